@@ -1,0 +1,97 @@
+//! The command line. Disk, git and the terminal are reached only from here and from `lsp`.
+
+mod bump;
+mod changelog;
+mod check;
+pub(crate) mod disk;
+mod fmt;
+mod git;
+mod import;
+mod lsp;
+mod mtp;
+pub(crate) mod project;
+mod schema;
+mod terminal;
+
+use std::io;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Room for the deepest input that the limits admit, whatever stack the system gives a thread.
+const STACK_BYTES: usize = 16 * 1024 * 1024;
+
+/// A typed recipe language, compiler and checker for LLM serving benchmarks
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Examples:\n  recipec check recipes/    Find faults in srt-slurm YAML or in .recipe files\n  recipec build recipes/    Write YAML and launch scripts to build/"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Args),
+    Import(import::Args),
+    Mtp(mtp::Args),
+    Bump(bump::Args),
+    Changelog(changelog::Args),
+    Fmt(fmt::Args),
+    Schema(schema::Args),
+    Lsp(lsp::Args),
+}
+
+/// Runs the command line of this process, and gives its exit status.
+pub fn run() -> ExitCode {
+    let command = Cli::parse().command;
+    // The only failure is a pool that exists already, which serves as well.
+    let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
+    match stacker::grow(STACK_BYTES, || dispatch(command)) {
+        Ok(Status::Success) => ExitCode::SUCCESS,
+        Ok(Status::Findings) => ExitCode::from(1),
+        Err(Failure::Reported) => ExitCode::from(2),
+        Err(Failure::Message(message)) => {
+            terminal::note(&format!("error: {message}"));
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn dispatch(command: Command) -> Outcome {
+    match command {
+        Command::Check(args) => check::run(args),
+        Command::Import(args) => import::run(args),
+        Command::Mtp(args) => mtp::run(args),
+        Command::Bump(args) => bump::run(args),
+        Command::Changelog(args) => changelog::run(args),
+        Command::Fmt(args) => fmt::run(args),
+        Command::Schema(args) => schema::run(args),
+        Command::Lsp(args) => lsp::run(args),
+    }
+}
+
+type Outcome = Result<Status, Failure>;
+
+enum Status {
+    Success,
+    /// The input has faults, or the command refuses it: exit status 1.
+    Findings,
+}
+
+/// A wrong call or an I/O failure: exit status 2.
+pub(crate) enum Failure {
+    Message(String),
+    /// The cause was already printed.
+    Reported,
+}
+
+impl Failure {
+    /// `action` completes "cannot": read, write, remove.
+    fn io(action: &str, path: &Path, error: &io::Error) -> Self {
+        Self::Message(format!("cannot {action} {}: {error}", path.display()))
+    }
+}

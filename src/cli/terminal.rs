@@ -1,0 +1,39 @@
+//! Results go to standard output; diagnostics and notes for people go to standard error.
+
+use std::io::{self, IsTerminal, Write};
+
+use super::Failure;
+use crate::diagnostic::Diagnostic;
+use crate::report;
+use crate::source::{Sources, printable};
+
+/// Prints a result as it is. A reader that has gone away, such as `head`, is no failure.
+pub(super) fn print(text: &str) -> Result<(), Failure> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::Message(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Prints lines for people as a result, with control characters spelt out.
+pub(super) fn print_lines(text: &str) -> Result<(), Failure> {
+    print(&printable_lines(text))
+}
+
+/// Tells the user something on standard error.
+pub(super) fn note(text: &str) {
+    // With standard error closed there is nowhere left to say so.
+    let _ = io::stderr().write_all(printable_lines(text).as_bytes());
+}
+
+pub(super) fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources) {
+    let color = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let _ = io::stderr().write_all(report::human(diagnostics, sources, color).as_bytes());
+}
+
+fn printable_lines(text: &str) -> String {
+    text.lines().map(|line| printable(line) + "\n").collect()
+}

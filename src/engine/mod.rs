@@ -1,0 +1,164 @@
+//! What differs between engines, behind one interface. No other module names a flag.
+
+use crate::deployment::{EngineKind, Release, RoleKind};
+use crate::source::Span;
+use crate::value::{Map, Node, Text, Value};
+
+pub(crate) fn of(kind: EngineKind) -> &'static dyn Engine {
+    todo!()
+}
+
+/// A flag and the keys below it, such as `["speculative-config", "method"]`.
+pub(crate) type FlagPath = &'static [&'static str];
+
+pub(crate) trait Engine: Sync {
+    /// The release that an image runs.
+    fn release_of(&self, image: &str, span: Span) -> Release;
+
+    /// The slot that a key sets, the same for all its spellings. An unknown key gets one with its dashes normalised.
+    fn slot(&self, key: &str) -> Slot;
+
+    /// The key to write for `key = false` from source, with the value true, if `false` alone would write nothing.
+    fn negation(&self, key: &str, release: Release) -> Option<Text>;
+
+    /// Whether a map among the flags is JSON on a command line, and not a section of a config file.
+    fn maps_are_json(&self) -> bool;
+
+    /// The flag that `batch`, `memory` or `context` stands for.
+    fn cap_flag(&self, cap: Cap) -> Option<FlagPath>;
+
+    /// Every flag that `parallel` sets or unsets.
+    fn parallel_slots(&self) -> &'static [FlagPath];
+
+    /// The error says what this engine or release cannot do.
+    fn write_parallel(&self, parallel: &Parallel, release: Release) -> Result<Settings, String>;
+
+    /// Every flag that `speculative` sets or unsets. A slot covers all the keys below it.
+    fn speculative_slots(&self) -> &'static [FlagPath];
+
+    /// Every variable that `speculative` sets or unsets.
+    fn speculative_variables(&self) -> &'static [&'static str];
+
+    /// `by_convention` is true outside a role block, where the engine's convention decides what `role` gets.
+    fn write_speculative(
+        &self,
+        speculative: &Speculative,
+        role: RoleKind,
+        by_convention: bool,
+        release: Release,
+    ) -> Result<Settings, String>;
+
+    /// Pins the accepted length (a number) over a role's final flags and variables.
+    fn pin_acceptance(&self, length: &Node, flags: &mut Map, env: &mut Map);
+
+    /// The parallelism that a role's flags give, with the engine's defaults and rewrites.
+    fn layout(&self, flags: &Map) -> Layout;
+
+    /// The speculation that a role's flags and variables ask for.
+    fn speculation(&self, flags: &Map, env: &Map) -> Option<Speculative>;
+
+    /// The requests that one worker runs at once, if its cap is stated.
+    fn capacity(&self, flags: &Map) -> Option<i64>;
+
+    /// How to start one server on one node. `None` for an engine that only srtctl can start.
+    fn command(&self, flags: &Map) -> Option<Command>;
+}
+
+pub(crate) struct Slot {
+    pub(crate) name: Text,
+    /// The key was `no-NAME`, so its value means the opposite.
+    pub(crate) negated: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cap {
+    Batch,
+    Memory,
+    Context,
+}
+
+/// The arguments stated in `tp(...)`, `tep(...)` or `dep(...)`. Each size is from 1 to the worker size limit.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Parallel {
+    pub(crate) tp: i64,
+    pub(crate) ep: Option<i64>,
+    pub(crate) dp: Option<i64>,
+    pub(crate) pp: Option<i64>,
+    pub(crate) dcp: Option<i64>,
+    pub(crate) dp_attention: Option<bool>,
+}
+
+/// A worker's parallelism in the terms of `parallel` and of an InferenceX master: DEP8 is tp 8 on every engine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Layout {
+    pub(crate) tp: i64,
+    pub(crate) ep: i64,
+    pub(crate) dp: i64,
+    pub(crate) pp: i64,
+    pub(crate) dcp: i64,
+    pub(crate) pcp: i64,
+    pub(crate) dp_attention: bool,
+    /// The GPUs that one worker needs.
+    pub(crate) gpus: i64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Speculative {
+    pub(crate) method: Method,
+    /// Drafted tokens in a step, without the verified one.
+    pub(crate) tokens: i64,
+    pub(crate) draft: Option<Text>,
+    pub(crate) topk: Option<i64>,
+    /// The pinned accepted length. `write_speculative` leaves it to `pin_acceptance`.
+    pub(crate) acceptance: Option<Value>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    Mtp,
+    Eagle,
+    Eagle3,
+    Dspark,
+    Dflash,
+    Ngram,
+}
+
+impl Method {
+    pub(crate) const ALL: [Method; 6] = [Self::Mtp, Self::Eagle, Self::Eagle3, Self::Dspark, Self::Dflash, Self::Ngram];
+
+    pub(crate) fn name(self) -> &'static str {
+        ["mtp", "eagle", "eagle3", "dspark", "dflash", "ngram"][self as usize]
+    }
+}
+
+/// What a typed setting stands for, as its release spells it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    /// Each path is one of the setting's slots, or lies below one.
+    pub(crate) flags: Vec<(FlagPath, Value)>,
+    pub(crate) env: Vec<(&'static str, Value)>,
+}
+
+/// A server's command line, for a script to spell.
+pub(crate) struct Command {
+    /// The program, with any wrapper.
+    pub(crate) program: &'static [&'static str],
+    /// One row for each option with its values. The model and the address come first.
+    pub(crate) rows: Vec<Vec<Word>>,
+    /// The content of the file that [`Word::ConfigFile`] names.
+    pub(crate) config: Option<Map>,
+    /// The benchmark client's name for this server's API.
+    pub(crate) client_backend: &'static str,
+}
+
+pub(crate) enum Word {
+    Literal(Text),
+    /// One word: a scalar's text, or JSON. It keeps its formulas.
+    Value(Node),
+    /// Known only when the script runs.
+    ModelPath,
+    /// The name that clients ask for, unless the flags state one.
+    ServedName,
+    Port,
+    ConfigFile,
+}

@@ -1,0 +1,38 @@
+//! The `recipec` command: a compiler and checker for LLM serving benchmark recipes.
+//!
+//! ```text
+//! .recipe ─ syntax ─ resolve ─ eval ─┐                       ┌─ srt-slurm YAML
+//!                                    ├─ Deployment ─ rules ──┼─ launch scripts
+//! YAML ──── yaml ─── srt ────────────┘      │                └─ InferenceX
+//!                                           └─ import ─ syntax
+//! ```
+//!
+//! Source and YAML meet in one `Deployment`, so each rule is written once. Only `cli` and `lsp` touch the outside
+//! world. `docs/architecture.md` says what each module may know.
+//!
+//! The command line is the stable interface. The only public Rust item is [`run`].
+
+mod catalog;
+mod check;
+mod cli;
+mod config;
+mod deployment;
+mod diagnostic;
+mod engine;
+mod import;
+mod inferencex;
+mod limits;
+mod lsp;
+mod report;
+mod rewrite;
+mod rules;
+mod schema;
+mod source;
+mod srt;
+mod suggest;
+mod syntax;
+mod value;
+mod version;
+mod yaml;
+
+pub use cli::run;

@@ -1,0 +1,5 @@
+//! Edits to files that people maintain.
+
+pub(crate) mod bump;
+pub(crate) mod fix;
+pub(crate) mod mtp;

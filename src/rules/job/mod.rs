@@ -1,0 +1,7 @@
+use super::Rule;
+use crate::deployment::Deployment;
+use crate::diagnostic::Diagnostic;
+
+pub(super) const RULES: &[&Rule] = &[];
+
+pub(super) fn check(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {}

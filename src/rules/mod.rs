@@ -1,0 +1,62 @@
+//! Every rule: its name, its page and its check. A rule serves source, both YAML layouts and the editor.
+
+mod engine;
+mod job;
+mod language;
+mod tree;
+mod yaml;
+
+use crate::deployment::Deployment;
+use crate::diagnostic::Diagnostic;
+
+/// A rule's name and its page in the manual.
+pub(crate) struct Rule {
+    pub(crate) name: &'static str,
+    /// What it finds, in one line.
+    pub(crate) summary: &'static str,
+    /// Why that matters, and when it is an error and when a warning.
+    pub(crate) why: &'static str,
+    /// Files, as name and content, on which `check` reports this rule.
+    pub(crate) bad: &'static [(&'static str, &'static str)],
+    /// The same files repaired. A file of `bad` that is not named here stays as it is.
+    pub(crate) good: &'static [(&'static str, &'static str)],
+}
+
+pub(crate) fn all() -> impl Iterator<Item = &'static Rule> {
+    [language::RULES, yaml::RULES, job::RULES, engine::RULES, tree::RULES].into_iter().flatten().copied()
+}
+
+/// Runs every rule that looks at one deployment.
+pub(crate) fn check(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {
+    crate::srt::check_fields(deployment, diagnostics);
+    job::check(deployment, diagnostics);
+    engine::check(deployment, diagnostics);
+}
+
+/// Faults that leave nothing to check or to write, so that silencing them would only hide a lost job.
+const ALWAYS_ON: &[&str] = &[
+    "syntax",
+    "yaml-syntax",
+    "encoding",
+    "config",
+    "limit",
+    "import",
+    "unknown-name",
+    "declaration",
+    "cycle",
+    "type",
+    "unset-value",
+    "output-path",
+];
+
+/// Says why a rule cannot be allowed or given another level, if it cannot.
+pub(crate) fn refuse_silencing(name: &str, span: crate::source::Span) -> Option<Diagnostic> {
+    if ALWAYS_ON.contains(&name) {
+        return Some(Diagnostic::error("config", span, format!("the rule `{name}` cannot be silenced")));
+    }
+    let names = || all().map(|rule| rule.name);
+    (!names().any(|known| known == name)).then(|| {
+        Diagnostic::error("unknown-name", span, format!("there is no rule `{name}`"))
+            .suggest(crate::suggest::nearest(name, names()))
+    })
+}

@@ -1,0 +1,104 @@
+//! What a deployment's fields mean to srtctl, in either layout and with its defaults.
+
+use crate::deployment::{Deployment, Role, RoleKind, Schema};
+use crate::value::{Entry, Node, Value};
+
+/// An integer as srtctl's loader coerces it.
+pub(crate) fn integer(value: &Value) -> Option<i64> {
+    match value {
+        Value::Int(number) => Some(*number),
+        Value::Decimal(_) => value.as_f64().filter(|number| number.is_finite()).map(|number| number as i64),
+        Value::Str(text) => text.trim().replace('_', "").parse().ok(),
+        _ => None,
+    }
+}
+
+fn count(entry: &Option<Entry>) -> Option<i64> {
+    integer(&entry.as_ref()?.node)
+}
+
+impl Role {
+    pub(crate) fn worker_count(&self) -> i64 {
+        count(&self.workers).unwrap_or(0)
+    }
+
+    /// Zero for workers that share the prefill nodes.
+    pub(crate) fn node_count(&self) -> Option<i64> {
+        if self.nodes.as_ref()?.node.as_str() == Some("colocate") { Some(0) } else { count(&self.nodes) }
+    }
+}
+
+impl Deployment {
+    fn field(&self, path: &[&str]) -> Option<&Node> {
+        self.fields.get_at(path).filter(|node| !node.is_null())
+    }
+
+    pub(crate) fn name(&self) -> Option<&Node> {
+        self.field(&["name"])
+    }
+
+    pub(crate) fn model_path(&self) -> Option<&Node> {
+        self.field(&["model", "path"])
+    }
+
+    pub(crate) fn container(&self) -> Option<&Node> {
+        self.field(&["model", "container"])
+    }
+
+    pub(crate) fn precision(&self) -> Option<&Node> {
+        self.field(&["model", "precision"])
+    }
+
+    /// The variables that every role gets, and that beat a role's own.
+    pub(crate) fn shared_env(&self) -> Option<&crate::value::Map> {
+        self.field(&["environment"])?.as_map()
+    }
+
+    pub(crate) fn gpus_per_node(&self) -> i64 {
+        self.field(&["resources", "gpus_per_node"]).and_then(|node| integer(node)).unwrap_or(4)
+    }
+
+    pub(crate) fn gpus_per_worker(&self, role: &Role) -> i64 {
+        let prefill = self.role(RoleKind::Prefill).filter(|_| role.kind == RoleKind::Decode);
+        count(&role.gpus).unwrap_or_else(|| match (role.node_count(), role.worker_count(), prefill) {
+            (Some(0), 1.., Some(prefill)) => self.gpus_per_worker(prefill),
+            (None | Some(0), ..) | (_, 0, _) => self.gpus_per_node(),
+            (Some(nodes), workers, _) => nodes.saturating_mul(self.gpus_per_node()).saturating_div(workers),
+        })
+    }
+
+    /// The frontend, by its name in schema 2.
+    pub(crate) fn frontend(&self) -> &str {
+        match self.field(&["frontend", "type"]).and_then(|node| node.as_str()) {
+            Some("sglang") if self.target.schema == Schema::V1 => "sglang-router",
+            stated => stated.unwrap_or("dynamo"),
+        }
+    }
+
+    pub(crate) fn benchmark_type(&self) -> &str {
+        self.field(&["benchmark", "type"]).and_then(|node| node.as_str()).unwrap_or("manual")
+    }
+
+    pub(crate) fn isl(&self) -> Option<&Node> {
+        self.field(&["benchmark", "isl"])
+    }
+
+    pub(crate) fn osl(&self) -> Option<&Node> {
+        self.field(&["benchmark", "osl"])
+    }
+
+    pub(crate) fn use_chat_template(&self) -> Option<&Node> {
+        self.field(&["benchmark", "use_chat_template"])
+    }
+
+    /// The field, and its values if they all parse.
+    pub(crate) fn concurrencies(&self) -> Option<(&Node, Option<Vec<i64>>)> {
+        let node = self.field(&["benchmark", "concurrencies"])?;
+        let values = match &node.value {
+            Value::List(items) => items.iter().map(|item| integer(item)).collect(),
+            Value::Str(text) => text.split('x').map(|part| part.trim().parse().ok()).collect(),
+            _ => None,
+        };
+        Some((node, values))
+    }
+}

@@ -1,0 +1,202 @@
+//! The syntax tree of a `.recipe` file. It says what was written; `resolve` decides what it means.
+
+use crate::source::Span;
+use crate::value::Text;
+
+/// What could be read of a file. A statement with a syntax error is left out.
+#[derive(Debug, Default)]
+pub(crate) struct File {
+    pub(crate) statements: Vec<Statement>,
+    /// Each from its `#` to the end of its line, in order.
+    pub(crate) comments: Vec<Span>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Block {
+    pub(crate) statements: Vec<Statement>,
+    /// With the braces.
+    pub(crate) span: Span,
+}
+
+/// The parser takes any statement in any block. `resolve` says which are out of place.
+#[derive(Debug)]
+pub(crate) struct Statement {
+    pub(crate) kind: StatementKind,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum StatementKind {
+    Import(Name),
+    Declaration(Declaration),
+    Let {
+        name: Name,
+        value: Expr,
+    },
+    For {
+        variable: Name,
+        list: Expr,
+        filter: Option<Expr>,
+        body: Block,
+    },
+    /// `else when` is an `otherwise` block that holds one `When`.
+    When {
+        condition: Expr,
+        then: Block,
+        otherwise: Option<Block>,
+    },
+    /// `path = value`
+    Assign {
+        path: Path,
+        value: Expr,
+    },
+    /// `path { }`, or `path, path { }`
+    Section {
+        paths: Vec<Path>,
+        body: Block,
+    },
+    Unset(Path),
+    /// `unset band N` and `unset variant N`
+    UnsetDeclaration {
+        kind: DeclarationKind,
+        name: Template,
+    },
+    Require {
+        condition: Expr,
+        reason: Expr,
+    },
+    Skip {
+        condition: Expr,
+        reason: Expr,
+    },
+    Allow {
+        rule: Name,
+        reason: Name,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Declaration {
+    pub(crate) kind: DeclarationKind,
+    /// A dotted word, read whole, or a string.
+    pub(crate) name: Template,
+    pub(crate) parents: Vec<Template>,
+    pub(crate) body: Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum DeclarationKind {
+    Model,
+    Hardware,
+    Profile,
+    Recipe,
+    Band,
+    Variant,
+}
+
+impl DeclarationKind {
+    pub(crate) fn keyword(self) -> &'static str {
+        ["model", "hardware", "profile", "recipe", "band", "variant"][self as usize]
+    }
+}
+
+/// A word, or a string without interpolation and with its escapes resolved.
+#[derive(Clone, Debug)]
+pub(crate) struct Name {
+    pub(crate) text: Text,
+    pub(crate) quoted: bool,
+    pub(crate) span: Span,
+}
+
+/// Never empty. In an expression it may turn out to be one dotted name, such as `qwen3.5-397b`.
+#[derive(Clone, Debug)]
+pub(crate) struct Path {
+    pub(crate) segments: Vec<Name>,
+    pub(crate) span: Span,
+}
+
+/// Text that may interpolate.
+#[derive(Debug)]
+pub(crate) struct Template {
+    pub(crate) parts: Vec<TemplatePart>,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum TemplatePart {
+    Text(Text),
+    Expr(Expr),
+}
+
+/// Its depth is within the expression depth limit, so a walk may recurse.
+#[derive(Debug)]
+pub(crate) struct Expr {
+    pub(crate) kind: ExprKind,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum ExprKind {
+    Null,
+    Bool(bool),
+    Int(i64),
+    /// Digits, a dot and digits.
+    Decimal(Text),
+    Str(Template),
+    /// Any other word or dotted words: `batch`, `super`, `1p3d`, `flags."a.b"`.
+    Path(Path),
+    List(Vec<Expr>),
+    Map(Block),
+    Parenthesized(Box<Expr>),
+    Negate(Box<Expr>),
+    Not(Box<Expr>),
+    Binary {
+        operator: Operator,
+        left: Box<Expr>,
+        right: Box<Expr>,
+    },
+    If {
+        condition: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Box<Expr>,
+    },
+    Index {
+        list: Box<Expr>,
+        index: Box<Expr>,
+    },
+    Call {
+        function: Name,
+        arguments: Vec<Argument>,
+    },
+}
+
+#[derive(Debug)]
+pub(crate) struct Argument {
+    pub(crate) name: Option<Name>,
+    pub(crate) value: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Operator {
+    Or,
+    And,
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+    In,
+    Doubling,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+impl Operator {
+    pub(crate) fn symbol(self) -> &'static str {
+        ["or", "and", "==", "!=", "<", "<=", ">", ">=", "in", "..", "+", "-", "*", "/", "%"][self as usize]
+    }
+}

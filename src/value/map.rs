@@ -1,0 +1,199 @@
+//! A map that keeps the order and the places of its keys.
+
+use foldhash::HashMap;
+
+use super::{Node, Text, Value};
+use crate::source::Span;
+
+/// Real maps are smaller than this, and are searched fastest by a scan.
+const INDEXED_FROM: usize = 64;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Map {
+    entries: Vec<Entry>,
+    /// Keeps a huge map from taking quadratic time to build.
+    index: Option<Box<Index>>,
+}
+
+#[derive(Clone, Debug)]
+struct Index(HashMap<Text, usize>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub(crate) key: Text,
+    pub(crate) key_span: Span,
+    pub(crate) node: Node,
+}
+
+impl Entry {
+    /// An entry whose key has no place of its own.
+    pub(crate) fn new(key: impl Into<Text>, node: Node) -> Self {
+        Self { key: key.into(), key_span: node.span, node }
+    }
+}
+
+impl Map {
+    pub(crate) fn with_capacity(capacity: usize) -> Self {
+        Self { entries: Vec::with_capacity(capacity), index: None }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, Entry> {
+        self.entries.iter()
+    }
+
+    pub(crate) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
+        self.entries.iter_mut().map(|entry| &mut entry.node)
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        match &self.index {
+            Some(index) => index.0.get(key).copied(),
+            None => self.entries.iter().position(|entry| entry.key == key),
+        }
+    }
+
+    pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
+        self.position(key).map(|at| &self.entries[at])
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Node> {
+        self.entry(key).map(|entry| &entry.node)
+    }
+
+    pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
+        self.position(key).map(|at| &mut self.entries[at].node)
+    }
+
+    pub(crate) fn entry_at(&self, path: &[impl AsRef<str>]) -> Option<&Entry> {
+        let (last, parents) = path.split_last()?;
+        parents.iter().try_fold(self, |map, key| map.get(key.as_ref())?.as_map())?.entry(last.as_ref())
+    }
+
+    pub(crate) fn get_at(&self, path: &[impl AsRef<str>]) -> Option<&Node> {
+        self.entry_at(path).map(|entry| &entry.node)
+    }
+
+    /// Adds an entry at the end, or puts it in the place of the one with its key, which is returned.
+    pub(crate) fn insert(&mut self, entry: Entry) -> Option<Entry> {
+        match self.position(&entry.key) {
+            Some(at) => Some(std::mem::replace(&mut self.entries[at], entry)),
+            None => {
+                self.push(entry);
+                None
+            }
+        }
+    }
+
+    /// Adds an entry whose key is known to be new.
+    pub(crate) fn push(&mut self, entry: Entry) {
+        if let Some(index) = &mut self.index {
+            index.0.insert(entry.key.clone(), self.entries.len());
+        }
+        self.entries.push(entry);
+        if self.index.is_none() {
+            self.reindex();
+        }
+    }
+
+    pub(crate) fn set(&mut self, key: impl Into<Text>, node: Node) {
+        self.insert(Entry::new(key, node));
+    }
+
+    /// Sets a nested value. Sections on the way are made, and replace whatever is no map.
+    pub(crate) fn set_at(&mut self, path: &[impl AsRef<str>], node: Node) {
+        if let Some((last, parents)) = path.split_last() {
+            let span = node.span;
+            parents.iter().fold(self, |map, key| map.section(key.as_ref(), span)).set(last.as_ref(), node);
+        }
+    }
+
+    /// The map under `key`, made at `span` if there is none.
+    pub(crate) fn section(&mut self, key: &str, span: Span) -> &mut Map {
+        let at = self.position(key).unwrap_or_else(|| {
+            self.push(Entry::new(key, Node::derived(Value::Null, span)));
+            self.len() - 1
+        });
+        let value = &mut self.entries[at].node.value;
+        if value.as_map().is_none() {
+            *value = Value::Map(Map::default());
+        }
+        value.as_map_mut().expect("the value was just made a map")
+    }
+
+    pub(crate) fn remove(&mut self, key: &str) -> Option<Entry> {
+        let entry = self.entries.remove(self.position(key)?);
+        self.reindex();
+        Some(entry)
+    }
+
+    /// Removes a nested value, and each section that this leaves empty.
+    pub(crate) fn remove_at(&mut self, path: &[impl AsRef<str>]) -> Option<Entry> {
+        let (first, rest) = path.split_first()?;
+        if rest.is_empty() {
+            return self.remove(first.as_ref());
+        }
+        let section = self.get_mut(first.as_ref())?.value.as_map_mut()?;
+        let entry = section.remove_at(rest)?;
+        if section.is_empty() {
+            self.remove(first.as_ref());
+        }
+        Some(entry)
+    }
+
+    pub(crate) fn retain(&mut self, keep: impl FnMut(&Entry) -> bool) {
+        self.entries.retain(keep);
+        self.reindex();
+    }
+
+    /// A stable sort, so keys of equal rank keep their order.
+    pub(crate) fn sort_by_key<K: Ord>(&mut self, mut rank: impl FnMut(&str) -> K) {
+        self.entries.sort_by_key(|entry| rank(&entry.key));
+        self.reindex();
+    }
+
+    fn reindex(&mut self) {
+        let positions = || self.entries.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at)).collect();
+        self.index = (self.len() >= INDEXED_FROM).then(|| Box::new(Index(positions())));
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.len() == other.len()
+            && self.iter().all(|entry| other.get(&entry.key).is_some_and(|node| node.value == entry.node.value))
+    }
+}
+
+impl FromIterator<Entry> for Map {
+    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+        let mut map = Map::default();
+        entries.into_iter().for_each(|entry| drop(map.insert(entry)));
+        map
+    }
+}
+
+impl IntoIterator for Map {
+    type Item = Entry;
+    type IntoIter = std::vec::IntoIter<Entry>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.entries.into_iter()
+    }
+}
+
+impl<'a> IntoIterator for &'a Map {
+    type Item = &'a Entry;
+    type IntoIter = std::slice::Iter<'a, Entry>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
