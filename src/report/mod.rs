@@ -1,21 +1,70 @@
 //! The formats in which diagnostics are shown.
 
-use crate::diagnostic::Diagnostic;
-use crate::source::Sources;
+mod excerpt;
+mod github;
+mod human;
+mod json;
+mod sarif;
+mod summary;
 
-pub(crate) fn human(diagnostics: &[Diagnostic], sources: &Sources, color: bool) -> String {
-    diagnostics
-        .iter()
-        .map(|d| {
-            format!(
-                "{}: {:?}[{}] {} {:?} {:?}\n",
-                sources.place(d.span),
-                d.severity,
-                d.rule,
-                d.message,
-                d.help,
-                d.jobs.first()
-            )
-        })
-        .collect()
+pub(crate) use github::github;
+pub(crate) use human::human;
+pub(crate) use json::json;
+pub(crate) use sarif::sarif;
+pub(crate) use summary::{Summary, counted};
+
+use serde::Serialize;
+
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::source::{Sources, Span};
+
+/// A line of text names this many of the jobs that a fault reaches.
+const JOBS_NAMED: usize = 3;
+
+/// A span as people and other programs count it: from 1, in characters, and ending after its last character.
+#[derive(Serialize)]
+struct Place {
+    file: String,
+    line: usize,
+    column: usize,
+    end_line: usize,
+    end_column: usize,
+}
+
+impl Place {
+    fn of(span: Span, sources: &Sources) -> Self {
+        let file = sources.file(span.file);
+        let (line, column) = file.position(span.start as usize);
+        let (end_line, end_column) = file.position(span.end.max(span.start) as usize);
+        Self { file: file.path.display().to_string(), line, column, end_line, end_column }
+    }
+}
+
+fn severity_name(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Warning => "warning",
+        Severity::Error => "error",
+    }
+}
+
+/// "reaches 5 jobs: a, b, c and 2 more".
+fn reach(diagnostic: &Diagnostic) -> Option<String> {
+    let jobs = &diagnostic.jobs;
+    let named = jobs.get(..JOBS_NAMED).unwrap_or(jobs).join(", ");
+    let count = counted(jobs.len(), "job");
+    match jobs.len() {
+        0 => None,
+        1..=JOBS_NAMED => Some(format!("reaches {count}: {named}")),
+        all => Some(format!("reaches {count}: {named} and {} more", all - JOBS_NAMED)),
+    }
+}
+
+/// The message with its help and its jobs, for formats that have one text for each finding.
+fn full_text(diagnostic: &Diagnostic) -> Vec<String> {
+    let help = diagnostic.help.as_ref().map(|help| format!("help: {help}"));
+    [Some(diagnostic.message.clone()), help, reach(diagnostic)].into_iter().flatten().collect()
+}
+
+fn pretty(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("reports hold only text, numbers and maps with text keys") + "\n"
 }

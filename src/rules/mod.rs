@@ -1,10 +1,14 @@
 //! Every rule: its name, its page and its check. A rule serves source, both YAML layouts and the editor.
 
-mod engine;
+pub(crate) mod engine;
 mod job;
 mod language;
-mod tree;
-mod yaml;
+mod page;
+pub(crate) mod tree;
+pub(crate) mod yaml;
+
+pub(crate) use job::check_labels;
+pub(crate) use page::{manual, page};
 
 use crate::deployment::Deployment;
 use crate::diagnostic::Diagnostic;
@@ -24,6 +28,10 @@ pub(crate) struct Rule {
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Rule> {
     [language::RULES, yaml::RULES, job::RULES, engine::RULES, tree::RULES].into_iter().flatten().copied()
+}
+
+pub(crate) fn named(name: &str) -> Option<&'static Rule> {
+    all().find(|rule| rule.name == name)
 }
 
 /// Runs every rule that looks at one deployment.

@@ -102,3 +102,9 @@ impl Deployment {
         Some((node, values))
     }
 }
+
+/// Whether text that does not parse was meant to be a recipe, going by the keys that start its lines.
+pub(crate) fn resembles_recipe(text: &str) -> bool {
+    const SECTIONS: [&str; 8] = ["model", "resources", "backend", "engine", "roles", "benchmark", "base", "sweep"];
+    text.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| SECTIONS.contains(&key))
+}

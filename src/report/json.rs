@@ -1,0 +1,51 @@
+//! One JSON array, for scripts.
+
+use serde::Serialize;
+
+use super::{Place, pretty, severity_name};
+use crate::diagnostic::Diagnostic;
+use crate::source::Sources;
+
+pub(crate) fn json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
+    pretty(&diagnostics.iter().map(|diagnostic| Finding::of(diagnostic, sources)).collect::<Vec<_>>())
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    rule: &'a str,
+    severity: &'a str,
+    message: &'a str,
+    #[serde(flatten)]
+    place: Place,
+    path: Option<&'a str>,
+    help: Option<&'a str>,
+    related: Vec<Related<'a>>,
+    jobs: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Related<'a> {
+    file: String,
+    line: usize,
+    column: usize,
+    message: &'a str,
+}
+
+impl<'a> Finding<'a> {
+    fn of(diagnostic: &'a Diagnostic, sources: &Sources) -> Self {
+        let related = diagnostic.related.iter().map(|related| {
+            let Place { file, line, column, .. } = Place::of(related.span, sources);
+            Related { file, line, column, message: &related.message }
+        });
+        Self {
+            rule: diagnostic.rule,
+            severity: severity_name(diagnostic.severity),
+            message: &diagnostic.message,
+            place: Place::of(diagnostic.span, sources),
+            path: diagnostic.path.as_deref(),
+            help: diagnostic.help.as_deref(),
+            related: related.collect(),
+            jobs: &diagnostic.jobs,
+        }
+    }
+}
