@@ -64,7 +64,8 @@ impl Node {
         let json = serde_json::from_str(text).map_err(|error| {
             if error.to_string().starts_with("recursion limit") { too_deep() } else { error.to_string() }
         })?;
-        if depth(&json) > limits::NESTING.max { Err(too_deep()) } else { Ok(Node::from_serde(&json, span)) }
+        let node = Node::from_serde(&json, span);
+        if node.depth() > limits::NESTING.max { Err(too_deep()) } else { Ok(node) }
     }
 
     pub(crate) fn from_serde(json: &serde_json::Value, span: Span) -> Node {
@@ -91,13 +92,5 @@ impl Value {
     pub(crate) fn from_f64(number: f64) -> Value {
         let digits = number.to_string();
         Value::Decimal(if digits.contains('.') { digits } else { digits + ".0" }.into())
-    }
-}
-
-fn depth(json: &serde_json::Value) -> usize {
-    match json {
-        serde_json::Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        serde_json::Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
-        _ => 0,
     }
 }

@@ -48,6 +48,16 @@ impl Node {
     pub(crate) fn derived(value: impl Into<Value>, span: Span) -> Self {
         Self { indirect: true, ..Self::new(value, span) }
     }
+
+    /// Marks this value and all below it as not editable.
+    pub(crate) fn mark_indirect(&mut self) {
+        self.indirect = true;
+        match &mut self.value {
+            Value::List(items) => items.iter_mut().for_each(Node::mark_indirect),
+            Value::Map(map) => map.nodes_mut().for_each(Node::mark_indirect),
+            _ => {}
+        }
+    }
 }
 
 impl std::ops::Deref for Node {
@@ -95,6 +105,15 @@ impl Value {
 
     pub(crate) fn as_map_mut(&mut self) -> Option<&mut Map> {
         if let Self::Map(map) = self { Some(map) } else { None }
+    }
+
+    /// How many lists and maps deep the value is.
+    pub(crate) fn depth(&self) -> usize {
+        match self {
+            Self::List(items) => 1 + items.iter().map(|item| item.depth()).max().unwrap_or(0),
+            Self::Map(map) => 1 + map.iter().map(|entry| entry.node.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
     }
 
     /// The kind of value with its article, for messages.

@@ -1,28 +1,33 @@
 //! Reads, writes and edits YAML as PyYAML reads it.
 
-use crate::diagnostic::Diagnostic;
-use crate::source::{SourceFile, Span};
-use crate::value::{Entry, Map, Node};
+mod dialect;
+pub(crate) mod edit;
+mod error;
+mod read;
+mod scalar;
+mod write;
 
+pub(crate) use read::read;
+pub(crate) use scalar::resolve_plain;
+pub(crate) use write::{flow, quote, write, write_string};
+
+use crate::source::Span;
+use crate::value::{Entry, Node};
+
+/// One file's values. A block map or list spans from its first token to its last, without the comments after it.
+/// A value that is left out, as in `key:`, has its key's span.
 pub(crate) struct Document {
     /// With aliases and merge keys expanded. Null for an empty file.
     pub(crate) root: Node,
     /// Each from its `#` to the end of its line, in order.
     pub(crate) comments: Vec<Span>,
     pub(crate) duplicates: Vec<Duplicate>,
+    /// The keys that are no text, such as `1` or `on`, in order. The tree holds them as they are spelt.
+    pub(crate) non_text_keys: Vec<Node>,
 }
 
 /// A key that a mapping repeats. The tree holds the last.
 pub(crate) struct Duplicate {
     pub(crate) lost: Entry,
     pub(crate) kept: Entry,
-}
-
-pub(crate) fn read(file: &SourceFile) -> Result<Document, Diagnostic> {
-    todo!()
-}
-
-/// Appends a mapping in block style with two-space indent.
-pub(crate) fn write(map: &Map, out: &mut String) {
-    todo!()
 }

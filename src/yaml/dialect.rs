@@ -1,0 +1,101 @@
+//! What PyYAML refuses although the YAML specification, and so our parser, allows it.
+
+use foldhash::HashMap;
+
+use super::error::{self, fault};
+use crate::diagnostic::Diagnostic;
+use crate::source::{SourceFile, Span};
+
+/// PyYAML ends a line at these, while editors and our parser do not.
+const HIDDEN_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
+
+pub(super) struct Dialect<'a> {
+    file: &'a SourceFile,
+    anchors: HashMap<&'a str, Span>,
+    /// The comments, quoted scalars and block scalars, where a tab is text. Gathered only if the file has a tab.
+    free_text: Option<Vec<Span>>,
+}
+
+impl<'a> Dialect<'a> {
+    pub(super) fn new(file: &'a SourceFile) -> Result<Self, Diagnostic> {
+        // Without an early exit the compiler checks many bytes at once.
+        let is_usual = |byte: u8| matches!(byte, b' '..=b'~' | b'\n' | b'\r');
+        let usual = file.text.bytes().fold(true, |usual, byte| usual & is_usual(byte));
+        if !usual {
+            check_characters(file)?;
+        }
+        let free_text = (!usual && file.text.contains('\t')).then(Vec::new);
+        Ok(Self { file, anchors: HashMap::default(), free_text })
+    }
+
+    pub(super) fn free_text(&mut self, span: Span) {
+        if let Some(spans) = &mut self.free_text {
+            spans.push(span);
+        }
+    }
+
+    pub(super) fn anchor(&mut self, span: Span) -> Result<(), Diagnostic> {
+        let anchor = self.file.text.get(span.range()).unwrap_or_default();
+        if !anchor.bytes().skip(1).all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')) {
+            return Err(fault(span, "the name of an anchor may hold only letters, digits, `-` and `_`"));
+        }
+        match self.anchors.insert(anchor, span) {
+            None => Ok(()),
+            Some(first) => Err(fault(span, format!("the anchor `{anchor}` is defined twice"))
+                .related(first, "first defined here")
+                .help("give each anchor a name of its own")),
+        }
+    }
+
+    pub(super) fn flow_scalar(&self, text: &str, span: Span) -> Result<(), Diagnostic> {
+        if text.contains('?') || text.starts_with(':') {
+            return Err(fault(span, "inside `[ ]` and `{ }`, text that has a `?` or starts with `:` needs quotes"));
+        }
+        Ok(())
+    }
+
+    /// A key may be left out only after an explicit `?`.
+    pub(super) fn absent_key(&self, span: Span) -> Result<(), Diagnostic> {
+        let before = self.file.text.get(..span.end as usize).unwrap_or_default();
+        if before.trim_end().trim_end_matches(':').trim_end().ends_with('?') {
+            return Ok(());
+        }
+        Err(fault(span, "this `:` has no key before it"))
+    }
+
+    /// Refuses the first tab that is not part of a comment or of quoted or block text.
+    pub(super) fn finish(self) -> Result<(), Diagnostic> {
+        let Some(mut spans) = self.free_text else { return Ok(()) };
+        spans.sort();
+        let mut spans = spans.into_iter().peekable();
+        for (at, _) in self.file.text.match_indices('\t') {
+            while spans.next_if(|span| span.end as usize <= at).is_some() {}
+            if spans.peek().is_none_or(|span| at < span.start as usize) {
+                return Err(error::tab(self.file, at));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_characters(file: &SourceFile) -> Result<(), Diagnostic> {
+    for (at, character) in file.text.char_indices() {
+        let end = at + character.len_utf8();
+        let kind = if HIDDEN_BREAKS.contains(&character) {
+            if end == file.text.len() || file.text[end..].starts_with(['\n', '\r']) {
+                continue;
+            }
+            "invisible line break"
+        } else if matches!(character, '\u{FFFE}' | '\u{FFFF}')
+            || (character.is_control() && !matches!(character, '\t' | '\n' | '\r'))
+        {
+            "control character"
+        } else {
+            continue;
+        };
+        let code = u32::from(character);
+        return Err(fault(Span::new(file.id, at..end), format!("the file has the {kind} U+{code:04X} here"))
+            .help(format!("remove it, or write `\\u{code:04X}` inside double quotes")));
+    }
+    Ok(())
+}

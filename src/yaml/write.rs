@@ -1,0 +1,189 @@
+//! Writes YAML that PyYAML reads back as the same values.
+
+use std::fmt::Write;
+
+use super::scalar;
+use crate::value::{Map, Node, Value};
+
+/// PyYAML looks for the `:` of a key only this many characters past its start.
+const LONGEST_SIMPLE_KEY: usize = 1024;
+
+/// Appends a mapping in block style with two-space indent.
+pub(crate) fn write(map: &Map, out: &mut String) {
+    if map.is_empty() { out.push_str("{}\n") } else { write_map(map, 0, out) }
+}
+
+/// Writes each entry on a line of its own, `indent` spaces in.
+pub(super) fn write_map(map: &Map, indent: usize, out: &mut String) {
+    pad(indent, out);
+    write_entries(map, indent, out);
+}
+
+/// The first entry continues the current line.
+fn write_entries(map: &Map, indent: usize, out: &mut String) {
+    for (at, entry) in map.iter().enumerate() {
+        if at > 0 {
+            pad(indent, out);
+        }
+        if write_key(&entry.key, out) {
+            out.push('\n');
+            pad(indent, out);
+        }
+        out.push(':');
+        if is_block(&entry.node) {
+            out.push('\n');
+            pad(indent + 2, out);
+        } else {
+            out.push(' ');
+        }
+        write_value(&entry.node, indent + 2, out);
+    }
+}
+
+fn write_value(value: &Value, indent: usize, out: &mut String) {
+    match value {
+        Value::Map(map) if is_block(value) => write_entries(map, indent, out),
+        Value::List(items) if is_block(value) => {
+            for (at, item) in items.iter().enumerate() {
+                pad(if at > 0 { indent } else { 0 }, out);
+                out.push_str("- ");
+                write_value(item, indent + 2, out);
+            }
+        }
+        _ => {
+            write_flow(value, out);
+            out.push('\n');
+        }
+    }
+}
+
+fn is_block(value: &Value) -> bool {
+    match value {
+        Value::Map(map) => !map.is_empty(),
+        Value::List(items) => items.iter().any(|item: &Node| matches!(item.value, Value::Map(_) | Value::List(_))),
+        _ => false,
+    }
+}
+
+fn pad(indent: usize, out: &mut String) {
+    (0..indent / 2).for_each(|_| out.push_str("  "));
+    if indent % 2 == 1 {
+        out.push(' ');
+    }
+}
+
+/// Says whether the key is so long that it needed an explicit `?`.
+fn write_key(key: &str, out: &mut String) -> bool {
+    let start = out.len();
+    write_string(key, out);
+    let explicit = out.len() - start >= LONGEST_SIMPLE_KEY;
+    if explicit {
+        out.insert_str(start, "? ");
+    }
+    explicit
+}
+
+/// Any value on one line.
+pub(crate) fn flow(value: &Value) -> String {
+    let mut out = String::new();
+    write_flow(value, &mut out);
+    out
+}
+
+fn write_flow(value: &Value, out: &mut String) {
+    match value {
+        Value::Null => out.push_str("null"),
+        Value::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
+        Value::Int(_) => out.push_str(&value.to_text()),
+        Value::Decimal(text) | Value::Date(text) => out.push_str(text),
+        Value::Str(text) => write_string(text, out),
+        Value::List(items) => {
+            out.push('[');
+            for (at, item) in items.iter().enumerate() {
+                out.push_str(if at == 0 { "" } else { ", " });
+                write_flow(item, out);
+            }
+            out.push(']');
+        }
+        Value::Map(map) => {
+            out.push('{');
+            for (at, entry) in map.iter().enumerate() {
+                out.push_str(if at == 0 { "" } else { ", " });
+                write_key(&entry.key, out);
+                out.push_str(": ");
+                write_flow(&entry.node, out);
+            }
+            out.push('}');
+        }
+    }
+}
+
+/// Text as a scalar on one line, in quotes only if it needs them. It may stand as a key and inside brackets.
+pub(crate) fn quote(text: &str) -> String {
+    let mut out = String::new();
+    write_string(text, &mut out);
+    out
+}
+
+/// Appends what [`quote`] gives.
+pub(crate) fn write_string(text: &str, out: &mut String) {
+    if is_bare(text) {
+        out.push_str(text);
+    } else if text.contains(['"', '\\']) && !text.contains(needs_escape) {
+        write_single_quoted(text, out);
+    } else {
+        write_double_quoted(text, out);
+    }
+}
+
+pub(super) fn write_single_quoted(text: &str, out: &mut String) {
+    out.push('\'');
+    out.push_str(&text.replace('\'', "''"));
+    out.push('\'');
+}
+
+pub(super) fn write_double_quoted(text: &str, out: &mut String) {
+    out.push('"');
+    for character in text.chars() {
+        match character {
+            '"' | '\\' => out.extend(['\\', character]),
+            '\n' => out.push_str("\\n"),
+            '\t' => out.push_str("\\t"),
+            _ if needs_escape(character) => drop(write!(out, "\\u{:04X}", u32::from(character))),
+            _ => out.push(character),
+        }
+    }
+    out.push('"');
+}
+
+pub(super) fn needs_escape(character: char) -> bool {
+    character.is_control()
+        || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
+}
+
+/// Words, paths and image names, which every version of YAML reads as text.
+fn is_bare(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    let starts_well = match bytes {
+        [b'a'..=b'z' | b'A'..=b'Z' | b'/', ..] | [b'.', b'/', ..] => true,
+        // A letter that no number has, as in `8k1k` or `2p3d-mtp`, makes a word of what starts with a digit.
+        [b'1'..=b'9', ..] => bytes.iter().any(|byte| matches!(byte, b'a'..=b'd' | b'f'..=b's' | b'u'..=b'y')),
+        _ => false,
+    };
+    starts_well
+        && bytes.iter().all(|&byte| WORD_BYTES[usize::from(byte)])
+        && !text.ends_with(':')
+        && (text.len() > 5
+            || (scalar::boolean(text).is_none() && !matches!(text, "null" | "Null" | "NULL" | "y" | "Y" | "n" | "N")))
+}
+
+const WORD_BYTES: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0_u8;
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric()
+            || matches!(byte, b'_' | b'-' | b'.' | b'/' | b':' | b'@' | b'+' | b'=' | b'#');
+        byte += 1;
+    }
+    table
+};
