@@ -1,13 +1,29 @@
 //! Facts about engines, models and hardware, embedded as data and parsed on first use.
 
+mod flag;
+mod flags;
+mod hardware;
+mod model;
+mod notes;
+mod releases;
+
+pub(crate) use flag::{Flag, FlagKind};
+pub(crate) use flags::{DynamoCatalog, FlagCatalog, FlagSet};
+pub(crate) use hardware::Hardware;
+pub(crate) use model::Model;
+pub(crate) use notes::Notes;
+pub(crate) use releases::{Life, Window};
+
 use crate::source::Span;
-use crate::value::Map;
+use crate::value::{Entry, Map, Node};
 
 /// A field that a `model` or `hardware` declaration may state.
 pub(crate) struct FactField {
     pub(crate) name: &'static str,
     pub(crate) kind: FactKind,
     pub(crate) description: &'static str,
+    /// Its name in the catalog's file, if the catalog has it.
+    source: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,59 +35,51 @@ pub(crate) enum FactKind {
     Texts,
 }
 
-/// A model's facts under the names of [`Model::FIELDS`]. The catalog's own entries have no span.
-#[derive(Clone, Debug)]
-pub(crate) struct Model {
-    /// The catalog's name, or the declared one if there is no base.
-    pub(crate) name: crate::value::Text,
-    /// Where the recipe names the model.
-    pub(crate) span: Span,
-    pub(crate) built_in: Option<&'static Map>,
-    /// What source states, which replaces the built-in facts. Holds `repo`, `path` and `precision` too.
-    pub(crate) stated: Map,
-}
-
-impl Model {
-    pub(crate) const FIELDS: &[FactField] = &[];
-
-    pub(crate) fn built_in(name: &str) -> Option<&'static Map> {
-        todo!()
+impl FactField {
+    const fn new(name: &'static str, kind: FactKind, description: &'static str) -> Self {
+        Self { name, kind, description, source: None }
     }
 
-    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-        std::iter::empty()
-    }
-
-    /// The catalog's model that a path, repository or served name stands for.
-    pub(crate) fn recognize(text: &str, span: Span) -> Option<Model> {
-        todo!()
+    const fn from(self, source: &'static str) -> Self {
+        Self { source: Some(source), ..self }
     }
 }
 
-/// A node's facts under the names of [`Hardware::FIELDS`], laid out as a [`Model`]'s are.
-#[derive(Clone, Debug)]
-pub(crate) struct Hardware {
-    /// srt-slurm's `gpu_type`: the catalog's name, or the declared one if there is no base.
-    pub(crate) name: crate::value::Text,
-    pub(crate) span: Span,
-    pub(crate) built_in: Option<&'static Map>,
-    /// `gpus-per-node`, `reserved-ports`, `dram-mib` and so on.
-    pub(crate) stated: Map,
+/// The facts of a catalog entry under the names of `fields`.
+fn facts(fields: &[FactField], entry: &serde_json::Value) -> Map {
+    let fact = |field: &FactField| {
+        let value = entry.get(field.source?).filter(|value| !value.is_null())?;
+        Some(Entry::new(field.name, Node::from_serde(value, Span::default())))
+    };
+    fields.iter().filter_map(fact).collect()
 }
 
-impl Hardware {
-    pub(crate) const FIELDS: &[FactField] = &[];
+/// Reads a file that is part of the binary, so a failure is a fault of the build and every test shows it.
+fn parse<T: serde::Deserialize<'static>>(json: &'static str) -> T {
+    serde_json::from_str(json).expect("an embedded catalog is valid")
+}
 
-    pub(crate) fn built_in(name: &str) -> Option<&'static Map> {
-        todo!()
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::deployment::EngineKind;
+
+    #[test]
+    fn every_catalog_parses() {
+        for engine in [EngineKind::Sglang, EngineKind::Vllm, EngineKind::Trtllm] {
+            assert!(FlagCatalog::of(engine).flags.iter(Window::ANY).count() > 50);
+            assert!(DynamoCatalog::get().worker(engine).is_some());
+        }
+        assert!(Hardware::names().all(|name| Hardware::built_in(name).unwrap().get("memory").is_some()));
     }
 
-    pub(crate) fn names() -> impl Iterator<Item = &'static str> {
-        std::iter::empty()
-    }
-
-    /// The catalog's hardware for a `gpu_type`.
-    pub(crate) fn recognize(text: &str, span: Span) -> Option<Hardware> {
-        todo!()
+    #[test]
+    fn a_relative_is_not_taken_for_the_catalogued_model() {
+        let recognized = |text| Model::recognize(text, Span::default()).map(|model| model.name);
+        assert_eq!(recognized("Qwen/Qwen3.5-397B-A17B-FP8").unwrap(), "qwen3.5-397b");
+        assert_eq!(recognized("/mnt/flash/dsr1-fp8").unwrap(), "deepseek-r1");
+        for text in ["Qwen/Qwen3.5-27B", "deepseek-ai/DeepSeek-V4-Flash", "DeepSeek-R1-Distill-Qwen-7B"] {
+            assert_eq!(recognized(text), None, "{text}");
+        }
     }
 }

@@ -1,28 +1,63 @@
 //! What differs between engines, behind one interface. No other module names a flag.
 
+mod command;
+mod flags;
+mod image;
+mod mocker;
+mod sglang;
+mod trtllm;
+pub(crate) mod twin;
+mod vllm;
+
+pub(crate) use flags::{Flags, Stated};
+
+use crate::catalog::{FlagCatalog, Notes};
 use crate::deployment::{EngineKind, Release, RoleKind};
 use crate::source::Span;
 use crate::value::{Map, Node, Text, Value};
 
 pub(crate) fn of(kind: EngineKind) -> &'static dyn Engine {
-    todo!()
+    match kind {
+        EngineKind::Sglang => &sglang::Sglang,
+        EngineKind::Vllm => &vllm::Vllm,
+        EngineKind::Trtllm => &trtllm::Trtllm,
+        EngineKind::Mocker => &mocker::Mocker,
+    }
 }
 
 /// A flag and the keys below it, such as `["speculative-config", "method"]`.
 pub(crate) type FlagPath = &'static [&'static str];
 
 pub(crate) trait Engine: Sync {
+    fn kind(&self) -> EngineKind;
+
+    /// The engine's name as its makers write it.
+    fn title(&self) -> &'static str;
+
+    /// Its flags and variables by release.
+    fn catalog(&self) -> &'static FlagCatalog {
+        FlagCatalog::of(self.kind())
+    }
+
     /// The release that an image runs.
-    fn release_of(&self, image: &str, span: Span) -> Release;
+    fn release_of(&self, image: &str, span: Span) -> Release {
+        image::release(self.kind(), image, span)
+    }
 
     /// The slot that a key sets, the same for all its spellings. An unknown key gets one with its dashes normalised.
-    fn slot(&self, key: &str) -> Slot;
+    fn slot(&self, key: &str) -> Slot {
+        flags::slot(self.kind(), key)
+    }
 
     /// The key to write for `key = false` from source, with the value true, if `false` alone would write nothing.
-    fn negation(&self, key: &str, release: Release) -> Option<Text>;
+    fn negation(&self, key: &str, release: Release) -> Option<Text> {
+        flags::negation(self.kind(), key, release)
+    }
 
     /// Whether a map among the flags is JSON on a command line, and not a section of a config file.
-    fn maps_are_json(&self) -> bool;
+    fn maps_are_json(&self) -> bool {
+        true
+    }
 
     /// The flag that `batch`, `memory` or `context` stands for.
     fn cap_flag(&self, cap: Cap) -> Option<FlagPath>;
@@ -52,16 +87,53 @@ pub(crate) trait Engine: Sync {
     fn pin_acceptance(&self, length: &Node, flags: &mut Map, env: &mut Map);
 
     /// The parallelism that a role's flags give, with the engine's defaults and rewrites.
-    fn layout(&self, flags: &Map) -> Layout;
+    fn layout(&self, flags: &Map) -> Layout {
+        self.read_layout(&Flags::new(self.kind(), flags))
+    }
+
+    fn read_layout(&self, flags: &Flags) -> Layout;
 
     /// The speculation that a role's flags and variables ask for.
-    fn speculation(&self, flags: &Map, env: &Map) -> Option<Speculative>;
+    fn speculation(&self, flags: &Map, env: &Map) -> Option<Speculative> {
+        self.read_speculation(&Flags::new(self.kind(), flags), env)
+    }
+
+    fn read_speculation(&self, flags: &Flags, env: &Map) -> Option<Speculative>;
 
     /// The requests that one worker runs at once, if its cap is stated.
-    fn capacity(&self, flags: &Map) -> Option<i64>;
+    fn capacity(&self, flags: &Map) -> Option<i64> {
+        let flags = Flags::new(self.kind(), flags);
+        let cap = flags::integer(&flags.at(self.cap_flag(Cap::Batch)?)?.node)?;
+        Some(self.running_requests(cap, &self.read_layout(&flags)))
+    }
+
+    /// The requests that one worker runs at once under a request cap.
+    fn running_requests(&self, cap: i64, layout: &Layout) -> i64;
 
     /// How to start one server on one node. `None` for an engine that only srtctl can start.
     fn command(&self, flags: &Map) -> Option<Command>;
+}
+
+/// Refuses a method that is newer than the release. A patched build may have it already.
+fn require_method(engine: &dyn Engine, method: Method, release: Release) -> Result<(), String> {
+    match (release, Notes::of(engine.kind()).method_since(method.name())) {
+        (Release::Exact(version, _), Some(since)) if version < since => {
+            Err(format!("{} {version} has no `{}`: it was added in {since}", engine.title(), method.name()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The product of sizes that a recipe states, which may be absurd.
+fn product(sizes: &[i64]) -> i64 {
+    sizes.iter().fold(1, |product, size| product.saturating_mul(*size))
+}
+
+/// A number, which a variable holds as text.
+pub(crate) fn number(value: &Value) -> Option<Value> {
+    let Some(text) = value.as_str().map(str::trim) else { return value.as_f64().map(|_| value.clone()) };
+    let is_decimal = || text.contains('.') && text.parse::<f64>().is_ok_and(f64::is_finite);
+    text.parse().ok().map(Value::Int).or_else(|| is_decimal().then(|| Value::Decimal(text.into())))
 }
 
 pub(crate) struct Slot {
@@ -137,6 +209,13 @@ pub(crate) struct Settings {
     /// Each path is one of the setting's slots, or lies below one.
     pub(crate) flags: Vec<(FlagPath, Value)>,
     pub(crate) env: Vec<(&'static str, Value)>,
+}
+
+impl Settings {
+    /// Writes a flag if it has a value.
+    fn flag(&mut self, path: FlagPath, value: Option<impl Into<Value>>) {
+        self.flags.extend(value.map(|value| (path, value.into())));
+    }
 }
 
 /// A server's command line, for a script to spell.

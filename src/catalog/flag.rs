@@ -1,0 +1,224 @@
+//! One flag, or one key inside a flag: its type, values and releases.
+
+use std::fmt::Write;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value as Json;
+
+use super::releases::{Life, Tag, Window};
+use crate::version::Version;
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Flag {
+    /// Without leading dashes.
+    #[serde(deserialize_with = "without_dashes")]
+    pub(crate) name: &'static str,
+    /// In the newest release that has the flag, as `default` and `choices` are.
+    #[serde(rename = "type")]
+    pub(crate) kind: FlagKind,
+    /// The type of a list's items.
+    pub(crate) item: Option<FlagKind>,
+    /// Null if there is none, or if the engine computes it.
+    #[serde(default)]
+    pub(crate) default: Json,
+    /// `no-NAME` exists too.
+    #[serde(default)]
+    pub(crate) negatable: bool,
+    #[serde(default)]
+    pub(crate) value_optional: bool,
+    #[serde(default)]
+    pub(crate) deprecated: bool,
+    /// Still parsed, but it does nothing.
+    #[serde(default, rename = "no_effect_or_error")]
+    pub(crate) inert: bool,
+    /// The engine's own words for what to use instead.
+    pub(crate) replacement: Option<String>,
+    /// The values of `decoding_type` that this key goes with; empty for all.
+    #[serde(default)]
+    pub(crate) decoding_types: Vec<String>,
+    pub(crate) ge: Option<f64>,
+    pub(crate) gt: Option<f64>,
+    pub(crate) le: Option<f64>,
+    pub(crate) lt: Option<f64>,
+    #[serde(default, rename = "present")]
+    pub(crate) life: Life,
+    /// Names the set of its inner keys.
+    pub(super) schema: Option<&'static str>,
+    #[serde(default)]
+    aliases: Vec<&'static str>,
+    first: Option<Tag>,
+    last: Option<Tag>,
+    rejected_since: Option<Tag>,
+    spelling_versions: Option<Box<IndexMap<&'static str, Life>>>,
+    #[serde(default)]
+    choices: Vec<Json>,
+    #[serde(default)]
+    older_choices: Vec<Json>,
+    #[serde(default)]
+    suggested: Vec<Json>,
+    #[serde(default)]
+    choices_dynamic: bool,
+    choice_versions: Option<Box<IndexMap<String, Life>>>,
+    choices_unchecked_in: Option<Life>,
+    #[serde(default)]
+    type_history: Vec<(Tag, FlagKind)>,
+    #[serde(default)]
+    default_history: Vec<(Tag, Json)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FlagKind {
+    /// On a command line, a switch that takes no value.
+    Bool,
+    Int,
+    /// An integer that may have a suffix, as in `8k`.
+    SizeInt,
+    Float,
+    String,
+    List,
+    Json,
+    /// A section of a config file, all of whose keys are known.
+    Map,
+    MapOrPath,
+    BoolOrAuto,
+    /// The engine has a parser of its own for it.
+    #[serde(other)]
+    Any,
+}
+
+impl FlagKind {
+    /// What a value must be, for messages.
+    pub(crate) fn description(self) -> &'static str {
+        match self {
+            Self::Bool => "true or false",
+            Self::Int => "an integer",
+            Self::SizeInt => "an integer, or a size such as 8k",
+            Self::Float => "a number",
+            Self::String => "text",
+            Self::List => "a list",
+            Self::Json => "JSON",
+            Self::Map => "a map",
+            Self::MapOrPath => "a map or a path",
+            Self::BoolOrAuto => "true, false or auto",
+            Self::Any => "a value",
+        }
+    }
+}
+
+fn without_dashes<'de, D: Deserializer<'de>>(deserializer: D) -> Result<&'de str, D::Error> {
+    Ok(<&str>::deserialize(deserializer)?.trim_start_matches('-'))
+}
+
+fn choice_text(choice: &Json) -> String {
+    choice.as_str().map_or_else(|| choice.to_string(), str::to_owned)
+}
+
+/// The entries of a history that hold somewhere in the window.
+fn during<T>(history: &[(Tag, T)], window: Window) -> impl Iterator<Item = &T> {
+    let current = history.iter().rposition(|(since, _)| since.0 <= window.from).unwrap_or(0);
+    history[current..].iter().take_while(move |(since, _)| since.0 <= window.to).map(|(_, value)| value)
+}
+
+impl Flag {
+    pub(super) fn renamed(self, name: &'static str) -> Self {
+        Self { name, ..self }
+    }
+
+    /// The file gives `present` only where there is a gap between `first` and `last`.
+    pub(super) fn complete_life(&mut self) {
+        if let (false, Some(first), Some(last)) = (self.life.is_recorded(), self.first, self.last) {
+            self.life = Life::between(first.0, last.0);
+        }
+    }
+
+    /// The other long names. A short one such as `-tp` cannot be written in a recipe, whose keys get two dashes.
+    pub(crate) fn aliases(&self) -> impl Iterator<Item = &'static str> {
+        self.aliases.iter().filter_map(|alias| alias.strip_prefix("--"))
+    }
+
+    pub(crate) fn short_names(&self) -> impl Iterator<Item = &'static str> {
+        self.aliases.iter().filter_map(|alias| alias.strip_prefix('-')).filter(|alias| !alias.starts_with('-'))
+    }
+
+    /// The name and its aliases.
+    pub(crate) fn spellings(&self) -> impl Iterator<Item = &'static str> {
+        [self.name].into_iter().chain(self.aliases())
+    }
+
+    /// The releases that take this spelling of the flag.
+    pub(crate) fn life_of(&self, spelling: &str) -> &Life {
+        let mut special = self.spelling_versions.iter().flat_map(|lives| lives.iter());
+        special.find(|(name, _)| name.strip_prefix("--") == Some(spelling)).map_or(&self.life, |(_, life)| life)
+    }
+
+    /// Whether the name is registered only to fail, so that it is not read as a prefix of a longer flag.
+    pub(crate) fn is_rejected_in(&self, release: Version) -> bool {
+        self.rejected_since.is_some_and(|since| since.0 <= release)
+    }
+
+    /// The type throughout the window, or [`FlagKind::Any`] if it changes there.
+    pub(crate) fn kind_in(&self, window: Window) -> FlagKind {
+        during(&self.type_history, window)
+            .copied()
+            .reduce(|a, b| if a == b { a } else { FlagKind::Any })
+            .unwrap_or(self.kind)
+    }
+
+    /// Whether a switch is on unless it is turned off, throughout the window.
+    pub(crate) fn is_on_by_default(&self, window: Window) -> bool {
+        match self.default_history.is_empty() {
+            true => self.default == true,
+            false => during(&self.default_history, window).all(|default| *default == true),
+        }
+    }
+
+    /// Whether the engine refuses every value but its choices, throughout the window.
+    pub(crate) fn checks_choices(&self, window: Window) -> bool {
+        !(self.choices_dynamic
+            || self.choices.is_empty() && self.older_choices.is_empty()
+            || self.choices_unchecked_in.as_ref().is_some_and(|life| life.meets(window)))
+    }
+
+    /// The releases that take a value, if any does.
+    pub(crate) fn life_of_choice(&self, value: &str) -> Option<&Life> {
+        let is_value = |choice: &Json| match choice {
+            Json::String(text) => text == value,
+            other => value.parse::<f64>().ok().is_some_and(|number| other.as_f64() == Some(number)),
+        };
+        let special = self.choice_versions.as_ref().and_then(|lives| lives.get(value));
+        special.or_else(|| self.choices.iter().chain(&self.older_choices).any(is_value).then_some(&self.life))
+    }
+
+    /// The values known to work somewhere in the window. Others may work too, unless [`Flag::checks_choices`].
+    pub(crate) fn values(&self, window: Window) -> Vec<String> {
+        let listed = self.choices.iter().chain(&self.older_choices).filter(|choice| !choice.is_null()).map(choice_text);
+        let gone = self.choice_versions.iter().flat_map(|lives| lives.keys().cloned());
+        let present =
+            listed.chain(gone).filter(|value| self.life_of_choice(value).is_some_and(|life| life.meets(window)));
+        let values: indexmap::IndexSet<String> = present.chain(self.suggested.iter().map(choice_text)).collect();
+        values.into_iter().collect()
+    }
+
+    /// A few sentences for an editor's hover and for JSON Schemas.
+    pub(crate) fn describe(&self) -> String {
+        let mut text = format!("Takes {}.", self.kind.description());
+        if !self.default.is_null() {
+            let _ = write!(text, " Default: `{}`.", choice_text(&self.default));
+        }
+        let others: Vec<String> = self.aliases().map(|alias| format!("`{alias}`")).collect();
+        if !others.is_empty() {
+            let _ = write!(text, " Spelt `{}` or {}.", self.name, others.join(" or "));
+        }
+        if self.life.is_recorded() {
+            let _ = write!(text, " Releases: {}.", self.life);
+        }
+        match &self.replacement {
+            Some(replacement) => drop(write!(text, " Replaced by `{}`.", replacement.replace("--", ""))),
+            None if self.deprecated => text += " Deprecated.",
+            None => {}
+        }
+        text
+    }
+}

@@ -1,0 +1,176 @@
+//! The flags and variables of each engine and of Dynamo, by release.
+
+use std::sync::{LazyLock, OnceLock};
+
+use foldhash::HashMap;
+use serde::Deserialize;
+
+use super::Notes;
+use super::flag::Flag;
+use super::releases::{Life, Tag, Window};
+use crate::deployment::{EngineKind, Release};
+use crate::version::Version;
+
+pub(crate) struct FlagCatalog {
+    pub(crate) flags: FlagSet,
+    nested: HashMap<&'static str, FlagSet>,
+    variables: HashMap<&'static str, Life>,
+    releases: Vec<Tag>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
+struct EngineFile {
+    #[serde(default)]
+    versions_read: Vec<Tag>,
+    flags: Vec<Flag>,
+    #[serde(default)]
+    nested: HashMap<&'static str, Vec<Flag>>,
+    #[serde(default)]
+    env: Vec<Variable>,
+}
+
+#[derive(Deserialize)]
+struct Variable {
+    name: &'static str,
+    versions: Life,
+}
+
+impl FlagCatalog {
+    /// The mocker's catalog is empty.
+    pub(crate) fn of(engine: EngineKind) -> &'static FlagCatalog {
+        static CATALOGS: [OnceLock<FlagCatalog>; 4] = [const { OnceLock::new() }; 4];
+        CATALOGS[engine as usize].get_or_init(|| {
+            let json = match engine {
+                EngineKind::Sglang => include_str!("../../catalog/flags-sglang.json"),
+                EngineKind::Vllm => include_str!("../../catalog/flags-vllm.json"),
+                EngineKind::Trtllm => include_str!("../../catalog/flags-trtllm.json"),
+                EngineKind::Mocker => r#"{"flags": []}"#,
+            };
+            Self::new(super::parse(json), Notes::of(engine))
+        })
+    }
+
+    fn new(file: EngineFile, notes: &'static Notes) -> Self {
+        let EngineFile { versions_read, flags, mut nested, env } = file;
+        // A config file's keys are listed by their dotted paths, and each section's path names the set below it.
+        let sections: Vec<&str> = flags.iter().filter_map(|flag| Some(flag.name.rsplit_once('.')?.0)).collect();
+        let mut top = Vec::with_capacity(flags.len());
+        for mut flag in flags {
+            flag.schema = flag.schema.or(sections.contains(&flag.name).then_some(flag.name));
+            match flag.name.rsplit_once('.') {
+                Some((section, name)) => nested.entry(section).or_default().push(Flag::renamed(flag, name)),
+                None => top.push(flag),
+            }
+        }
+        let mut flags = FlagSet::new(top);
+        for (short, name) in &notes.abbreviations {
+            flags.by_spelling.extend(flags.by_spelling.get(name).map(|&at| (*short, at)));
+        }
+        Self {
+            flags,
+            nested: nested.into_iter().map(|(name, flags)| (name, FlagSet::new(flags))).collect(),
+            variables: env.into_iter().map(|variable| (variable.name, variable.versions)).collect(),
+            releases: versions_read,
+        }
+    }
+
+    pub(crate) fn window(&self, release: Release) -> Window {
+        Window::of(release, &self.releases)
+    }
+
+    pub(crate) fn newest(&self) -> Option<Version> {
+        self.releases.last().map(|tag| tag.0)
+    }
+
+    /// The keys inside a JSON flag or a section, if they are catalogued.
+    pub(crate) fn inner(&self, flag: &Flag) -> Option<&FlagSet> {
+        self.nested.get(flag.schema?)
+    }
+
+    /// The releases that declare a variable. Engines read others too, so `None` is no fault.
+    pub(crate) fn variable(&self, name: &str) -> Option<&Life> {
+        self.variables.get(name)
+    }
+
+    /// The variables that some release of the window declares, sorted.
+    pub(crate) fn variables(&self, window: Window) -> Vec<&'static str> {
+        let declared = self.variables.iter().filter(|(_, life)| life.meets(window));
+        let mut names: Vec<&str> = declared.map(|(name, _)| *name).collect();
+        names.sort_unstable();
+        names
+    }
+}
+
+/// The flags of one command, or the keys of one section.
+pub(crate) struct FlagSet {
+    flags: Vec<Flag>,
+    by_spelling: HashMap<&'static str, usize>,
+}
+
+impl FlagSet {
+    fn new(mut flags: Vec<Flag>) -> Self {
+        let mut by_spelling = HashMap::with_capacity_and_hasher(flags.len() + 32, Default::default());
+        for (at, flag) in flags.iter_mut().enumerate() {
+            flag.complete_life();
+            by_spelling.extend(flag.spellings().map(|spelling| (spelling, at)));
+        }
+        Self { flags, by_spelling }
+    }
+
+    /// The flag with this name, alias or common abbreviation, in any release.
+    pub(crate) fn get(&self, spelling: &str) -> Option<&Flag> {
+        self.by_spelling.get(spelling).map(|&at| &self.flags[at])
+    }
+
+    /// The flags that some release of the window has.
+    pub(crate) fn iter(&self, window: Window) -> impl Iterator<Item = &Flag> {
+        self.flags.iter().filter(move |flag| flag.life.meets(window))
+    }
+
+    /// The flags of the window that `prefix` abbreviates.
+    pub(crate) fn starting_with(&self, prefix: &str, window: Window) -> impl Iterator<Item = &Flag> {
+        self.iter(window).filter(move |flag| flag.spellings().any(|spelling| spelling.starts_with(prefix)))
+    }
+}
+
+/// What Dynamo's workers and frontend add to the engines' flags, and the engine release that each Dynamo pins.
+pub(crate) struct DynamoCatalog {
+    components: HashMap<&'static str, FlagSet>,
+    pins: HashMap<Tag, HashMap<&'static str, Tag>>,
+    releases: Vec<Tag>,
+}
+
+impl DynamoCatalog {
+    pub(crate) fn get() -> &'static DynamoCatalog {
+        #[derive(Deserialize)]
+        #[serde(bound(deserialize = "'de: 'static"))]
+        struct File {
+            versions_read: Vec<Tag>,
+            engine_pins: HashMap<Tag, HashMap<&'static str, Tag>>,
+            components: HashMap<&'static str, Vec<Flag>>,
+        }
+        static CATALOG: LazyLock<DynamoCatalog> = LazyLock::new(|| {
+            let file: File = super::parse(include_str!("../../catalog/flags-dynamo.json"));
+            let components = file.components.into_iter().map(|(name, flags)| (name, FlagSet::new(flags))).collect();
+            DynamoCatalog { components, pins: file.engine_pins, releases: file.versions_read }
+        });
+        &CATALOG
+    }
+
+    pub(crate) fn worker(&self, engine: EngineKind) -> Option<&FlagSet> {
+        self.components.get(engine.name())
+    }
+
+    pub(crate) fn frontend(&self) -> Option<&FlagSet> {
+        self.components.get("frontend")
+    }
+
+    pub(crate) fn window(&self, release: Release) -> Window {
+        Window::of(release, &self.releases)
+    }
+
+    pub(crate) fn pinned(&self, dynamo: Version, engine: EngineKind) -> Option<Version> {
+        Some(self.pins.get(&Tag(dynamo))?.get(engine.name())?.0)
+    }
+}

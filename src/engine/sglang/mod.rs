@@ -1,0 +1,213 @@
+//! SGLang: its spelling of the typed settings, and what its flags mean.
+
+use super::command::{self, option};
+use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
+use crate::catalog::Notes;
+use crate::deployment::{EngineKind, Release, RoleKind};
+use crate::value::{Map, Node, Value};
+use crate::version::Version;
+
+pub(super) struct Sglang;
+
+const TP: FlagPath = &["tensor-parallel-size"];
+const DP: FlagPath = &["data-parallel-size"];
+const EP: FlagPath = &["expert-parallel-size"];
+const PP: FlagPath = &["pipeline-parallel-size"];
+const DCP: FlagPath = &["decode-context-parallel-size"];
+const DP_ATTENTION: FlagPath = &["enable-dp-attention"];
+const ATTENTION_DP: FlagPath = &["attn-dp-size"];
+
+const ALGORITHM: FlagPath = &["speculative-algorithm"];
+const DRAFT: FlagPath = &["speculative-draft-model-path"];
+const STEPS: FlagPath = &["speculative-num-steps"];
+const TOPK: FlagPath = &["speculative-eagle-topk"];
+const DRAFT_TOKENS: FlagPath = &["speculative-num-draft-tokens"];
+const DSPARK_BLOCK: FlagPath = &["speculative-dspark-block-size"];
+
+const OVERLAP: &str = "SGLANG_ENABLE_SPEC_V2";
+/// From this release on, speculation always overlaps with scheduling and the variable is gone.
+const ALWAYS_OVERLAPS: Version = Version::new(0, 5, 14);
+const ACCEPTED: &str = "SGLANG_SIMULATE_ACC_LEN";
+const ACCEPTANCE_METHOD: &str = "SGLANG_SIMULATE_ACC_METHOD";
+const ACCEPTANCE_TOKENS: &str = "SGLANG_SIMULATE_ACC_TOKEN_MODE";
+
+/// The steps that the engine picks when none are stated.
+const DEFAULT_STEPS: i64 = 3;
+
+impl Sglang {
+    /// Whether the release that typed settings are spelt for has a flag.
+    fn has(&self, flag: FlagPath, release: Release) -> bool {
+        let version = release.version().or(Notes::of(self.kind()).assumed_release());
+        let window =
+            self.catalog().window(version.map_or(release, |version| Release::Exact(version, Default::default())));
+        // Between two catalogued releases, the later one decides, since it is what the flags are moving to.
+        let later = crate::catalog::Window { from: window.to, ..window };
+        self.catalog().flags.get(flag[0]).is_some_and(|flag| flag.life.meets(later))
+    }
+}
+
+impl Engine for Sglang {
+    fn kind(&self) -> EngineKind {
+        EngineKind::Sglang
+    }
+
+    fn title(&self) -> &'static str {
+        "SGLang"
+    }
+
+    fn cap_flag(&self, cap: Cap) -> Option<FlagPath> {
+        Some(match cap {
+            Cap::Batch => &["max-running-requests"],
+            Cap::Memory => &["mem-fraction-static"],
+            Cap::Context => &["context-length"],
+        })
+    }
+
+    fn parallel_slots(&self) -> &'static [FlagPath] {
+        &[TP, DP, EP, PP, DCP, DP_ATTENTION, ATTENTION_DP]
+    }
+
+    fn write_parallel(&self, parallel: &Parallel, release: Release) -> Result<Settings, String> {
+        let has_switch = self.has(DP_ATTENTION, release);
+        let mut settings = Settings::default();
+        settings.flag(TP, Some(parallel.tp));
+        match parallel.dp_attention {
+            Some(true) => {
+                settings.flag(if has_switch { DP } else { ATTENTION_DP }, Some(parallel.dp.unwrap_or(parallel.tp)))
+            }
+            _ => settings.flag(DP, parallel.dp),
+        }
+        settings.flag(EP, parallel.ep);
+        settings.flag(PP, parallel.pp);
+        match (parallel.dcp, release) {
+            (Some(1), Release::Exact(..)) if !self.has(DCP, release) => {}
+            (Some(_), Release::Exact(version, _)) if !self.has(DCP, release) => {
+                return Err(format!("SGLang {version} has no decode context parallelism"));
+            }
+            (dcp, _) => settings.flag(DCP, dcp),
+        }
+        settings.flag(DP_ATTENTION, parallel.dp_attention.filter(|_| has_switch));
+        Ok(settings)
+    }
+
+    fn speculative_slots(&self) -> &'static [FlagPath] {
+        &[ALGORITHM, DRAFT, STEPS, TOPK, DRAFT_TOKENS, DSPARK_BLOCK]
+    }
+
+    fn speculative_variables(&self) -> &'static [&'static str] {
+        &[OVERLAP, ACCEPTED, ACCEPTANCE_METHOD, ACCEPTANCE_TOKENS]
+    }
+
+    fn write_speculative(
+        &self,
+        speculative: &Speculative,
+        role: RoleKind,
+        by_convention: bool,
+        release: Release,
+    ) -> Result<Settings, String> {
+        let Speculative { method, tokens, .. } = *speculative;
+        super::require_method(self, method, release)?;
+        let is_eagle = matches!(method, Method::Mtp | Method::Eagle | Method::Eagle3);
+        let topk = speculative.topk.unwrap_or(1);
+        if topk != 1 && !is_eagle {
+            return Err(format!("SGLang's `{}` takes no `topk`", method.name()));
+        }
+        let mut settings = Settings::default();
+        if is_eagle && topk == 1 && release.version().is_some_and(|version| version < ALWAYS_OVERLAPS) {
+            settings.env.push((OVERLAP, "1".into()));
+        }
+        if by_convention && role == RoleKind::Prefill {
+            return Ok(settings);
+        }
+        let algorithm = match method {
+            Method::Mtp | Method::Eagle => "EAGLE",
+            Method::Eagle3 => "EAGLE3",
+            Method::Dspark => "DSPARK",
+            Method::Dflash => "DFLASH",
+            Method::Ngram => "NGRAM",
+        };
+        settings.flag(ALGORITHM, Some(algorithm));
+        settings.flag(DRAFT, speculative.draft.clone());
+        settings.flag(STEPS, is_eagle.then_some(tokens));
+        settings.flag(TOPK, is_eagle.then_some(topk));
+        match method {
+            Method::Dspark => settings.flag(DSPARK_BLOCK, Some(tokens)),
+            _ => settings.flag(DRAFT_TOKENS, Some(tokens.saturating_add(1))),
+        }
+        Ok(settings)
+    }
+
+    fn pin_acceptance(&self, length: &Node, flags: &mut Map, env: &mut Map) {
+        if self.speculation(flags, env).is_some() {
+            env.set(ACCEPTED, Node::derived(length.to_text(), length.span));
+            env.set(ACCEPTANCE_METHOD, Node::derived("match-expected", length.span));
+            env.set(ACCEPTANCE_TOKENS, Node::derived("real-draft-token", length.span));
+        }
+    }
+
+    fn read_layout(&self, flags: &Flags) -> Layout {
+        let [tp, dp, pp, attention_dp] = ["tp-size", "dp-size", "pp-size", "attn-dp-size"].map(|name| flags.size(name));
+        let dp_attention = attention_dp > 1 || dp > 1 && flags.is_on("enable-dp-attention");
+        // Every all-to-all backend spreads the experts over the whole worker, whatever `ep-size` says.
+        let spreads_experts = flags.text(&["moe-a2a-backend"]).is_some_and(|backend| backend != "none");
+        Layout {
+            tp,
+            ep: if spreads_experts { tp } else { flags.size("ep-size") },
+            dp: if attention_dp > 1 { attention_dp } else { dp },
+            pp,
+            dcp: flags.size("dcp-size"),
+            pcp: 1,
+            dp_attention,
+            gpus: product(&[tp, pp, if dp_attention { 1 } else { dp }]),
+        }
+    }
+
+    fn read_speculation(&self, flags: &Flags, env: &Map) -> Option<Speculative> {
+        let draft = flags.text(DRAFT);
+        let method = match crate::value::Text::from(flags.text(ALGORITHM)?).to_ascii_uppercase().as_str() {
+            "NONE" | "" => return None,
+            "EAGLE" if draft.is_none() => Method::Mtp,
+            "NEXTN" | "FROZEN_KV_MTP" => Method::Mtp,
+            "EAGLE3" => Method::Eagle3,
+            "DSPARK" => Method::Dspark,
+            "DFLASH" => Method::Dflash,
+            "NGRAM" => Method::Ngram,
+            _ => Method::Eagle,
+        };
+        let drafted = |window: FlagPath| Some(flags.integer(window)?.saturating_sub(1));
+        let tokens = match method {
+            Method::Dspark => flags.integer(DSPARK_BLOCK).or_else(|| drafted(DRAFT_TOKENS)),
+            Method::Dflash => drafted(DRAFT_TOKENS).or_else(|| drafted(&["speculative-dflash-block-size"])),
+            Method::Ngram => drafted(DRAFT_TOKENS),
+            _ => flags.integer(STEPS),
+        };
+        Some(Speculative {
+            method,
+            tokens: tokens.unwrap_or(DEFAULT_STEPS),
+            draft: draft.map(Into::into),
+            topk: flags.integer(TOPK).filter(|topk| *topk != 1),
+            // The engine's default, -1, means that nothing is pinned.
+            acceptance: env.get(ACCEPTED).and_then(|node| super::number(node)).filter(is_positive),
+        })
+    }
+
+    fn running_requests(&self, cap: i64, layout: &Layout) -> i64 {
+        if layout.dp_attention { cap - cap % layout.dp } else { cap.saturating_mul(layout.dp) }
+    }
+
+    fn command(&self, flags: &Map) -> Option<Command> {
+        let mut rows = vec![option("--model-path", Word::ModelPath)];
+        rows.extend(command::address(&Flags::new(self.kind(), flags)));
+        rows.extend(command::rows(self.kind(), flags, &["model-path", "served-model-name", "host", "port"]));
+        Some(Command {
+            program: &["python3", "-m", "sglang.launch_server"],
+            rows,
+            config: None,
+            client_backend: "vllm",
+        })
+    }
+}
+
+fn is_positive(number: &Value) -> bool {
+    number.as_f64().is_some_and(|number| number > 0.0)
+}
