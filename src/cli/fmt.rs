@@ -1,8 +1,72 @@
-use super::Outcome;
+//! `recipec fmt`
 
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
+use super::disk::{self, Transaction};
+use super::project::Project;
+use super::{Failure, Outcome, Status, terminal};
+use crate::source::Sources;
+use crate::{diagnostic, syntax};
+
+/// Format .recipe files in place
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = "Examples:\n  recipec fmt recipes/    Format every .recipe file below recipes/\n  \
+    recipec fmt --check     In CI: show what would change, and fail if anything would")]
+pub(super) struct Args {
+    /// Files, or folders to search [default: the current folder]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Change nothing: print the differences, and exit with 1 if there are any
+    #[arg(long)]
+    check: bool,
+}
 
 pub(super) fn run(args: Args) -> Outcome {
-    todo!()
+    let mut sources = Sources::default();
+    let (mut files, mut errors) = (Vec::new(), Vec::new());
+    for input in Project::open(&args.paths, &mut sources)?.inputs(disk::is_source)? {
+        if !disk::is_source(&input.path) {
+            return Err(Failure::Message(format!("{} is not a .recipe file", input.path.display())));
+        }
+        match sources.add(&input.path, disk::read(&input.path)?) {
+            Ok(file) => files.push(file),
+            Err(error) => errors.push(error),
+        }
+    }
+    let results: Vec<_> =
+        files.par_iter().map(|&file| (sources.file(file), syntax::format(sources.file(file)))).collect();
+
+    let mut transaction = Transaction::default();
+    let (mut changed, mut unreadable) = (0, errors.len());
+    let total = files.len() + unreadable;
+    for (file, result) in results {
+        match result {
+            Ok(formatted) if formatted == file.text => continue,
+            Ok(formatted) if args.check => terminal::print_lines(&difference(&file.path, &file.text, &formatted))?,
+            Ok(formatted) => transaction.edit(&file.path, &file.encoding.encode(&formatted))?,
+            Err(mut found) => {
+                errors.append(&mut found);
+                unreadable += 1;
+                continue;
+            }
+        }
+        changed += 1;
+    }
+    transaction.commit()?;
+
+    terminal::diagnostics(&diagnostic::merge(errors), &sources);
+    let files = if total == 1 { "file" } else { "files" };
+    let verb = if args.check { "would format" } else { "formatted" };
+    let left = if unreadable > 0 { format!(", and left {unreadable} with errors untouched") } else { String::new() };
+    terminal::note(&format!("{verb} {changed} of {total} {files}{left}"));
+    Ok(if unreadable > 0 || (args.check && changed > 0) { Status::Findings } else { Status::Success })
+}
+
+fn difference(path: &std::path::Path, before: &str, after: &str) -> String {
+    let name = path.display().to_string();
+    // Past the deadline the diff is still right, only longer.
+    let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(before, after);
+    diff.unified_diff().context_radius(1).header(&name, &format!("{name} (formatted)")).to_string()
 }

@@ -1,11 +1,9 @@
 //! Parses and formats `.recipe` source. The only user of pest.
 
 pub(crate) mod ast;
+mod format;
+mod parser;
+pub(crate) mod spell;
 
-use crate::diagnostic::Diagnostic;
-use crate::source::SourceFile;
-
-/// Gives all that could be read, and reports every syntax error.
-pub(crate) fn parse(file: &SourceFile, diagnostics: &mut Vec<Diagnostic>) -> ast::File {
-    todo!()
-}
+pub(crate) use format::format;
+pub(crate) use parser::parse;

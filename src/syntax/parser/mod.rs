@@ -1,0 +1,150 @@
+//! Builds the syntax tree from what `grammar/recipe.pest` matched, and reports the faults that it marked.
+
+mod expression;
+mod literal;
+mod mistake;
+mod statement;
+mod unclosed;
+
+use pest::Parser as _;
+
+use super::ast::File;
+use crate::diagnostic::Diagnostic;
+use crate::source::{FileId, SourceFile, Span};
+use grammar::{Grammar, Rule};
+
+mod grammar {
+    #[derive(pest_derive::Parser)]
+    #[grammar = "../grammar/recipe.pest"]
+    pub(super) struct Grammar;
+}
+
+/// Past this many, the file is not source at all, and more messages would not help.
+const MOST_ERRORS: usize = 100;
+/// Larger than any real file.
+const FIRST_READING: usize = 128 * 1024;
+/// Enough for the deepest text that the grammar follows, in an unoptimized build.
+const STACK_BYTES: usize = 8 * 1024 * 1024;
+
+/// Gives all that could be read, and reports every syntax error.
+pub(crate) fn parse(file: &SourceFile, diagnostics: &mut Vec<Diagnostic>) -> File {
+    // The start of a huge file is read first, so that one past a limit is refused without the cost of the rest.
+    let mut length = FIRST_READING;
+    loop {
+        let text = &file.text[..file.text.floor_char_boundary(length)];
+        let mut parser = Parser { text, file: file.id, ..Parser::default() };
+        let tree = stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || parser.file());
+        if parser.stopped || text.len() == file.text.len() {
+            parser.errors.sort_by_key(|error| error.span.start);
+            diagnostics.append(&mut parser.errors);
+            return tree;
+        }
+        length *= 4;
+    }
+}
+
+type Pair<'a> = pest::iterators::Pair<'a, Rule>;
+type Parsed<T> = Result<T, Diagnostic>;
+
+#[derive(Default)]
+struct Parser<'a> {
+    text: &'a str,
+    file: FileId,
+    errors: Vec<Diagnostic>,
+    /// A limit was passed, so the rest of the file is not read.
+    stopped: bool,
+    /// Open blocks and brackets.
+    nesting: usize,
+    /// Expressions that are being read, one inside the other.
+    depth: usize,
+    /// The depth of the deepest expression read so far in the innermost map value.
+    deepest: usize,
+    /// Directly inside `( )` or `[ ]`, where a line break ends nothing.
+    enclosed: bool,
+    /// The end of the last block that was read.
+    blocks_read_to: usize,
+    /// The first `{` whose `}` is indented less than its own line, which suggests that its own `}` was forgotten.
+    outdented: Option<(Span, Span)>,
+    /// The start of the last block found to lack its `}`.
+    unclosed: Option<u32>,
+}
+
+impl<'a> Parser<'a> {
+    fn file(&mut self) -> File {
+        let Ok(pairs) = Grammar::parse(Rule::file, self.text) else {
+            self.report(self.error(self.at(0), "this file cannot be read as recipe source"));
+            return File::default();
+        };
+        let comments = pairs.clone().flatten().filter(|pair| pair.as_rule() == Rule::comment);
+        let comments = comments.map(|comment| self.span(&comment)).collect();
+        File { statements: self.statements(pairs), comments }
+    }
+
+    fn report(&mut self, error: Diagnostic) {
+        if self.stopped {
+            return;
+        }
+        self.stopped = error.rule == "limit";
+        if self.errors.len() < MOST_ERRORS {
+            self.errors.push(error);
+        } else {
+            self.stopped = true;
+            let message = format!("the file has more than {MOST_ERRORS} syntax errors, so the rest is not read");
+            self.errors.push(self.error(error.span, message));
+        }
+    }
+
+    fn error(&self, span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::error("syntax", span, message)
+    }
+
+    fn span(&self, pair: &Pair) -> Span {
+        let span = pair.as_span();
+        Span::new(self.file, span.start()..span.end())
+    }
+
+    /// The character at an offset.
+    fn at(&self, offset: usize) -> Span {
+        Span::new(self.file, offset..self.text.ceil_char_boundary(offset + 1))
+    }
+
+    fn source(&self, span: Span) -> &'a str {
+        &self.text[span.range()]
+    }
+
+    /// The next part, unless the grammar marked it as missing. `what` completes "expected".
+    fn expect(&self, parts: &mut Parts<'a>, what: &str) -> Parsed<Pair<'a>> {
+        match parts.next() {
+            Some(part) if part.as_rule() != Rule::missing => Ok(part),
+            part => Err(self.expected(part.map_or(self.text.len(), |part| part.as_span().start()), what)),
+        }
+    }
+}
+
+/// The children of a pair, without comments.
+struct Parts<'a>(pest::iterators::Pairs<'a, Rule>);
+
+impl<'a> Parts<'a> {
+    fn of(pair: Pair<'a>) -> Self {
+        Self(pair.into_inner())
+    }
+
+    fn peek(&mut self) -> Option<Pair<'a>> {
+        while self.0.peek()?.as_rule() == Rule::comment {
+            self.0.next();
+        }
+        self.0.peek()
+    }
+
+    fn next_if(&mut self, rule: Rule) -> Option<Pair<'a>> {
+        self.peek().filter(|part| part.as_rule() == rule).and_then(|_| self.0.next())
+    }
+}
+
+impl<'a> Iterator for Parts<'a> {
+    type Item = Pair<'a>;
+
+    fn next(&mut self) -> Option<Pair<'a>> {
+        self.0.find(|part| part.as_rule() != Rule::comment)
+    }
+}
