@@ -1,0 +1,1 @@
+"""Maintenance commands. Run them from the root of the repository."""

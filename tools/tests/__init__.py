@@ -1,0 +1,1 @@
+"""Tests of the maintenance commands: `python3 -m unittest discover -s tools -t .`."""
