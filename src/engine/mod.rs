@@ -3,6 +3,7 @@
 mod command;
 mod flags;
 mod image;
+pub(crate) mod launcher;
 mod mocker;
 mod sglang;
 mod trtllm;

@@ -1,7 +1,7 @@
 //! Every rule: its name, its page and its check. A rule serves source, both YAML layouts and the editor.
 
 pub(crate) mod engine;
-mod job;
+pub(crate) mod job;
 mod language;
 mod page;
 pub(crate) mod tree;

@@ -1,7 +1,19 @@
 //! What a deployment's fields mean to srtctl, in either layout and with its defaults.
 
+mod allocation;
+mod field;
+pub(crate) mod key;
+pub(crate) mod names;
+pub(crate) mod ports;
+mod service;
+
+pub(crate) use allocation::Allocation;
+pub(crate) use field::{Field, Key};
+pub(crate) use service::Service;
+
 use crate::deployment::{Deployment, Role, RoleKind, Schema};
 use crate::value::{Entry, Node, Value};
+use crate::version::Version;
 
 /// An integer as srtctl's loader coerces it.
 pub(crate) fn integer(value: &Value) -> Option<i64> {
@@ -9,6 +21,18 @@ pub(crate) fn integer(value: &Value) -> Option<i64> {
         Value::Int(number) => Some(*number),
         Value::Decimal(_) => value.as_f64().filter(|number| number.is_finite()).map(|number| number as i64),
         Value::Str(text) => text.trim().replace('_', "").parse().ok(),
+        _ => None,
+    }
+}
+
+/// A boolean as srtctl's loader coerces it.
+pub(crate) fn boolean(value: &Value) -> Option<bool> {
+    let spells =
+        |words: [&str; 6]| value.as_str().is_some_and(|text| words.iter().any(|it| it.eq_ignore_ascii_case(text)));
+    match value {
+        Value::Bool(value) => Some(*value),
+        _ if value.as_f64() == Some(1.0) || spells(["1", "t", "true", "y", "yes", "on"]) => Some(true),
+        _ if value.as_f64() == Some(0.0) || spells(["0", "f", "false", "n", "no", "off"]) => Some(false),
         _ => None,
     }
 }
@@ -24,13 +48,39 @@ impl Role {
 
     /// Zero for workers that share the prefill nodes.
     pub(crate) fn node_count(&self) -> Option<i64> {
-        if self.nodes.as_ref()?.node.as_str() == Some("colocate") { Some(0) } else { count(&self.nodes) }
+        if self.colocates() { Some(0) } else { count(&self.nodes) }
+    }
+
+    pub(crate) fn colocates(&self) -> bool {
+        self.nodes.as_ref().is_some_and(|entry| entry.node.as_str() == Some("colocate"))
     }
 }
 
 impl Deployment {
     fn field(&self, path: &[&str]) -> Option<&Node> {
         self.fields.get_at(path).filter(|node| !node.is_null())
+    }
+
+    /// Whether the target has what srt-slurm 1.0.`patch` brought. `None` if no release is given for schema 1.
+    pub(crate) fn is_since(&self, patch: u32) -> Option<bool> {
+        match self.target.schema {
+            Schema::V1 => self.target.release.map(|release| release >= Version::new(1, 0, patch)),
+            Schema::V2 => Some(true),
+        }
+    }
+
+    /// Decided by the node counts alone, as srtctl does.
+    pub(crate) fn is_disaggregated(&self) -> bool {
+        self.roles.iter().any(|role| role.kind != RoleKind::Agg && role.node_count().is_some())
+    }
+
+    pub(crate) fn workers(&self, kind: RoleKind) -> i64 {
+        self.role(kind).map_or(0, Role::worker_count)
+    }
+
+    /// The roles that have workers. srtctl ignores the settings of the others.
+    pub(crate) fn running_roles(&self) -> impl Iterator<Item = &Role> {
+        self.roles.iter().filter(|role| role.worker_count() > 0)
     }
 
     pub(crate) fn name(&self) -> Option<&Node> {

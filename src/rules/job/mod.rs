@@ -1,9 +1,133 @@
+//! What srtctl, Slurm and the hardware demand of a job, apart from its engine's flags.
+
+/// A small recipe for a rule's page: a name and a model, then the lines given.
+macro_rules! example {
+    ($($line:literal),+ $(,)?) => {
+        &[("job.yaml", concat!("name: demo\nmodel: {path: my-model, container: my-image, precision: fp8}\n", $($line, "\n"),+))]
+    };
+    (one_worker $(, $line:literal)* $(,)?) => {
+        example!("resources: {gpu_type: b200, gpus_per_node: 1, agg_nodes: 1, agg_workers: 1}" $(, $line)*)
+    };
+    (schema_2 $(, $line:literal)* $(,)?) => {
+        example!("schema: 2", "resources: {gpu_type: b200, gpus_per_node: 1}" $(, $line)*)
+    };
+}
+
+mod benchmark;
+mod concurrencies;
+mod dp_layout;
+mod dynamo_source;
+mod env_placeholder;
+mod frontend;
+mod hardware_fact;
+mod label_mismatch;
+mod mooncake_store;
+mod mount;
+pub(crate) mod near_miss;
+mod node_allocation;
+mod placement;
+mod profiling;
+mod reserved_port;
+mod role_engine;
+mod services;
+mod telemetry;
+mod template;
+mod topology;
+
+pub(crate) use label_mismatch::check as check_labels;
+
 use super::Rule;
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
+use crate::deployment::{Deployment, Origin};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::source::{Edit, Span};
+use crate::srt::job::Field;
+use crate::suggest;
+use crate::value::Node;
 
-pub(super) const RULES: &[&Rule] = &[];
+pub(super) const RULES: &[&Rule] = &[
+    &benchmark::RULE,
+    &concurrencies::RULE,
+    &dp_layout::RULE,
+    &dynamo_source::RULE,
+    &env_placeholder::RULE,
+    &frontend::RULE,
+    &hardware_fact::RULE,
+    &label_mismatch::RULE,
+    &mooncake_store::RULE,
+    &mount::RULE,
+    &near_miss::RULE,
+    &node_allocation::RULE,
+    &placement::RULE,
+    &profiling::RULE,
+    &reserved_port::RULE,
+    &role_engine::RULE,
+    &services::RULE,
+    &telemetry::RULE,
+    &topology::RULE,
+];
 
-pub(super) fn check(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {}
+pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    topology::check(job, found);
+    node_allocation::check(job, found);
+    dp_layout::check(job, found);
+    placement::check(job, found);
+    hardware_fact::check(job, found);
+    frontend::check(job, found);
+    role_engine::check(job, found);
+    dynamo_source::check(job, found);
+    mooncake_store::check(job, found);
+    services::check(job, found);
+    benchmark::check(job, found);
+    concurrencies::check(job, found);
+    near_miss::check(job, found);
+    profiling::check(job, found);
+    telemetry::check(job, found);
+    reserved_port::check(job, found);
+    env_placeholder::check(job, found);
+    mount::check(job, found);
+}
 
-pub(crate) fn check_labels(deployment: &Deployment, path: &std::path::Path, diagnostics: &mut Vec<Diagnostic>) {}
+/// An error if the job is sure to fail, and else a warning.
+fn error_if(certain: bool) -> Severity {
+    if certain { Severity::Error } else { Severity::Warning }
+}
+
+impl Rule {
+    /// Findings about absent fields share the span of their section, so the message is what tells them apart.
+    fn at(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
+        let message = message.into();
+        Diagnostic::new(severity, self.name, span, &message).subject(message)
+    }
+
+    fn error_at(&self, span: Span, message: impl Into<String>) -> Diagnostic {
+        self.at(Severity::Error, span, message)
+    }
+
+    /// A finding if a field holds text that is none of the `known` names.
+    fn unknown_name<'a>(
+        &self,
+        severity: Severity,
+        field: Field,
+        known: impl IntoIterator<Item = &'a str> + Clone,
+    ) -> Option<Diagnostic> {
+        let name = field.text().filter(|name| known.clone().into_iter().all(|known| known != *name))?;
+        let all: Vec<&str> = known.into_iter().collect();
+        let finding = self.at(severity, field.span, format!("srtctl knows no `{name}` for {field}"));
+        Some(finding.help(format!("write one of {}", all.join(", "))).suggest(suggest::nearest(name, all)))
+    }
+}
+
+impl Diagnostic {
+    /// Points at a field as well, if the recipe states it.
+    fn with_field(self, field: Field, message: impl Into<String>) -> Self {
+        if field.is_set() { self.related(field.span, message) } else { self }
+    }
+
+    /// Offers to write other text for a value that YAML spells out itself.
+    fn with_new_text(self, job: &Deployment, node: &Node, text: String) -> Self {
+        if job.origin == Origin::Source || node.indirect {
+            return self;
+        }
+        self.fix(format!("write `{text}`"), vec![Edit { span: node.span, text }])
+    }
+}

@@ -1,0 +1,69 @@
+//! The few engine flags that srtctl itself reads.
+//!
+//! srtctl knows each by one name, written with all dashes or all underscores. It knows none of the engine's aliases,
+//! so these are not looked up by slot.
+
+use crate::deployment::EngineKind;
+use crate::value::{Entry, Map};
+
+fn stated<'a>(flags: &'a Map, spellings: [&str; 2]) -> Option<&'a Entry> {
+    spellings.into_iter().filter_map(|key| flags.entry(key)).find(|entry| !entry.node.is_null())
+}
+
+/// The sizes from which srtctl lays out the processes of a data-parallel vLLM worker.
+pub(crate) struct DataParallel<'a> {
+    pub(crate) dp: &'a Entry,
+    pub(crate) tp: Option<&'a Entry>,
+    pub(crate) pp: Option<&'a Entry>,
+    /// srtctl decides which processes are headless, and refuses the key with any value.
+    pub(crate) headless: Option<&'a Entry>,
+}
+
+pub(crate) fn data_parallel(engine: Option<EngineKind>, flags: &Map) -> Option<DataParallel<'_>> {
+    engine.filter(|engine| *engine == EngineKind::Vllm)?;
+    Some(DataParallel {
+        dp: stated(flags, ["data-parallel-size", "data_parallel_size"])?,
+        tp: stated(flags, ["tensor-parallel-size", "tensor_parallel_size"]),
+        pp: stated(flags, ["pipeline-parallel-size", "pipeline_parallel_size"]),
+        headless: flags.entry("headless"),
+    })
+}
+
+/// A flag that collides with the one that srtctl adds for `nsys` profiling.
+pub(crate) fn profiler(engine: Option<EngineKind>, flags: &Map) -> Option<&Entry> {
+    engine.filter(|engine| *engine == EngineKind::Vllm)?;
+    flags.iter().find(|entry| entry.key.starts_with("profiler-config") || entry.key.starts_with("profiler_config"))
+}
+
+/// What a role must state to send its KV cache through Mooncake, on an engine that can.
+pub(crate) fn mooncake_requirement(engine: EngineKind) -> Option<&'static str> {
+    match engine {
+        EngineKind::Sglang => Some("set `disaggregation-transfer-backend` to `mooncake`"),
+        EngineKind::Vllm => Some("name a Mooncake connector in `kv-transfer-config`"),
+        EngineKind::Trtllm | EngineKind::Mocker => None,
+    }
+}
+
+/// The flag that chooses a role's KV transfer, and whether it chooses Mooncake.
+pub(crate) fn kv_transfer(engine: EngineKind, flags: &Map) -> Option<(&Entry, bool)> {
+    if engine == EngineKind::Sglang {
+        let entry = stated(flags, ["disaggregation-transfer-backend", "disaggregation_transfer_backend"])?;
+        return Some((entry, entry.node.as_str() == Some("mooncake")));
+    }
+    let entry = stated(flags, ["kv-transfer-config", "kv_transfer_config"])?;
+    Some((entry, entry.node.to_text().to_lowercase().contains("mooncake")))
+}
+
+/// SGLang's port flags that beat the ones that srtctl adds. The second matters to prefill workers only.
+pub(crate) fn sglang_ports(flags: &Map) -> [Option<&Entry>; 2] {
+    [stated(flags, ["port"; 2]), stated(flags, ["disaggregation-bootstrap-port", "disaggregation_bootstrap_port"])]
+}
+
+/// A flag that asks for weights from anywhere but the GPU memory service, which failover needs.
+pub(crate) fn foreign_load_format(flags: &Map) -> Option<&Entry> {
+    stated(flags, ["load-format", "load_format"]).filter(|entry| entry.node.as_str() != Some("gms"))
+}
+
+pub(crate) fn grpc(flags: &Map) -> Option<&Entry> {
+    flags.entry("grpc-mode").filter(|entry| entry.node.as_bool() == Some(true))
+}

@@ -1,0 +1,118 @@
+//! The benchmark exists and has the fields that it needs.
+
+use super::{Rule, error_if};
+use crate::deployment::{Deployment, Origin, Schema};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::srt::job::{Key, key, names};
+use crate::value::Value;
+
+pub(super) const RULE: Rule = Rule {
+    name: "benchmark",
+    summary: "A benchmark that does not exist, lacks a field or has one out of range",
+    why: "Schema 1 checks the benchmark only after every worker has loaded the model, so a missing `osl` costs the \
+          whole start-up. Schema 2 also refuses a key that belongs to another type of benchmark.\n\nIt is a warning \
+          that an unquoted `req_rate` has a fraction, which srtctl cuts off, and that schema 2 names a benchmark that \
+          recipec does not know.",
+    bad: example!(one_worker, "benchmark: {type: sa-bench, isl: 1024, concurrencies: [4, 8]}"),
+    good: example!(one_worker, "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4, 8]}"),
+};
+
+pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let (kind, schema) = (job.get(key::BENCHMARK_TYPE), job.target.schema);
+    // The launcher gives a fragment its benchmark.
+    if job.origin == Origin::Fragment && !kind.is_set() {
+        return;
+    }
+    found.extend(RULE.unknown_name(error_if(schema == Schema::V1), kind, names::benchmarks(schema)));
+
+    let name = job.benchmark_type();
+    let own_dataset = name == "sa-bench" && job.get(key::DATASET_NAME).text() == Some("custom");
+    let (needed, least): (&[Key], &[(Key, i64)]) = match name {
+        "sa-bench" if own_dataset => (&[key::DATASET_PATH, key::CONCURRENCIES], &[(key::NUM_PROMPTS_MULT, 1)]),
+        "sa-bench" => {
+            (&[key::ISL, key::OSL, key::CONCURRENCIES], &[(key::ISL, 1), (key::OSL, 1), (key::NUM_PROMPTS_MULT, 1)])
+        }
+        "sglang-bench" => (&[key::ISL, key::OSL, key::CONCURRENCIES], &[(key::ISL, 1), (key::OSL, 1)]),
+        "trace-replay" => (&[key::TRACE_FILE, key::CONCURRENCIES], &[]),
+        "custom" if job.origin != Origin::Fragment => (&[key::BENCHMARK_COMMAND], &[]),
+        "mooncake-router" => (&[], &[(key::TTFT_THRESHOLD, 0), (key::ITL_THRESHOLD, 0)]),
+        "gsm8k" => (
+            &[],
+            &[
+                (key::NUM_EXAMPLES, 1),
+                (key::MAX_TOKENS, 1),
+                (key::NUM_THREADS, 1),
+                (key::REPEAT, 1),
+                (key::NUM_SHOTS, 0),
+            ],
+        ),
+        _ => (&[], &[]),
+    };
+    for field in needed.iter().map(|key| job.get(*key)).filter(|field| !field.is_set() || field.text() == Some("")) {
+        let finding = RULE.error_at(kind.span, format!("the `{name}` benchmark needs {field}"));
+        found.push(finding.related(field.span, "missing here"));
+    }
+    for (field, least) in least.iter().map(|(key, least)| (job.get(*key), *least)) {
+        if let Some(value) = field.integer().filter(|value| *value < least) {
+            found.push(RULE.error_at(field.span, format!("{field} must be at least {least}, not {value}")));
+        }
+    }
+
+    match name {
+        "sa-bench" => check_sa_bench(job, found),
+        "sglang-bench" => check_rate(job, found),
+        "mooncake-router" => {
+            let workloads = ["mooncake", "conversation", "synthetic", "toolagent"];
+            found.extend(RULE.unknown_name(Severity::Error, job.get(key::MOONCAKE_WORKLOAD), workloads));
+        }
+        "router" if !matches!(job.frontend(), "sglang-router" | "sglang") => {
+            let finding = RULE.error_at(kind.span, "the `router` benchmark needs SGLang's router as the frontend");
+            found.push(finding.with_field(job.get(key::FRONTEND_TYPE), "the frontend"));
+        }
+        _ => {}
+    }
+    if schema == Schema::V2 {
+        let entries = job.get(key::BENCHMARK).map().into_iter().flatten();
+        for entry in entries.filter(|entry| names::is_foreign_benchmark_key(name, &entry.key, &entry.node)) {
+            let message = format!("schema 2 refuses `{}` on the `{name}` benchmark", entry.key);
+            found.push(RULE.error_at(entry.key_span, message).with_field(kind, "the type").help("remove it"));
+        }
+    }
+}
+
+fn check_sa_bench(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    check_rate(job, found);
+    found.extend(RULE.unknown_name(Severity::Warning, job.get(key::DATASET_NAME), ["random", "custom"]));
+    let ratio = job.get(key::RANDOM_RANGE_RATIO);
+    if ratio.number().is_some_and(|ratio| !(0.0..=1.0).contains(&ratio)) {
+        let finding = RULE.error_at(ratio.span, format!("{ratio} must be from 0 to 1"));
+        found.push(finding.help("lengths are drawn between this share of `isl` or `osl` and all of it"));
+    }
+    let (sleep, wait) = (job.get(key::SLOW_DOWN_SLEEP), job.get(key::SLOW_DOWN_WAIT));
+    if sleep.is_set() != wait.is_set() {
+        let (stated, missing) = if sleep.is_set() { (sleep, wait) } else { (wait, sleep) };
+        found.push(RULE.at(Severity::Warning, stated.span, format!("{stated} has no effect without {missing}")));
+    }
+}
+
+fn check_rate(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let rate = job.get(key::REQ_RATE);
+    let Some(node) = rate.node else { return };
+    let zero_is_refused = job.benchmark_type() == "sglang-bench";
+    if let Value::Decimal(digits) = &node.value
+        && let Some(number) = node.as_f64().filter(|number| *number > 0.0 && number.fract() > 0.0)
+    {
+        let runs_as = match number as i64 {
+            0 if zero_is_refused => "0, which this benchmark refuses".to_owned(),
+            0 => "0, which means no limit".to_owned(),
+            whole => whole.to_string(),
+        };
+        let finding =
+            RULE.at(error_if(zero_is_refused && number < 1.0), rate.span, format!("srtctl cuts {digits} to {runs_as}"));
+        found.push(finding.help("quote a rate that has a fraction").with_new_text(job, node, format!("\"{digits}\"")));
+    } else if rate.number().is_some_and(|number| number < 0.0 || (number == 0.0 && zero_is_refused))
+        || (rate.text().is_some_and(|text| !text.is_empty()) && rate.number().is_none())
+    {
+        found.push(RULE.error_at(rate.span, format!("{rate} must be a number above 0, or `inf`")));
+    }
+}

@@ -1,0 +1,91 @@
+//! The frontend exists, and suits the engine and the workers.
+
+use super::{Rule, error_if};
+use crate::deployment::{Deployment, EngineKind, RoleKind, Schema};
+use crate::diagnostic::Diagnostic;
+use crate::srt::job::names::{FRONTENDS, Frontend};
+use crate::srt::job::{Field, key};
+
+pub(super) const RULE: Rule = Rule {
+    name: "frontend",
+    summary: "A frontend that does not exist, or does not suit the engine or the workers",
+    why: "Schema 1 looks up `frontend.type` only after the workers have started. Each router works with one engine. An \
+          engine's own server (`vllm`, `trtllm_serve`, and `sglang` in schema 2) needs \
+          `enable_multiple_frontends: false` and, unless TensorRT-LLM splits prefill and decode, exactly one \
+          aggregated worker.\n\nAn unknown name is a warning in schema 2, whose newer releases add frontends.",
+    bad: example!(one_worker, "backend: {type: vllm}", "frontend: {type: vllm}"),
+    good: example!(one_worker, "backend: {type: vllm}", "frontend: {type: vllm, enable_multiple_frontends: false}"),
+};
+
+pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let (kind, schema) = (job.get(key::FRONTEND_TYPE), job.target.schema);
+    let name = kind.text().unwrap_or("dynamo");
+    let Some(frontend) = FRONTENDS.iter().find(|frontend| frontend.name_in(schema) == Some(name)) else {
+        let names = FRONTENDS.iter().filter_map(|frontend| frontend.name_in(schema));
+        return found.extend(RULE.unknown_name(error_if(schema == Schema::V1), kind, names));
+    };
+    let refuse = |what: &str| RULE.error_at(kind.span, format!("the `{name}` frontend {what}"));
+
+    if let Some((_, patch)) = frontend.in_schema_1.filter(|(_, patch)| job.is_since(*patch) == Some(false)) {
+        return found.push(refuse(&format!("needs srt-slurm 1.0.{patch}, but the target is {}", job.target)));
+    }
+    if let (Some(needed), Some(engine)) = (frontend.engine, job.engine)
+        && needed != engine
+        && !(engine == EngineKind::Mocker && !frontend.is_direct)
+    {
+        let finding = refuse(&format!("works with {}, not {}", needed.name(), engine.name()));
+        let finding = finding.with_field(job.get(key::ENGINE).get(key::TYPE), "the engine");
+        return found.push(finding.help("the `dynamo` frontend works with every engine"));
+    }
+    if frontend.is_direct {
+        check_direct(job, frontend, kind, found);
+    }
+    if name == "none" {
+        let workers = job.running_roles().find_map(|role| role.workers.as_ref());
+        found.extend(workers.map(|it| refuse("allows no workers").related(it.node.span, "workers")));
+        found.extend(job.dedicated_frontend().map(|it| refuse("needs no node").related(it.span, "asks for one")));
+    }
+    if schema == Schema::V2 {
+        let (selection, connector) = (job.get(key::WORKER_SELECTION), job.get(key::CONNECTOR));
+        if selection.is_set() && name != "dynamo" {
+            found.push(RULE.error_at(selection.span, format!("{selection} needs the `dynamo` frontend")));
+        }
+        if connector.text() == Some("moriio") && name != "vllm-router" {
+            found.push(RULE.error_at(connector.span, "the `moriio` connector needs the `vllm-router` frontend"));
+        }
+    }
+}
+
+fn check_direct(job: &Deployment, frontend: &Frontend, kind: Field, found: &mut Vec<Diagnostic>) {
+    let name = frontend.name;
+    let multiple = job.get(key::MULTIPLE_FRONTENDS);
+    if multiple.boolean() != Some(false) {
+        let span = if multiple.is_set() { multiple.span } else { kind.span };
+        let finding = RULE.error_at(span, format!("the `{name}` frontend cannot run behind nginx"));
+        found.push(
+            finding.related(kind.span, "the frontend").help(format!("set {multiple} to `false`; it is on by default")),
+        );
+    }
+
+    let agg = job.role(RoleKind::Agg);
+    let is_trtllm = frontend.engine == Some(EngineKind::Trtllm);
+    let before = |patch| job.is_since(patch) == Some(false);
+    let fault = if job.is_disaggregated() {
+        (!is_trtllm).then(|| "cannot split prefill and decode".to_owned())
+    } else if is_trtllm && before(51) {
+        Some(format!("serves an aggregated worker from srt-slurm 1.0.51, but the target is {}", job.target))
+    } else if job.workers(RoleKind::Agg) > 1 {
+        Some(format!("serves one aggregated worker, not {}", job.workers(RoleKind::Agg)))
+    } else if before(49) && job.worker_nodes() > 1 {
+        Some(format!("spans nodes from srt-slurm 1.0.49, but the target is {}", job.target))
+    } else {
+        None
+    };
+    if let Some(fault) = fault {
+        let router = if name == "sglang" { "sglang-router" } else { "dynamo" };
+        let finding = RULE.error_at(kind.span, format!("the `{name}` frontend {fault}"));
+        let workers = agg.or(job.roles.first()).and_then(|role| role.workers.as_ref());
+        let finding = workers.into_iter().fold(finding, |finding, it| finding.related(it.node.span, "workers"));
+        found.push(finding.help(format!("use the `{router}` frontend")));
+    }
+}

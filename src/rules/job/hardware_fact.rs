@@ -1,0 +1,92 @@
+//! The recipe agrees with what is known of its nodes.
+
+use super::{Rule, error_if};
+use crate::catalog::Hardware;
+use crate::deployment::{Deployment, Schema};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::srt::job::key;
+
+pub(super) const RULE: Rule = Rule {
+    name: "hardware-fact",
+    summary: "More GPUs than a node has, or an image or kernels for other hardware",
+    why: "Slurm never grants 8 GPUs on a GB300 node, which has 4, and an `arm64` image does not start on an x86 node. \
+          Using fewer GPUs than a node has is fine.\n\nIt is a warning that `TORCH_CUDA_ARCH_LIST` or a variable like \
+          it leaves out the node's GPU, since only kernels built at run time suffer. So is leaving `gpus_per_node` at \
+          its default of 4 on larger nodes.",
+    bad: example!("resources: {gpu_type: gb300, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}"),
+    good: example!("resources: {gpu_type: gb300, gpus_per_node: 4, agg_nodes: 2, agg_workers: 8}"),
+};
+
+pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let Some(hardware) = &job.hardware else { return };
+    let faults = [node_size(job, hardware), image(job, hardware)].into_iter().flatten();
+    let faults = faults.chain(kernel_targets(job, hardware));
+    found.extend(faults.map(|fault| fault.related(hardware.span, "the hardware")));
+}
+
+fn node_size(job: &Deployment, hardware: &Hardware) -> Option<Diagnostic> {
+    let (stated, real, name) = (job.get(key::GPUS_PER_NODE), hardware.get("gpus-per-node")?.as_int()?, &hardware.name);
+    let (severity, message) = match stated.integer() {
+        Some(count) if count > real => (Severity::Error, format!("a {name} node has {real} GPUs, not {count}")),
+        None if !stated.is_set() && job.gpus_per_node() != real && job.target.schema == Schema::V1 => (
+            Severity::Warning,
+            format!("{stated} is {} when left out, but a {name} node has {real}", job.gpus_per_node()),
+        ),
+        _ => return None,
+    };
+    Some(RULE.at(severity, stated.span, message).help(format!("set {stated} to {real}, and count the nodes again")))
+}
+
+fn image(job: &Deployment, hardware: &Hardware) -> Option<Diagnostic> {
+    /// What an image's name may say, the fact that it speaks of, and that fact's value.
+    const MARKS: [(&str, &str, &str); 5] = [
+        ("arm64", "cpu-arch", "aarch64"),
+        ("aarch64", "cpu-arch", "aarch64"),
+        ("x86_64", "cpu-arch", "x86_64"),
+        ("amd64", "cpu-arch", "x86_64"),
+        ("rocm", "vendor", "amd"),
+    ];
+    let container = job.get(key::CONTAINER);
+    let image = container.text()?.rsplit('/').next()?;
+    let marks = MARKS.iter().filter(|(mark, ..)| image.contains(mark));
+    let (mark, real) = marks.clone().find_map(|(mark, name, _)| {
+        let real = hardware.get(name)?.as_str()?;
+        marks.clone().all(|(.., value)| *value != real).then_some((mark, real))
+    })?;
+    // An alias or a file may hold anything, whatever it is called.
+    let severity = error_if(image.contains(':'));
+    let finding =
+        RULE.at(severity, container.span, format!("this image is for {mark}, but {} is {real}", hardware.name));
+    Some(finding.help(format!("use the image's build for {real}")))
+}
+
+fn kernel_targets<'a>(job: &'a Deployment, hardware: &'a Hardware) -> impl Iterator<Item = Diagnostic> + 'a {
+    let variables = job.running_roles().map(|role| &role.env).chain(job.shared_env()).flatten();
+    variables.filter_map(move |entry| {
+        let for_cuda = entry.key.ends_with("_CUDA_ARCH_LIST");
+        let list = (for_cuda || entry.key == "PYTORCH_ROCM_ARCH").then(|| entry.node.to_text())?;
+        let arch = hardware.get("arch")?.as_str()?;
+        let mut targets = list.split([';', ',', ' ']).filter(|target| !target.is_empty());
+        let own = if for_cuda {
+            let number: u32 = arch.strip_prefix("sm")?.parse().ok()?;
+            // A name such as `Hopper` is taken on trust.
+            let is_served = targets.any(|target| cuda_target_serves(target, number) != Some(false));
+            (!is_served).then(|| format!("{}.{}", number / 10, number % 10))?
+        } else {
+            (arch.starts_with("gfx") && !targets.any(|target| target.starts_with(arch))).then(|| arch.to_owned())?
+        };
+        let message = format!("`{}` builds kernels for {list}, but {} is {own}", entry.key, hardware.name);
+        Some(RULE.at(Severity::Warning, entry.node.span, message).help(format!("write \"{own}\"")))
+    })
+}
+
+/// Whether code built for a target such as `10.0`, `9.0a` or `8.0+PTX` runs on a GPU of this `sm` number.
+fn cuda_target_serves(target: &str, gpu: u32) -> Option<bool> {
+    let (major, rest) = target.split_once('.')?;
+    let built_for = major.parse::<u8>().ok().map(u32::from)? * 10 + rest.chars().next()?.to_digit(10)?;
+    Some(match rest.get(1..)? {
+        "+PTX" => built_for <= gpu,
+        "a" | "a+PTX" => built_for == gpu,
+        _ => built_for / 10 == gpu / 10 && built_for <= gpu,
+    })
+}

@@ -1,0 +1,207 @@
+//! What the words of a label claim, and whether a job bears that out.
+
+use crate::catalog::Hardware;
+use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
+use crate::engine;
+use crate::report::counted;
+use crate::source::Span;
+use crate::srt::job::key;
+
+pub(super) const TOPICS: usize = 9;
+
+#[derive(Clone, Copy)]
+pub(super) struct Claim<'a> {
+    pub(super) word: &'a str,
+    says: Says,
+}
+
+#[derive(Clone, Copy)]
+enum Says {
+    /// Prefill and decode.
+    Workers(i64, i64),
+    /// Input and output, in thousands of tokens.
+    Lengths(Option<i64>, Option<i64>),
+    Gpu,
+    Bits(u8),
+    Engine(EngineKind),
+    Disaggregated(bool),
+    Speculates(bool),
+    DraftedTokens(i64),
+    Concurrency(i64),
+    /// The decode worker's size, and whether it has DP attention.
+    DecodeLayout(i64, bool),
+}
+
+/// The claims of a name, a file's stem or a folder.
+pub(super) fn read(label: &str) -> impl Iterator<Item = Claim<'_>> {
+    let is_separator = |character: char| !character.is_ascii_alphanumeric();
+    let mut rest = label;
+    let mut previous = "";
+    let mut after_generation = false;
+    std::iter::from_fn(move || {
+        loop {
+            let from_word = rest.trim_start_matches(is_separator);
+            let word = from_word.split(is_separator).next().filter(|word| !word.is_empty())?;
+            rest = &from_word[word.len()..];
+            let next = rest.get(1..).and_then(|rest| rest.split(is_separator).next()).unwrap_or_default();
+            let before = std::mem::replace(&mut previous, word);
+            let is_decode_layout = std::mem::replace(&mut after_generation, number_after("gen", word).is_some());
+
+            let pair = || number_after("ctx", word).zip(number_after("gen", next));
+            if let Some(((prefill, _), (decode, _))) = pair() {
+                return Some(Claim {
+                    word: &from_word[..word.len() + 1 + next.len()],
+                    says: Says::Workers(prefill, decode),
+                });
+            }
+            let is_qualified = [before, next].iter().any(|it| it.eq_ignore_ascii_case("kv"))
+                || ["no", "non"].iter().any(|it| it.eq_ignore_ascii_case(before))
+                || next.eq_ignore_ascii_case("off") && word.eq_ignore_ascii_case("mtp");
+            if let Some(says) = meaning(word, is_decode_layout).filter(|_| !is_qualified) {
+                return Some(Claim { word, says });
+            }
+        }
+    })
+}
+
+/// The number that follows `prefix` at the start of a word, and what follows that.
+fn number_after<'a>(prefix: &str, word: &'a str) -> Option<(i64, &'a str)> {
+    let rest = word.get(prefix.len()..).filter(|_| word[..prefix.len()].eq_ignore_ascii_case(prefix))?;
+    let (digits, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+    Some((digits.parse::<u32>().ok()?.into(), rest))
+}
+
+fn meaning(word: &str, is_decode_layout: bool) -> Option<Says> {
+    let is = |other: &str| word.eq_ignore_ascii_case(other);
+    let numbered =
+        |prefix, suffix: &str| number_after(prefix, word).filter(|it| it.1.eq_ignore_ascii_case(suffix)).map(|it| it.0);
+    if let Some((first, rest)) = number_after("", word) {
+        let second =
+            |between, end: &str| number_after(between, rest).filter(|it| it.1.eq_ignore_ascii_case(end)).map(|it| it.0);
+        let workers = second("p", "d").map(|decode| Says::Workers(first, decode));
+        return workers.or_else(|| second("k", "k").map(|output| Says::Lengths(Some(first), Some(output))));
+    }
+    if !word.bytes().any(|byte| byte.is_ascii_digit()) {
+        let engine = EngineKind::ALL.into_iter().find(|engine| is(engine.name()));
+        return match () {
+            () if is("agg") || is("disagg") => Some(Says::Disaggregated(is("disagg"))),
+            () if is("mtp") || is("eagle") || is("dspark") => Some(Says::Speculates(true)),
+            () if is("stp") || is("nomtp") || is("nospec") => Some(Says::Speculates(false)),
+            () => engine.map(Says::Engine),
+        };
+    }
+    let layout = |prefix, dp_attention| Some(Says::DecodeLayout(numbered(prefix, "")?, dp_attention));
+    (numbered("mtp", "").map(|tokens| if tokens == 0 { Says::Speculates(false) } else { Says::DraftedTokens(tokens) }))
+        .or_else(|| is("eagle3").then_some(Says::Speculates(true)))
+        .or_else(|| numbered("isl", "k").map(|input| Says::Lengths(Some(input), None)))
+        .or_else(|| numbered("conc", "").map(Says::Concurrency))
+        .or_else(|| layout("dep", true).or_else(|| layout("tep", false)).filter(|_| is_decode_layout))
+        .or_else(|| bits(word).map(Says::Bits))
+        .or_else(|| Hardware::names().any(is).then_some(Says::Gpu))
+}
+
+/// The width of a precision, since `fp4`, `nvfp4` and `mxfp4` are written for each other.
+fn bits(precision: &str) -> Option<u8> {
+    const WIDTHS: [(&str, u8); 8] =
+        [("fp4", 4), ("nvfp4", 4), ("mxfp4", 4), ("int4", 4), ("fp8", 8), ("mxfp8", 8), ("fp16", 16), ("bf16", 16)];
+    WIDTHS.iter().find(|(name, _)| name.eq_ignore_ascii_case(precision)).map(|(_, bits)| *bits)
+}
+
+/// What the job does instead, and where it says so.
+type Contradiction = Option<(String, Vec<Span>)>;
+
+impl Claim<'_> {
+    /// Claims of one topic are alternatives to each other.
+    pub(super) fn topic(self) -> usize {
+        match self.says {
+            Says::Workers(..) => 0,
+            Says::Lengths(..) => 1,
+            Says::Gpu => 2,
+            Says::Bits(_) => 3,
+            Says::Engine(_) => 4,
+            Says::Disaggregated(_) => 5,
+            Says::Speculates(_) | Says::DraftedTokens(_) => 6,
+            Says::Concurrency(_) => 7,
+            Says::DecodeLayout(..) => 8,
+        }
+    }
+
+    /// `None` if the claim holds, or if the recipe does not tell.
+    pub(super) fn contradiction(self, job: &Deployment) -> Contradiction {
+        let at = |key| vec![job.get(key).span];
+        match self.says {
+            Says::Workers(prefill, decode) => workers(job, [prefill, decode]),
+            Says::Lengths(input, output) => lengths(job, [input, output]),
+            Says::Gpu => {
+                let real = &job.hardware.as_ref().filter(|hardware| hardware.built_in.is_some())?.name;
+                (!real.eq_ignore_ascii_case(self.word)).then(|| (format!("the GPU is {real}"), at(key::GPU_TYPE)))
+            }
+            Says::Bits(claimed) => {
+                let real = job.get(key::PRECISION).text()?;
+                (bits(real)? != claimed).then(|| (format!("the precision is {real}"), at(key::PRECISION)))
+            }
+            Says::Engine(claimed) => {
+                // The mocker stands in for any engine, and a router may be named for what it is.
+                let real = job.engine.filter(|real| *real != claimed && *real != EngineKind::Mocker)?;
+                Some((format!("the engine is {}", real.name()), vec![job.get(key::ENGINE).get(key::TYPE).span]))
+            }
+            Says::Disaggregated(claimed) => {
+                let role = job.running_roles().next().filter(|role| (role.kind != RoleKind::Agg) != claimed)?;
+                let truth = if claimed { "the job is aggregated" } else { "the job splits prefill and decode" };
+                Some((truth.to_owned(), vec![count_span(role)]))
+            }
+            Says::Speculates(claimed) => speculation(job, claimed, None),
+            Says::DraftedTokens(tokens) => speculation(job, true, Some(tokens)),
+            Says::Concurrency(claimed) => {
+                let (node, values) = job.concurrencies()?;
+                (!values?.contains(&claimed)).then(|| ("that concurrency is not measured".to_owned(), vec![node.span]))
+            }
+            Says::DecodeLayout(size, dp_attention) => {
+                let (decode, engine) =
+                    (job.role(RoleKind::Decode)?, job.engine.filter(|it| *it == EngineKind::Trtllm)?);
+                let real = engine::of(engine).layout(&decode.flags);
+                let truth = || format!("decode is {}{}", if real.dp_attention { "dep" } else { "tep" }, real.tp);
+                ((real.tp, real.dp_attention) != (size, dp_attention)).then(|| (truth(), vec![decode.span]))
+            }
+        }
+    }
+}
+
+fn count_span(role: &Role) -> Span {
+    role.workers.as_ref().map_or(role.span, |entry| entry.node.span)
+}
+
+fn workers(job: &Deployment, claimed: [i64; 2]) -> Contradiction {
+    let roles = [job.role(RoleKind::Prefill)?, job.role(RoleKind::Decode)?];
+    let real = roles.map(Role::worker_count);
+    if real == claimed || real.contains(&0) || roles.map(Role::node_count) == claimed.map(Some) {
+        return None;
+    }
+    let wrong = roles.into_iter().zip(claimed).filter(|(role, claimed)| role.worker_count() != *claimed);
+    let truth = format!("the job has {} prefill and {}", real[0], counted(real[1], "decode worker"));
+    Some((truth, wrong.map(|(role, _)| count_span(role)).collect()))
+}
+
+fn lengths(job: &Deployment, claimed: [Option<i64>; 2]) -> Contradiction {
+    let fields = [job.get(key::ISL), job.get(key::OSL)];
+    let real = [fields[0].integer()?, fields[1].integer()?];
+    // Both 8000 and 8192 are called 8k.
+    let is_wrong = |at: &usize| claimed[*at].is_some_and(|k| real[*at].abs_diff(k * 1024) > (k * 128).unsigned_abs());
+    let spans: Vec<Span> = (0..2).filter(is_wrong).map(|at| fields[at].span).collect();
+    (!spans.is_empty()).then(|| (format!("the benchmark has {} tokens in and {} out", real[0], real[1]), spans))
+}
+
+fn speculation(job: &Deployment, claimed: bool, tokens: Option<i64>) -> Contradiction {
+    let kind = job.engine.filter(|kind| *kind != EngineKind::Mocker)?;
+    let last = job.running_roles().last()?;
+    let truth = match engine::of(kind).speculation(&last.flags, &last.env) {
+        None if claimed => format!("{} does not speculate", last.kind.name()),
+        Some(_) if !claimed => format!("{} speculates", last.kind.name()),
+        // Only on TensorRT-LLM do people agree on what the number counts.
+        Some(real) if kind == EngineKind::Trtllm && tokens.is_some_and(|tokens| tokens != real.tokens) => {
+            format!("{} drafts {}", last.kind.name(), counted(real.tokens, "token"))
+        }
+        _ => return None,
+    };
+    Some((truth, vec![last.span]))
+}

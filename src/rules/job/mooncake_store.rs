@@ -1,0 +1,41 @@
+//! A Mooncake master is started only for workers that use it.
+
+use super::Rule;
+use crate::deployment::{Deployment, RoleKind};
+use crate::diagnostic::Diagnostic;
+use crate::engine::launcher;
+
+pub(super) const RULE: Rule = Rule {
+    name: "mooncake-store",
+    summary: "A Mooncake store that neither prefill nor decode uses",
+    why: "srtctl refuses to start a Mooncake master for a disaggregated job unless one of the roles transfers its KV \
+          cache through Mooncake.",
+    bad: example!(
+        "resources: {gpu_type: b200, gpus_per_node: 1, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 1}",
+        "backend:",
+        "  mooncake_kv_store: {}",
+        "  sglang_config:",
+        "    prefill: {disaggregation-transfer-backend: nixl}",
+        "    decode: {disaggregation-transfer-backend: nixl}",
+    ),
+    good: example!(
+        "resources: {gpu_type: b200, gpus_per_node: 1, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 1}",
+        "backend:",
+        "  mooncake_kv_store: {}",
+        "  sglang_config:",
+        "    prefill: {disaggregation-transfer-backend: mooncake}",
+        "    decode: {disaggregation-transfer-backend: mooncake}",
+    ),
+};
+
+pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let (Some(master), Some(engine)) = (job.mooncake_master(), job.engine) else { return };
+    let Some(requirement) = launcher::mooncake_requirement(engine).filter(|_| job.is_disaggregated()) else { return };
+    let roles = job.roles.iter().filter(|role| role.kind != RoleKind::Agg);
+    let transfers = roles.filter_map(|role| launcher::kv_transfer(engine, &role.flags));
+    if !transfers.clone().any(|(_, is_mooncake)| is_mooncake) {
+        let finding = RULE.error_at(master.span, "neither prefill nor decode uses this Mooncake store");
+        let finding = transfers.fold(finding, |finding, (entry, _)| finding.related(entry.node.span, "not Mooncake"));
+        found.push(finding.help(format!("{requirement}, or remove the store")));
+    }
+}

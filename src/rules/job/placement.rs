@@ -1,0 +1,60 @@
+//! The frontend, the client and the parts of a heterogeneous job have somewhere to run.
+
+use super::{Rule, error_if};
+use crate::deployment::{Deployment, EngineKind, Role, RoleKind, Schema};
+use crate::diagnostic::Diagnostic;
+use crate::srt::job::key;
+
+pub(super) const RULE: Rule = Rule {
+    name: "placement",
+    summary: "A frontend, client or heterogeneous job that cannot be placed as asked",
+    why: "A placement is looked up inside the job, where an unknown name, or a decode node in a job without decode \
+          workers, ends it. srtctl also refuses a dedicated node together with another placement, and `het_jobs` on \
+          anything but SGLang with prefill and decode nodes of their own.",
+    bad: example!(one_worker, "benchmark: {client_placement: last_decode}"),
+    good: example!(one_worker, "benchmark: {client_placement: head}"),
+};
+
+pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let is_old = job.target.schema == Schema::V1;
+    let places: &[&str] = &["head", "first_decode", "last_decode", "dedicated"][..if is_old { 3 } else { 4 }];
+    let parts = [(key::FRONTEND_PLACEMENT, key::DEDICATED_FRONTEND), (key::CLIENT_PLACEMENT, key::DEDICATED_CLIENT)];
+    for (placement, dedicated) in parts {
+        let placement = job.get(placement);
+        let Some(place) = placement.text().filter(|place| *place != "head") else { continue };
+        let dedicated = job.get(dedicated);
+        if let Some(unknown) = RULE.unknown_name(error_if(is_old), placement, places.iter().copied()) {
+            found.push(unknown);
+        } else if dedicated.is_true() {
+            let finding = RULE.error_at(placement.span, format!("{placement} must be `head` beside {dedicated}"));
+            found.push(finding.related(dedicated.span, "asks for a node of its own").help("keep one of the two"));
+        } else if place != "dedicated" && job.workers(RoleKind::Decode) == 0 {
+            let finding = RULE.error_at(placement.span, format!("`{place}` is no node: the job has no decode workers"));
+            found.push(finding.help("write `head`"));
+        }
+    }
+    check_heterogeneous(job, found);
+}
+
+fn check_heterogeneous(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let het = job.get(key::HET_JOBS);
+    if !het.is_true() {
+        return;
+    }
+    let refuse = |what: &str| {
+        RULE.error_at(het.span, format!("a heterogeneous job {what}")).help(format!("set {het} to `false`"))
+    };
+    let has_nodes = |kind| job.role(kind).and_then(Role::node_count).is_some_and(|nodes| nodes > 0);
+    if !has_nodes(RoleKind::Prefill) || !has_nodes(RoleKind::Decode) {
+        found.push(refuse("needs prefill and decode, each with nodes of its own"));
+    }
+    if job.engine != Some(EngineKind::Sglang) {
+        found.push(refuse("runs only on SGLang"));
+    }
+    if let Some(dedicated) = job.dedicated_frontend().or(job.dedicated_client()) {
+        found.push(refuse("has no node for the frontend or the client").related(dedicated.span, "asks for one"));
+    }
+    if let Some(nodes) = job.services().map(|service| service.fields.get(key::NODES)).find(|nodes| nodes.is_set()) {
+        found.push(refuse("has no nodes for services").related(nodes.span, "asks for some"));
+    }
+}

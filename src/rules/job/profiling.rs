@@ -1,0 +1,51 @@
+//! The profiler suits the engine, and has a section for each role.
+
+use super::{Rule, error_if};
+use crate::deployment::{Deployment, EngineKind};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::engine::launcher;
+use crate::srt::job::{Field, key};
+
+pub(super) const RULE: Rule = Rule {
+    name: "profiling",
+    summary: "A profiler that the engine lacks, or profiling sections that do not match the roles",
+    why: "srtctl refuses profiling unless each role that runs has a section and no other does. `nsys-time` needs \
+          `delay_secs` and `duration_secs` instead. TensorRT-LLM has no `torch` profiler, and under `nsys` srtctl \
+          configures vLLM's profiler itself.\n\nAn unknown type is a warning: the job runs and records nothing.",
+    bad: example!(one_worker, "profiling:", "  type: nsys", "  decode: {start_step: 10, stop_step: 20}"),
+    good: example!(one_worker, "profiling:", "  type: nsys", "  aggregated: {start_step: 10, stop_step: 20}"),
+};
+
+pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let kind = job.get(key::PROFILING_TYPE);
+    let Some(name) = kind.text().filter(|name| *name != "none") else { return };
+    found.extend(RULE.unknown_name(Severity::Warning, kind, ["none", "nsys", "nsys-time", "torch"]));
+    if name == "torch" && job.engine == Some(EngineKind::Trtllm) {
+        found.push(RULE.error_at(kind.span, "TensorRT-LLM has no `torch` profiler").help("use `nsys`"));
+    }
+
+    let sections = [key::PROFILING_PREFILL, key::PROFILING_DECODE, key::PROFILING_AGG].map(|key| job.get(key));
+    let times = [key::PROFILING_DELAY, key::PROFILING_DURATION].map(|key| job.get(key));
+    let (needed, refused): (&[Field], &[Field]) = match (name, job.is_disaggregated()) {
+        ("nsys-time", _) => (&times, &[]),
+        (_, true) => (&sections[..2], &sections[2..]),
+        (_, false) => (&sections[2..], &sections[..2]),
+    };
+    for field in needed.iter().filter(|field| !field.is_set()) {
+        found.push(RULE.error_at(kind.span, format!("`{name}` profiling of this job needs {field}")));
+    }
+    for field in refused.iter().filter(|field| field.is_set()) {
+        found.push(RULE.error_at(field.span, format!("{field} is for a role that this job does not have")));
+    }
+
+    let refuses_own_profiler = job.is_since(20);
+    if name == "nsys" && refuses_own_profiler != Some(false) {
+        for entry in job.roles.iter().filter_map(|role| launcher::profiler(job.engine, &role.flags)) {
+            let message = format!("srtctl sets `{}` itself for `nsys` profiling", entry.key);
+            let finding = RULE.at(error_if(refuses_own_profiler.is_some()), entry.key_span, message);
+            found.push(
+                finding.related(kind.span, "profiling").help("remove the flag, and state the steps under `profiling`"),
+            );
+        }
+    }
+}

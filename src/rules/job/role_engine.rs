@@ -1,0 +1,127 @@
+//! Schema 2's engines for each role, sidecars and failover fit the rest of the job.
+
+use super::Rule;
+use crate::deployment::{Deployment, EngineKind, Role, Schema};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::engine::launcher;
+use crate::source::Span;
+use crate::srt::job::{Field, key};
+
+pub(super) const RULE: Rule = Rule {
+    name: "role-engine",
+    summary: "In schema 2, a role's engine, sidecar or failover that the rest of the job rules out",
+    why: "`engine` stands at the top or on every role. Engines for each role rule out Dynamo, sidecars, failover, \
+          heterogeneous jobs, profiling and a Mooncake master. `extra_args` is for TensorRT-LLM, and `kv_events` for \
+          SGLang and vLLM. A sidecar runs on all roles or none, and needs the Dynamo frontend, as failover does.\n\n\
+          A role that repeats the top-level engine is a warning, since early 2.x releases accept it.",
+    bad: example!(schema_2, "engine: sglang", "roles:", "  agg: {nodes: 1, workers: 1, extra_args: [--verbose]}"),
+    good: example!(schema_2, "engine: sglang", "roles:", "  agg: {nodes: 1, workers: 1}"),
+};
+
+pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    if job.target.schema == Schema::V1 {
+        return;
+    }
+    let top = job.get(key::ENGINE);
+    let own = |role: &Role| job.get_in_role(role.kind, key::ROLE_ENGINE);
+    let first_own = job.roles.iter().map(own).find(|engine| engine.is_set());
+    for role in &job.roles {
+        let (own, name) = (own(role), role.kind.name());
+        if own.is_set() && top.is_set() {
+            let severity =
+                if own.text().is_some() && own.text() == type_of(top) { Severity::Warning } else { Severity::Error };
+            let finding = RULE.at(severity, own.span, format!("{name} names an engine, and so does the whole job"));
+            found.push(finding.related(top.span, "the job's engine").help("name it at the top or on every role"));
+        } else if let Some(other) = first_own.filter(|_| !own.is_set() && !top.is_set()) {
+            let finding = RULE.error_at(role.span, format!("{name} names no engine, but another role does"));
+            found.push(finding.related(other.span, "that role's engine").help("name it at the top or on every role"));
+        }
+        check_role_keys(job, role, type_of(own).or(type_of(top)).unwrap_or("sglang"), found);
+    }
+    if let Some(first) = first_own.filter(|_| !top.is_set()) {
+        check_mixed_engines(job, first, found);
+    }
+    check_sidecar(job, found);
+    check_failover(job, found);
+}
+
+fn type_of<'a>(engine: Field<'a>) -> Option<&'a str> {
+    engine.text().or_else(|| engine.get(key::TYPE).text())
+}
+
+fn check_role_keys(job: &Deployment, role: &Role, engine: &str, found: &mut Vec<Diagnostic>) {
+    let (extra, events) = (job.get_in_role(role.kind, key::EXTRA_ARGS), job.get_in_role(role.kind, key::KV_EVENTS));
+    if extra.items().next().is_some() && engine != "trtllm" {
+        let finding = RULE.error_at(extra.span, format!("{extra} is for trtllm, not {engine}"));
+        found.push(finding.help("write the flags under `args`"));
+    }
+    if (events.is_true() || events.map().is_some()) && !matches!(engine, "sglang" | "vllm") {
+        found.push(RULE.error_at(events.span, format!("{events} is for sglang and vllm, not {engine}")));
+    }
+}
+
+/// Reports each conflict that holds, as "`feature` cannot go with `what`".
+fn refuse_beside<const N: usize>(
+    feature: &str,
+    span: Span,
+    conflicts: [(Option<Span>, &str); N],
+    found: &mut Vec<Diagnostic>,
+) {
+    for (other, what) in conflicts {
+        let finding = other.map(|other| (RULE.error_at(span, format!("{feature} cannot go with {what}")), other));
+        found.extend(finding.map(|(finding, other)| finding.related(other, "set here, or left at its default")));
+    }
+}
+
+fn when(condition: bool, field: Field) -> Option<Span> {
+    condition.then_some(field.span)
+}
+
+fn check_mixed_engines(job: &Deployment, first: Field, found: &mut Vec<Diagnostic>) {
+    let (het, profiling) = (job.get(key::HET_JOBS), job.get(key::PROFILING_TYPE));
+    let observability = job.get(key::OBSERVABILITY_ENABLED);
+    let nsight = observability.is_true() && job.get(key::NSIGHT_ENABLED).boolean() != Some(false);
+    let per_node = job.gpus_per_node().max(1);
+    let engine = |role: &Role| type_of(job.get_in_role(role.kind, key::ROLE_ENGINE));
+    let mut spanning = job.running_roles().filter(|role| job.gpus_per_worker(role) > per_node);
+    let misfit = spanning.find(|role| job.gpus_per_worker(role) % per_node != 0 || engine(role) == Some("trtllm"));
+    let conflicts = [
+        (when(job.frontend() == "dynamo", job.get(key::FRONTEND_TYPE)), "the `dynamo` frontend"),
+        (job.sidecar().map(|it| it.span), "a sidecar"),
+        (when(het.is_true(), het), "a heterogeneous job"),
+        (when(profiling.text().is_some_and(|kind| kind != "none"), profiling), "profiling"),
+        (when(nsight, observability), "Nsight, which observability starts"),
+        (job.mooncake_master().map(|it| it.span), "a Mooncake master"),
+        (job.roles.iter().find_map(|role| launcher::grpc(&role.flags)).map(|it| it.key_span), "SGLang's gRPC mode"),
+        (misfit.map(|role| role.span), "a worker that spans nodes and is TensorRT-LLM or leaves part of one"),
+    ];
+    refuse_beside("an engine for each role", first.span, conflicts, found);
+}
+
+fn check_sidecar(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let Some(sidecar) = job.sidecar() else { return };
+    let mut in_roles = job.roles.iter().map(|role| job.get_in_role(role.kind, key::SIDECAR));
+    let mode = job.get(key::DP_LAUNCH_MODE);
+    let conflicts = [
+        (in_roles.find(|field| field.boolean() == Some(false)).map(|it| it.span), "a role that has none"),
+        (when(job.frontend() != "dynamo", job.get(key::FRONTEND_TYPE)), "any frontend but `dynamo`"),
+        (when(matches!(job.engine, None | Some(EngineKind::Mocker)), job.get(key::ENGINE)), "this engine"),
+        (when(mode.text() == Some("per_gpu"), mode), "one process for each GPU"),
+    ];
+    refuse_beside("a sidecar", sidecar.span, conflicts, found);
+}
+
+fn check_failover(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let failover = job.get(key::FAILOVER);
+    if !failover.is_set() {
+        return;
+    }
+    let flags = || job.running_roles().map(|role| &role.flags);
+    let conflicts = [
+        (when(job.frontend() != "dynamo", job.get(key::FRONTEND_TYPE)), "any frontend but `dynamo`"),
+        (job.sidecar().map(|it| it.span), "a sidecar"),
+        (flags().find_map(|it| launcher::data_parallel(job.engine, it)).map(|it| it.dp.key_span), "data parallelism"),
+        (flags().find_map(launcher::foreign_load_format).map(|it| it.node.span), "any load format but `gms`"),
+    ];
+    refuse_beside("failover", failover.span, conflicts, found);
+}
