@@ -12,6 +12,7 @@ mod mtp;
 pub(crate) mod project;
 mod schema;
 mod terminal;
+mod tree;
 
 use std::io;
 use std::path::Path;

@@ -4,6 +4,7 @@ mod command;
 mod flags;
 mod image;
 pub(crate) mod launcher;
+pub(crate) mod inferencex;
 mod mocker;
 mod sglang;
 mod trtllm;

@@ -1,5 +1,14 @@
 //! InferenceX: the fields of its files, the checks between them, and the entries, recipes and scripts written for it.
 
+pub(crate) mod changelog;
+pub(crate) mod changes;
 pub(crate) mod fields;
+pub(crate) mod fragment;
+pub(crate) mod layout;
+pub(crate) mod master;
+pub(crate) mod references;
+pub(crate) mod tree;
 
 pub(crate) use fields::settings::{SETTINGS, check_settings};
+pub(crate) use layout::{is_fragment_path, is_own_file};
+pub(crate) use tree::{Counts, Tree};

@@ -10,7 +10,7 @@ use crate::suggest;
 use crate::value::{Entry, Map, Node, Value};
 
 /// Reports the unknown, missing and wrongly typed fields of a whole file.
-pub(in crate::inferencex) fn check(root: &Node, kind: &Kind, generation: Schema, diagnostics: &mut Vec<Diagnostic>) {
+pub(crate) fn check(root: &Node, kind: &Kind, generation: Schema, diagnostics: &mut Vec<Diagnostic>) {
     let start = Span { end: root.span.start, ..root.span };
     Checker { generation: Some(generation), path: SmallVec::new(), diagnostics }.value(root, kind, start);
 }

@@ -5,7 +5,7 @@ mod master;
 mod others;
 pub(super) mod settings;
 
-pub(super) use check::check;
+pub(crate) use check::check;
 pub(crate) use master::MASTER;
 pub(crate) use others::{CHANGELOG, RUNNERS};
 

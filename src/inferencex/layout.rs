@@ -1,0 +1,85 @@
+//! Where an InferenceX repository keeps its files, and the names that its launchers look for.
+
+use std::path::Path;
+
+use super::master::Scenario;
+use crate::catalog::Hardware;
+
+/// Later revisions keep the whole tree in this folder of the repository.
+pub(crate) const MOVED_ROOT: &str = "inferencex-e2e";
+pub(crate) const NVIDIA_MASTER: &str = "configs/nvidia-master.yaml";
+pub(crate) const AMD_MASTER: &str = "configs/amd-master.yaml";
+pub(crate) const MASTERS: [&str; 2] = [NVIDIA_MASTER, AMD_MASTER];
+pub(crate) const RUNNERS: &str = "configs/runners.yaml";
+pub(crate) const CHANGELOG: &str = "perf-changelog.yaml";
+pub(crate) const GOLDEN_FOLDERS: [&str; 2] = ["golden_al_distribution", "infx/golden_al_distribution"];
+pub(crate) const MULTI_NODE_RECIPES: &str = "benchmarks/multi_node/srt-slurm-recipes";
+pub(crate) const SINGLE_NODE_RECIPES: &str = "benchmarks/single_node/srt-slurm-recipes";
+
+/// The folders that hold all that a tree's checks read, apart from the changelog.
+pub(crate) const FOLDERS: [&str; 5] = ["configs", "benchmarks", "runners", "golden_al_distribution", "infx"];
+
+/// Whether a YAML file, by its path below the root of a tree, is one of InferenceX's own and so no recipe.
+pub(crate) fn is_own_file(path: &Path) -> bool {
+    path == Path::new(CHANGELOG) || ["configs"].iter().chain(&GOLDEN_FOLDERS).any(|folder| path.starts_with(folder))
+}
+
+/// Whether a schema-2 recipe at this path is completed by InferenceX's launcher.
+pub(crate) fn is_fragment_path(path: &Path) -> bool {
+    path.ancestors().any(|folder| folder.ends_with(MULTI_NODE_RECIPES) || folder.ends_with(SINGLE_NODE_RECIPES))
+}
+
+pub(crate) fn recipe_folder(multinode: bool) -> &'static str {
+    if multinode { MULTI_NODE_RECIPES } else { SINGLE_NODE_RECIPES }
+}
+
+/// The fleet that a runner label names, or that a node belongs to.
+pub(crate) fn fleet(label_or_node: &str) -> &str {
+    let name = label_or_node.trim_start_matches("cluster:");
+    name.split('_').next().unwrap_or(name)
+}
+
+/// The GPU's name in script names.
+pub(crate) fn gpu(fleet: &str) -> &str {
+    fleet.split('-').next().unwrap_or(fleet)
+}
+
+/// The size of a node, for a runner label that starts with the name of a GPU in the catalog.
+pub(crate) fn gpus_per_node(label: &str) -> Option<i64> {
+    Hardware::built_in(gpu(fleet(label)))?.get("gpus-per-node")?.as_int()
+}
+
+/// All that the name of a single-node script is made from, apart from the fleet.
+pub(crate) struct ScriptName<'a> {
+    pub(crate) scenario: Scenario,
+    pub(crate) model_prefix: &'a str,
+    pub(crate) precision: &'a str,
+    pub(crate) framework: &'a str,
+    pub(crate) speculates: bool,
+}
+
+impl ScriptName<'_> {
+    /// The paths that a fleet's launcher tries, in its order. There is at least one.
+    pub(crate) fn paths(&self, fleet: &str) -> Vec<String> {
+        let Self { model_prefix, precision, framework, .. } = *self;
+        let (tagged, untagged) = match gpu(fleet) {
+            "h100" | "mi300x" | "mi325x" => (false, true),
+            "h200" if !fleet.starts_with("h200-dgxc") => (framework == "trt", framework != "trt"),
+            "h200" | "b200" | "b300" => (true, framework != "trt"),
+            "mi355x" => (true, framework != "atom"),
+            _ => (true, true),
+        };
+        let stem = format!("{}/{model_prefix}_{precision}_{}", script_folder(self.scenario), gpu(fleet));
+        let ending = if self.speculates { "_mtp.sh" } else { ".sh" };
+        let paths =
+            [tagged.then(|| format!("{stem}_{framework}{ending}")), untagged.then(|| format!("{stem}{ending}"))];
+        paths.into_iter().flatten().collect()
+    }
+}
+
+pub(crate) fn script_folder(scenario: Scenario) -> &'static str {
+    match scenario {
+        Scenario::Fixed => "benchmarks/single_node/fixed_seq_len",
+        Scenario::Agentic => "benchmarks/single_node/agentic",
+    }
+}

@@ -1,0 +1,146 @@
+//! The scripts and recipes that a row runs, found as InferenceX's launchers find them.
+
+use std::path::{Path, PathBuf};
+
+use super::layout::{self, MULTI_NODE_RECIPES};
+use super::master::{Row, Scenario};
+use super::tree::Tree;
+use crate::deployment::Schema;
+use crate::source::{Span, normalize};
+use crate::srt::{RecipeFile, Variant};
+
+/// A file that a row needs.
+pub(crate) struct Reference<'a> {
+    pub(crate) kind: Kind,
+    /// The setting that names it, or the row or key from which its name follows.
+    pub(crate) span: Span,
+    /// Where it is looked for, in order, from the root of the tree. There is at least one.
+    pub(crate) paths: Vec<PathBuf>,
+    /// Empty if there is none.
+    pub(crate) selector: &'a str,
+    /// The launcher also looks in its own clone of srt-slurm.
+    pub(crate) may_be_elsewhere: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Script,
+    Recipe,
+    /// The recipe of accuracy jobs.
+    EvalRecipe,
+    /// The settings of a framework that does not use srt-slurm.
+    Config,
+}
+
+impl Tree {
+    pub(crate) fn references<'a>(&self, row: Row<'a>) -> Vec<Reference<'a>> {
+        let fields = [("srt-recipe", Kind::Recipe), ("eval-srt-recipe", Kind::EvalRecipe)];
+        let named: Vec<_> = fields.into_iter().filter_map(|(field, kind)| self.srt_recipe(row, field, kind)).collect();
+        if !named.is_empty() || (self.names_recipes_in_rows && row.key.engine().is_some()) {
+            named
+        } else if !row.key.is_multinode() {
+            self.single_node_scripts(row)
+        } else if row.key.engine().is_some() {
+            let settings = [("CONFIG_FILE", Kind::Recipe), ("EVAL_CONFIG_FILE", Kind::EvalRecipe)];
+            settings.into_iter().filter_map(|(name, kind)| self.config_file(row, name, kind)).collect()
+        } else {
+            self.without_srt_slurm(row)
+        }
+    }
+
+    /// The first of a reference's paths that exists.
+    pub(crate) fn find<'r>(&self, reference: &'r Reference) -> Option<&'r Path> {
+        reference.paths.iter().map(PathBuf::as_path).find(|path| self.has(path))
+    }
+
+    /// The jobs that a reference picks from its recipe. `None` if that is missing or cannot be read.
+    pub(crate) fn variants(&self, reference: &Reference) -> Option<Vec<&Variant>> {
+        Some(self.recipe(self.find(reference)?)?.select(reference.selector))
+    }
+
+    fn srt_recipe<'a>(&self, row: Row<'a>, field: &str, kind: Kind) -> Option<Reference<'a>> {
+        let (file, selector) = split_selector(row.fields.text(field).filter(|_| self.generation == Schema::V2)?);
+        let recipes = Path::new(layout::recipe_folder(row.key.is_multinode()));
+        let path = match row.key.fields.text("srt-recipe-dir") {
+            Some(folder) => recipes.join(folder).join(file),
+            None if file.starts_with("benchmarks/") => file.into(),
+            None => recipes.join(file),
+        };
+        let span = row.fields.span_of(field);
+        Some(Reference { kind, span, paths: vec![normalize(&path)], selector, may_be_elsewhere: false })
+    }
+
+    fn config_file<'a>(&self, row: Row<'a>, setting: &str, kind: Kind) -> Option<Reference<'a>> {
+        let (value, span) = row.setting(setting)?;
+        let (file, selector) = split_selector(value);
+        let file = normalize(Path::new(file));
+        let below_recipes = file.strip_prefix("recipes").ok();
+        let mut paths =
+            vec![below_recipes.map_or_else(|| file.clone(), |rest| Path::new(MULTI_NODE_RECIPES).join(rest))];
+        // A root may be a checkout of srt-slurm, or the folder of recipes in one.
+        for root in &self.recipe_roots {
+            paths.extend([Some(file.as_path()), below_recipes].into_iter().flatten().map(|path| root.join(path)));
+        }
+        let may_be_elsewhere = self.generation == Schema::V1 && !file.starts_with("benchmarks");
+        Some(Reference { kind, span, paths, selector, may_be_elsewhere })
+    }
+
+    /// One for each way in which the launchers behind the row's label name the script.
+    fn single_node_scripts<'a>(&self, row: Row<'a>) -> Vec<Reference<'a>> {
+        let (Some(name), Some(label)) = (row.script_name(), row.key.fields.text("runner")) else { return Vec::new() };
+        let mut lookups: Vec<Vec<String>> = self.fleets(label).into_iter().map(|fleet| name.paths(fleet)).collect();
+        lookups.sort();
+        lookups.dedup();
+        lookups.into_iter().map(|paths| unnamed(Kind::Script, row.key.fields.span, paths)).collect()
+    }
+
+    fn without_srt_slurm<'a>(&self, row: Row<'a>) -> Vec<Reference<'a>> {
+        let (Some(name), Some(label)) = (row.script_name(), row.key.fields.text("runner")) else { return Vec::new() };
+        let folder =
+            if row.scenario == Scenario::Agentic { "benchmarks/multi_node/agentic" } else { "benchmarks/multi_node" };
+        let (gpu, framework) = (layout::gpu(layout::fleet(label)), name.framework.trim_end_matches("-disagg"));
+        let script = format!("{folder}/{}_{}_{gpu}_{framework}-disagg.sh", name.model_prefix, name.precision);
+        // How 2.x starts these frameworks is not known.
+        let script = (self.generation == Schema::V1).then(|| unnamed(Kind::Script, row.key.fields.span, vec![script]));
+        let config =
+            row.setting("CONFIG_FILE").filter(|_| framework.starts_with("llmd") && self.generation == Schema::V1);
+        let config = config.map(|(file, span)| {
+            unnamed(Kind::Config, span, vec![format!("benchmarks/multi_node/llm-d-recipes/{file}")])
+        });
+        script.into_iter().chain(config).collect()
+    }
+}
+
+impl RecipeFile {
+    /// The jobs that `srtctl apply` starts for a selector, which may be empty.
+    pub(crate) fn select(&self, selector: &str) -> Vec<&Variant> {
+        let is_selected = |variant: &&Variant| {
+            let name = variant.selector.as_str();
+            let group = name.split('[').next().unwrap_or(name);
+            selector.is_empty() || matches_pattern(selector, name) || matches_pattern(selector, group)
+        };
+        self.variants.iter().filter(is_selected).collect()
+    }
+}
+
+fn unnamed<'a>(kind: Kind, span: Span, paths: Vec<String>) -> Reference<'a> {
+    Reference {
+        kind,
+        span,
+        paths: paths.into_iter().map(PathBuf::from).collect(),
+        selector: "",
+        may_be_elsewhere: false,
+    }
+}
+
+fn split_selector(value: &str) -> (&str, &str) {
+    value.split_once(':').unwrap_or((value, ""))
+}
+
+/// Whether `text` is `pattern` with any text in place of each `*`.
+pub(crate) fn matches_pattern(pattern: &str, text: &str) -> bool {
+    let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
+    let inner = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+    inner.is_some_and(|inner| middle.split('*').try_fold(inner, |text, part| Some(text.split_once(part)?.1)).is_some())
+}

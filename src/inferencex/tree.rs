@@ -1,0 +1,215 @@
+//! An InferenceX checkout: its masters, runners and changelog, and the scripts and recipes that its rows name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use rayon::prelude::*;
+
+use super::layout::{self, CHANGELOG, GOLDEN_FOLDERS, MASTERS, RUNNERS};
+use super::master::{self, Block, Key};
+use super::references::Kind;
+use crate::deployment::Schema;
+use crate::diagnostic::Diagnostic;
+use crate::source::{FileId, Files, Sources, normalize};
+use crate::srt::{self, RecipeFile};
+use crate::value::{Map, Node};
+use crate::yaml::{self, Document};
+
+pub(crate) struct Tree {
+    /// As the user spells it. All other paths start from here.
+    pub(crate) root: PathBuf,
+    pub(crate) generation: Schema,
+    /// Entries have `srt-recipe-dir`, so `CONFIG_FILE` and scripts are no longer looked for.
+    pub(crate) names_recipes_in_rows: bool,
+    pub(crate) recipe_roots: Vec<PathBuf>,
+    /// The faults that kept one of InferenceX's own files from being read.
+    pub(crate) faults: Vec<Diagnostic>,
+    listing: BTreeSet<PathBuf>,
+    texts: BTreeMap<PathBuf, FileId>,
+    documents: BTreeMap<PathBuf, Document>,
+    recipes: BTreeMap<PathBuf, RecipeFile>,
+}
+
+/// Where a tree is, and what it holds.
+pub(crate) struct Listing {
+    pub(crate) root: PathBuf,
+    /// The files of the tree from its root, and those of the recipe roots by their whole path.
+    pub(crate) files: BTreeSet<PathBuf>,
+    /// Absolute paths.
+    pub(crate) recipe_roots: Vec<PathBuf>,
+}
+
+/// A file that is listed but cannot be read.
+pub(crate) struct Unreadable(pub(crate) PathBuf, pub(crate) io::Error);
+
+impl Tree {
+    /// Reads InferenceX's own files. [`Tree::read_references`] adds the rest.
+    pub(crate) fn read(listing: Listing, files: &dyn Files, sources: &mut Sources) -> Result<Tree, Unreadable> {
+        let mut tree = Tree {
+            root: listing.root,
+            generation: Schema::V1,
+            names_recipes_in_rows: false,
+            recipe_roots: listing.recipe_roots,
+            faults: Vec::new(),
+            listing: listing.files,
+            texts: BTreeMap::new(),
+            documents: BTreeMap::new(),
+            recipes: BTreeMap::new(),
+        };
+        let named = MASTERS.into_iter().chain([RUNNERS, CHANGELOG]).map(Path::new);
+        let own: Vec<PathBuf> =
+            named.filter(|path| tree.has(path)).chain(tree.golden_paths()).map(Path::to_owned).collect();
+        tree.faults = tree.add_texts(&own, files, sources)?;
+        let read = |(path, file): (&PathBuf, &FileId)| (path.clone(), yaml::read(sources.file(*file)));
+        for (path, document) in tree.texts.par_iter().map(read).collect::<Vec<_>>() {
+            match document {
+                Ok(document) => drop(tree.documents.insert(path, document)),
+                Err(fault) => tree.faults.push(fault),
+            }
+        }
+        tree.generation = tree.recognize_generation();
+        tree.names_recipes_in_rows =
+            tree.generation == Schema::V2 && tree.keys().any(|key| key.fields.get("srt-recipe-dir").is_some());
+        Ok(tree)
+    }
+
+    /// Reads the scripts and recipes that rows name. Their own faults are left to the check of single files.
+    pub(crate) fn read_references(&mut self, files: &dyn Files, sources: &mut Sources) -> Result<(), Unreadable> {
+        let references = self.keys().flat_map(Key::rows).flat_map(|row| self.references(row));
+        let found = references.filter_map(|reference| Some((self.find(&reference)?.to_owned(), reference.kind)));
+        let found: BTreeMap<PathBuf, Kind> = found.collect();
+        self.add_texts(&found.keys().cloned().collect::<Vec<_>>(), files, sources)?;
+        let recipes = found.into_par_iter().filter(|(_, kind)| matches!(kind, Kind::Recipe | Kind::EvalRecipe));
+        let read = |(path, _): (PathBuf, Kind)| {
+            let document = yaml::read(sources.file(self.text(&path)?)).ok()?;
+            Some((path, srt::read(&document, srt::ReadOptions::default(), &mut Vec::new())?))
+        };
+        self.recipes = recipes.filter_map(read).collect();
+        Ok(())
+    }
+
+    /// Gives the faults of the files that are not text.
+    fn add_texts(
+        &mut self,
+        paths: &[PathBuf],
+        files: &dyn Files,
+        sources: &mut Sources,
+    ) -> Result<Vec<Diagnostic>, Unreadable> {
+        let known: foldhash::HashMap<PathBuf, FileId> =
+            sources.iter().map(|file| (normalize(&file.path), file.id)).collect();
+        let mut faults = Vec::new();
+        for path in paths {
+            let whole = normalize(&self.root.join(path));
+            let file = match known.get(&whole) {
+                Some(file) => Ok(*file),
+                None => sources.add(&whole, files.read(&whole).map_err(|error| Unreadable(whole.clone(), error))?),
+            };
+            match file {
+                Ok(file) => drop(self.texts.insert(path.clone(), file)),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        Ok(faults)
+    }
+
+    /// The layout decides if it can, so that one stray field does not make every other entry wrong.
+    fn recognize_generation(&self) -> Schema {
+        let has_folder = ["infx", "configs/srt-recipes", layout::SINGLE_NODE_RECIPES]
+            .map(|folder| self.has_folder(Path::new(folder)));
+        let newer = self.keys().filter(|key| key.rows().any(|row| row.fields.get("srt-recipe").is_some())).count();
+        let is_newer = has_folder.contains(&true)
+            || self.root.ends_with(layout::MOVED_ROOT)
+            || (newer > 0 && 2 * newer >= self.keys().count());
+        if is_newer { Schema::V2 } else { Schema::V1 }
+    }
+
+    pub(crate) fn has(&self, path: &Path) -> bool {
+        self.listing.contains(path)
+    }
+
+    pub(crate) fn has_folder(&self, folder: &Path) -> bool {
+        self.files_below(folder).next().is_some()
+    }
+
+    pub(crate) fn files_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
+        self.listing.range(folder.to_owned()..).map(PathBuf::as_path).take_while(move |path| path.starts_with(folder))
+    }
+
+    pub(crate) fn text(&self, path: impl AsRef<Path>) -> Option<FileId> {
+        self.texts.get(path.as_ref()).copied()
+    }
+
+    pub(crate) fn document(&self, path: impl AsRef<Path>) -> Option<&Document> {
+        self.documents.get(path.as_ref())
+    }
+
+    pub(crate) fn recipe(&self, path: &Path) -> Option<&RecipeFile> {
+        self.recipes.get(path)
+    }
+
+    pub(crate) fn masters(&self) -> impl Iterator<Item = &Map> {
+        MASTERS.into_iter().filter_map(|path| self.document(path)?.root.as_map())
+    }
+
+    /// False if a master cannot be read, so that no key can be called unknown.
+    pub(crate) fn knows_all_keys(&self) -> bool {
+        MASTERS.into_iter().all(|path| self.document(path).is_some() || !self.has(Path::new(path)))
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = Key<'_>> {
+        self.masters().flat_map(master::keys)
+    }
+
+    pub(crate) fn key(&self, name: &str) -> Option<Key<'_>> {
+        let entry = self.masters().find_map(|master| master.entry(name))?;
+        Some(Key { name: &entry.key, fields: Block::of_entry(entry)? })
+    }
+
+    /// `labels`, `hardware` or `clusters` of `runners.yaml`.
+    pub(crate) fn runners(&self, section: &str) -> Option<Block<'_>> {
+        Block::of_item(&self.document(RUNNERS)?.root)?.block(section)
+    }
+
+    /// The fleets whose nodes carry a label. An unlisted label is taken for a fleet's name.
+    pub(crate) fn fleets<'a>(&'a self, label: &'a str) -> BTreeSet<&'a str> {
+        let nodes = self.runners("labels").map_or(&[][..], |labels| labels.items(label));
+        let fleets: BTreeSet<&str> = nodes.iter().filter_map(|node| node.as_str()).map(layout::fleet).collect();
+        if fleets.is_empty() { BTreeSet::from([layout::fleet(label)]) } else { fleets }
+    }
+
+    fn golden_paths(&self) -> impl Iterator<Item = &Path> {
+        let paths = GOLDEN_FOLDERS.into_iter().flat_map(|folder| self.files_below(Path::new(folder)));
+        paths.filter(|path| path.extension().is_some_and(|extension| extension == "yaml"))
+    }
+
+    /// A model's tables of accepted length by draft length.
+    pub(crate) fn golden_curves<'a>(&'a self, model_prefix: &'a str) -> impl Iterator<Item = &'a Map> {
+        let is_of_model = move |path: &&Path| {
+            let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+            name.strip_prefix(model_prefix).is_some_and(|rest| rest.starts_with(['_', '-']))
+        };
+        let children = |node: &'a Node| node.as_map().into_iter().flatten().map(|entry| &entry.node);
+        let roots = self.golden_paths().filter(is_of_model).filter_map(|path| Some(&self.document(path)?.root));
+        roots.flat_map(children).flat_map(children).filter_map(|curve| curve.as_map())
+    }
+}
+
+/// What a check of trees covered.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Counts {
+    pub(crate) keys: usize,
+    /// Rows whose recipe could not be compared with them.
+    pub(crate) elsewhere: usize,
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} InferenceX {}", self.keys, if self.keys == 1 { "key" } else { "keys" })?;
+        match self.elsewhere {
+            0 => Ok(()),
+            1 => write!(f, " (1 row names a recipe in another repository)"),
+            rows => write!(f, " ({rows} rows name recipes in another repository)"),
+        }
+    }
+}

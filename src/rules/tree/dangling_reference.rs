@@ -1,0 +1,105 @@
+//! A row whose script, recipe or variant does not exist.
+
+use std::path::Path;
+
+use super::examples::{MASTER, SCRIPT};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::inferencex::Tree;
+use crate::inferencex::master::Row;
+use crate::inferencex::references::{Kind, Reference};
+use crate::rules::Rule;
+use crate::suggest;
+
+pub(super) const RULE: Rule = Rule {
+    name: "dangling-reference",
+    summary: "a master row whose script, recipe or variant does not exist",
+    why: "InferenceX looks for the file only once the job has its machine. A 1.x launcher also takes recipes from its \
+          own clone of srt-slurm, so a missing `CONFIG_FILE` is an error only if its folder is in the tree. Otherwise \
+          the row is counted in the summary. With `recipe-roots` in `recipec.toml` those folders are searched too, and \
+          a recipe that is in none of them is a warning.",
+    bad: &[MASTER, ("benchmarks/single_node/fixed_seq_len/dsr1_fp8_b200_mtp.sh", SCRIPT.1)],
+    good: &[SCRIPT],
+};
+
+/// Gives true if the row's recipe is taken to be in another repository.
+pub(super) fn check(row: Row, references: &[Reference], tree: &Tree, diagnostics: &mut Vec<Diagnostic>) -> bool {
+    check_naming(row, references, tree, diagnostics);
+    let mut is_elsewhere = false;
+    for reference in references {
+        let Some(path) = tree.find(reference) else {
+            let is_certain = !reference.may_be_elsewhere
+                || reference.paths[0].parent().is_some_and(|folder| has_files_in(tree, folder));
+            match (is_certain, tree.recipe_roots.is_empty()) {
+                (true, _) => diagnostics.push(missing_file(Severity::Error, row, reference, tree)),
+                (false, false) => diagnostics.push(missing_file(Severity::Warning, row, reference, tree)),
+                (false, true) => is_elsewhere = true,
+            }
+            continue;
+        };
+        if let Some(recipe) = tree
+            .recipe(path)
+            .filter(|recipe| !reference.selector.is_empty() && recipe.select(reference.selector).is_empty())
+        {
+            let selectors = recipe.variants.iter().map(|variant| variant.selector.as_str());
+            let diagnostic = Diagnostic::error(
+                RULE.name,
+                reference.span,
+                format!("the recipe has no variant `{}`", reference.selector),
+            )
+            .help("a selector is `base`, `override_NAME` or `zip_override_NAME[INDEX]`")
+            .suggest(suggest::nearest(reference.selector, selectors));
+            let first = recipe.variants.first().map_or(reference.span, |variant| variant.deployment.span);
+            diagnostics.push(diagnostic.related(first, "the recipe is here"));
+        }
+    }
+    is_elsewhere
+}
+
+fn files_in<'a>(tree: &'a Tree, folder: &'a Path) -> impl Iterator<Item = &'a str> {
+    tree.files_below(folder)
+        .filter(move |path| path.parent() == Some(folder))
+        .filter_map(|path| path.file_name()?.to_str())
+}
+
+fn has_files_in(tree: &Tree, folder: &Path) -> bool {
+    files_in(tree, folder).next().is_some()
+}
+
+/// A row must name its recipe, and in the way of its generation.
+fn check_naming(row: Row, references: &[Reference], tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
+    if row.key.engine().is_none() {
+        return;
+    }
+    let config_file = row.setting("CONFIG_FILE");
+    if let Some((_, span)) = config_file.filter(|_| tree.names_recipes_in_rows) {
+        let diagnostic = Diagnostic::error(RULE.name, span, "this tree's launcher refuses `CONFIG_FILE`");
+        diagnostics
+            .push(diagnostic.help("name the recipe with `srt-recipe-dir` on the entry and `srt-recipe` on the row"));
+    } else if (tree.names_recipes_in_rows || row.key.is_multinode())
+        && row.fields.get("srt-recipe").is_none()
+        && references.iter().all(|reference| reference.kind != Kind::Recipe)
+    {
+        let help = match tree.names_recipes_in_rows {
+            true => "add `srt-recipe: FILE`",
+            false => "add `CONFIG_FILE=recipes/FILE` to the `additional-settings` of `prefill`",
+        };
+        diagnostics.push(Diagnostic::error(RULE.name, row.fields.span, "the row names no recipe").help(help));
+    }
+}
+
+fn missing_file(severity: Severity, row: Row, reference: &Reference, tree: &Tree) -> Diagnostic {
+    let path = &reference.paths[0];
+    let message = match reference.kind {
+        Kind::Script => format!("`{}` needs the script {}, which does not exist", row.key.name, path.display()),
+        _ if severity == Severity::Warning => "this recipe is neither in the tree nor under `recipe-roots`".into(),
+        _ => format!("{} does not exist", path.display()),
+    };
+    let diagnostic = Diagnostic::new(severity, RULE.name, reference.span, message).subject(path.display().to_string());
+    if reference.kind == Kind::Script {
+        let help = "the name follows from `model-prefix`, `precision`, `runner`, `framework` and `spec-decoding`: add the script, or retire the key";
+        return diagnostic.help(help).related(row.fields.span, "this row runs it");
+    }
+    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let nearest = path.parent().and_then(|folder| suggest::nearest_within(name, files_in(tree, folder), 2));
+    diagnostic.help("add the file, or correct its name").suggest(nearest)
+}

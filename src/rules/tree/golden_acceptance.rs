@@ -1,0 +1,131 @@
+//! An agentic run whose pinned acceptance is not the golden one for its draft length.
+
+use super::Pair;
+use super::examples::File;
+use crate::deployment::Schema;
+use crate::diagnostic::Diagnostic;
+use crate::engine;
+use crate::inferencex::Tree;
+use crate::inferencex::master::Scenario;
+use crate::inferencex::references::Kind;
+use crate::rules::Rule;
+use crate::value::Node;
+
+macro_rules! master {
+    ($length:literal) => {
+        (
+            "configs/nvidia-master.yaml",
+            concat!(
+                "dsv4-fp4-gb200-dynamo-vllm-agentic-mtp:
+  image: vllm/vllm-openai:v0.21.0
+  model: deepseek-ai/DeepSeek-V4-Pro
+  model-prefix: dsv4
+  runner: cluster:gb200-nv
+  precision: fp4
+  framework: dynamo-vllm
+  multinode: true
+  scenarios:
+    agentic-coding:
+    - search-space:
+      - spec-decoding: mtp
+        conc-list: [4]
+        decode: {num-worker: 0, tp: 8, ep: 1, dp-attn: false}
+        prefill:
+          num-worker: 1
+          tp: 8
+          ep: 1
+          dp-attn: false
+          additional-settings:
+          - CONFIG_FILE=recipes/agg-mtp.yaml
+          - SYNTHETIC_ACCEPTANCE=true
+          - SYNTHETIC_ACCEPTANCE_LENGTH=",
+                $length,
+                "\n"
+            ),
+        )
+    };
+}
+
+const RECIPE: File = (
+    "benchmarks/multi_node/srt-slurm-recipes/agg-mtp.yaml",
+    r#"name: agg-mtp
+model: {path: deepseek-v4-pro, container: 'vllm/vllm-openai:v0.21.0', precision: fp4}
+resources: {gpu_type: gb200, gpus_per_node: 4, agg_nodes: 2, agg_workers: 1}
+backend:
+  type: vllm
+  vllm_config:
+    aggregated:
+      tensor-parallel-size: 8
+      speculative-config: '{"method":"mtp","num_speculative_tokens":2}'
+"#,
+);
+
+pub(super) const RULE: Rule = Rule {
+    name: "golden-acceptance",
+    summary: "an agentic run that does not pin the golden acceptance for its draft length",
+    why: "InferenceX compares speculative agentic runs at a fixed number of accepted tokens, taken from \
+          `golden_al_distribution/` by model and draft length. A pin from another draft length makes the result faster \
+          or slower than the rules allow. An accuracy job must not pin at all. It is a warning, and it is silent for a \
+          model that has no golden file.",
+    bad: &[
+        master!("2.49"),
+        RECIPE,
+        ("golden_al_distribution/dsv4_mtp.yaml", "deepseek-v4-pro:\n  thinking_on: {1: 1.79, 2: 2.27, 3: 2.49}\n"),
+    ],
+    good: &[master!("2.27")],
+};
+
+/// Golden lengths have two decimals.
+const TOLERANCE: f64 = 0.005;
+
+pub(super) fn check(Pair { row, reference, job }: Pair, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
+    let Some(engine) = job.engine.map(engine::of) else { return };
+    // Decode comes after prefill, and it is the role whose drafts count.
+    let mut roles = job.roles.iter().rev();
+    let Some((role, speculation)) = roles.find_map(|role| Some((role, engine.speculation(&role.flags, &role.env)?)))
+    else {
+        return;
+    };
+    let in_recipe = speculation.acceptance.and_then(|length| length.to_text().parse::<f64>().ok());
+    let warn =
+        |span, message: String| Diagnostic::warning(RULE.name, span, message).subject(speculation.tokens.to_string());
+    if reference.kind == Kind::EvalRecipe {
+        if in_recipe.is_some() {
+            let diagnostic = warn(reference.span, "the recipe of the accuracy job pins its acceptance".into());
+            diagnostics.push(
+                diagnostic.related(role.span, "this role does").help("remove the pin: forced tokens spoil the answers"),
+            );
+        }
+        return;
+    }
+    let model = row.key.fields.text("model-prefix").filter(|_| row.scenario == Scenario::Agentic);
+    let curves = || model.into_iter().flat_map(|model| tree.golden_curves(model));
+    let golden: Vec<&Node> = curves().filter_map(|curve| curve.get(&speculation.tokens.to_string())).collect();
+    let Some(first) = golden.first() else { return };
+
+    let is_injected = row.setting("SYNTHETIC_ACCEPTANCE").is_some_and(|(value, _)| value == "true");
+    let in_master = row.setting("SYNTHETIC_ACCEPTANCE_LENGTH").filter(|_| is_injected);
+    let in_master = in_master.and_then(|(length, span)| Some((length.parse::<f64>().ok()?, span)));
+    let (tokens, expected) = (speculation.tokens, first.to_text());
+    let diagnostic = match in_master.or(in_recipe.map(|length| (length, reference.span))) {
+        Some((length, span)) => {
+            let is_pin = |node: &Node| node.as_f64().is_some_and(|golden| (golden - length).abs() < TOLERANCE);
+            if golden.iter().any(|node| is_pin(node)) {
+                return;
+            }
+            let other = curves().flatten().find(|entry| is_pin(&entry.node));
+            let whose =
+                other.map(|entry| format!(", the golden value for {} draft tokens", entry.key)).unwrap_or_default();
+            warn(span, format!("acceptance is pinned at {length}{whose}, but the recipe drafts {tokens}"))
+        }
+        // Whether a 2.x launcher adds the pin is not known.
+        None if tree.generation == Schema::V2 => return,
+        None => warn(reference.span, "this speculative agentic run does not pin its acceptance".into()),
+    };
+    diagnostics.push(
+        diagnostic
+            .related(role.span, format!("this role drafts {tokens} tokens"))
+            .related(first.span, "the golden value is here")
+            .help(format!("pin {expected}")),
+    );
+}

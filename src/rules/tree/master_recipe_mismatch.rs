@@ -1,0 +1,171 @@
+//! A row that describes another deployment than its recipe starts.
+
+use std::fmt::Display;
+
+use super::Pair;
+use super::examples::{MULTI_NODE_MASTER, RECIPE};
+use crate::deployment::{EngineKind, Role, RoleKind, Schema};
+use crate::diagnostic::Diagnostic;
+use crate::engine;
+use crate::inferencex::master::Block;
+use crate::inferencex::references::Kind;
+use crate::rules::Rule;
+use crate::source::Span;
+use crate::srt::job::integer;
+
+pub(super) const RULE: Rule = Rule {
+    name: "master-recipe-mismatch",
+    summary: "a master row that describes another deployment than its recipe starts",
+    why: "The recipe decides what runs, and the row decides how the result is labelled and by how many GPUs it is \
+          divided. They are compared on worker counts, parallel sizes, sequence lengths, engine, speculation, KV \
+          transfer and `disagg`. For vLLM, `tp` may be the tensor-parallel size or its product with the data-parallel \
+          size, and data-parallel ranks may be counted as workers. These are warnings, since the job does run. A \
+          recipe in the other generation's schema is an error.",
+    bad: &[multi_node_master!("v0.5.12", "[4, 8]", "2"), RECIPE],
+    good: &[MULTI_NODE_MASTER],
+};
+
+pub(super) fn check(pair: Pair, generation: Schema, diagnostics: &mut Vec<Diagnostic>) {
+    let Pair { row, reference, job } = pair;
+    if job.target.schema != generation {
+        let [recipe, tree] = [job.target.schema, generation].map(|schema| schema as u8 + 1);
+        let message = format!("the recipe is in schema {recipe}, which this tree's srt-slurm {tree}.x cannot load");
+        let diagnostic = Diagnostic::error(RULE.name, reference.span, message).related(job.span, "the recipe is here");
+        diagnostics.push(diagnostic.help(format!("`recipec import` and `build --srt-slurm {tree}` convert it")));
+    }
+    // A single-node row was matched to its variant by all of the following.
+    if reference.kind != Kind::Recipe || !row.key.is_multinode() {
+        return;
+    }
+    let mut comparison = Comparison { pair, diagnostics };
+    for (name, stated) in [("isl", job.isl()), ("osl", job.osl())] {
+        if let (Some(master), Some(node)) = (row.workload.number(name), stated)
+            && let Some(recipe) = integer(node).filter(|recipe| *recipe != master)
+        {
+            comparison.differs(row.workload, name, master, recipe, node.span);
+        }
+    }
+    comparison.pools();
+    comparison.labels();
+}
+
+struct Comparison<'a> {
+    pair: Pair<'a>,
+    diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+impl Comparison<'_> {
+    fn differs(&mut self, block: Block, name: &str, master: impl Display, recipe: impl Display, in_recipe: Span) {
+        let message = format!("the master has `{name}: {master}`, but the recipe gives {recipe}");
+        self.report(
+            block.span_of(name),
+            name,
+            message,
+            in_recipe,
+            format!("write `{name}: {recipe}`, or change the recipe"),
+        );
+    }
+
+    fn report(&mut self, span: Span, subject: &str, message: String, in_recipe: Span, help: String) {
+        let diagnostic = Diagnostic::warning(RULE.name, span, message).subject(subject).help(help);
+        let diagnostic = diagnostic.related(self.pair.reference.span, "the row names its recipe here");
+        self.diagnostics.push(diagnostic.related(in_recipe, "the recipe says so here"));
+    }
+
+    fn role(&self, kind: RoleKind) -> Option<Role> {
+        self.pair.job.role(kind).filter(|role| role.worker_count() > 0).cloned()
+    }
+
+    fn pools(&mut self) {
+        let (fields, aggregated) = (self.pair.row.fields, self.role(RoleKind::Agg));
+        let (Some(prefill), Some(decode)) = (fields.block("prefill"), fields.block("decode")) else { return };
+        let Some(role) = aggregated else {
+            for (pool, kind) in [(prefill, RoleKind::Prefill), (decode, RoleKind::Decode)] {
+                self.role(kind).into_iter().for_each(|role| self.pool(pool, &role));
+            }
+            return;
+        };
+        self.pool(prefill, &role);
+        if let Some(workers @ 1..) = decode.number("num-worker") {
+            let message = format!("the recipe is aggregated, but the master counts {workers} more for decode");
+            let help = "write `num-worker: 0`, or the GPUs are counted twice".into();
+            self.report(decode.span_of("num-worker"), "num-worker", message, workers_span(&role), help);
+        }
+    }
+
+    fn pool(&mut self, pool: Block, role: &Role) {
+        let Some(kind) = self.pair.job.engine.filter(|kind| *kind != EngineKind::Mocker) else { return };
+        let (master, recipe) = (pool.layout(), engine::of(kind).layout(&role.flags));
+        let has_plain_tp =
+            kind == EngineKind::Vllm && recipe.dp > 1 && master.tp.saturating_mul(recipe.dp) == recipe.tp;
+        let counts_ranks = |workers| has_plain_tp && workers == role.worker_count().saturating_mul(recipe.dp);
+        if let Some(workers) =
+            pool.number("num-worker").filter(|workers| *workers != role.worker_count() && !counts_ranks(*workers))
+        {
+            self.differs(pool, "num-worker", workers, role.worker_count(), workers_span(role));
+        }
+        let flags = role.flags.iter().next().map_or(role.span, |first| first.key_span);
+        let width = |layout: engine::Layout| layout.tp.saturating_mul(layout.pcp);
+        if master.tp != recipe.tp && width(master) != width(recipe) && !has_plain_tp {
+            self.differs(pool, "tp", master.tp, recipe.tp, flags);
+        }
+        for (name, master, recipe) in
+            [("ep", master.ep, recipe.ep), ("pp", master.pp, recipe.pp), ("dcp-size", master.dcp, recipe.dcp)]
+        {
+            if master != recipe {
+                self.differs(pool, name, master, recipe, flags);
+            }
+        }
+        if master.dp_attention != recipe.dp_attention {
+            self.differs(pool, "dp-attn", master.dp_attention, recipe.dp_attention, flags);
+        }
+    }
+
+    fn labels(&mut self) {
+        let Pair { row, job, .. } = self.pair;
+        let key = row.key.fields;
+        let (is_split, first) = match (self.role(RoleKind::Agg), self.role(RoleKind::Decode)) {
+            (Some(role), _) => (false, role),
+            (None, Some(role)) => (true, role),
+            (None, None) => return,
+        };
+        if key.is_on("disagg") != is_split {
+            let (label, shape) = if is_split {
+                ("aggregated", "has prefill and decode workers")
+            } else {
+                ("disaggregated", "is aggregated")
+            };
+            let message = format!("the key's results are filed as {label}, but this row's recipe {shape}");
+            let diagnostic = Diagnostic::warning(RULE.name, self.pair.reference.span, message).subject("disagg");
+            let diagnostic = diagnostic.related(key.span_of("disagg"), "`disagg` is set for the whole key");
+            self.diagnostics.push(
+                diagnostic
+                    .related(workers_span(&first), "the recipe says so here")
+                    .help("move the row to a key of its own"),
+            );
+        }
+        let Some(kind) = job.engine else { return };
+        if row.key.engine().is_some_and(|named| named != kind) {
+            let message =
+                format!("the master has `framework: {}`, but the recipe runs {}", row.key.framework(), kind.name());
+            self.report(key.span_of("framework"), "framework", message, job.span, "name the recipe's engine".into());
+        }
+        let speculating = job.roles.iter().find(|role| engine::of(kind).speculation(&role.flags, &role.env).is_some());
+        if speculating.is_some() != row.speculates() {
+            let (master, recipe) =
+                (row.fields.text("spec-decoding").unwrap_or("none"), speculating.map_or("none", |_| "mtp"));
+            self.differs(row.fields, "spec-decoding", master, recipe, speculating.unwrap_or(&first).span);
+        }
+        let block = if row.fields.get("kv-p2p-transfer").is_some() { row.fields } else { key };
+        if let (Some(master), Some(stated)) =
+            (block.text("kv-p2p-transfer"), engine::inferencex::transfer(kind, &first.flags))
+            && let Some(recipe) = stated.as_str().filter(|recipe| is_split && !recipe.eq_ignore_ascii_case(master))
+        {
+            self.differs(block, "kv-p2p-transfer", master, recipe, stated.span);
+        }
+    }
+}
+
+fn workers_span(role: &Role) -> Span {
+    role.workers.as_ref().map_or(role.span, |entry| entry.node.span)
+}

@@ -1,0 +1,71 @@
+//! A single-node point of a 2.x tree that does not match exactly one variant of its recipe.
+
+use super::examples::{FRAGMENT, FRAGMENT_MASTER};
+use crate::deployment::Deployment;
+use crate::diagnostic::Diagnostic;
+use crate::inferencex::fragment::{client_variable, objection};
+use crate::inferencex::master::{Row, listed};
+use crate::inferencex::references::Reference;
+use crate::rules::Rule;
+use crate::srt::Variant;
+use crate::srt::job::integer;
+
+pub(super) const RULE: Rule = Rule {
+    name: "variant-selection",
+    summary: "a single-node point of a 2.x InferenceX tree that matches no variant of its recipe, or several",
+    why: "The launcher picks the variant whose GPUs, engine, speculation, parallel flags and `benchmark.env.CONC` agree \
+          with the point, and fails unless there is exactly one. It knows each parallel flag by one or two spellings \
+          only, so `tp-size` does not count as `tensor-parallel-size`. This is an error.",
+    bad: &[FRAGMENT_MASTER, fragment!("tp-size")],
+    good: &[FRAGMENT],
+};
+
+/// Gives the jobs that the row's points run.
+pub(super) fn check<'a>(
+    row: Row,
+    reference: &Reference,
+    variants: &[&'a Variant],
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<&'a Deployment> {
+    let mut jobs: Vec<&Deployment> = Vec::new();
+    let (mut unmatched, mut ambiguous) = (Vec::new(), Vec::new());
+    let matches = |conc| {
+        variants.iter().map(|variant| &variant.deployment).filter(move |job| objection(job, row, conc).is_none())
+    };
+    for conc in row.concurrencies() {
+        match matches(conc).take(2).collect::<Vec<_>>()[..] {
+            [] => unmatched.push(conc),
+            [job] if jobs.iter().any(|known| std::ptr::eq(*known, job)) => {}
+            [job] => jobs.push(job),
+            _ => ambiguous.push(conc),
+        }
+    }
+    let error = |points: &[i64], count: &str| {
+        let message = format!("concurrency {} of this row matches {count} of the recipe", listed(points));
+        Diagnostic::error(RULE.name, reference.span, message).subject(count)
+    };
+    if let Some(&conc) = unmatched.first() {
+        // The nearest variant is one that is meant for this concurrency and this many GPUs.
+        let distance = |job: &&Deployment| {
+            let is_for_other = client_variable(job, "CONC").is_some_and(|stated| integer(stated) != Some(conc));
+            (is_for_other, job.roles.iter().all(|role| job.gpus_per_worker(role) != row.fields.layout().gpus))
+        };
+        let nearest = variants.iter().map(|variant| &variant.deployment).min_by_key(distance);
+        if let Some(objection) = nearest.and_then(|job| objection(job, row, conc)) {
+            let diagnostic =
+                error(&unmatched, "no variant").help("add a variant for the point, or correct the nearest");
+            diagnostics.push(diagnostic.related(objection.span, format!("this is the nearest, but {}", objection.why)));
+        }
+    }
+    if let Some(&conc) = ambiguous.first() {
+        let names = variants.iter().filter(|variant| objection(&variant.deployment, row, conc).is_none());
+        let names: Vec<&str> = names.map(|variant| variant.selector.as_str()).take(2).collect();
+        let help =
+            format!("`{}` both fit: give each its own `benchmark.env.CONC`, or add a selector", names.join("` and `"));
+        let diagnostic = error(&ambiguous, "several variants").help(help);
+        diagnostics.push(
+            matches(conc).take(2).fold(diagnostic, |diagnostic, job| diagnostic.related(job.span, "it matches here")),
+        );
+    }
+    jobs
+}
