@@ -43,6 +43,15 @@ pub(crate) struct Flag {
     pub(crate) lt: Option<f64>,
     #[serde(default, rename = "present")]
     pub(crate) life: Life,
+    /// Set by [`Notes`](super::Notes): the value has this range in every release.
+    #[serde(skip)]
+    pub(crate) range: Option<Range>,
+    /// Set by the notes too: the parser takes text, which the engine then reads as JSON.
+    #[serde(skip)]
+    pub(crate) holds_json: bool,
+    #[serde(skip)]
+    pub(super) computed_on: bool,
+    group: Option<&'static str>,
     /// Names the set of its inner keys.
     pub(super) schema: Option<&'static str>,
     #[serde(default)]
@@ -86,6 +95,14 @@ pub(crate) enum FlagKind {
     /// The engine has a parser of its own for it.
     #[serde(other)]
     Any,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Range {
+    /// An integer from 1.
+    Count,
+    /// Above 0 and at most 1.
+    Fraction,
 }
 
 impl FlagKind {
@@ -168,10 +185,25 @@ impl Flag {
 
     /// Whether a switch is on unless it is turned off, throughout the window.
     pub(crate) fn is_on_by_default(&self, window: Window) -> bool {
+        let is_on = |default: &Json| *default == true || self.computed_on && default.is_null();
         match self.default_history.is_empty() {
-            true => self.default == true,
-            false => during(&self.default_history, window).all(|default| *default == true),
+            true => is_on(&self.default),
+            false => during(&self.default_history, window).all(is_on),
         }
+    }
+
+    /// Whether only the engine's own API server takes it, and not a worker that is started without one.
+    pub(crate) fn is_for_server(&self) -> bool {
+        self.group == Some("frontend")
+    }
+
+    /// Whether the catalog lists values for it, be they all that work or not.
+    pub(crate) fn lists_values(&self) -> bool {
+        !(self.choices.is_empty() && self.older_choices.is_empty() && self.suggested.is_empty())
+    }
+
+    pub(crate) fn suggests(&self, value: &str) -> bool {
+        self.suggested.iter().any(|known| known.as_str().is_some_and(|known| known.eq_ignore_ascii_case(value)))
     }
 
     /// Whether the engine refuses every value but its choices, throughout the window.

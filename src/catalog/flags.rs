@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::Notes;
-use super::flag::Flag;
+use super::flag::{Flag, Range};
 use super::releases::{Life, Tag, Window};
 use crate::deployment::{EngineKind, Release};
 use crate::version::Version;
@@ -67,11 +67,28 @@ impl FlagCatalog {
         for (short, name) in &notes.abbreviations {
             flags.by_spelling.extend(flags.by_spelling.get(name).map(|&at| (*short, at)));
         }
-        Self {
+        let declared = env.into_iter().map(|variable| (variable.name, variable.versions));
+        let mut catalog = Self {
             flags,
             nested: nested.into_iter().map(|(name, flags)| (name, FlagSet::new(flags))).collect(),
-            variables: env.into_iter().map(|variable| (variable.name, variable.versions)).collect(),
+            variables: notes.undeclared.iter().map(|&name| (name, Life::default())).chain(declared).collect(),
             releases: versions_read,
+        };
+        catalog.annotate(&notes.counts, |flag| flag.range = Some(Range::Count));
+        catalog.annotate(&notes.fractions, |flag| flag.range = Some(Range::Fraction));
+        catalog.annotate(&notes.json, |flag| flag.holds_json = true);
+        catalog.annotate(&notes.on_by_default, |flag| flag.computed_on = true);
+        catalog
+    }
+
+    /// Each path is a flag, or a flag and a key inside it.
+    fn annotate(&mut self, paths: &[&str], note: fn(&mut Flag)) {
+        for path in paths {
+            let (set, name) = match path.split_once('.') {
+                Some((flag, key)) => (self.flags.get(flag).and_then(|flag| self.nested.get_mut(flag.schema?)), key),
+                None => (Some(&mut self.flags), *path),
+            };
+            note(set.and_then(|set| set.flags.get_mut(*set.by_spelling.get(name)?)).expect("the notes name a flag"));
         }
     }
 
@@ -91,6 +108,11 @@ impl FlagCatalog {
     /// The releases that declare a variable. Engines read others too, so `None` is no fault.
     pub(crate) fn variable(&self, name: &str) -> Option<&Life> {
         self.variables.get(name)
+    }
+
+    /// The variables of every release, in no order.
+    pub(crate) fn variable_names(&self) -> impl Iterator<Item = &'static str> {
+        self.variables.keys().copied()
     }
 
     /// The variables that some release of the window declares, sorted.

@@ -43,7 +43,8 @@ impl Hardware {
         FactField::new("native-precisions", Texts, "The precisions that the GPU computes in").from("native_precisions"),
         FactField::new("emulated-precisions", Texts, "The precisions that load through fallback kernels")
             .from("emulated_precisions"),
-        FactField::new("reserved-ports", Counts, "The ports that the site's own services hold on every node"),
+        FactField::new("reserved-ports", Counts, "The ports that the site's own services hold on every node")
+            .from("reserved_ports"),
         FactField::new("dram-mib", Count, "The host memory that a job may use on one node, in MiB"),
     ];
 

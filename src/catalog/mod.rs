@@ -1,17 +1,20 @@
 //! Facts about engines, models and hardware, embedded as data and parsed on first use.
 
+mod acceptance;
 mod flag;
 mod flags;
 mod hardware;
 mod model;
 mod notes;
 mod releases;
+mod weights;
 
-pub(crate) use flag::{Flag, FlagKind};
+pub(crate) use acceptance::golden_lengths;
+pub(crate) use flag::{Flag, FlagKind, Range};
 pub(crate) use flags::{DynamoCatalog, FlagCatalog, FlagSet};
 pub(crate) use hardware::Hardware;
 pub(crate) use model::Model;
-pub(crate) use notes::Notes;
+pub(crate) use notes::{Notes, Successor};
 pub(crate) use releases::{Life, Window};
 
 use crate::source::Span;

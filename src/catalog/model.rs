@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::FactField;
 use super::FactKind::{Count, Text};
+use super::weights::{Checkpoint, Weights};
 use crate::source::Span;
 use crate::value::{Map, Node};
 
@@ -33,6 +34,8 @@ struct Details {
     #[serde(rename = "match")]
     spellings: Vec<String>,
     params: f64,
+    /// The official checkpoint comes first.
+    weight_bytes: IndexMap<String, Checkpoint>,
 }
 
 static MODELS: LazyLock<Vec<BuiltIn>> = LazyLock::new(|| {
@@ -108,6 +111,21 @@ impl Model {
     /// A fact as stated, else as the catalog has it.
     pub(crate) fn get(&self, field: &str) -> Option<&Node> {
         self.stated.get(field).or_else(|| self.built_in?.get(field))
+    }
+
+    /// The size of the smallest checkpoint that the hints allow. A hint is any text that may name a precision.
+    pub(crate) fn weights<'a>(&self, hints: impl Iterator<Item = &'a str>) -> Option<Weights> {
+        let params = self.count("params")? as f64;
+        let catalogued = MODELS.iter().find(|model| model.name == self.name && model.details.params == params);
+        let checkpoints = catalogued.iter().flat_map(|model| &model.details.weight_bytes);
+        let checkpoints = checkpoints.map(|(precision, checkpoint)| (precision.as_str(), checkpoint));
+        Some(Weights::smallest(params, self.count("attention-params").unwrap_or(0) as f64, checkpoints, hints))
+    }
+
+    /// The KV heads of a model whose attention splits them over GPUs, as latent attention does not.
+    pub(crate) fn grouped_kv_heads(&self) -> Option<i64> {
+        let is_grouped = self.get("attention").and_then(|kind| kind.as_str()).is_none_or(|kind| kind.ends_with("gqa"));
+        self.count("kv-heads").filter(|heads| *heads > 0 && is_grouped)
     }
 
     pub(crate) fn count(&self, field: &str) -> Option<i64> {

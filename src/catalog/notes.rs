@@ -6,15 +6,55 @@ use foldhash::HashMap;
 use serde::Deserialize;
 
 use super::releases::Tag;
+use super::{Flag, FlagKind};
 use crate::deployment::EngineKind;
+use crate::value::{Text, Value};
 use crate::version::Version;
 
+/// `catalog/engines.json` says what each field means.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, bound(deserialize = "'de: 'static"))]
 pub(crate) struct Notes {
     assumed: Option<Tag>,
     pub(super) abbreviations: HashMap<&'static str, &'static str>,
     methods: HashMap<&'static str, Tag>,
+    pub(super) counts: Vec<&'static str>,
+    pub(super) fractions: Vec<&'static str>,
+    pub(super) json: Vec<&'static str>,
+    pub(super) on_by_default: Vec<&'static str>,
+    pub(super) undeclared: Vec<&'static str>,
+    successors: HashMap<&'static str, Successor>,
+    values: HashMap<&'static str, HashMap<&'static str, &'static str>>,
+    variables: HashMap<&'static str, Removal>,
+    old_prefix: Option<OldPrefix>,
+}
+
+/// What takes the place of a removed flag or variable.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Successor {
+    /// Nothing, since it has no effect any more.
+    Drop,
+    /// The same value under another name.
+    Rename(Text),
+    /// These flags, in place of a switch that is on.
+    #[serde(skip)]
+    Replace(Vec<(Text, Value)>),
+    /// A person must decide. The text completes "use".
+    See(Text),
+}
+
+#[derive(Clone, Deserialize)]
+pub(crate) struct Removal {
+    refused_since: Option<Tag>,
+    pub(crate) then: Successor,
+}
+
+#[derive(Deserialize)]
+struct OldPrefix {
+    old: &'static str,
+    new: &'static str,
+    refused_since: Tag,
 }
 
 impl Notes {
@@ -22,13 +62,16 @@ impl Notes {
         #[derive(Deserialize)]
         #[serde(bound(deserialize = "'de: 'static"))]
         struct File {
+            undeclared: Vec<&'static str>,
             sglang: Notes,
             vllm: Notes,
             trtllm: Notes,
         }
         static NOTES: LazyLock<[Notes; 4]> = LazyLock::new(|| {
             let file: File = super::parse(include_str!("../../catalog/engines.json"));
-            [file.sglang, file.vllm, file.trtllm, Notes::default()]
+            let mut notes = [file.sglang, file.vllm, file.trtllm, Notes::default()];
+            notes.iter_mut().for_each(|notes| notes.undeclared.extend(&file.undeclared));
+            notes
         });
         &NOTES[engine as usize]
     }
@@ -41,5 +84,75 @@ impl Notes {
     /// The first release that has a speculation method, if not all have it.
     pub(crate) fn method_since(&self, method: &str) -> Option<Version> {
         self.methods.get(method).map(|tag| tag.0)
+    }
+
+    /// What the notes say replaces a flag, else what the engine's parser said.
+    pub(crate) fn successor(&self, flag: &Flag) -> Option<Successor> {
+        if let Some(noted) = self.successors.get(flag.name) {
+            return Some(noted.clone());
+        }
+        match &flag.replacement {
+            Some(advice) => Some(Successor::read(advice, flag.kind == FlagKind::Bool)),
+            None => (flag.inert || flag.is_rejected_in(Version::new(u32::MAX, 0, 0))).then_some(Successor::Drop),
+        }
+    }
+
+    pub(crate) fn renamed_value(&self, flag: &Flag, value: &str) -> Option<&'static str> {
+        self.values.get(flag.name)?.get(value).copied()
+    }
+
+    /// What became of a variable. `is_declared` says whether the engine has a variable of some name.
+    pub(crate) fn removal(&self, name: &str, is_declared: impl Fn(&str) -> bool) -> Option<Removal> {
+        self.variables.get(name).cloned().or_else(|| {
+            let prefix = self.old_prefix.as_ref()?;
+            let renamed = compact_str::format_compact!("{}{}", prefix.new, name.strip_prefix(prefix.old)?);
+            let refused_since = Some(prefix.refused_since);
+            is_declared(&renamed).then_some(Removal { refused_since, then: Successor::Rename(renamed) })
+        })
+    }
+}
+
+impl Removal {
+    /// Whether the engine stops at start-up while the variable is set.
+    pub(crate) fn is_refused_in(&self, release: Version) -> bool {
+        self.refused_since.is_some_and(|since| since.0 <= release)
+    }
+}
+
+impl Successor {
+    /// Reads a parser's advice, such as `--a`, `--a=b`, `--a b` or `--a --b`. Any other is left to a person.
+    fn read(advice: &str, is_switch: bool) -> Self {
+        let is_word = |word: &str| word.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'_' | b'-' | b'0'..=b'9'));
+        let option = |option: &str| {
+            let words: Vec<&str> = option.split([' ', '=']).filter(|word| !word.is_empty()).collect();
+            match words[..] {
+                [name] if is_word(name) => Some((name.into(), Value::Bool(true))),
+                [name, value] if is_switch && is_word(name) && is_word(value) => Some((name.into(), value.into())),
+                _ => None,
+            }
+        };
+        let options: Option<Vec<(Text, Value)>> =
+            advice.strip_prefix("--").and_then(|options| options.split(" --").map(option).collect());
+        match options.as_deref() {
+            Some([(name, Value::Bool(_))]) => Self::Rename(name.clone()),
+            Some(several) if is_switch => Self::Replace(several.to_vec()),
+            _ => Self::See(format!("`{}`", advice.replace("--", "")).into()),
+        }
+    }
+
+    /// What to write, for a diagnostic's help.
+    pub(crate) fn advice(&self) -> String {
+        match self {
+            Self::Drop => "remove it; nothing takes its place".into(),
+            Self::Rename(name) => format!("write `{name}`"),
+            Self::Replace(flags) => {
+                let spell = |(name, value): &(Text, Value)| match value {
+                    Value::Bool(_) => format!("`{name}`"),
+                    value => format!("`{name}` with the value `{}`", value.to_text()),
+                };
+                format!("write {}", flags.iter().map(spell).collect::<Vec<_>>().join(" and "))
+            }
+            Self::See(advice) => format!("use {advice}"),
+        }
     }
 }

@@ -6,6 +6,8 @@ use crate::value::{Map, Node};
 
 pub(super) struct Mocker;
 
+impl super::Demands for Mocker {}
+
 impl Engine for Mocker {
     fn kind(&self) -> EngineKind {
         EngineKind::Mocker
@@ -40,6 +42,14 @@ impl Engine for Mocker {
     }
 
     fn pin_acceptance(&self, _: &Node, _: &mut Map, _: &mut Map) {}
+
+    fn layout_inputs(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    fn speculation_inputs(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     fn read_layout(&self, _: &Flags) -> Layout {
         Layout { tp: 1, ep: 1, dp: 1, pp: 1, dcp: 1, pcp: 1, dp_attention: false, gpus: 1 }

@@ -1,6 +1,7 @@
 //! What differs between engines, behind one interface. No other module names a flag.
 
 mod command;
+mod demands;
 mod flags;
 mod image;
 pub(crate) mod launcher;
@@ -10,8 +11,11 @@ mod sglang;
 mod trtllm;
 pub(crate) mod twin;
 mod vllm;
+mod worker;
 
-pub(crate) use flags::{Flags, Stated};
+pub(crate) use demands::{Agreement, Demands, Findings, Graphs, Knob};
+pub(crate) use flags::{Flags, Stated, dashed, integer};
+pub(crate) use worker::{Worker, involving};
 
 use crate::catalog::{FlagCatalog, Notes};
 use crate::deployment::{EngineKind, Release, RoleKind};
@@ -30,7 +34,7 @@ pub(crate) fn of(kind: EngineKind) -> &'static dyn Engine {
 /// A flag and the keys below it, such as `["speculative-config", "method"]`.
 pub(crate) type FlagPath = &'static [&'static str];
 
-pub(crate) trait Engine: Sync {
+pub(crate) trait Engine: Demands + Sync {
     fn kind(&self) -> EngineKind;
 
     /// The engine's name as its makers write it.
@@ -93,6 +97,12 @@ pub(crate) trait Engine: Sync {
         self.read_layout(&Flags::new(self.kind(), flags))
     }
 
+    /// Every top-level flag that [`Engine::layout`] reads.
+    fn layout_inputs(&self) -> &'static [&'static str];
+
+    /// Every top-level flag that [`Engine::speculation`] reads.
+    fn speculation_inputs(&self) -> &'static [&'static str];
+
     fn read_layout(&self, flags: &Flags) -> Layout;
 
     /// The speculation that a role's flags and variables ask for.
@@ -105,7 +115,7 @@ pub(crate) trait Engine: Sync {
     /// The requests that one worker runs at once, if its cap is stated.
     fn capacity(&self, flags: &Map) -> Option<i64> {
         let flags = Flags::new(self.kind(), flags);
-        let cap = flags::integer(&flags.at(self.cap_flag(Cap::Batch)?)?.node)?;
+        let cap = integer(&flags.at(self.cap_flag(Cap::Batch)?)?.node)?;
         Some(self.running_requests(cap, &self.read_layout(&flags)))
     }
 
@@ -136,6 +146,24 @@ pub(crate) fn number(value: &Value) -> Option<Value> {
     let Some(text) = value.as_str().map(str::trim) else { return value.as_f64().map(|_| value.clone()) };
     let is_decimal = || text.contains('.') && text.parse::<f64>().is_ok_and(f64::is_finite);
     text.parse().ok().map(Value::Int).or_else(|| is_decimal().then(|| Value::Decimal(text.into())))
+}
+
+/// The largest of a list of sizes, or the one size.
+fn largest(sizes: &Value) -> Option<i64> {
+    let largest =
+        sizes.as_list().map_or_else(|| integer(sizes), |list| list.iter().filter_map(|size| integer(size)).max());
+    largest.filter(|size| *size > 0)
+}
+
+/// If a pinned length is the golden one for another number of drafted tokens: that number, and the right length.
+pub(crate) fn misplaced_acceptance(model: &str, method: Method, tokens: i64, length: f64) -> Option<(usize, f64)> {
+    let at = usize::try_from(tokens.checked_sub(1)?).ok()?;
+    let is_length = |golden: &f64| (golden - length).abs() < 0.001;
+    let mut curves = crate::catalog::golden_lengths(model, method.name());
+    if curves.clone().any(|curve| curve.get(at).is_some_and(is_length)) {
+        return None;
+    }
+    curves.find_map(|curve| Some((curve.iter().position(is_length)? + 1, *curve.get(at)?)))
 }
 
 pub(crate) struct Slot {

@@ -1,5 +1,7 @@
 //! SGLang: its spelling of the typed settings, and what its flags mean.
 
+mod demands;
+
 use super::command::{self, option};
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
 use crate::catalog::Notes;
@@ -16,6 +18,7 @@ const PP: FlagPath = &["pipeline-parallel-size"];
 const DCP: FlagPath = &["decode-context-parallel-size"];
 const DP_ATTENTION: FlagPath = &["enable-dp-attention"];
 const ATTENTION_DP: FlagPath = &["attn-dp-size"];
+const ALL_TO_ALL: FlagPath = &["moe-a2a-backend"];
 
 const ALGORITHM: FlagPath = &["speculative-algorithm"];
 const DRAFT: FlagPath = &["speculative-draft-model-path"];
@@ -23,6 +26,7 @@ const STEPS: FlagPath = &["speculative-num-steps"];
 const TOPK: FlagPath = &["speculative-eagle-topk"];
 const DRAFT_TOKENS: FlagPath = &["speculative-num-draft-tokens"];
 const DSPARK_BLOCK: FlagPath = &["speculative-dspark-block-size"];
+const DFLASH_BLOCK: FlagPath = &["speculative-dflash-block-size"];
 
 const OVERLAP: &str = "SGLANG_ENABLE_SPEC_V2";
 /// From this release on, speculation always overlaps with scheduling and the variable is gone.
@@ -145,11 +149,19 @@ impl Engine for Sglang {
         }
     }
 
+    fn layout_inputs(&self) -> &'static [&'static str] {
+        &[TP[0], DP[0], EP[0], PP[0], DCP[0], DP_ATTENTION[0], ATTENTION_DP[0], ALL_TO_ALL[0]]
+    }
+
+    fn speculation_inputs(&self) -> &'static [&'static str] {
+        &[ALGORITHM[0], DRAFT[0], STEPS[0], TOPK[0], DRAFT_TOKENS[0], DSPARK_BLOCK[0], DFLASH_BLOCK[0]]
+    }
+
     fn read_layout(&self, flags: &Flags) -> Layout {
         let [tp, dp, pp, attention_dp] = ["tp-size", "dp-size", "pp-size", "attn-dp-size"].map(|name| flags.size(name));
         let dp_attention = attention_dp > 1 || dp > 1 && flags.is_on("enable-dp-attention");
         // Every all-to-all backend spreads the experts over the whole worker, whatever `ep-size` says.
-        let spreads_experts = flags.text(&["moe-a2a-backend"]).is_some_and(|backend| backend != "none");
+        let spreads_experts = flags.text(ALL_TO_ALL).is_some_and(|backend| backend != "none");
         Layout {
             tp,
             ep: if spreads_experts { tp } else { flags.size("ep-size") },
@@ -177,7 +189,7 @@ impl Engine for Sglang {
         let drafted = |window: FlagPath| Some(flags.integer(window)?.saturating_sub(1));
         let tokens = match method {
             Method::Dspark => flags.integer(DSPARK_BLOCK).or_else(|| drafted(DRAFT_TOKENS)),
-            Method::Dflash => drafted(DRAFT_TOKENS).or_else(|| drafted(&["speculative-dflash-block-size"])),
+            Method::Dflash => drafted(DRAFT_TOKENS).or_else(|| drafted(DFLASH_BLOCK)),
             Method::Ngram => drafted(DRAFT_TOKENS),
             _ => flags.integer(STEPS),
         };

@@ -1,5 +1,7 @@
 //! TensorRT-LLM, whose flags are the keys of a config file.
 
+mod demands;
+
 use super::command::{self, option};
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
 use crate::deployment::{EngineKind, Release, RoleKind};
@@ -126,6 +128,14 @@ impl Engine for Trtllm {
         if let (Some(_), Some(drafts)) = (self.speculation(flags, env), add(length, -1)) {
             env.set(ACCEPTED, Node::derived(drafts.to_text(), length.span));
         }
+    }
+
+    fn layout_inputs(&self) -> &'static [&'static str] {
+        &[TP[0], EP[0], PP[0], CP[0], ATTENTION_DP[0], MOE_TP[0]]
+    }
+
+    fn speculation_inputs(&self) -> &'static [&'static str] {
+        &[SPECULATION]
     }
 
     fn read_layout(&self, flags: &Flags) -> Layout {

@@ -1,5 +1,7 @@
 //! vLLM: its spelling of the typed settings, and what its flags mean.
 
+mod demands;
+
 use super::command;
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
 use crate::deployment::{EngineKind, Release, RoleKind};
@@ -119,6 +121,14 @@ impl Engine for Vllm {
             (Some(_), _) => {}
             (None, _) => pin(flags.section(&key, length.span)),
         }
+    }
+
+    fn layout_inputs(&self) -> &'static [&'static str] {
+        &[TP[0], DP[0], PP[0], DCP[0], PCP[0], EXPERT_PARALLEL[0]]
+    }
+
+    fn speculation_inputs(&self) -> &'static [&'static str] {
+        &[SPECULATION, METHOD[1][0], DRAFT[1][0], TOKENS[1][0]]
     }
 
     fn read_layout(&self, flags: &Flags) -> Layout {

@@ -1,0 +1,149 @@
+//! What an engine demands of its flags. The rules ask here, so that they name no flag themselves.
+
+use super::{FlagPath, Worker, involving};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::source::Span;
+use crate::value::Entry;
+
+/// A setting that every engine has under names of its own.
+#[derive(Clone, Copy)]
+pub(crate) enum Knob {
+    /// The flags that decide how many GPUs a worker needs, the tensor parallel size first.
+    Gpus,
+    /// The flags that decide how many attention DP ranks it has.
+    Ranks,
+    Method,
+    /// The number of drafted tokens.
+    Tokens,
+    Draft,
+    Quantization,
+    /// Flags that keep weights somewhere else than on the worker's GPUs.
+    Offload,
+    /// The sizes that CUDA graphs are captured for.
+    CaptureSizes,
+}
+
+/// A flag that prefill and decode must give the same value.
+pub(crate) struct Agreement {
+    pub(crate) flag: FlagPath,
+    pub(crate) severity: Severity,
+    /// What happens otherwise.
+    pub(crate) because: &'static str,
+    /// The value of a side that states none, if that does not depend on the model.
+    pub(crate) default: Option<&'static str>,
+}
+
+/// The largest batch that a rank runs in a CUDA graph.
+pub(crate) struct Graphs<'w> {
+    pub(crate) entry: &'w Entry,
+    pub(crate) requests: i64,
+}
+
+/// Each check is for one rule, and does nothing unless the engine has demands of that kind.
+pub(crate) trait Demands {
+    fn knob(&self, _: Knob) -> &'static [FlagPath] {
+        &[]
+    }
+
+    fn agreements(&self) -> &'static [Agreement] {
+        &[]
+    }
+
+    /// Keys among the flags that srtctl reads itself and does not pass on.
+    fn launcher_keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The GPUs that share the heads of one attention layer.
+    fn attention_tp(&self, worker: &Worker) -> i64 {
+        (worker.layout.tp / if worker.layout.dp_attention { worker.layout.dp } else { 1 }).max(1)
+    }
+
+    /// The GPUs that hold one copy of the weights.
+    fn gpus_per_copy(&self, worker: &Worker) -> i64 {
+        worker.layout.gpus
+    }
+
+    /// The request cap when none is stated, where it is low enough to surprise.
+    fn implied_cap(&self, _: &Worker) -> Option<i64> {
+        None
+    }
+
+    fn graphs<'w>(&self, _: &'w Worker) -> Option<Graphs<'w>> {
+        None
+    }
+
+    /// Whether the stated method cannot run without a draft model, whatever the target model holds.
+    fn needs_draft(&self, _: &Worker) -> bool {
+        false
+    }
+
+    /// Where the accepted length is pinned.
+    fn pin<'w>(&self, _: &'w Worker) -> Option<&'w Entry> {
+        None
+    }
+
+    fn check_parallel(&self, _: &Worker, _: &mut Findings) {}
+
+    fn check_model(&self, _: &Worker, _: &mut Findings) {}
+
+    fn check_speculation(&self, _: &Worker, _: &mut Findings) {}
+
+    fn check_budget(&self, _: &Worker, _: &mut Findings) {}
+
+    fn check_conflicts(&self, _: &Worker, _: &mut Findings) {}
+
+    /// Flags that the engine or srtctl overrides.
+    fn check_overridden(&self, _: &Worker, _: &mut Findings) {}
+
+    fn check_pair(&self, _prefill: &Worker, _decode: &Worker, _: &mut Findings) {}
+}
+
+/// Where one rule's findings go.
+pub(crate) struct Findings<'d> {
+    rule: &'static str,
+    diagnostics: &'d mut Vec<Diagnostic>,
+}
+
+impl<'d> Findings<'d> {
+    pub(crate) fn new(rule: &'static str, diagnostics: &'d mut Vec<Diagnostic>) -> Self {
+        Self { rule, diagnostics }
+    }
+
+    pub(crate) fn start(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic::new(severity, self.rule, span, message)
+    }
+
+    pub(crate) fn push(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    /// Reports at the first of the values that take part, with the others as related lines.
+    pub(crate) fn report<'e>(
+        &mut self,
+        severity: Severity,
+        entries: impl IntoIterator<Item = &'e Entry>,
+        message: impl Into<String>,
+        help: impl Into<String>,
+    ) {
+        let mut entries = entries.into_iter();
+        if let Some(first) = entries.next() {
+            self.push(involving(self.start(severity, first.node.span, message).help(help), entries));
+        }
+    }
+
+    /// Reports unless one size divides another. Each comes with its description.
+    pub(crate) fn require_multiple<'e>(
+        &mut self,
+        (whole_name, whole): (&str, i64),
+        (part_name, part): (&str, i64),
+        entries: impl IntoIterator<Item = &'e Entry>,
+    ) {
+        if part > 0 && whole % part != 0 {
+            let message = format!("{whole_name} ({whole}) is not a multiple of {part_name} ({part})");
+            let divisors: Vec<String> =
+                (1..=whole.min(128)).filter(|n| whole % n == 0).map(|n| n.to_string()).collect();
+            self.report(Severity::Error, entries, message, format!("{whole} can be split by {}", divisors.join(", ")));
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! What vLLM asserts at start-up, and what its KV connectors need.
+
+use super::{ACCEPTED, DCP, DP, DRAFT, EXPERT_PARALLEL, METHOD, PCP, PP, TOKENS, TP, Vllm, either};
+use crate::diagnostic::Severity::{Error, Warning};
+use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Worker, product};
+use crate::value::{Entry, Map};
+use crate::version::Version;
+
+const TRANSFER: &str = "kv-transfer-config";
+const BATCHED_TOKENS: FlagPath = &["max-num-batched-tokens"];
+const REDUNDANT_EXPERTS: FlagPath = &["eplb-config", "num_redundant_experts"];
+const CAPTURE_SIZES: &[FlagPath] = &[
+    &["cudagraph-capture-sizes"],
+    &["compilation-config", "cudagraph_capture_sizes"],
+    &["max-cudagraph-capture-size"],
+    &["compilation-config", "max_cudagraph_capture_size"],
+];
+/// From this release on, NIXL's handshake covers the speculation method.
+const HANDSHAKE_HAS_METHOD: Version = Version::new(0, 28, 0);
+
+impl Demands for Vllm {
+    fn knob(&self, knob: Knob) -> &'static [FlagPath] {
+        match knob {
+            Knob::Gpus => &[TP, DP, PP, PCP],
+            Knob::Ranks => &[DP],
+            Knob::Method => &METHOD,
+            Knob::Tokens => &TOKENS,
+            Knob::Draft => &DRAFT,
+            Knob::Quantization => &[&["quantization"]],
+            Knob::Offload => &[&["cpu-offload-gb"], &["offload-group-size"]],
+            Knob::CaptureSizes => CAPTURE_SIZES,
+        }
+    }
+
+    fn agreements(&self) -> &'static [Agreement] {
+        const HASHED: &str = "NIXL compares it when the two sides connect";
+        &[
+            Agreement { flag: &["kv-cache-dtype"], severity: Error, because: HASHED, default: None },
+            Agreement { flag: &["dtype"], severity: Warning, because: HASHED, default: None },
+            Agreement {
+                flag: &["block-size"],
+                severity: Warning,
+                because: "few attention backends can read blocks of another size",
+                default: None,
+            },
+            Agreement {
+                flag: &["served-model-name"],
+                severity: Warning,
+                because: "the frontend takes them for two models",
+                default: None,
+            },
+        ]
+    }
+
+    fn launcher_keys(&self) -> &'static [&'static str] {
+        &["connector"]
+    }
+
+    fn gpus_per_copy(&self, worker: &Worker) -> i64 {
+        // The experts spread over the DP ranks, but each rank of a dense model is a whole copy.
+        let is_dense = worker.model().is_some_and(|model| model.count("routed-experts") == Some(0));
+        worker.layout.gpus / if is_dense { worker.layout.dp } else { 1 }
+    }
+
+    fn graphs<'w>(&self, worker: &'w Worker) -> Option<Graphs<'w>> {
+        let entry = worker.entries(CAPTURE_SIZES).next().filter(|_| !worker.flags.is_on("enforce-eager"))?;
+        // These sizes count tokens.
+        Some(Graphs { entry, requests: crate::engine::largest(&entry.node)? / worker.step_tokens() })
+    }
+
+    fn needs_draft(&self, worker: &Worker) -> bool {
+        let method = either(&worker.flags, METHOD).and_then(|entry| entry.node.as_str());
+        matches!(method, Some("eagle" | "eagle3" | "dflash" | "draft_model"))
+    }
+
+    fn pin<'w>(&self, worker: &'w Worker) -> Option<&'w Entry> {
+        worker.flags.at(ACCEPTED)
+    }
+
+    fn check_parallel(&self, worker: &Worker, found: &mut Findings) {
+        let (layout, tp) = (&worker.layout, self.attention_tp(worker));
+        if layout.pcp == 1 {
+            let dcp = ("the decode context parallel size", layout.dcp);
+            found.require_multiple(("the tensor parallel size", tp), dcp, worker.entries(&[DCP, TP]));
+        } else if layout.dp > 1 {
+            let message = "vLLM does not combine prefill context parallelism with data parallelism";
+            found.report(worker.not_catalogued(), worker.entries(&[PCP, DP]), message, "set one of them to 1");
+        } else if ![1, layout.pcp, product(&[tp, layout.pcp])].contains(&layout.dcp) {
+            let message = format!("a decode context parallel size of {} does not suit this prefill one", layout.dcp);
+            let help = format!("set it to 1, {} or {}", layout.pcp, product(&[tp, layout.pcp]));
+            found.report(worker.not_catalogued(), worker.entries(&[DCP, PCP, TP]), message, help);
+        }
+    }
+
+    fn check_model(&self, worker: &Worker, found: &mut Findings) {
+        let Some(model) = worker.model() else { return };
+        if model.count("routed-experts") == Some(0) && worker.flags.is_on(EXPERT_PARALLEL[0]) {
+            let message = format!("`{}` has no experts to spread", model.name);
+            found.report(worker.always_refused(), worker.flags.at(EXPERT_PARALLEL), message, "remove the flag");
+        }
+        let (tp, dcp) = (self.attention_tp(worker), worker.layout.dcp);
+        if let Some(kv_heads) = model.grouped_kv_heads().filter(|kv_heads| dcp > 1 && dcp > tp / kv_heads) {
+            let message =
+                format!("{kv_heads} KV heads on {tp} GPUs leave no room for a decode context parallel size of {dcp}");
+            let help = format!("it can be at most {}", (tp / kv_heads).max(1));
+            found.report(worker.always_refused(), worker.entries(&[DCP, TP]), message, help);
+        }
+    }
+
+    fn check_speculation(&self, worker: &Worker, found: &mut Findings) {
+        for spellings in [METHOD, DRAFT, TOKENS].iter().filter(|spellings| worker.entries(*spellings).count() > 1) {
+            let message = format!("`{}` is given both in the JSON and as `{}`", spellings[0][1], spellings[1][0]);
+            found.report(worker.always_refused(), worker.entries(spellings), message, "keep one of them");
+        }
+    }
+
+    fn check_budget(&self, worker: &Worker, found: &mut Findings) {
+        let Some((entry, tokens)) = worker.count(BATCHED_TOKENS) else { return };
+        let drafts = worker.step_tokens() - 1;
+        match worker.cap(Cap::Batch) {
+            Some((cap_entry, cap)) if tokens < cap => {
+                let message = format!("a step of {tokens} tokens cannot hold {cap} sequences");
+                found.report(
+                    worker.always_refused(),
+                    [entry, cap_entry],
+                    message,
+                    format!("allow at least {cap} tokens"),
+                );
+            }
+            Some((cap_entry, cap)) if drafts > 1 && tokens <= product(&[cap, drafts - 1]) => {
+                let message = format!("the draft slots of {cap} sequences may use up a step of {tokens} tokens");
+                let help = format!("a full batch takes {} tokens", product(&[cap, worker.step_tokens()]));
+                found.report(Warning, [entry, cap_entry].into_iter().chain(worker.knob(Knob::Tokens)), message, help);
+            }
+            _ => {}
+        }
+        if let Some(unchunked) = worker.flags.negation("enable-chunked-prefill")
+            && let Some((context_entry, context)) = worker.cap(Cap::Context).filter(|&(_, context)| tokens < context)
+        {
+            let message =
+                format!("without chunked prefill, a step of {tokens} tokens must hold the context of {context}");
+            let help = format!("allow at least {context} tokens, or turn chunked prefill on");
+            found.report(worker.always_refused(), [entry, context_entry, unchunked], message, help);
+        }
+    }
+
+    fn check_conflicts(&self, worker: &Worker, found: &mut Findings) {
+        let (flags, refused) = (&worker.flags, worker.always_refused());
+        let mega_moe = flags.get("moe-backend").filter(|entry| entry.node.as_str() == Some("deep_gemm_mega_moe"));
+        if !flags.is_on(EXPERT_PARALLEL[0]) {
+            for entry in mega_moe.into_iter().chain(flags.get("enable-eplb")) {
+                let message = format!("this `{}` needs expert parallelism", entry.key);
+                found.report(refused, [entry], message, "add `enable-expert-parallel`");
+            }
+        }
+        if let Some((entry, _)) = worker.count(REDUNDANT_EXPERTS).filter(|_| !flags.is_on("enable-eplb")) {
+            found.report(refused, [entry], "redundant experts need the load balancer", "add `enable-eplb`");
+        }
+        let Some((transfer, config)) = transfer_config(worker) else { return };
+        let workers = worker.role.worker_count();
+        if workers > 1
+            && has_connector(config, "NixlConnector", &|nixl| nixl.get("engine_id").is_some_and(|id| !id.is_null()))
+        {
+            let message = format!("all {workers} {} workers get the same NIXL `engine_id`", worker.name());
+            let help = "remove `engine_id`, so that each worker makes its own";
+            found.report(Error, [transfer].into_iter().chain(&worker.role.workers), message, help);
+        }
+        let allocator =
+            ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"].into_iter().filter_map(|name| worker.variable(name));
+        let mut expandable =
+            allocator.filter(|entry| entry.node.as_str().is_some_and(|text| text.contains("expandable_segments:True")));
+        // Sleep mode brings that allocator with it.
+        let has_cumem = || flags.is_on("enable-cumem-allocator") || flags.is_on("enable-sleep-mode");
+        if has_connector(config, "SimpleCPUOffloadConnector", &|_| true)
+            && let Some(variable) = expandable.next().filter(|_| !has_cumem())
+        {
+            let message = "vLLM refuses SimpleCPUOffloadConnector with expandable segments";
+            found.report(
+                refused,
+                [transfer, variable],
+                message,
+                "add `enable-cumem-allocator`, or remove the variable",
+            );
+        }
+    }
+
+    fn check_pair(&self, prefill: &Worker, decode: &Worker, found: &mut Findings) {
+        let [sent, received] = [prefill, decode].map(|worker| worker.speculation.as_ref().map(|it| it.method.name()));
+        let is_compared = || {
+            let is_lenient = |nixl: &Map| {
+                let setting = nixl.get_at(&["kv_connector_extra_config", "enforce_handshake_compat"]);
+                setting.is_some_and(|setting| setting.as_bool() == Some(false))
+            };
+            decode.job.release.version().is_some_and(|release| release >= HANDSHAKE_HAS_METHOD)
+                && transfer_config(decode)
+                    .is_none_or(|(_, config)| has_connector(config, "NixlConnector", &|nixl| !is_lenient(nixl)))
+        };
+        if sent != received && is_compared() {
+            let [sent, received] = [sent, received].map(|method| method.unwrap_or("none"));
+            let message = format!("prefill's speculation is `{sent}` but decode's is `{received}`");
+            let help = "NIXL compares the method when the two sides connect: give both the same";
+            found.report(Warning, decode.knob(Knob::Method).chain(prefill.knob(Knob::Method)), message, help);
+        }
+    }
+}
+
+fn transfer_config<'w>(worker: &'w Worker) -> Option<(&'w Entry, &'w Map)> {
+    let stated = worker.flags.stated(TRANSFER)?;
+    Some((stated.entry, stated.json().ok()?.as_map()?))
+}
+
+/// Whether a connector of this name passes a test, be it alone or inside a `MultiConnector`.
+fn has_connector(config: &Map, name: &str, test: &dyn Fn(&Map) -> bool) -> bool {
+    let inner = config.get_at(&["kv_connector_extra_config", "connectors"]).and_then(|list| list.as_list());
+    config.get("kv_connector").and_then(|connector| connector.as_str()) == Some(name) && test(config)
+        || inner.into_iter().flatten().filter_map(|item| item.as_map()).any(|inner| has_connector(inner, name, test))
+}

@@ -1,0 +1,120 @@
+//! One role as its engine sees it. It is worked out once for a deployment, and every rule reads it.
+
+use super::{Cap, Engine, FlagPath, Flags, Knob, Layout, Speculative, integer};
+use crate::catalog::{Model, Window};
+use crate::deployment::{Deployment, Release, Role, RoleKind};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::value::Entry;
+use crate::version::Version;
+
+pub(crate) struct Worker<'a> {
+    pub(crate) engine: &'static dyn Engine,
+    pub(crate) job: &'a Deployment,
+    pub(crate) role: &'a Role,
+    pub(crate) flags: Flags<'a>,
+    pub(crate) layout: Layout,
+    pub(crate) speculation: Option<Speculative>,
+    /// The catalogued releases that the image may behave like.
+    pub(crate) window: Window,
+}
+
+impl<'a> Worker<'a> {
+    pub(crate) fn new(engine: &'static dyn Engine, job: &'a Deployment, role: &'a Role) -> Self {
+        let flags = Flags::new(engine.kind(), &role.flags);
+        let mut speculation = engine.read_speculation(&flags, &role.env);
+        if let (Some(speculation), Some(shared)) = (&mut speculation, job.shared_env()) {
+            let pinned = engine.read_speculation(&flags, shared).and_then(|shared| shared.acceptance);
+            speculation.acceptance = pinned.or(speculation.acceptance.take());
+        }
+        let (layout, window) = (engine.read_layout(&flags), engine.catalog().window(job.release));
+        Self { engine, job, role, flags, layout, speculation, window }
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
+        self.role.kind.name()
+    }
+
+    /// Whether it generates the output, as a decode or aggregated worker does.
+    pub(crate) fn generates(&self) -> bool {
+        self.role.kind != RoleKind::Prefill
+    }
+
+    pub(crate) fn model(&self) -> Option<&'a Model> {
+        self.job.model.as_ref()
+    }
+
+    /// The tokens that one request takes in a decode step.
+    pub(crate) fn step_tokens(&self) -> i64 {
+        self.speculation.as_ref().map_or(1, |speculation| speculation.tokens.max(0).saturating_add(1))
+    }
+
+    /// The stated flags that make up a knob.
+    pub(crate) fn knob(&self, knob: Knob) -> impl Iterator<Item = &Entry> {
+        self.entries(self.engine.knob(knob))
+    }
+
+    pub(crate) fn entries(&self, paths: &[FlagPath]) -> impl Iterator<Item = &Entry> {
+        paths.iter().filter_map(|path| self.flags.at(path))
+    }
+
+    /// A flag with its value, if that is a positive integer.
+    pub(crate) fn count(&self, path: FlagPath) -> Option<(&Entry, i64)> {
+        let entry = self.flags.at(path)?;
+        Some((entry, integer(&entry.node).filter(|count| *count > 0)?))
+    }
+
+    pub(crate) fn cap(&self, cap: Cap) -> Option<(&Entry, i64)> {
+        self.count(self.engine.cap_flag(cap)?)
+    }
+
+    /// A variable as the worker gets it: the job's beats the role's.
+    pub(crate) fn variable(&self, name: &str) -> Option<&'a Entry> {
+        self.job.shared_env().and_then(|shared| shared.entry(name)).or_else(|| self.role.env.entry(name))
+    }
+
+    /// Whether the release is known, and older than `version`.
+    pub(crate) fn is_before(&self, version: Version) -> bool {
+        matches!(self.job.release, Release::Exact(release, _) if release < version)
+    }
+
+    /// For what every catalogued release refuses. A release that is newer than all of them may have changed.
+    pub(crate) fn always_refused(&self) -> Severity {
+        let newest = self.engine.catalog().newest();
+        let is_newer = self.job.release.version().zip(newest).is_some_and(|(release, newest)| release > newest);
+        if is_newer { Severity::Warning } else { Severity::Error }
+    }
+
+    /// For what the catalog lacks, which only a catalogued release is sure to lack too.
+    pub(crate) fn not_catalogued(&self) -> Severity {
+        if self.window.certain { Severity::Error } else { Severity::Warning }
+    }
+
+    /// The engine with its release, for messages.
+    pub(crate) fn title(&self) -> String {
+        match self.job.release.version() {
+            Some(version) => format!("{} {version}", self.engine.title()),
+            None => self.engine.title().into(),
+        }
+    }
+
+    /// Points a finding at the image that tells the release.
+    pub(crate) fn with_release(&self, diagnostic: Diagnostic) -> Diagnostic {
+        match self.job.release {
+            Release::Exact(_, span) => diagnostic.related(span, format!("this is {}", self.title())),
+            Release::AtLeast(_, span) => diagnostic.related(span, format!("this is {} or a later build", self.title())),
+            Release::Unknown => diagnostic,
+        }
+    }
+}
+
+/// Adds a related line for each value that takes part in a finding.
+pub(crate) fn involving<'e>(diagnostic: Diagnostic, entries: impl IntoIterator<Item = &'e Entry>) -> Diagnostic {
+    entries.into_iter().fold(diagnostic, |diagnostic, entry| {
+        let value = entry.node.to_text();
+        let message = match value.len() {
+            ..=40 => format!("`{}` is {value}", entry.key),
+            _ => format!("`{}` is set here", entry.key),
+        };
+        diagnostic.related(entry.node.span, message)
+    })
+}
