@@ -11,8 +11,8 @@ pub(crate) use allocation::Allocation;
 pub(crate) use field::{Field, Key};
 pub(crate) use service::Service;
 
-use crate::deployment::{Deployment, Role, RoleKind, Schema};
-use crate::value::{Entry, Node, Value};
+use crate::deployment::{Deployment, EngineKind, Role, RoleKind, Schema};
+use crate::value::{Entry, Map, Node, Text, Value};
 use crate::version::Version;
 
 /// An integer as srtctl's loader coerces it.
@@ -100,7 +100,7 @@ impl Deployment {
     }
 
     /// The variables that every role gets, and that beat a role's own.
-    pub(crate) fn shared_env(&self) -> Option<&crate::value::Map> {
+    pub(crate) fn shared_env(&self) -> Option<&Map> {
         self.field(&["environment"])?.as_map()
     }
 
@@ -129,6 +129,38 @@ impl Deployment {
         self.field(&["benchmark", "type"]).and_then(|node| node.as_str()).unwrap_or("manual")
     }
 
+    /// Whether the benchmark scores the model's answers, rather than its speed.
+    pub(crate) fn is_accuracy_benchmark(&self) -> bool {
+        matches!(self.benchmark_type(), "gsm8k" | "gpqa" | "mmlu" | "longbenchv2" | "lm-eval")
+    }
+
+    /// The shortest random length, as a share of the stated one.
+    pub(crate) fn random_range_ratio(&self) -> f64 {
+        self.get(key::RANDOM_RANGE_RATIO).number().unwrap_or(0.8)
+    }
+
+    pub(crate) fn frontend_args(&self) -> Option<&Map> {
+        self.field(&["frontend", "args"])?.as_map()
+    }
+
+    /// Whether a role runs its engine's own server, with Dynamo beside it.
+    pub(crate) fn has_sidecar(&self, role: &Role) -> bool {
+        self.get_in_role(role.kind, key::SIDECAR).is_true() || self.get(key::DYNAMO_SIDECAR).is_true()
+    }
+
+    /// Where the job's YAML has a role's flags, and where its variables.
+    pub(crate) fn role_paths(&self, kind: RoleKind) -> [Vec<Text>; 2] {
+        if self.target.schema == Schema::V2 {
+            return ["args", "env"].map(|map| vec!["roles".into(), kind.name().into(), map.into()]);
+        }
+        let mode = if kind == RoleKind::Agg { "aggregated" } else { kind.name() };
+        let engine = self.engine.map_or("sglang", EngineKind::name);
+        [
+            vec!["backend".into(), format!("{engine}_config").into(), mode.into()],
+            vec!["backend".into(), format!("{mode}_environment").into()],
+        ]
+    }
+
     pub(crate) fn isl(&self) -> Option<&Node> {
         self.field(&["benchmark", "isl"])
     }
@@ -150,6 +182,25 @@ impl Deployment {
             _ => None,
         };
         Some((node, values))
+    }
+}
+
+/// What a top-level key of an override file holds.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Layer {
+    Base,
+    Override,
+    /// Each list in it holds one value for each of its jobs.
+    Zip,
+}
+
+impl Layer {
+    pub(crate) fn of(key: &str) -> Option<Layer> {
+        match key {
+            "base" => Some(Self::Base),
+            _ if key.starts_with("override_") => Some(Self::Override),
+            _ => key.starts_with("zip_override_").then_some(Self::Zip),
+        }
     }
 }
 

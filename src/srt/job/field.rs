@@ -61,6 +61,10 @@ impl<'a> Field<'a> {
         items.iter().map(move |item| Self { node: Some(item), span: item.span, ..self })
     }
 
+    pub(crate) fn path(self) -> Vec<&'static str> {
+        self.paths.concat()
+    }
+
     pub(crate) fn is_set(self) -> bool {
         self.node.is_some()
     }
@@ -93,6 +97,6 @@ impl<'a> Field<'a> {
 /// The dotted path in backticks.
 impl fmt::Display for Field<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}`", self.paths.concat().join("."))
+        write!(f, "`{}`", self.path().join("."))
     }
 }

@@ -59,6 +59,7 @@ keys! {
     ISL = benchmark.isl;
     OSL = benchmark.osl;
     CONCURRENCIES = benchmark.concurrencies;
+    USE_CHAT_TEMPLATE = benchmark.use_chat_template;
     REQ_RATE = benchmark.req_rate;
     RANDOM_RANGE_RATIO = benchmark.random_range_ratio;
     NUM_PROMPTS_MULT = benchmark.num_prompts_mult;
