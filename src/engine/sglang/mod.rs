@@ -150,11 +150,11 @@ impl Engine for Sglang {
     }
 
     fn layout_inputs(&self) -> &'static [&'static str] {
-        &[TP[0], DP[0], EP[0], PP[0], DCP[0], DP_ATTENTION[0], ATTENTION_DP[0], ALL_TO_ALL[0]]
+        const { &[TP[0], DP[0], EP[0], PP[0], DCP[0], DP_ATTENTION[0], ATTENTION_DP[0], ALL_TO_ALL[0]] }
     }
 
     fn speculation_inputs(&self) -> &'static [&'static str] {
-        &[ALGORITHM[0], DRAFT[0], STEPS[0], TOPK[0], DRAFT_TOKENS[0], DSPARK_BLOCK[0], DFLASH_BLOCK[0]]
+        const { &[ALGORITHM[0], DRAFT[0], STEPS[0], TOPK[0], DRAFT_TOKENS[0], DSPARK_BLOCK[0], DFLASH_BLOCK[0]] }
     }
 
     fn read_layout(&self, flags: &Flags) -> Layout {

@@ -131,7 +131,7 @@ impl Engine for Trtllm {
     }
 
     fn layout_inputs(&self) -> &'static [&'static str] {
-        &[TP[0], EP[0], PP[0], CP[0], ATTENTION_DP[0], MOE_TP[0]]
+        const { &[TP[0], EP[0], PP[0], CP[0], ATTENTION_DP[0], MOE_TP[0]] }
     }
 
     fn speculation_inputs(&self) -> &'static [&'static str] {

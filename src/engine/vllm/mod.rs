@@ -124,11 +124,11 @@ impl Engine for Vllm {
     }
 
     fn layout_inputs(&self) -> &'static [&'static str] {
-        &[TP[0], DP[0], PP[0], DCP[0], PCP[0], EXPERT_PARALLEL[0]]
+        const { &[TP[0], DP[0], PP[0], DCP[0], PCP[0], EXPERT_PARALLEL[0]] }
     }
 
     fn speculation_inputs(&self) -> &'static [&'static str] {
-        &[SPECULATION, METHOD[1][0], DRAFT[1][0], TOKENS[1][0]]
+        const { &[SPECULATION, METHOD[1][0], DRAFT[1][0], TOKENS[1][0]] }
     }
 
     fn read_layout(&self, flags: &Flags) -> Layout {
