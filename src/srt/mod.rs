@@ -1,16 +1,34 @@
 //! srt-slurm's two layouts, its override and sweep files, and what it demands of a job. Only this module knows YAML paths.
 
+mod cluster;
+mod convert;
+pub(crate) mod derive;
+pub(crate) mod fields;
 pub(crate) mod job;
+mod layout;
+mod overrides;
+mod python;
+mod read;
+mod sweep;
+mod zip_traps;
+
+pub(crate) use cluster::read_cluster;
+pub(crate) use convert::{convert, other_spellings};
+pub(crate) use fields::check_fields;
+pub(crate) use layout::{RolePart, document, path_of, role_part, role_path};
+pub(crate) use overrides::has_variants;
+pub(crate) use read::read;
 
 use crate::deployment::{Deployment, Target};
-use crate::diagnostic::Diagnostic;
-use crate::value::{Map, Text};
-use crate::yaml::Document;
+use crate::value::Map;
 
 /// The jobs of one YAML file.
 pub(crate) struct RecipeFile {
     pub(crate) kind: FileKind,
+    /// What srtctl runs when it is given no selector, in its order.
     pub(crate) variants: Vec<Variant>,
+    /// The `base` of an override file, which runs only when it is selected.
+    pub(crate) base: Option<Variant>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -21,7 +39,8 @@ pub(crate) enum FileKind {
 }
 
 pub(crate) struct Variant {
-    /// The selector of an override variant, or the parameters of a sweep point. Empty for a plain file.
+    /// The selector of an override variant, such as `override_a` or `zip_override_b[0]`, or the parameters of a sweep
+    /// point, such as `tp=4, conc=8`. Empty for a plain file.
     pub(crate) selector: String,
     pub(crate) deployment: Deployment,
 }
@@ -30,34 +49,41 @@ pub(crate) struct Variant {
 pub(crate) struct ReadOptions<'a> {
     /// Gives the release for files of its schema.
     pub(crate) target: Option<Target>,
-    /// The content of `srtslurm.yaml`, if one was found.
+    /// What [`read_cluster`] gave for `srtslurm.yaml`, if one was found.
     pub(crate) cluster: Option<&'a Map>,
 }
 
-/// Expands a file as srtctl does, and reports the faults of the file as a whole. `None` if it is no recipe.
-pub(crate) fn read(document: &Document, options: ReadOptions, diagnostics: &mut Vec<Diagnostic>) -> Option<RecipeFile> {
-    todo!()
+impl RecipeFile {
+    /// The variants, or else the base, which is then the only job that the file can give.
+    pub(crate) fn jobs(&self) -> &[Variant] {
+        if self.variants.is_empty() { self.base.as_slice() } else { &self.variants }
+    }
+
+    /// The jobs of `file.yaml:SELECTOR`, or all for an empty selector. None if the selector matches nothing, which srtctl refuses.
+    pub(crate) fn selected(&self, selector: &str) -> Vec<&Variant> {
+        if selector.is_empty() {
+            return self.variants.iter().collect();
+        }
+        if self.kind != FileKind::Override {
+            return Vec::new();
+        }
+        if selector == "base" {
+            return self.base.iter().collect();
+        }
+        let pattern = selector.contains(['*', '?']).then(|| globset::Glob::new(selector).ok()).flatten();
+        let pattern = pattern.map(|glob| glob.compile_matcher());
+        let matches = |variant: &&Variant| match &pattern {
+            Some(pattern) => pattern.is_match(variant.key()),
+            None => variant.selector == selector || variant.key() == selector,
+        };
+        self.variants.iter().filter(matches).collect()
+    }
 }
 
-/// Reports unknown, missing and wrongly typed fields.
-pub(crate) fn check_fields(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {
-    todo!()
-}
-
-/// Respells the `fields` of a deployment from source, which may mix both layouts, for its target.
-///
-/// `frontend.type` comes in with schema 2's meaning. The roles are already in the target's form. A field that the
-/// target cannot express is an error at that field.
-pub(crate) fn convert(deployment: &mut Deployment, diagnostics: &mut Vec<Diagnostic>) {
-    todo!()
-}
-
-/// The other layout's paths for the same field. Assigning one spelling in source replaces the others.
-pub(crate) fn other_spellings(path: &[Text]) -> Vec<Vec<Text>> {
-    todo!()
-}
-
-/// The whole YAML document, with its sections in schema order.
-pub(crate) fn document(deployment: Deployment) -> Map {
-    todo!()
+impl Variant {
+    /// The top-level key that an override variant comes from.
+    pub(crate) fn key(&self) -> &str {
+        let item = self.selector.rsplit_once('[').filter(|_| self.selector.starts_with(overrides::ZIP_PREFIX));
+        item.map_or(&self.selector, |(key, _)| key)
+    }
 }

@@ -1,6 +1,7 @@
 //! A map that keeps the order and the places of its keys.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::{Node, Text, Value};
 use crate::source::Span;
@@ -53,6 +54,23 @@ impl Map {
         self.entries.iter_mut().map(|entry| &mut entry.node)
     }
 
+    pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&Text, &mut Node)> {
+        self.entries.iter_mut().map(|entry| (&entry.key, &mut entry.node))
+    }
+
+    /// Visits each entry and then those below it, with its path after `above`. Lists are not entered.
+    pub(crate) fn walk<'a>(&'a self, above: &[&'a str], visit: &mut impl FnMut(&[&'a str], &'a Entry)) {
+        let mut path = SmallVec::<[&str; 8]>::from_slice(above);
+        for entry in self {
+            path.push(&entry.key);
+            visit(&path, entry);
+            if let Value::Map(map) = &entry.node.value {
+                map.walk(&path, visit);
+            }
+            path.pop();
+        }
+    }
+
     fn position(&self, key: &str) -> Option<usize> {
         match &self.index {
             Some(index) => index.0.get(key).copied(),
@@ -79,6 +97,11 @@ impl Map {
 
     pub(crate) fn get_at(&self, path: &[impl AsRef<str>]) -> Option<&Node> {
         self.entry_at(path).map(|entry| &entry.node)
+    }
+
+    pub(crate) fn get_at_mut(&mut self, path: &[impl AsRef<str>]) -> Option<&mut Node> {
+        let (last, parents) = path.split_last()?;
+        parents.iter().try_fold(self, |map, key| map.get_mut(key.as_ref())?.value.as_map_mut())?.get_mut(last.as_ref())
     }
 
     /// Adds an entry at the end, or puts it in the place of the one with its key, which is returned.
@@ -155,7 +178,7 @@ impl Map {
 
     /// A stable sort, so keys of equal rank keep their order.
     pub(crate) fn sort_by_key<K: Ord>(&mut self, mut rank: impl FnMut(&str) -> K) {
-        self.entries.sort_by_key(|entry| rank(&entry.key));
+        self.entries.sort_by_cached_key(|entry| rank(&entry.key));
         self.reindex();
     }
 
@@ -175,8 +198,14 @@ impl PartialEq for Map {
 impl FromIterator<Entry> for Map {
     fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
         let mut map = Map::default();
-        entries.into_iter().for_each(|entry| drop(map.insert(entry)));
+        map.extend(entries);
         map
+    }
+}
+
+impl Extend<Entry> for Map {
+    fn extend<I: IntoIterator<Item = Entry>>(&mut self, entries: I) {
+        entries.into_iter().for_each(|entry| drop(self.insert(entry)));
     }
 }
 

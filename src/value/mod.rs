@@ -107,6 +107,10 @@ impl Value {
         if let Self::Map(map) = self { Some(map) } else { None }
     }
 
+    pub(crate) fn into_map(self) -> Option<Map> {
+        if let Self::Map(map) = self { Some(map) } else { None }
+    }
+
     /// How many lists and maps deep the value is.
     pub(crate) fn depth(&self) -> usize {
         match self {

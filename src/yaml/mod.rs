@@ -24,6 +24,16 @@ pub(crate) struct Document {
     pub(crate) duplicates: Vec<Duplicate>,
     /// The keys that are no text, such as `1` or `on`, in order. The tree holds them as they are spelt.
     pub(crate) non_text_keys: Vec<Node>,
+    /// Each `&name`, in order.
+    anchors: Vec<Span>,
+}
+
+impl Document {
+    /// Whether an entry defines an anchor, so that other places may depend on it.
+    pub(crate) fn has_anchor_in(&self, entry: &Entry) -> bool {
+        let next = self.anchors.partition_point(|anchor| anchor.start < entry.key_span.start);
+        self.anchors.get(next).is_some_and(|anchor| anchor.start < entry.node.span.end)
+    }
 }
 
 /// A key that a mapping repeats. The tree holds the last.

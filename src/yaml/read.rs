@@ -28,6 +28,7 @@ pub(crate) fn read(file: &SourceFile) -> Result<Document, Diagnostic> {
             comments: Vec::new(),
             duplicates: Vec::new(),
             non_text_keys: Vec::new(),
+            anchors: Vec::new(),
         },
         open: Vec::new(),
         anchors: HashMap::default(),
@@ -121,7 +122,10 @@ impl Reader<'_> {
             }
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.end(span),
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, span),
-            Event::Anchor { .. } => self.dialect.anchor(span),
+            Event::Anchor { .. } => {
+                self.document.anchors.push(span);
+                self.dialect.anchor(span)
+            }
             Event::Comment { .. } => {
                 self.dialect.free_text(span);
                 self.document.comments.push(span);
@@ -146,8 +150,7 @@ impl Reader<'_> {
         let size = Size { nodes: 1, bytes: text.len() };
         self.expanded.grow(size, span)?;
         let plain = matches!(style, ScalarStyle::Plain { .. });
-        // The parser spells a value that is left out as `~`.
-        let absent = plain && matches!(text, "" | "~") && self.file.text.get(span.range()) != Some("~");
+        let absent = matches!(style, ScalarStyle::Plain { implicit: true, .. });
         let text = if absent { "" } else { text };
         if matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }) {
             span = self.block_scalar(span);

@@ -1,0 +1,32 @@
+//! A part of an override file that srtctl passes over.
+
+use crate::rules::Rule;
+
+pub(super) const RULE: Rule = Rule {
+    name: "ignored-override",
+    summary: "A part of an override file that srtctl passes over",
+    why: "srtctl reads only `base` and the keys that start with `override_` or `zip_override_`, so a misspelt \
+          prefix drops a variant without a word. It also ignores the content of `override_base`, a zip group's \
+          `name` unless that is a list, and item 0 of `zip_override_g` when there is an `override_g_0`. The other \
+          jobs run, so this is a warning. A key that holds anchors is not reported.",
+    bad: &[(
+        "demo.yaml",
+        r#"base:
+  name: demo
+  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
+  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
+override_short: {slurm: {time_limit: "00:30:00"}}
+overide_long: {slurm: {time_limit: "04:00:00"}}
+"#,
+    )],
+    good: &[(
+        "demo.yaml",
+        r#"base:
+  name: demo
+  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
+  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
+override_short: {slurm: {time_limit: "00:30:00"}}
+override_long: {slurm: {time_limit: "04:00:00"}}
+"#,
+    )],
+};
