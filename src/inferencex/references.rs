@@ -7,7 +7,7 @@ use super::master::{Row, Scenario};
 use super::tree::Tree;
 use crate::deployment::Schema;
 use crate::source::{Span, normalize};
-use crate::srt::{RecipeFile, Variant};
+use crate::srt::Variant;
 
 /// A file that a row needs.
 pub(crate) struct Reference<'a> {
@@ -55,7 +55,7 @@ impl Tree {
 
     /// The jobs that a reference picks from its recipe. `None` if that is missing or cannot be read.
     pub(crate) fn variants(&self, reference: &Reference) -> Option<Vec<&Variant>> {
-        Some(self.recipe(self.find(reference)?)?.select(reference.selector))
+        Some(self.recipe(self.find(reference)?)?.selected(reference.selector))
     }
 
     fn srt_recipe<'a>(&self, row: Row<'a>, field: &str, kind: Kind) -> Option<Reference<'a>> {
@@ -108,18 +108,6 @@ impl Tree {
             unnamed(Kind::Config, span, vec![format!("benchmarks/multi_node/llm-d-recipes/{file}")])
         });
         script.into_iter().chain(config).collect()
-    }
-}
-
-impl RecipeFile {
-    /// The jobs that `srtctl apply` starts for a selector, which may be empty.
-    pub(crate) fn select(&self, selector: &str) -> Vec<&Variant> {
-        let is_selected = |variant: &&Variant| {
-            let name = variant.selector.as_str();
-            let group = name.split('[').next().unwrap_or(name);
-            selector.is_empty() || matches_pattern(selector, name) || matches_pattern(selector, group)
-        };
-        self.variants.iter().filter(is_selected).collect()
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) fn check(row: Row, references: &[Reference], tree: &Tree, diagnostics
         };
         if let Some(recipe) = tree
             .recipe(path)
-            .filter(|recipe| !reference.selector.is_empty() && recipe.select(reference.selector).is_empty())
+            .filter(|recipe| !reference.selector.is_empty() && recipe.selected(reference.selector).is_empty())
         {
             let selectors = recipe.variants.iter().map(|variant| variant.selector.as_str());
             let diagnostic = Diagnostic::error(

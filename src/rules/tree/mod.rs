@@ -23,12 +23,12 @@ mod variant_selection;
 use super::Rule;
 use crate::check::apply_allow_comments;
 use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Severity};
 use crate::inferencex::changes::{self, Side};
 use crate::inferencex::layout::{CHANGELOG, MASTERS, RUNNERS};
 use crate::inferencex::master::Row;
 use crate::inferencex::references::{Kind, Reference};
-use crate::inferencex::{Counts, Tree, fields};
+use crate::inferencex::{Counts, fields};
 
 pub(super) const RULES: &[&Rule] = &[
     &master_entry::RULE,
@@ -60,7 +60,7 @@ const OWN_FILES: [(&str, fields::Kind); 4] = [
 pub(crate) fn check(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagnostic>) -> Counts {
     let Side { tree, sources } = side;
     let mut found = tree.faults.clone();
-    check_fields(tree, &mut found);
+    check_fields(side, &mut found);
     let mut counts = Counts::default();
     for key in tree.keys() {
         counts.keys += 1;
@@ -83,21 +83,17 @@ pub(crate) fn check(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagno
     counts
 }
 
-fn check_fields(tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
+fn check_fields(Side { tree, sources }: Side, diagnostics: &mut Vec<Diagnostic>) {
     for (path, kind) in OWN_FILES {
-        let Some(document) = tree.document(path) else { continue };
+        let (Some(file), Some(document)) = (tree.text(path), tree.document(path)) else { continue };
         if !(path == CHANGELOG && document.root.is_null()) {
             fields::check(&document.root, &kind, tree.generation, diagnostics);
         }
-        for duplicate in &document.duplicates {
-            let (lost, kept) = (&duplicate.lost, &duplicate.kept);
-            let (new, effect): (fn(_, _, String) -> _, _) = match path {
-                CHANGELOG => (Diagnostic::error, "the merge gate refuses that"),
-                _ => (Diagnostic::warning, "only this one counts"),
-            };
-            let diagnostic = new("duplicate-key", kept.key_span, format!("`{}` is here twice, and {effect}", kept.key));
-            diagnostics
-                .push(diagnostic.related(lost.key_span, "the first is here").help("rename or remove one of them"));
+        let first = diagnostics.len();
+        super::yaml::check_duplicates(sources.file(file), document, diagnostics);
+        if path == CHANGELOG {
+            // The merge gate refuses what every other reader lets pass.
+            diagnostics.iter_mut().skip(first).for_each(|duplicate| duplicate.severity = Severity::Error);
         }
     }
     if let [first, second] = tree.masters().collect::<Vec<_>>()[..] {
