@@ -141,7 +141,7 @@ impl<'a> Row<'a> {
     }
 
     pub(crate) fn speculates(self) -> bool {
-        self.fields.text("spec-decoding").is_some_and(|label| label != "none")
+        matches!(self.fields.text("spec-decoding"), Some("mtp" | "draft_model"))
     }
 
     pub(crate) fn offloads(self) -> bool {

@@ -183,15 +183,17 @@ impl Tree {
         paths.filter(|path| path.extension().is_some_and(|extension| extension == "yaml"))
     }
 
-    /// A model's tables of accepted length by draft length.
-    pub(crate) fn golden_curves<'a>(&'a self, model_prefix: &'a str) -> impl Iterator<Item = &'a Map> {
-        let is_of_model = move |path: &&Path| {
-            let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-            name.strip_prefix(model_prefix).is_some_and(|rest| rest.starts_with(['_', '-']))
-        };
+    /// A model's tables of accepted length by draft length: those of the method if it has any, else all.
+    pub(crate) fn golden_curves<'a>(&'a self, model_prefix: &str, method: &str) -> Vec<&'a Map> {
+        let name = |path: &'a Path| path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let is_of_model =
+            |path: &&'a Path| name(path).strip_prefix(model_prefix).is_some_and(|rest| rest.starts_with(['_', '-']));
+        let (of_method, others): (Vec<_>, Vec<_>) =
+            self.golden_paths().filter(is_of_model).partition(|path| name(path).contains(method));
+        let paths = if of_method.is_empty() { others } else { of_method };
         let children = |node: &'a Node| node.as_map().into_iter().flatten().map(|entry| &entry.node);
-        let roots = self.golden_paths().filter(is_of_model).filter_map(|path| Some(&self.document(path)?.root));
-        roots.flat_map(children).flat_map(children).filter_map(|curve| curve.as_map())
+        let roots = paths.into_iter().filter_map(|path| Some(&self.document(path)?.root));
+        roots.flat_map(children).flat_map(children).filter_map(|curve| curve.as_map()).collect()
     }
 }
 

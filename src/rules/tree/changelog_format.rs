@@ -55,14 +55,16 @@ pub(super) fn check(file: &SourceFile, all: &[LogEntry], new: &[LogEntry], diagn
         let diagnostic = error(last_line, "an empty line follows the last entry").help("end the file with one newline");
         diagnostics.push(diagnostic.fix("remove it", edit(content_end + 1..text.len(), "")));
     }
-    for (at, entry) in new.iter().enumerate().filter(|(_, entry)| entry.0.span != all[0].0.span && !text.contains('\r'))
-    {
+    // An entry that merged ones follow is history, even if its link never got a number.
+    let is_new = |entry: &&LogEntry| new.iter().any(|new| new.0.span == entry.0.span);
+    let history = all.len() - all.iter().rev().take_while(is_new).count();
+    for (at, entry) in all.iter().enumerate().skip(history.max(1)).filter(|_| !text.contains('\r')) {
         let (start, span) = (line_start(entry), entry.0.span.range());
         let before = &text[..start];
         if !before.ends_with("\n\n") {
             let diagnostic = error(span, "a new entry needs an empty line before it").help("add one");
             diagnostics.push(diagnostic.fix("add it", edit(start..start, "\n")));
-        } else if at > 0 && before.ends_with("\n\n\n") {
+        } else if at > history && before.ends_with("\n\n\n") {
             // The lines before the first new entry may be history, which must stay.
             diagnostics.push(
                 error(span, "new entries must have exactly one empty line between them").help("remove the others"),

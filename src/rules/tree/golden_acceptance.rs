@@ -99,8 +99,8 @@ pub(super) fn check(Pair { row, reference, job }: Pair, tree: &Tree, diagnostics
         return;
     }
     let model = row.key.fields.text("model-prefix").filter(|_| row.scenario == Scenario::Agentic);
-    let curves = || model.into_iter().flat_map(|model| tree.golden_curves(model));
-    let golden: Vec<&Node> = curves().filter_map(|curve| curve.get(&speculation.tokens.to_string())).collect();
+    let curves = model.map(|model| tree.golden_curves(model, speculation.method.name())).unwrap_or_default();
+    let golden: Vec<&Node> = curves.iter().filter_map(|curve| curve.get(&speculation.tokens.to_string())).collect();
     let Some(first) = golden.first() else { return };
 
     let is_injected = row.setting("SYNTHETIC_ACCEPTANCE").is_some_and(|(value, _)| value == "true");
@@ -113,7 +113,7 @@ pub(super) fn check(Pair { row, reference, job }: Pair, tree: &Tree, diagnostics
             if golden.iter().any(|node| is_pin(node)) {
                 return;
             }
-            let other = curves().flatten().find(|entry| is_pin(&entry.node));
+            let other = curves.iter().copied().flatten().find(|entry| is_pin(&entry.node));
             let whose =
                 other.map(|entry| format!(", the golden value for {} draft tokens", entry.key)).unwrap_or_default();
             warn(span, format!("acceptance is pinned at {length}{whose}, but the recipe drafts {tokens}"))

@@ -112,7 +112,8 @@ impl Comparison<'_> {
         for (name, master, recipe) in
             [("ep", master.ep, recipe.ep), ("pp", master.pp, recipe.pp), ("dcp-size", master.dcp, recipe.dcp)]
         {
-            if master != recipe {
+            // Real masters often leave `dcp-size` out, and it does not change the GPU count.
+            if master != recipe && (name != "dcp-size" || pool.get(name).is_some()) {
                 self.differs(pool, name, master, recipe, flags);
             }
         }
