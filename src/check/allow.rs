@@ -43,6 +43,11 @@ pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnos
     diagnostics.append(&mut faults);
 }
 
+/// The rules that a comment allows.
+pub(crate) fn allowed_rules(comment: &str) -> Vec<&str> {
+    directive(comment).map(rule_names).unwrap_or_default()
+}
+
 /// What follows `recipec:`, which may come after another comment on the line.
 fn directive(comment: &str) -> Option<&str> {
     comment.split('#').find_map(|part| part.trim_start().strip_prefix("recipec:"))

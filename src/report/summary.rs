@@ -6,6 +6,8 @@ use crate::diagnostic::Diagnostic;
 pub(crate) struct Summary {
     pub(crate) files: usize,
     pub(crate) jobs: usize,
+    /// What was checked in each InferenceX tree.
+    pub(crate) trees: Vec<String>,
     /// YAML found in a folder that is no recipe.
     pub(crate) other_yaml: usize,
     /// YAML found in a folder that `build` wrote.
@@ -30,6 +32,7 @@ impl Summary {
                 counted(self.files, "file"),
                 found.as_deref().unwrap_or("no findings")
             )),
+            (!self.trees.is_empty()).then(|| format!("InferenceX: {}", self.trees.join(", "))),
             some(self.fixed, "finding").map(|fixed| format!("fixed {fixed}")),
             (fixable > 0).then(|| format!("`--fix` can repair {fixable}")),
             passed_over.map(|files| format!("passed over {files}")),

@@ -3,6 +3,7 @@
 pub(crate) mod engine;
 pub(crate) mod job;
 mod language;
+pub(crate) mod not_a_recipe;
 mod page;
 pub(crate) mod tree;
 pub(crate) mod yaml;
@@ -27,7 +28,10 @@ pub(crate) struct Rule {
 }
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Rule> {
-    [language::RULES, yaml::RULES, job::RULES, engine::RULES, tree::RULES].into_iter().flatten().copied()
+    [language::RULES, &[&not_a_recipe::RULE], yaml::RULES, job::RULES, engine::RULES, tree::RULES]
+        .into_iter()
+        .flatten()
+        .copied()
 }
 
 pub(crate) fn named(name: &str) -> Option<&'static Rule> {

@@ -11,8 +11,8 @@ pub(crate) use allocation::Allocation;
 pub(crate) use field::{Field, Key};
 pub(crate) use service::Service;
 
-use crate::deployment::{Deployment, EngineKind, Role, RoleKind, Schema};
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::deployment::{Deployment, Role, RoleKind, Schema};
+use crate::value::{Entry, Map, Node, Value};
 use crate::version::Version;
 
 /// An integer as srtctl's loader coerces it.
@@ -21,18 +21,6 @@ pub(crate) fn integer(value: &Value) -> Option<i64> {
         Value::Int(number) => Some(*number),
         Value::Decimal(_) => value.as_f64().filter(|number| number.is_finite()).map(|number| number as i64),
         Value::Str(text) => text.trim().replace('_', "").parse().ok(),
-        _ => None,
-    }
-}
-
-/// A boolean as srtctl's loader coerces it.
-pub(crate) fn boolean(value: &Value) -> Option<bool> {
-    let spells =
-        |words: [&str; 6]| value.as_str().is_some_and(|text| words.iter().any(|it| it.eq_ignore_ascii_case(text)));
-    match value {
-        Value::Bool(value) => Some(*value),
-        _ if value.as_f64() == Some(1.0) || spells(["1", "t", "true", "y", "yes", "on"]) => Some(true),
-        _ if value.as_f64() == Some(0.0) || spells(["0", "f", "false", "n", "no", "off"]) => Some(false),
         _ => None,
     }
 }
@@ -148,19 +136,6 @@ impl Deployment {
         self.get_in_role(role.kind, key::SIDECAR).is_true() || self.get(key::DYNAMO_SIDECAR).is_true()
     }
 
-    /// Where the job's YAML has a role's flags, and where its variables.
-    pub(crate) fn role_paths(&self, kind: RoleKind) -> [Vec<Text>; 2] {
-        if self.target.schema == Schema::V2 {
-            return ["args", "env"].map(|map| vec!["roles".into(), kind.name().into(), map.into()]);
-        }
-        let mode = if kind == RoleKind::Agg { "aggregated" } else { kind.name() };
-        let engine = self.engine.map_or("sglang", EngineKind::name);
-        [
-            vec!["backend".into(), format!("{engine}_config").into(), mode.into()],
-            vec!["backend".into(), format!("{mode}_environment").into()],
-        ]
-    }
-
     pub(crate) fn isl(&self) -> Option<&Node> {
         self.field(&["benchmark", "isl"])
     }
@@ -199,7 +174,7 @@ impl Layer {
         match key {
             "base" => Some(Self::Base),
             _ if key.starts_with("override_") => Some(Self::Override),
-            _ => key.starts_with("zip_override_").then_some(Self::Zip),
+            _ => key.starts_with(super::overrides::ZIP_PREFIX).then_some(Self::Zip),
         }
     }
 }

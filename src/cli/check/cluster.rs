@@ -8,8 +8,8 @@ use foldhash::HashMap;
 use crate::cli::{Failure, disk};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::source::{Sources, normalize};
-use crate::value::{Map, Value};
-use crate::yaml;
+use crate::value::Map;
+use crate::{srt, yaml};
 
 const FILE_NAME: &str = "srtslurm.yaml";
 const VARIABLE: &str = "SRTSLURM_CONFIG";
@@ -19,7 +19,7 @@ pub(crate) struct Clusters {
     /// The nearest file for each folder seen so far.
     nearest: HashMap<PathBuf, Option<PathBuf>>,
     content: HashMap<PathBuf, Option<Map>>,
-    /// Warnings about the files that could not be parsed, which srtctl ignores.
+    /// Warnings about the files that have a fault, which srtctl ignores.
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
@@ -35,13 +35,13 @@ impl Clusters {
         let Some(path) = path.filter(|path| !self.content.contains_key(path)) else { return Ok(()) };
         self.content.insert(path.clone(), None);
         let document = sources.add(&path, disk::read(&path)?).and_then(|file| yaml::read(sources.file(file)));
-        match document.map(|document| document.root.value) {
-            Ok(Value::Map(map)) => drop(self.content.insert(path, Some(map))),
-            Ok(_) => {}
-            Err(mut fault) => {
-                fault.severity = Severity::Warning;
-                self.diagnostics.push(fault.help("srtctl ignores the whole file, with its aliases and defaults"));
-            }
+        let document = document.map_err(|mut fault| {
+            fault.severity = Severity::Warning;
+            fault.help("srtctl ignores the whole file, with its aliases and defaults")
+        });
+        match document.and_then(srt::read_cluster) {
+            Ok(cluster) => drop(self.content.insert(path, Some(cluster))),
+            Err(warning) => self.diagnostics.push(warning),
         }
         Ok(())
     }

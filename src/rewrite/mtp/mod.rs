@@ -1,1 +1,114 @@
-//! In progress.
+//! Derives the speculative twin of a job that predicts one token at a time.
+
+mod layers;
+mod patch;
+pub(crate) mod yaml;
+
+use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
+use crate::diagnostic::Diagnostic;
+use crate::engine::twin::{self, Adjustment, Tuning};
+use crate::engine::{self, Engine, Method, Speculative};
+use crate::source::Span;
+use crate::srt::job::key;
+
+/// What a twin's name and file gain, and what its variant is called.
+pub(crate) const SUFFIX: &str = "mtp";
+
+pub(crate) struct Request {
+    pub(crate) steps: Option<i64>,
+    pub(crate) method: Method,
+    pub(crate) draft: Option<String>,
+    pub(crate) tuning: Tuning,
+}
+
+pub(crate) struct Twin {
+    pub(crate) text: String,
+    /// What was changed, a line for each value.
+    pub(crate) changes: Vec<String>,
+    /// What the user should know before running it.
+    pub(crate) notes: Vec<String>,
+}
+
+pub(crate) fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error("mtp", span, message)
+}
+
+/// A job that can have a twin.
+struct Baseline<'a> {
+    job: &'a Deployment,
+    engine: &'static dyn Engine,
+    speculative: Speculative,
+}
+
+impl<'a> Baseline<'a> {
+    fn new(job: &'a Deployment, request: &Request) -> Result<Self, Diagnostic> {
+        let Some(engine) = job.engine.filter(|kind| *kind != EngineKind::Mocker).map(engine::of) else {
+            return Err(refusal(job.span, "only SGLang, vLLM and TensorRT-LLM jobs can have a twin"));
+        };
+        if job.running_roles().all(|role| role.kind == RoleKind::Prefill) {
+            return Err(refusal(job.span, "the job has no decode or aggregated workers to speculate"));
+        }
+        if let Some(role) =
+            job.running_roles().filter(|role| engine.speculation(&role.flags, &role.env).is_some()).last()
+        {
+            let flags = engine::Flags::new(engine.kind(), &role.flags);
+            let span =
+                engine.speculative_slots().iter().find_map(|slot| flags.at(slot)).map_or(role.span, |it| it.key_span);
+            let refusal = refusal(span, format!("{} already speculates", role.kind.name()));
+            return Err(refusal.help("give the baseline that this recipe was made from"));
+        }
+        let lacks_layers = job.model.as_ref().filter(|model| model.count("native-mtp-layers") == Some(0));
+        if let Some(model) = lacks_layers.filter(|_| request.method == Method::Mtp && request.draft.is_none()) {
+            let refusal = refusal(model.span, format!("{} has no MTP layers", model.name));
+            return Err(refusal.help("give it a draft model, as in `--method eagle3 --draft REPO`"));
+        }
+        // These are the draft lengths that most published recipes of each engine use.
+        let tokens = request.steps.unwrap_or(if engine.kind() == EngineKind::Trtllm { 3 } else { 2 });
+        let draft = request.draft.as_deref().map(Into::into);
+        Ok(Self {
+            job,
+            engine,
+            speculative: Speculative { method: request.method, tokens, draft, topk: None, acceptance: None },
+        })
+    }
+
+    /// The flags of a role that follow from speculation and from the tuning.
+    fn adjustments(&self, role: &Role, request: &Request) -> Result<Vec<Adjustment>, Diagnostic> {
+        if role.kind == RoleKind::Prefill {
+            return Ok(Vec::new());
+        }
+        twin::adjust(self.engine.kind(), role.kind, &role.flags, self.speculative.tokens, &request.tuning)
+            .map_err(|why| refusal(role.span, why).help("state it in the baseline, or leave out `--batch-divisor`"))
+    }
+
+    /// Whether the client would send bare random tokens, on which drafts are accepted far too often or too rarely.
+    fn lacks_chat_template(&self) -> bool {
+        self.job.benchmark_type() == "sa-bench" && self.job.get(key::USE_CHAT_TEMPLATE).boolean() == Some(false)
+    }
+
+    /// What to tell about the twin's capacity.
+    fn note(&self, twin: &Deployment) -> Option<String> {
+        let role = twin.running_roles().last()?;
+        let capacity = |role: &Role| Some(self.engine.capacity(&role.flags)?.saturating_mul(role.worker_count()));
+        let Some(new) = capacity(role) else { return twin::caveat(self.engine.kind(), &role.flags).map(Into::into) };
+        let old = capacity(self.job.role(role.kind)?).filter(|old| new < *old)?;
+        let unserved: Vec<String> =
+            twin.concurrencies()?.1?.into_iter().filter(|it| *it > new).map(|it| it.to_string()).collect();
+        (!unserved.is_empty()).then(|| {
+            let (name, list) = (role.kind.name(), unserved.join(", "));
+            format!("{name} now runs {new} requests at once, down from {old}, and no longer serves concurrency {list}")
+        })
+    }
+}
+
+/// The findings of a twin that its baseline does not have, going by the number for each rule and severity.
+pub(crate) fn new_findings(baseline: &[Diagnostic], twin: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    let mut known: Vec<&Diagnostic> = baseline.iter().collect();
+    let mut claim = |finding: &Diagnostic, exactly: bool| {
+        let is_like = |it: &&Diagnostic| (it.rule, it.severity) == (finding.rule, finding.severity);
+        let at = known.iter().position(|it| is_like(it) && (!exactly || it.message == finding.message));
+        at.map(|at| known.swap_remove(at)).is_some()
+    };
+    let reworded: Vec<Diagnostic> = twin.into_iter().filter(|finding| !claim(finding, true)).collect();
+    reworded.into_iter().filter(|finding| !claim(finding, false)).collect()
+}

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::{boolean, integer};
+use super::integer;
 use crate::deployment::{Deployment, RoleKind};
 use crate::source::Span;
+use crate::srt::fields::boolean;
 use crate::value::{Map, Node};
 
 type Path = &'static [&'static str];

@@ -1,0 +1,171 @@
+//! Finds, reads and checks all that the PATH arguments stand for.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::Args;
+use super::cluster::Clusters;
+use crate::check::{self, Checked};
+use crate::cli::disk::{self, Disk};
+use crate::cli::project::{Input, Project};
+use crate::cli::{Failure, tree};
+use crate::diagnostic::{self, Diagnostic};
+use crate::inferencex;
+use crate::report::Summary;
+use crate::rewrite::fix::{self, Overlay};
+use crate::rules::not_a_recipe;
+use crate::source::{FileId, Files, Sources, normalize};
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub(super) sources: Sources,
+    pub(super) diagnostics: Vec<Diagnostic>,
+    pub(super) summary: Summary,
+    /// What could not be read. The other files are checked all the same.
+    pub(super) failures: Vec<String>,
+}
+
+impl fix::Findings for Findings {
+    fn sources(&self) -> &Sources {
+        &self.sources
+    }
+
+    fn diagnostics(&self) -> &[Diagnostic] {
+        &self.diagnostics
+    }
+}
+
+/// The disk, with some files as they would be after an edit.
+pub(crate) struct Edited<'a>(pub(crate) &'a Overlay);
+
+impl Files for Edited<'_> {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.0.get(path).cloned().map_or_else(|| Disk.read(path), Ok)
+    }
+
+    fn identity(&self, path: &Path) -> PathBuf {
+        Disk.identity(path)
+    }
+}
+
+impl Findings {
+    pub(super) fn gather(args: &Args, overlay: &Overlay) -> Result<Self, Failure> {
+        let mut findings = Self::default();
+        let project = Project::open(&args.paths, &mut findings.sources)?;
+        let trees = trees(args)?;
+        let inputs = project.inputs(|path| disk::is_yaml(path) || disk::is_source(path))?;
+        let (source, yaml): (Vec<Input>, Vec<Input>) = inputs.into_iter().partition(|it| disk::is_source(&it.path));
+        let (of_trees, yaml): (Vec<Input>, Vec<Input>) =
+            yaml.into_iter().partition(|input| trees.iter().any(|root| is_own_file(root, &input.path)));
+
+        findings.check_yaml(&yaml, &project, args, &Edited(overlay));
+        findings.check_source(&source, &project, args, &Edited(overlay));
+        findings.summary.files += of_trees.len();
+        for root in &trees {
+            findings.check_tree(root, &project, args, overlay)?;
+        }
+        findings.diagnostics = diagnostic::merge(findings.diagnostics);
+        project.config.apply_levels(&mut findings.diagnostics);
+        Ok(findings)
+    }
+
+    fn check_yaml(&mut self, inputs: &[Input], project: &Project, args: &Args, files: &Edited) {
+        let mut clusters = Clusters::default();
+        let files = self.read(inputs, files, &mut clusters);
+        let check = |&(file, input): &(FileId, &Input)| {
+            let cluster = clusters.of(&input.path);
+            check::yaml(
+                self.sources.file(file),
+                check::Options { config: &project.config, target: args.srt_slurm, cluster },
+            )
+        };
+        let checked: Vec<Checked> = files.par_iter().map(check).collect();
+        for ((file, input), mut checked) in files.into_iter().zip(checked) {
+            if !checked.is_recipe && !input.named {
+                self.summary.other_yaml += 1;
+                continue;
+            }
+            if !checked.is_recipe && checked.diagnostics.is_empty() {
+                checked.diagnostics.push(not_a_recipe::finding(file));
+            }
+            self.summary.files += 1;
+            self.summary.jobs += checked.jobs;
+            self.diagnostics.append(&mut checked.diagnostics);
+        }
+        self.diagnostics.append(&mut clusters.diagnostics);
+    }
+
+    /// The files that can be read as text, without those that `build` wrote into a folder.
+    fn read<'a>(&mut self, inputs: &'a [Input], files: &Edited, clusters: &mut Clusters) -> Vec<(FileId, &'a Input)> {
+        let contents: Vec<_> = inputs.par_iter().map(|input| files.read(&input.path)).collect();
+        let mut texts = Vec::new();
+        for (input, content) in inputs.iter().zip(contents) {
+            match content.map(|bytes| self.sources.add(&input.path, bytes)) {
+                Ok(Ok(file)) if !input.named && check::is_generated(self.sources.file(file)) => {
+                    self.summary.generated += 1;
+                }
+                Ok(Ok(file)) => {
+                    texts.push((file, input));
+                    let loaded = clusters.load_for(&input.path, &mut self.sources);
+                    loaded.unwrap_or_else(|failure| self.could_not_read(failure));
+                }
+                Ok(Err(diagnostic)) => {
+                    self.summary.files += 1;
+                    self.diagnostics.push(diagnostic);
+                }
+                Err(error) => self.could_not_read(Failure::io("read", &input.path, &error)),
+            }
+        }
+        texts
+    }
+
+    fn check_source(&mut self, inputs: &[Input], project: &Project, args: &Args, files: &Edited) {}
+
+    fn check_tree(&mut self, root: &Path, project: &Project, args: &Args, overlay: &Overlay) -> Result<(), Failure> {
+        // The tree takes a file from the sources if it is there, and else from the disk.
+        for (path, bytes) in overlay {
+            if self.sources.iter().all(|file| file.path != *path) {
+                self.diagnostics.extend(self.sources.add(path, bytes.clone()).err());
+            }
+        }
+        match tree::check(root, project, args.base.as_deref(), &mut self.sources, &mut self.diagnostics) {
+            Ok(counts) => self.summary.trees.push(counts.to_string()),
+            Err(failure) if args.base.is_some() => return Err(failure),
+            Err(failure) => self.could_not_read(failure),
+        }
+        Ok(())
+    }
+
+    fn could_not_read(&mut self, failure: Failure) {
+        self.summary.unreadable += 1;
+        if let Failure::Message(message) = failure {
+            self.failures.push(message);
+        }
+    }
+}
+
+/// The InferenceX trees that the arguments name: by their root, by one of their own files or, with `--base`, by any.
+fn trees(args: &Args) -> Result<BTreeSet<PathBuf>, Failure> {
+    let here = [PathBuf::from(".")];
+    let paths = if args.paths.is_empty() { &here } else { args.paths.as_slice() };
+    let mut above: HashMap<&Path, Option<PathBuf>> = HashMap::default();
+    let mut trees = BTreeSet::new();
+    for path in paths {
+        let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+        let Some(root) = above.entry(folder).or_insert_with(|| tree::above(path)) else { continue };
+        if args.base.is_some() || tree::find(path).is_some() || is_own_file(root, path) {
+            trees.insert(root.clone());
+        }
+    }
+    if args.base.is_some() && trees.is_empty() { Err(tree::no_tree(&paths[0])) } else { Ok(trees) }
+}
+
+fn is_own_file(root: &Path, path: &Path) -> bool {
+    let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).map(|path| normalize(&path));
+    let (Ok(root), Ok(path)) = (absolute(root), absolute(path)) else { return false };
+    path.strip_prefix(root).is_ok_and(inferencex::is_own_file)
+}

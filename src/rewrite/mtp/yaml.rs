@@ -1,0 +1,131 @@
+//! The twin of a YAML file: the same text, with the speculation edited in.
+
+use super::patch::Patch;
+use super::{Baseline, Request, SUFFIX, Twin, layers, refusal};
+use crate::deployment::Deployment;
+use crate::diagnostic::Diagnostic;
+use crate::source::{SourceFile, Span};
+use crate::srt::job::key;
+use crate::srt::{self, ReadOptions, RecipeFile, RolePart, Variant};
+use crate::value::{Map, Node, Text, Value};
+use crate::{check, rules, yaml};
+
+/// A value for a path in one job's YAML.
+pub(super) type Assignment = (Vec<Text>, Value);
+
+pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -> Result<Twin, Diagnostic> {
+    let start = Span::new(file.id, 0..0);
+    if check::is_generated(file) {
+        return Err(refusal(start, "`build` wrote this file").help("give the `.recipe` file that it names"));
+    }
+    let document = yaml::read(file)?;
+    let mut faults = Vec::new();
+    let recipe = srt::read(&document, options, &mut faults).ok_or_else(|| rules::not_a_recipe::finding(file.id))?;
+    if recipe.jobs().is_empty() {
+        return Err(faults
+            .into_iter()
+            .find(Diagnostic::is_error)
+            .unwrap_or_else(|| refusal(start, "the file has no jobs")));
+    }
+    let in_job = |variant: &Variant, mut refusal: Diagnostic| {
+        refusal.jobs.extend((recipe.jobs().len() > 1).then(|| variant.selector.clone()));
+        refusal
+    };
+    let (mut baselines, mut jobs) = (Vec::new(), Vec::new());
+    for variant in recipe.jobs() {
+        let baseline = Baseline::new(&variant.deployment, request).map_err(|it| in_job(variant, it))?;
+        let assignments = assignments(&baseline, request).map_err(|it| in_job(variant, it))?;
+        jobs.push(layers::Job { layer: variant.key(), before: srt::document(variant.deployment.clone()), assignments });
+        baselines.push(baseline);
+    }
+
+    let mut patch = Patch::new(file, document);
+    let name = recipe.jobs()[0].deployment.get(key::NAME).path();
+    layers::rename(&mut patch, recipe.kind, &name, SUFFIX)?;
+    layers::assign(&mut patch, recipe.kind, &jobs)?;
+    let twins = srt::read(patch.document(), options, &mut Vec::new());
+    let twins = verify(twins, &recipe, jobs, &name).map_err(|what| {
+        refusal(start, format!("the twin cannot be written in this file's layout: {what} would not come out as meant"))
+            .help("an anchor or an override shares that value: spell it out in the baseline")
+    })?;
+
+    let notes = baselines.iter().zip(&twins).filter_map(|(baseline, twin)| {
+        let note = baseline.note(&twin.deployment)?;
+        Some(if twins.len() > 1 { format!("{}: {note}", twin.selector) } else { note })
+    });
+    let notes = notes.collect();
+    let (text, changes) = patch.finish();
+    Ok(Twin { text, changes, notes })
+}
+
+fn assignments(baseline: &Baseline, request: &Request) -> Result<Vec<Assignment>, Diagnostic> {
+    let Baseline { job, engine, speculative } = baseline;
+    let mut assignments = Vec::new();
+    for role in job.running_roles() {
+        let [flags_path, env_path] = [RolePart::Flags, RolePart::Env].map(|part| srt::role_path(job, role.kind, part));
+        let below =
+            |path: &[&str], rest: &[Text]| path.iter().copied().map(Text::from).chain(rest.iter().cloned()).collect();
+        let settings = engine.write_speculative(speculative, role.kind, true, job.release);
+        let settings = settings.map_err(|why| refusal(job.container().map_or(job.span, |node| node.span), why))?;
+
+        for (name, value) in settings.env {
+            if job.shared_env().and_then(|env| env.get(name)).is_none_or(|node| node.value != value) {
+                assignments.push((below(&env_path, &[name.into()]), value));
+            }
+        }
+        for adjustment in baseline.adjustments(role, request)? {
+            assignments.push((below(&flags_path, &adjustment.flag), adjustment.value));
+        }
+        let mut flags = Map::default();
+        settings.flags.into_iter().for_each(|(path, value)| flags.set_at(path, Node::new(value, job.span)));
+        for entry in flags {
+            // A key that is there already, as null or false, is written over in its own spelling.
+            let slot = engine.slot(&entry.key).name;
+            let key =
+                role.flags.iter().map(|it| &it.key).find(|key| engine.slot(key).name == slot).unwrap_or(&entry.key);
+            let is_json = engine.maps_are_json() && entry.node.as_map().is_some();
+            let value = if is_json { Value::Str(entry.node.to_text()) } else { entry.node.value };
+            assignments.push((below(&flags_path, std::slice::from_ref(key)), value));
+        }
+    }
+    if baseline.lacks_chat_template() {
+        assignments.push((job.get(key::USE_CHAT_TEMPLATE).path().into_iter().map(Text::from).collect(), true.into()));
+    }
+    Ok(assignments)
+}
+
+/// Gives the twin's jobs if each is its baseline with exactly the assignments, and else names what differs.
+fn verify(
+    twins: Option<RecipeFile>,
+    recipe: &RecipeFile,
+    jobs: Vec<layers::Job>,
+    name: &[&str],
+) -> Result<Vec<Variant>, String> {
+    let twins = twins
+        .map(|it| if it.variants.is_empty() { Vec::from_iter(it.base) } else { it.variants })
+        .filter(|it| it.len() == recipe.jobs().len())
+        .ok_or("the list of jobs")?;
+    let unnamed = |mut document: Map| {
+        document.remove_at(name);
+        document
+    };
+    let read = |twin: &Deployment| unnamed(srt::document(twin.clone()));
+    for (twin, job) in twins.iter().zip(jobs) {
+        let mut meant = unnamed(job.before);
+        job.assignments.into_iter().for_each(|(path, value)| meant.set_at(&path, Node::new(value, Span::default())));
+        if let Some(path) = first_difference(&meant, &read(&twin.deployment)) {
+            return Err(format!("`{path}`"));
+        }
+    }
+    Ok(twins)
+}
+
+fn first_difference(a: &Map, b: &Map) -> Option<String> {
+    a.iter().chain(b).find_map(|entry| match (a.get(&entry.key), b.get(&entry.key)) {
+        (Some(a), Some(b)) if a.value == b.value => None,
+        (Some(Node { value: Value::Map(a), .. }), Some(Node { value: Value::Map(b), .. })) => {
+            Some(format!("{}.{}", entry.key, first_difference(a, b)?))
+        }
+        _ => Some(entry.key.to_string()),
+    })
+}

@@ -1,0 +1,23 @@
+//! A file that was named on the command line is no recipe.
+
+use super::Rule;
+use crate::diagnostic::Diagnostic;
+use crate::source::{FileId, Span};
+
+pub(super) const RULE: Rule = Rule {
+    name: "not-a-recipe",
+    summary: "A file named on the command line that is not an srt-slurm recipe",
+    why: "A check of the wrong file would otherwise pass and prove nothing. In a folder, other YAML is passed over and \
+          counted in the summary. A pre-commit hook that passes every YAML file can set this rule to `off`.",
+    bad: &[("job.yaml", "services:\n  web: {image: nginx}\n")],
+    good: &[(
+        "job.yaml",
+        "name: demo\nmodel: {path: my-model, container: my-image, precision: fp8}\n\
+         resources: {gpu_type: b200, gpus_per_node: 1, agg_nodes: 1, agg_workers: 1}\n",
+    )],
+};
+
+pub(crate) fn finding(file: FileId) -> Diagnostic {
+    Diagnostic::error(RULE.name, Span::new(file, 0..0), "this file is not an srt-slurm recipe")
+        .help("a recipe has `name`, `model` and `resources`, at the top or under `base`")
+}
