@@ -68,7 +68,7 @@ def describe(options: dict[str, Node], implied: Facts | None = None) -> Facts:
     words = constant_or(options.get("nargs"), None)
     if "type" in options:
         facts["type"] = _PARSERS.get(last_name(options["type"].syntax).lstrip("_"), "custom")
-    if action(options) in _SWITCHES:
+    if action(options) in _SWITCHES and "choices" not in options:
         facts["type"] = "bool"
     elif words == "?":
         facts["value_optional"] = True

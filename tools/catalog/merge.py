@@ -51,6 +51,12 @@ def pair(entries: list[Facts], flags: list[Facts]) -> list[tuple[Facts | None, F
                 if spellings & {name, *flag["aliases"]}:
                     partners[entry["name"]] = unpaired.pop(name)
                     break
+    # An alias that has an entry of its own stays there, or one spelling would lead to two entries.
+    for name, partner in partners.items():
+        for alias in partner["aliases"] if partner else []:
+            if alias in partners and partners[alias] is None and (flag := partners[name] or {}):
+                partners[alias] = flag | {"name": alias, "aliases": []}
+                partners[name] = flag | {"aliases": [a for a in flag["aliases"] if a != alias]}
     paired: list[tuple[Facts | None, Facts | None]]
     paired = [(entry, partners[entry["name"]]) for entry in entries]
     return paired + [(None, flag) for flag in unpaired.values()]

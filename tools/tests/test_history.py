@@ -35,8 +35,7 @@ class HistoryTest(CatalogTest):
             first="0.9",
             last="0.10",
             aliases=["--size"],
-            spelling_versions={
-"--width": [["0.9.post1", "0.10"]]            },
+            spelling_versions={"--width": [["0.9.post1", "0.10"]]},
             type_history=[["0.9", "int"], ["0.10", "float"]],
             default_history=[["0.9", 1], ["0.9.post1", 2]],
         )
@@ -58,6 +57,13 @@ class HistoryTest(CatalogTest):
                 self.path.write_text(empty)
                 self.add_all(*versions)
                 self.assertEqual(json.loads(self.path.read_text()), expected)
+
+    def test_two_flags_that_become_aliases_keep_their_entries(self) -> None:
+        self.add(self.wheel("0.1", sglang_files('"--a"', '"--b"')))
+        self.add(self.wheel("0.2", sglang_files('"--a", "--b", "--c"')))
+        flags = self.entries("flags")
+        self.assert_has(flags["--a"], last="0.2", aliases=["--c"])
+        self.assert_has(flags["--b"], last="0.2", aliases=[])
 
     def test_adding_again_changes_nothing_and_keeps_edits(self) -> None:
         self.add_all(*RELEASES)
