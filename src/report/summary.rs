@@ -32,7 +32,7 @@ impl Summary {
                 counted(self.files, "file"),
                 found.as_deref().unwrap_or("no findings")
             )),
-            (!self.trees.is_empty()).then(|| format!("InferenceX: {}", self.trees.join(", "))),
+            (!self.trees.is_empty()).then(|| self.trees.join("; ")),
             some(self.fixed, "finding").map(|fixed| format!("fixed {fixed}")),
             (fixable > 0).then(|| format!("`--fix` can repair {fixable}")),
             passed_over.map(|files| format!("passed over {files}")),

@@ -94,9 +94,10 @@ fn error_if(certain: bool) -> Severity {
 
 impl Rule {
     /// Findings about absent fields share the span of their section, so the message is what tells them apart.
+    /// Its numbers do not, since one shared line gives other numbers in each job that it reaches.
     fn at(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
         let message = message.into();
-        Diagnostic::new(severity, self.name, span, &message).subject(message)
+        Diagnostic::new(severity, self.name, span, &message).subject(message.replace(|it: char| it.is_ascii_digit(), ""))
     }
 
     fn error_at(&self, span: Span, message: impl Into<String>) -> Diagnostic {
@@ -113,7 +114,8 @@ impl Rule {
         let name = field.text().filter(|name| known.clone().into_iter().all(|known| known != *name))?;
         let all: Vec<&str> = known.into_iter().collect();
         let finding = self.at(severity, field.span, format!("srtctl knows no `{name}` for {field}"));
-        Some(finding.help(format!("write one of {}", all.join(", "))).suggest(suggest::nearest(name, all)))
+        let nearest = suggest::nearest(name, all.iter().copied()).or_else(|| all.iter().copied().find(|it| name.starts_with(it)));
+        Some(finding.help(format!("write one of {}", all.join(", "))).suggest(nearest))
     }
 }
 

@@ -141,7 +141,7 @@ impl Claim<'_> {
                 (bits(real)? != claimed).then(|| (format!("the precision is {real}"), at(key::PRECISION)))
             }
             Says::Engine(claimed) => {
-                // The mocker stands in for any engine, and a router may be named for what it is.
+                // The mocker stands in for any engine.
                 let real = job.engine.filter(|real| *real != claimed && *real != EngineKind::Mocker)?;
                 Some((format!("the engine is {}", real.name()), vec![job.get(key::ENGINE).get(key::TYPE).span]))
             }
@@ -152,10 +152,7 @@ impl Claim<'_> {
             }
             Says::Speculates(claimed) => speculation(job, claimed, None),
             Says::DraftedTokens(tokens) => speculation(job, true, Some(tokens)),
-            Says::Concurrency(claimed) => {
-                let (node, values) = job.concurrencies()?;
-                (!values?.contains(&claimed)).then(|| ("that concurrency is not measured".to_owned(), vec![node.span]))
-            }
+            Says::Concurrency(claimed) => concurrency(job, claimed),
             Says::DecodeLayout(size, dp_attention) => {
                 let (decode, engine) =
                     (job.role(RoleKind::Decode)?, job.engine.filter(|it| *it == EngineKind::Trtllm)?);
@@ -189,6 +186,17 @@ fn lengths(job: &Deployment, claimed: [Option<i64>; 2]) -> Contradiction {
     let is_wrong = |at: &usize| claimed[*at].is_some_and(|k| real[*at].abs_diff(k * 1024) > (k * 128).unsigned_abs());
     let spans: Vec<Span> = (0..2).filter(is_wrong).map(|at| fields[at].span).collect();
     (!spans.is_empty()).then(|| (format!("the benchmark has {} tokens in and {} out", real[0], real[1]), spans))
+}
+
+fn concurrency(job: &Deployment, claimed: i64) -> Contradiction {
+    let (node, values) = job.concurrencies()?;
+    if values?.contains(&claimed) {
+        return None;
+    }
+    // Some names give the rounded load of one worker instead.
+    let capacity = engine::of(job.engine?).capacity(&job.running_roles().last()?.flags);
+    let is_worker_load = capacity.is_some_and(|capacity| capacity.abs_diff(claimed) <= claimed.unsigned_abs() / 4);
+    (!is_worker_load).then(|| ("that concurrency is not measured".to_owned(), vec![node.span]))
 }
 
 fn speculation(job: &Deployment, claimed: bool, tokens: Option<i64>) -> Contradiction {
