@@ -81,7 +81,8 @@ impl Excerpt {
         marks.push(Mark::new(diagnostic.span, None, sources));
         marks.sort_by_key(|mark| (mark.file.id, mark.range.start));
         let mut frames: Vec<&[Mark]> = marks.chunk_by(Mark::shares_frame_with).collect();
-        frames.sort_by_key(|frame| (frame[0].file.id != diagnostic.span.file, frame.iter().all(|it| it.label.is_some())));
+        frames
+            .sort_by_key(|frame| (frame[0].file.id != diagnostic.span.file, frame.iter().all(|it| it.label.is_some())));
 
         let mut excerpt = Self::default();
         for frame in frames {

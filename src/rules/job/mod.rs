@@ -97,7 +97,8 @@ impl Rule {
     /// Its numbers do not, since one shared line gives other numbers in each job that it reaches.
     fn at(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
         let message = message.into();
-        Diagnostic::new(severity, self.name, span, &message).subject(message.replace(|it: char| it.is_ascii_digit(), ""))
+        Diagnostic::new(severity, self.name, span, &message)
+            .subject(message.replace(|it: char| it.is_ascii_digit(), ""))
     }
 
     fn error_at(&self, span: Span, message: impl Into<String>) -> Diagnostic {
@@ -114,7 +115,8 @@ impl Rule {
         let name = field.text().filter(|name| known.clone().into_iter().all(|known| known != *name))?;
         let all: Vec<&str> = known.into_iter().collect();
         let finding = self.at(severity, field.span, format!("srtctl knows no `{name}` for {field}"));
-        let nearest = suggest::nearest(name, all.iter().copied()).or_else(|| all.iter().copied().find(|it| name.starts_with(it)));
+        let nearest =
+            suggest::nearest(name, all.iter().copied()).or_else(|| all.iter().copied().find(|it| name.starts_with(it)));
         Some(finding.help(format!("write one of {}", all.join(", "))).suggest(nearest))
     }
 }
