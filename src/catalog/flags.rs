@@ -145,6 +145,11 @@ impl FlagSet {
         self.by_spelling.get(spelling).map(|&at| &self.flags[at])
     }
 
+    /// The flag that a key names or negates.
+    pub(crate) fn named(&self, key: &str) -> Option<&Flag> {
+        self.get(key).or_else(|| self.get(key.strip_prefix("no-")?).filter(|flag| flag.negatable))
+    }
+
     /// The flags that some release of the window has.
     pub(crate) fn iter(&self, window: Window) -> impl Iterator<Item = &Flag> {
         self.flags.iter().filter(move |flag| flag.life.meets(window))

@@ -1,6 +1,6 @@
 //! What an engine demands of its flags. The rules ask here, so that they name no flag themselves.
 
-use super::{FlagPath, Worker, involving};
+use super::{Cap, FlagPath, Worker, involving};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::source::Span;
 use crate::value::Entry;
@@ -64,6 +64,17 @@ pub(crate) trait Demands {
         worker.layout.gpus
     }
 
+    /// The share of a GPU's memory that holds the weights and the KV cache, if it is stated.
+    fn weights_fraction<'w>(&self, worker: &'w Worker) -> Option<(&'w Entry, f64)> {
+        let entry = worker.flags.at(worker.engine.cap_flag(Cap::Memory)?)?;
+        Some((entry, entry.node.as_f64().filter(|fraction| *fraction > 0.0 && *fraction <= 1.0)?))
+    }
+
+    /// How bad a pinned length is that the drafts cannot reach.
+    fn impossible_pin(&self, _: &Worker) -> Severity {
+        Severity::Warning
+    }
+
     /// The request cap when none is stated, where it is low enough to surprise.
     fn implied_cap(&self, _: &Worker) -> Option<i64> {
         None
@@ -116,6 +127,23 @@ impl<'d> Findings<'d> {
 
     pub(crate) fn push(&mut self, diagnostic: Diagnostic) {
         self.diagnostics.push(diagnostic);
+    }
+
+    pub(crate) fn extend(&mut self, diagnostic: Option<Diagnostic>) {
+        self.diagnostics.extend(diagnostic);
+    }
+
+    pub(crate) fn count(&self) -> usize {
+        self.diagnostics.len()
+    }
+
+    /// Adds a related line to each finding made since there were `count`.
+    pub(crate) fn relate_since(&mut self, count: usize, span: Span, message: impl Fn() -> String) {
+        if self.count() == count {
+            return;
+        }
+        let made = self.diagnostics.split_off(count);
+        self.diagnostics.extend(made.into_iter().map(|finding| finding.related(span, message())));
     }
 
     /// Reports at the first of the values that take part, with the others as related lines.

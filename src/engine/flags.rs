@@ -45,6 +45,24 @@ impl<'a> Flags<'a> {
         self.iter().filter(sets_it).filter(|stated| stated.is_passed()).max_by_key(|stated| &stated.entry.key)
     }
 
+    /// Whether some spelling of a flag reaches the engine.
+    pub(crate) fn states(&self, flag: &Flag) -> bool {
+        self.stated(flag.name).is_some()
+    }
+
+    /// Each key that loses to another spelling of its flag, with the key that wins.
+    pub(crate) fn repeated(&self) -> impl Iterator<Item = (&Stated<'a>, &Stated<'a>)> {
+        // Two keys cannot both be the flag's own name.
+        let others = self.iter().filter(|stated| stated.is_passed() && stated.inner.is_none());
+        let others =
+            others.filter_map(|stated| Some((stated, stated.flag.filter(|flag| flag.name != stated.entry.key)?)));
+        others.filter_map(|(stated, flag)| {
+            let kept = self.stated(flag.name)?;
+            let own_name = || self.iter().find(|other| other.entry.key == flag.name && other.is_passed());
+            Some((if std::ptr::eq(kept, stated) { own_name()? } else { stated }, kept))
+        })
+    }
+
     /// A flag that reaches the engine, by its name in the catalog.
     pub(super) fn get(&self, name: &str) -> Option<&'a Entry> {
         self.stated(name).filter(|stated| !stated.negated).map(|stated| stated.entry)

@@ -8,6 +8,8 @@ pub(crate) mod inferencex;
 pub(crate) mod launcher;
 mod mocker;
 mod sglang;
+mod spelling;
+mod standing;
 mod trtllm;
 pub(crate) mod twin;
 mod vllm;
@@ -15,9 +17,11 @@ mod worker;
 
 pub(crate) use demands::{Agreement, Demands, Findings, Graphs, Knob};
 pub(crate) use flags::{Flags, Stated, dashed, integer};
+pub(crate) use spelling::{Guess, guess, guess_among};
+pub(crate) use standing::{Standing, VariableStanding, standing, variable_standing};
 pub(crate) use worker::{Worker, involving};
 
-use crate::catalog::{FlagCatalog, Notes};
+use crate::catalog::{Flag, FlagCatalog, Notes, Successor, Window};
 use crate::deployment::{EngineKind, Release, RoleKind};
 use crate::source::Span;
 use crate::value::{Map, Node, Text, Value};
@@ -43,6 +47,12 @@ pub(crate) trait Engine: Demands + Sync {
     /// Its flags and variables by release.
     fn catalog(&self) -> &'static FlagCatalog {
         FlagCatalog::of(self.kind())
+    }
+
+    /// The flag of an older release that was renamed to this one.
+    fn predecessor(&self, flag: &Flag, window: Window) -> Option<&'static Flag> {
+        let renamed = Some(Successor::Rename(flag.name.into()));
+        self.catalog().flags.iter(window).find(|older| Notes::of(self.kind()).successor(older) == renamed)
     }
 
     /// The release that an image runs.
@@ -146,6 +156,11 @@ pub(crate) fn number(value: &Value) -> Option<Value> {
     let Some(text) = value.as_str().map(str::trim) else { return value.as_f64().map(|_| value.clone()) };
     let is_decimal = || text.contains('.') && text.parse::<f64>().is_ok_and(f64::is_finite);
     text.parse().ok().map(Value::Int).or_else(|| is_decimal().then(|| Value::Decimal(text.into())))
+}
+
+/// The name that a role's flags give the model for clients. srtctl reads it in these two spellings.
+pub(crate) fn served_name(flags: &Map) -> Option<&Node> {
+    flags.get("served-model-name").or_else(|| flags.get("served_model_name")).filter(|name| !name.is_null())
 }
 
 /// The largest of a list of sizes, or the one size.

@@ -63,6 +63,12 @@ impl<'a> Worker<'a> {
         Some((entry, integer(&entry.node).filter(|count| *count > 0)?))
     }
 
+    /// Whether each stated parallel size is one. A size that is not has its own finding, and nothing follows from it.
+    pub(crate) fn has_readable_sizes(&self) -> bool {
+        self.knob(Knob::Gpus)
+            .all(|entry| entry.node.as_bool().is_some() || integer(&entry.node).is_some_and(|size| size > 0))
+    }
+
     pub(crate) fn cap(&self, cap: Cap) -> Option<(&Entry, i64)> {
         self.count(self.engine.cap_flag(cap)?)
     }

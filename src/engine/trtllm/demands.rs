@@ -47,6 +47,11 @@ impl Demands for Trtllm {
         ]
     }
 
+    /// Its fraction is of the memory that the weights leave.
+    fn weights_fraction<'w>(&self, _: &'w Worker) -> Option<(&'w Entry, f64)> {
+        None
+    }
+
     fn graphs<'w>(&self, worker: &'w Worker) -> Option<Graphs<'w>> {
         let entry = worker.knob(Knob::CaptureSizes).next()?;
         Some(Graphs { entry, requests: largest(&entry.node)? })

@@ -77,6 +77,10 @@ impl Demands for Vllm {
         worker.flags.at(ACCEPTED)
     }
 
+    fn impossible_pin(&self, worker: &Worker) -> crate::diagnostic::Severity {
+        worker.always_refused()
+    }
+
     fn check_parallel(&self, worker: &Worker, found: &mut Findings) {
         let (layout, tp) = (&worker.layout, self.attention_tp(worker));
         if layout.pcp == 1 {

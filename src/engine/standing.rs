@@ -1,0 +1,58 @@
+//! Whether a release takes a flag or reads a variable.
+
+use super::{Engine, Stated, dashed, spelling};
+use crate::catalog::{Flag, Life, Notes, Successor, Window};
+use crate::deployment::Release;
+
+pub(crate) enum Standing {
+    Taken(&'static Flag),
+    /// Other releases take this spelling.
+    Absent(&'static Flag, &'static Life),
+    /// A prefix of several flags.
+    Ambiguous(Vec<&'static Flag>),
+    Unknown,
+}
+
+pub(crate) fn standing(engine: &dyn Engine, stated: &Stated, window: Window) -> Standing {
+    let key = &stated.entry.key;
+    if let Some(flag) = stated.flag {
+        let life = if flag.has_one_life() { &flag.life } else { flag.life_of(&dashed(key)) };
+        return if life.meets(window) { Standing::Taken(flag) } else { Standing::Absent(flag, life) };
+    }
+    // A prefix that is ambiguous among all releases may have only one meaning in this one.
+    let prefix = dashed(key.split('.').next().unwrap_or(key));
+    let longer = engine.catalog().flags.starting_with(&prefix, window).filter(|_| engine.maps_are_json());
+    let longer: Vec<&Flag> = longer.collect();
+    match longer[..] {
+        [] => Standing::Unknown,
+        [only] => Standing::Taken(only),
+        _ => Standing::Ambiguous(longer),
+    }
+}
+
+pub(crate) enum VariableStanding {
+    /// Declared, or one of the many that engines and libraries read without declaring them.
+    Read,
+    Misspelt(&'static str),
+    Removed {
+        successor: Option<Successor>,
+        /// The engine stops at start-up while it is set.
+        refused: bool,
+    },
+}
+
+pub(crate) fn variable_standing(engine: &dyn Engine, name: &str, release: Release, window: Window) -> VariableStanding {
+    let catalog = engine.catalog();
+    let life = catalog.variable(name);
+    if life.is_some_and(|life| life.meets(window)) {
+        return VariableStanding::Read;
+    }
+    let removal = Notes::of(engine.kind()).removal(name, |name| catalog.variable(name).is_some());
+    let refused =
+        removal.as_ref().zip(release.version()).is_some_and(|(removal, version)| removal.is_refused_in(version));
+    if refused || life.is_some_and(|life| life.last_before(window).is_some()) {
+        return VariableStanding::Removed { successor: removal.map(|removal| removal.then), refused };
+    }
+    let nearest = (life.is_none() && removal.is_none()).then(|| spelling::nearest_variable(engine, name)).flatten();
+    nearest.map_or(VariableStanding::Read, VariableStanding::Misspelt)
+}

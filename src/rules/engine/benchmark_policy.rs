@@ -1,0 +1,54 @@
+//! Jobs that run, but whose numbers do not mean what they seem to.
+
+use super::Rule;
+use crate::diagnostic::Severity;
+use crate::engine::{self, Findings, Knob, Worker, involving};
+use crate::srt::fields::boolean;
+
+pub(super) const RULE: Rule = Rule {
+    name: "benchmark-policy",
+    summary: "Speculative decoding that is measured in a way that distorts the result",
+    why: "All three cases are warnings, since the job runs.\n\n\
+          - Without the chat template, prompts are unlike those that the draft was trained on, and it is accepted at \
+          another rate.\n\
+          - A pinned accepted length makes the engine accept wrong tokens, so an accuracy score means nothing.\n\
+          - InferenceX pins a measured length for each model and number of drafted tokens. The length of another \
+          number is usually left over from a copied recipe.",
+    bad: example!(
+        sglang,
+        ["tp-size: 8", "speculative-algorithm: EAGLE"],
+        "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4], use_chat_template: false}"
+    ),
+    good: example!(
+        sglang,
+        ["tp-size: 8", "speculative-algorithm: EAGLE"],
+        "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4]}"
+    ),
+};
+
+pub(super) fn check(worker: &Worker, found: &mut Findings) {
+    let job = worker.job;
+    let Some(speculation) = worker.speculation.as_ref().filter(|_| worker.generates()) else { return };
+    let Some(length) = speculation.acceptance.as_ref().and_then(|length| length.as_f64()) else {
+        let turned_off = job.use_chat_template().filter(|node| boolean(node) == Some(false));
+        if let Some(node) = turned_off.filter(|_| job.benchmark_type() == "sa-bench") {
+            let message =
+                "speculation is measured without the chat template, which distorts how many drafts are accepted";
+            let finding = found.start(Severity::Warning, node.span, message).help("turn the chat template on");
+            found.push(involving(finding, worker.knob(Knob::Method)));
+        }
+        return;
+    };
+    let (pin, tokens) = (worker.engine.pin(worker), speculation.tokens);
+    let misplaced = |model: &str| engine::misplaced_acceptance(model, speculation.method, tokens, length);
+    if job.is_accuracy_benchmark() {
+        let message =
+            format!("a pinned accepted length lets wrong tokens through, and `{}` scores them", job.benchmark_type());
+        found.report(Severity::Warning, pin, message, "remove the pin from accuracy jobs");
+    } else if let Some((other, golden)) = worker.model().and_then(|model| misplaced(&model.name)) {
+        let message =
+            format!("{length} is the golden accepted length for {other} drafted tokens, but this job drafts {tokens}");
+        let stated = pin.into_iter().chain(worker.knob(Knob::Tokens).take(1));
+        found.report(Severity::Warning, stated, message, format!("the length for {tokens} is {golden}"));
+    }
+}

@@ -1,0 +1,22 @@
+//! Flags and variables that are each valid, but not together.
+
+use super::Rule;
+use crate::engine::{Findings, Worker};
+
+pub(super) const RULE: Rule = Rule {
+    name: "flag-conflict",
+    summary: "A flag that needs another, or that rules another out",
+    why: "These are errors, because the engine refuses them or the workers cannot talk to each other.\n\n\
+          | Engine | Conflicts |\n|---|---|\n\
+          | SGLang | A disaggregation mode that is not the role's; the hierarchical cache without the radix cache; a \
+          data parallel LM head without DP attention |\n\
+          | vLLM | One NIXL `engine_id` for several workers; CPU offload with expandable segments; the load balancer or \
+          MegaMoE without expert parallelism |\n\
+          | TensorRT-LLM | LM head TP without attention DP; a largest graph that is not the largest of `batch_sizes` |",
+    bad: example!(sglang, ["tp-size: 8", "enable-hierarchical-cache: true", "disable-radix-cache: true"]),
+    good: example!(sglang, ["tp-size: 8", "enable-hierarchical-cache: true"]),
+};
+
+pub(super) fn check(worker: &Worker, found: &mut Findings) {
+    worker.engine.check_conflicts(worker, found);
+}

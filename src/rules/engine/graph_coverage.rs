@@ -1,0 +1,52 @@
+//! The batches that a benchmark reaches against those that have a CUDA graph.
+
+use super::{Rule, peak_concurrency};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::engine::{Cap, Findings, Knob, Worker, involving};
+use crate::rules::job::near_miss;
+
+pub(super) const RULE: Rule = Rule {
+    name: "graph-coverage",
+    summary: "Decode batches far larger than the largest CUDA graph",
+    why: "A batch that has no graph runs without one and is much slower, so the sweep's largest points understate the \
+          hardware. A rank's batch is its share of the largest concurrency, up to its request cap. This warns when \
+          that is more than twice the largest graph, since the KV cache often keeps batches somewhat below the cap.",
+    bad: example!(
+        sglang,
+        ["tp-size: 8", "max-running-requests: 512", "cuda-graph-max-bs: 128"],
+        "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [512]}"
+    ),
+    good: example!(
+        sglang,
+        ["tp-size: 8", "max-running-requests: 512", "cuda-graph-max-bs: 512"],
+        "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [512]}"
+    ),
+};
+
+const TOLERATED: i64 = 2;
+
+pub(super) fn check(worker: &Worker, found: &mut Findings) {
+    let Some((cap_entry, cap)) = worker.cap(Cap::Batch).filter(|_| worker.generates()) else { return };
+    let Some(graphs) = worker.engine.graphs(worker) else { return };
+    let (layout, tolerated) = (&worker.layout, graphs.requests.saturating_mul(TOLERATED));
+    let batches = layout.dp.saturating_mul(layout.pp);
+    let most = worker.engine.running_requests(cap, layout) / batches;
+    let Some((span, peak)) = (most > tolerated).then(|| peak_concurrency(worker.job)).flatten() else { return };
+    let batch = most.min(peak / worker.role.worker_count().max(1) / batches);
+    if batch > tolerated {
+        let message =
+            format!("{} runs batches of up to {batch}, but has graphs only up to {}", worker.name(), graphs.requests);
+        let finding = found
+            .start(Severity::Warning, graphs.entry.node.span, message)
+            .related(span, format!("the benchmark reaches concurrency {peak}"))
+            .help(format!("capture graphs for batches of {batch}, or lower the request cap"));
+        found.push(involving(finding, [cap_entry]));
+    }
+}
+
+pub(super) fn check_near_misses(worker: &Worker, found: &mut Vec<Diagnostic>) {
+    // A list steps through many sizes on purpose.
+    for entry in worker.knob(Knob::CaptureSizes).filter(|entry| entry.node.formula.is_none()) {
+        near_miss::report(&entry.node, "the graph size", found);
+    }
+}

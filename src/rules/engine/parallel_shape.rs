@@ -1,0 +1,17 @@
+//! Parallel sizes that do not fit into each other.
+
+use super::Rule;
+use crate::engine::{Findings, Worker};
+
+pub(super) const RULE: Rule = Rule {
+    name: "parallel-shape",
+    summary: "Parallel sizes that do not divide each other, or that the engine does not combine",
+    why: "Attention DP, expert and context parallelism split the GPUs of a tensor parallel group, so each must divide \
+          its size. The engine asserts this once its ranks have started. This is an error.",
+    bad: example!(sglang, ["tp-size: 8", "ep-size: 3"]),
+    good: example!(sglang, ["tp-size: 8", "ep-size: 4"]),
+};
+
+pub(super) fn check(worker: &Worker, found: &mut Findings) {
+    worker.engine.check_parallel(worker, found);
+}

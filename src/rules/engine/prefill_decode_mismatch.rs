@@ -1,0 +1,50 @@
+//! What the two sides of a disaggregated job must agree on.
+
+use super::Rule;
+use crate::engine::{Agreement, Findings, Worker};
+use crate::value::Text;
+
+macro_rules! pair {
+    ($decode:literal) => {
+        &[("job.yaml", concat!(
+            "name: demo\nmodel: {path: my-model, container: my-image, precision: fp8}\n",
+            "resources: {gpu_type: h200, gpus_per_node: 8, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 1}\n",
+            "backend:\n  sglang_config:\n    prefill: {tp-size: 8, page-size: 64}\n    decode: {tp-size: 8, ", $decode, "}\n"
+        ))]
+    };
+}
+
+pub(super) const RULE: Rule = Rule {
+    name: "prefill-decode-mismatch",
+    summary: "Prefill and decode disagree on the KV cache that one sends to the other",
+    why: "Both sides load their weights before the first request shows that they do not match. The KV cache type, the \
+          page or block size, the transfer backend and the served name are compared where both sides state them. It \
+          is an error where the engine refuses the transfer, and otherwise a warning.\n\nParallel sizes, limits and \
+          memory may differ, and so may speculation, except under vLLM 0.28 and later.",
+    bad: pair!("page-size: 32"),
+    good: pair!("page-size: 64"),
+};
+
+pub(super) fn check(prefill: &Worker, decode: &Worker, found: &mut Findings) {
+    for Agreement { flag, severity, because, default } in prefill.engine.agreements() {
+        let entries = [decode, prefill].map(|worker| worker.flags.at(flag));
+        let values = entries.map(|entry| entry.map(|entry| entry.node.to_text()).or(default.map(Text::from)));
+        let [Some(received), Some(sent)] = &values else { continue };
+        if sent != received && meaning(sent).zip(meaning(received)).is_some_and(|(sent, received)| sent != received) {
+            let message = format!("`{}` is `{sent}` for prefill but `{received}` for decode", flag.join("."));
+            let severity = (*severity).min(decode.always_refused());
+            found.report(severity, entries.into_iter().flatten(), message, format!("give both the same: {because}"));
+        }
+    }
+    prefill.engine.check_pair(prefill, decode, found);
+}
+
+/// One spelling for values that mean the same. `None` for one that may turn out to match anything.
+fn meaning(value: &str) -> Option<&str> {
+    match value {
+        "auto" | "DEFAULT" | "fake" => None,
+        "bf16" => Some("bfloat16"),
+        "fp8" => Some("fp8_e4m3"),
+        other => Some(other),
+    }
+}

@@ -1,0 +1,39 @@
+//! A worker's parallel sizes against the GPUs that srtctl gives it.
+
+use super::Rule;
+use crate::diagnostic::Severity;
+use crate::engine::{Findings, Knob, Worker, involving};
+
+pub(super) const RULE: Rule = Rule {
+    name: "world-size",
+    summary: "A worker whose parallel sizes need more GPUs than it has, or fewer",
+    why: "srtctl gives each worker its GPUs without reading the engine's flags.\n\n\
+          | Engine | GPUs that a worker needs |\n|---|---|\n\
+          | SGLang | tp × pp, and × dp without DP attention |\n\
+          | vLLM | tp × pp × dp × prefill context parallelism |\n\
+          | TensorRT-LLM | tp × pp × context parallelism |\n\n\
+          Needing more is an error, since the engine cannot start. Needing fewer is a warning: the job runs, but the \
+          idle GPUs count against its throughput per GPU.",
+    bad: example!(sglang, ["tp-size: 16"]),
+    good: example!(sglang, ["tp-size: 8"]),
+};
+
+pub(super) fn check(worker: &Worker, found: &mut Findings) {
+    let (role, needed, given) = (worker.role, worker.layout.gpus, worker.job.gpus_per_worker(worker.role));
+    // A role with no flags at all leaves its sizes to a script or to a file.
+    if needed == given || given < 1 || role.flags.is_empty() {
+        return;
+    }
+    let (name, gpus) = (worker.name(), if needed == 1 { "GPU" } else { "GPUs" });
+    let (severity, message) = match needed > given {
+        true => (Severity::Error, format!("{name} needs {needed} {gpus} but each worker has {given}")),
+        false => (Severity::Warning, format!("{name} uses {needed} {gpus} but each worker has {given}")),
+    };
+    let span = worker.knob(Knob::Gpus).next().map_or(role.span, |entry| entry.node.span);
+    let help = format!("give each {name} worker {needed} {gpus}, or change the parallel sizes to make {given}");
+    let finding = involving(found.start(severity, span, message).subject(name).help(help), worker.knob(Knob::Gpus));
+    found.push(match &role.gpus {
+        Some(gpus) => finding.related(gpus.node.span, format!("each worker has {given}")),
+        None => involving(finding, role.nodes.iter().chain(&role.workers)),
+    });
+}
