@@ -59,6 +59,7 @@ pub(crate) struct Flag {
     first: Option<Tag>,
     last: Option<Tag>,
     rejected_since: Option<Tag>,
+    deprecated_since: Option<Tag>,
     spelling_versions: Option<Box<IndexMap<&'static str, Life>>>,
     #[serde(default)]
     choices: Vec<Json>,
@@ -238,11 +239,23 @@ impl Flag {
         values.into_iter().collect()
     }
 
-    /// A few sentences for an editor's hover and for JSON Schemas.
+    /// Whether it is deprecated throughout the window. For any release, the newest decides.
+    pub(crate) fn is_deprecated_in(&self, window: Window) -> bool {
+        self.deprecated && (window == Window::ANY || self.deprecated_since.is_none_or(|since| since.0 <= window.from))
+    }
+
+    /// A few sentences for JSON Schemas, about the newest release that has it.
     pub(crate) fn describe(&self) -> String {
-        let mut text = format!("Takes {}.", self.kind.description());
-        if !self.default.is_null() {
-            let _ = write!(text, " Default: `{}`.", choice_text(&self.default));
+        self.describe_in(Window::ANY)
+    }
+
+    /// A few sentences for an editor's hover, about the last release of the window.
+    pub(crate) fn describe_in(&self, window: Window) -> String {
+        let kind = during(&self.type_history, window).last().unwrap_or(&self.kind);
+        let default = during(&self.default_history, window).last().unwrap_or(&self.default);
+        let mut text = format!("Takes {}.", kind.description());
+        if !default.is_null() && default != "<computed>" {
+            let _ = write!(text, " Default: `{}`.", choice_text(default));
         }
         let others: Vec<String> = self.aliases().map(|alias| format!("`{alias}`")).collect();
         if !others.is_empty() {
@@ -252,6 +265,7 @@ impl Flag {
             let _ = write!(text, " Releases: {}.", self.life);
         }
         match &self.replacement {
+            _ if !self.is_deprecated_in(window) && window != Window::ANY => {}
             Some(replacement) => drop(write!(text, " Replaced by `{}`.", replacement.replace("--", ""))),
             None if self.deprecated => text += " Deprecated.",
             None => {}

@@ -232,7 +232,8 @@ impl Demands for Sglang {
             let requests = (cap / ranks).min(graphs.as_ref().map_or(i64::MAX, |graphs| graphs.requests));
             // The GPUs of a rank each dispatch their share of its tokens.
             let tokens = product(&[requests, worker.step_tokens()]) / self.attention_tp(worker);
-            if let Some(limit) = integer(&limit_entry.node).filter(|limit| tokens > *limit) {
+            // Recipes whose experts bypass DeepEP set the limit to 0 to save its buffer.
+            if let Some(limit) = integer(&limit_entry.node).filter(|limit| (1..tokens).contains(limit)) {
                 let message = format!(
                     "a rank may dispatch {tokens} tokens in a step ({requests} requests of {}), past DeepEP's limit of {limit}",
                     worker.step_tokens()

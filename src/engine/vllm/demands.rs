@@ -2,7 +2,7 @@
 
 use super::{ACCEPTED, DCP, DP, DRAFT, EXPERT_PARALLEL, METHOD, PCP, PP, TOKENS, TP, Vllm, either};
 use crate::diagnostic::Severity::{Error, Warning};
-use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Worker, product};
+use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Method, Speculative, Worker, product};
 use crate::value::{Entry, Map};
 use crate::version::Version;
 
@@ -120,7 +120,9 @@ impl Demands for Vllm {
 
     fn check_budget(&self, worker: &Worker, found: &mut Findings) {
         let Some((entry, tokens)) = worker.count(BATCHED_TOKENS) else { return };
-        let drafts = worker.step_tokens() - 1;
+        // Only methods that draft a whole block at once take slots from the step.
+        let drafts_at_once = |speculation: &&Speculative| matches!(speculation.method, Method::Dspark | Method::Dflash);
+        let drafts = worker.speculation.as_ref().filter(drafts_at_once).map_or(0, |speculation| speculation.tokens);
         match worker.cap(Cap::Batch) {
             Some((cap_entry, cap)) if tokens < cap => {
                 let message = format!("a step of {tokens} tokens cannot hold {cap} sequences");
@@ -169,14 +171,13 @@ impl Demands for Vllm {
             let help = "remove `engine_id`, so that each worker makes its own";
             found.report(Error, [transfer].into_iter().chain(&worker.role.workers), message, help);
         }
-        let allocator =
-            ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"].into_iter().filter_map(|name| worker.variable(name));
-        let mut expandable =
-            allocator.filter(|entry| entry.node.as_str().is_some_and(|text| text.contains("expandable_segments:True")));
+        // The engine looks at this name only, and not at `PYTORCH_ALLOC_CONF`.
+        let allocator = worker.variable("PYTORCH_CUDA_ALLOC_CONF");
+        let expandable = allocator.filter(|entry| entry.node.to_text().contains("expandable_segments:True"));
         // Sleep mode brings that allocator with it.
         let has_cumem = || flags.is_on("enable-cumem-allocator") || flags.is_on("enable-sleep-mode");
         if has_connector(config, "SimpleCPUOffloadConnector", &|_| true)
-            && let Some(variable) = expandable.next().filter(|_| !has_cumem())
+            && let Some(variable) = expandable.filter(|_| !has_cumem())
         {
             let message = "vLLM refuses SimpleCPUOffloadConnector with expandable segments";
             found.report(

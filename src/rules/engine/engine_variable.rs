@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "An environment variable that is misspelt, or that the engine's release has removed",
     why: "Nothing complains of a variable that nobody reads, so the job runs without the tuning that it stands for. \
           Engines read many variables that they do not declare. So an unknown one is reported only if it is one slip \
-          away from a known one, and a removed one only if it has a known successor. Both are warnings.\n\nSGLang 1.0 \
+          away from a known one, and a removed one only if the image names its release. Both are warnings.\n\nSGLang 1.0 \
           does not start while some removed variables are set. That is an error.",
     bad: example!(sglang, ["tp-size: 8"], "  aggregated_environment: {SGLANG_JIT_DEEPGEMM_FAST_WARMPU: \"1\"}"),
     good: example!(sglang, ["tp-size: 8"], "  aggregated_environment: {SGLANG_JIT_DEEPGEMM_FAST_WARMUP: \"1\"}"),
@@ -24,21 +24,20 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
                 let message = format!("{} is not known to read `{name}`", worker.engine.title());
                 found.push(found.start(Severity::Warning, entry.key_span, message).suggest(Some(nearest)));
             }
-            // A variable that is gone without a successor costs nothing where it is left.
-            VariableStanding::Removed { successor: Some(successor), refused }
-                if refused || successor != Successor::Drop =>
-            {
+            VariableStanding::Removed { successor, refused } => {
                 let (severity, message) = match refused {
                     true => {
                         (worker.not_catalogued(), format!("{} does not start while `{name}` is set", worker.title()))
                     }
                     false => (Severity::Warning, format!("{} no longer declares `{name}`", worker.title())),
                 };
-                let finding =
-                    worker.with_release(found.start(severity, entry.key_span, message)).help(successor.advice());
+                let advice = successor
+                    .as_ref()
+                    .map_or("remove it, and see the release notes for what took its place".into(), Successor::advice);
+                let finding = worker.with_release(found.start(severity, entry.key_span, message)).help(&advice);
                 found.push(match &successor {
-                    Successor::Rename(new) if worker.variable(new).is_none() => {
-                        with_fix(finding, successor.advice(), [new_key(entry, new)])
+                    Some(Successor::Rename(new)) if worker.variable(new).is_none() => {
+                        with_fix(finding, advice, [new_key(entry, new)])
                     }
                     _ => finding,
                 });

@@ -7,10 +7,10 @@ use crate::rules::job::near_miss;
 
 pub(super) const RULE: Rule = Rule {
     name: "graph-coverage",
-    summary: "Decode batches far larger than the largest CUDA graph",
+    summary: "Decode batches larger than the largest CUDA graph",
     why: "A batch that has no graph runs without one and is much slower, so the sweep's largest points understate the \
-          hardware. A rank's batch is its share of the largest concurrency, up to its request cap. This warns when \
-          that is more than twice the largest graph, since the KV cache often keeps batches somewhat below the cap.",
+          hardware. A rank's batch is its share of the largest concurrency, up to its request cap. This is a \
+          warning, since a full KV cache may keep real batches smaller.",
     bad: example!(
         sglang,
         ["tp-size: 8", "max-running-requests: 512", "cuda-graph-max-bs: 128"],
@@ -23,17 +23,15 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-const TOLERATED: i64 = 2;
-
 pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let Some((cap_entry, cap)) = worker.cap(Cap::Batch).filter(|_| worker.generates()) else { return };
     let Some(graphs) = worker.engine.graphs(worker) else { return };
-    let (layout, tolerated) = (&worker.layout, graphs.requests.saturating_mul(TOLERATED));
+    let layout = &worker.layout;
     let batches = layout.dp.saturating_mul(layout.pp);
     let most = worker.engine.running_requests(cap, layout) / batches;
-    let Some((span, peak)) = (most > tolerated).then(|| peak_concurrency(worker.job)).flatten() else { return };
+    let Some((span, peak)) = (most > graphs.requests).then(|| peak_concurrency(worker.job)).flatten() else { return };
     let batch = most.min(peak / worker.role.worker_count().max(1) / batches);
-    if batch > tolerated {
+    if batch > graphs.requests {
         let message =
             format!("{} runs batches of up to {batch}, but has graphs only up to {}", worker.name(), graphs.requests);
         let finding = found

@@ -42,7 +42,8 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
 
     let most = worker.step_tokens() as f64;
     let length = speculation.acceptance.as_ref().and_then(|length| length.as_f64());
-    let has_tokens = || worker.knob(Knob::Tokens).next().is_some();
+    // Prefill verifies no drafts, so recipes copy decode's pin to it.
+    let has_tokens = || worker.generates() && worker.knob(Knob::Tokens).next().is_some();
     if let Some(length) = length.filter(|length| !(1.0..=most).contains(length) && has_tokens()) {
         let message =
             format!("an accepted length of {length} is impossible with {} drafted tokens", speculation.tokens);
