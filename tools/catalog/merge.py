@@ -75,6 +75,8 @@ def _merge(
             if all(order(each) < order(version) for each in states):
                 kept = {k: v for k, v in facts.items() if k in flag or k not in DECLARED}
                 facts = kept | flag | {"aliases": [*facts.get("aliases", []), *flag["aliases"]]}
+                # A person's wording of the successor is worth more than the engine's.
+                facts |= {"replacement": kept["replacement"]} if "replacement" in kept else {}
             states[version] = history.State.of(flag)
         if states:
             merged.append(_reject(history.fold(facts, states, known), release))

@@ -73,6 +73,8 @@ class HistoryTest(CatalogTest):
         before = self.path.read_text()
         self.add_all(*RELEASES)
         self.assertEqual(self.path.read_text(), before)
+        self.add(self.wheel("0.11", sglang_files('"--gap", new_flag="--mode"')))
+        self.assert_has(self.entries("flags")["--gap"], replacement="--width")
 
 
 class RealCatalogTest(unittest.TestCase):
