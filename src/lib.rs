@@ -19,6 +19,8 @@ mod config;
 mod deployment;
 mod diagnostic;
 mod engine;
+mod expr;
+mod resolve;
 mod import;
 mod inferencex;
 mod limits;

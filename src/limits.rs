@@ -15,12 +15,14 @@ pub(crate) const YAML_NODES: Limit = Limit::new("YAML size", 1_000_000, "nodes, 
 pub(crate) const YAML_TEXT: Limit = Limit::new("YAML text", 16 * MIB, "bytes, with aliases expanded");
 pub(crate) const VALUE_ITEMS: Limit = Limit::new("value size", 65_536, "items");
 pub(crate) const VALUE_BYTES: Limit = Limit::new("value text", MIB, "bytes");
+pub(crate) const COMPUTED_BYTES: Limit = Limit::new("computed values", 128 * MIB, "bytes for one deployment, or for all constants");
 pub(crate) const LOOP_TURNS: Limit = Limit::new("loop", 1_000_000, "turns in one run");
 pub(crate) const DEPLOYMENTS: Limit = Limit::new("deployment", 100_000, "deployments in one run");
 pub(crate) const OUTPUT_BYTES: Limit = Limit::new("output size", 512 * MIB, "bytes in one run");
 pub(crate) const INTEGER_BITS: Limit = Limit::new("integer", 64, "bits");
 pub(crate) const DECIMAL_DIGITS: Limit = Limit::new("decimal", 18, "digits");
 pub(crate) const CONC: Limit = Limit::new("concurrency", 1_048_576, "requests");
+pub(crate) const TOKENS: Limit = Limit::new("length", 1 << 31, "tokens");
 pub(crate) const BAND_POINTS: Limit = Limit::new("band size", 1024, "points");
 pub(crate) const BAND_SEGMENTS: Limit = Limit::new("segment", 64, "segments in a band");
 pub(crate) const WORKERS: Limit = Limit::new("worker", 4096, "workers");
@@ -46,4 +48,9 @@ impl Limit {
     pub(crate) fn exceeded(self, span: Span) -> Diagnostic {
         Diagnostic::error("limit", span, format!("this is past the {} limit of {} {}", self.name, self.max, self.unit))
     }
+}
+
+/// Runs one link of a chain of reads with room for the deepest expression, since those two limits multiply.
+pub(crate) fn with_stack<T>(link: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(2 * MIB, 8 * MIB, link)
 }

@@ -1,0 +1,140 @@
+//! Expressions with their names resolved, and their evaluation. What a name holds is up to a [`Scope`].
+
+mod datum;
+mod decimal;
+mod evaluate;
+mod functions;
+mod operators;
+mod setting;
+mod words;
+
+use std::sync::Arc;
+
+pub(crate) use datum::{Datum, Facts, Field, Item, Record, Topology, Workload};
+pub(crate) use decimal::Decimal;
+pub(crate) use evaluate::{evaluate, expect_bool, expect_text, mismatch, pin};
+pub(crate) use functions::Function;
+pub(crate) use setting::{ReadOnly, Setting, Shape};
+pub(crate) use words::{built_in, built_in_names};
+
+use crate::diagnostic::Diagnostic;
+use crate::limits;
+use crate::source::Span;
+use crate::syntax::ast::{Name, Operator};
+use crate::deployment::RoleKind;
+use crate::value::{Formula, Text};
+
+#[derive(Debug)]
+pub(crate) struct Term {
+    pub(crate) kind: TermKind,
+    pub(crate) span: Span,
+}
+
+#[derive(Debug)]
+pub(crate) enum TermKind {
+    Constant(Datum),
+    /// A loop's variable or constant, counted from the outermost.
+    Binding(usize),
+    Read(Reference),
+    Has(Box<Term>),
+    Text(Vec<Term>),
+    List(Vec<Term>),
+    Map(Vec<(Vec<Name>, Term)>),
+    Field(Box<Term>, Name),
+    Index(Box<Term>, Box<Term>),
+    Negate(Box<Term>),
+    Not(Box<Term>),
+    Binary(Operator, Box<Term>, Box<Term>),
+    If(Box<Term>, Box<Term>, Box<Term>),
+    /// One argument for each of the function's parameters.
+    Call(Function, Vec<Option<Term>>),
+    /// A name that nothing defines, in a profile. That is an error only for a recipe that reads it.
+    Unknown(Diagnostic),
+    /// Its fault is already reported.
+    Failed,
+}
+
+/// A name whose value depends on the deployment.
+#[derive(Clone, Debug)]
+pub(crate) enum Reference {
+    Setting { setting: Setting, role: Option<RoleKind>, keys: Vec<Text> },
+    ReadOnly(ReadOnly),
+    /// A body's `let`, which hides the declaration or built-in of its name.
+    Variable { name: Text, hidden: Option<Datum> },
+    Super,
+}
+
+impl std::fmt::Display for Reference {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Setting { setting, role, keys } => {
+                let head = role.map(RoleKind::name).into_iter().chain([setting.name()]);
+                f.write_str(&head.chain(keys.iter().map(Text::as_str)).collect::<Vec<_>>().join("."))
+            }
+            Self::ReadOnly(name) => f.write_str(name.name()),
+            Self::Variable { name, .. } => f.write_str(name),
+            Self::Super => f.write_str("super"),
+        }
+    }
+}
+
+/// A fault was reported, so whatever needs this value stays silent.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Failed;
+
+pub(crate) trait Scope {
+    fn binding(&self, index: usize) -> Result<Datum, Failed>;
+
+    /// `None` if the name is unset.
+    fn read(&mut self, reference: &Reference, span: Span) -> Result<Option<Datum>, Failed>;
+
+    fn ledger(&mut self) -> &mut Ledger;
+}
+
+/// What an evaluation leaves behind besides its value.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The result holds for every `conc` and `dram` that pass these.
+    pub(crate) tests: Vec<Test>,
+    spent: usize,
+}
+
+impl Ledger {
+    pub(crate) fn fail(&mut self, diagnostic: Diagnostic) -> Failed {
+        self.diagnostics.push(diagnostic);
+        Failed
+    }
+
+    pub(crate) fn is_exhausted(&self) -> bool {
+        self.spent > limits::COMPUTED_BYTES.max
+    }
+
+    /// Counts memory before it is taken, since many values within the limit for one could still fill it.
+    pub(crate) fn spend(&mut self, bytes: usize, span: Span) -> Result<(), Failed> {
+        if self.is_exhausted() {
+            return Err(Failed);
+        }
+        self.spent = self.spent.saturating_add(bytes);
+        limits::COMPUTED_BYTES.check(self.spent, span).map_err(|diagnostic| self.fail(diagnostic))
+    }
+}
+
+/// A comparison that was true.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Test {
+    pub(crate) left: Arc<Formula>,
+    pub(crate) relation: Operator,
+    pub(crate) right: Arc<Formula>,
+}
+
+impl Test {
+    pub(crate) fn holds(&self, conc: i64, dram: i64) -> bool {
+        let sides = self.left.evaluate(conc, dram).zip(self.right.evaluate(conc, dram));
+        sides.is_some_and(|(left, right)| operators::satisfies(left.cmp(&right), self.relation))
+    }
+
+    pub(crate) fn mentions(&self, variable: &Formula) -> bool {
+        self.left.mentions(variable) || self.right.mentions(variable)
+    }
+}
