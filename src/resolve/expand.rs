@@ -118,7 +118,7 @@ impl Expander {
                 }
                 let copied = bindings.iter().flatten().map(|datum| size_of::<Datum>() + datum.own_bytes()).sum();
                 ledger.spend(copied, span)?;
-                let parents: Result<Vec<_>, _> = parents.iter().map(|parent| Ok((text(parent, bindings, ledger)?, parent.span))).collect();
+                let parents: Result<Vec<_>, Failed> = parents.iter().map(|parent| Ok((text(parent, bindings, ledger)?, parent.span))).collect();
                 let mut inner = Vec::new();
                 let damaged = self.members(&body.members, bindings, &mut inner, ledger).is_err() || parents.is_err() || body.damaged;
                 let id = self.layers.len();

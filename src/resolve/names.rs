@@ -186,7 +186,9 @@ impl<'m> Resolver<'m> {
         // Hash order would make the choice between equally near names differ from run to run.
         known.sort_unstable();
         known.extend(self.place.bindings.iter().map(Text::as_str));
-        known.extend(Setting::all().map(Setting::name).chain(ReadOnly::ALL.map(ReadOnly::name)).chain(["super"]));
+        known.extend(Setting::all().map(|setting| setting.name() as &str));
+        known.extend(ReadOnly::ALL.map(ReadOnly::name));
+        known.push("super");
         let is_operand = |word: &str| known.contains(&word) || word.parse::<i64>().is_ok();
         let difference = whole.match_indices('-').take(MOST_NAME_PARTS).map(|(at, _)| (&whole[..at], &whole[at + 1..]));
         if let Some((left, right)) = difference.into_iter().find(|(left, right)| is_operand(left) && is_operand(right)) {
