@@ -26,6 +26,7 @@ pub(crate) const TOKENS: Limit = Limit::new("length", 1 << 31, "tokens");
 pub(crate) const BAND_POINTS: Limit = Limit::new("band size", 1024, "points");
 pub(crate) const BAND_SEGMENTS: Limit = Limit::new("segment", 64, "segments in a band");
 pub(crate) const WORKERS: Limit = Limit::new("worker", 4096, "workers");
+pub(crate) const NODES: Limit = Limit::new("node", 1 << 24, "nodes");
 pub(crate) const WORKER_GPUS: Limit = Limit::new("worker size", 4096, "GPUs");
 
 #[derive(Clone, Copy)]

@@ -94,6 +94,13 @@ impl Item {
         Self { datum, span, literal: false }
     }
 
+    pub(crate) fn into_node(self) -> Node {
+        match self.datum {
+            Datum::Str(text) => Node { value: Value::Str(text), span: self.span, indirect: !self.literal, formula: None },
+            _ => self.to_node(),
+        }
+    }
+
     /// A typed thing becomes its spelling.
     pub(crate) fn to_node(&self) -> Node {
         let value = match &self.datum {

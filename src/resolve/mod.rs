@@ -9,7 +9,7 @@ mod names;
 mod plan;
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use constants::check_fact;
@@ -113,7 +113,7 @@ pub(crate) struct Assignment {
     /// The whole statement.
     pub(crate) span: Span,
     /// It decided a value in some deployment.
-    pub(crate) won: AtomicBool,
+    won: AtomicBool,
     /// A flag's slot on each engine, looked up once.
     pub(crate) slots: [OnceLock<Slot>; EngineKind::ALL.len()],
 }
@@ -165,6 +165,17 @@ enum Member {
 impl Assignment {
     pub(crate) fn new(setting: Setting, keys: Vec<Name>, scope: Reach, action: Action, key_span: Span, span: Span) -> Self {
         Self { setting, keys, scope, action, key_span, span, won: AtomicBool::new(false), slots: Default::default() }
+    }
+
+    pub(crate) fn mark_won(&self) {
+        // Every core reads this assignment, and a needless write would take its cache line from the others.
+        if !self.has_won() {
+            self.won.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub(crate) fn has_won(&self) -> bool {
+        self.won.load(Ordering::Relaxed)
     }
 
     /// As source spells it, without the role.

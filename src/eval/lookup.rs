@@ -1,0 +1,220 @@
+//! The one rule for merging: the last step that holds wins, and later steps below it change its keys.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::table::{Keys, Slots, Step};
+use super::{Frame, Point, Task};
+use crate::deployment::RoleKind;
+use crate::diagnostic::Diagnostic;
+use crate::engine::{self, Settings};
+use crate::expr::{self, Datum, Facts, Failed, Field, Item, Record, Setting, TermKind};
+use crate::resolve::{Action, Reach, check_fact};
+use crate::value::{Entry, Map, Node, Text, Value};
+
+/// A slot's value, with the step whose spelling is written.
+pub(super) struct Found<'t> {
+    pub(super) item: Item,
+    pub(super) step: Option<Step<'t>>,
+}
+
+type Lookup<'t> = Result<Option<Found<'t>>, Failed>;
+
+impl<'t> Point<'t> {
+    /// The value at `path` below a slot. All of `steps` agree on their first `depth` keys.
+    pub(super) fn find(&mut self, steps: &[Step<'t>], depth: usize, path: &[&str], role: Option<RoleKind>) -> Lookup<'t> {
+        self.descend(steps, depth, None, path, role)
+    }
+
+    fn descend(&mut self, steps: &[Step<'t>], depth: usize, inherited: Option<Item>, path: &[&str], role: Option<RoleKind>) -> Lookup<'t> {
+        let (base, later) = match self.last_holding(steps, depth, role)? {
+            Some(at) => (self.value(&steps[at], role)?.map(|item| Found { item, step: Some(steps[at]) }), &steps[at + 1..]),
+            None => (inherited.map(|item| Found { item, step: None }), steps),
+        };
+        let Some((key, rest)) = path.split_first() else {
+            let is_plain = later.iter().all(|step| step.depth() <= depth && !matches!(step.assignment.action, Action::MakeMap));
+            return if is_plain { Ok(base) } else { self.amend(base, later, depth, role) };
+        };
+        let below: Vec<Step> = later.iter().filter(|step| step.depth() > depth && step.key(depth).0 == *key).copied().collect();
+        let inherited = match base {
+            Some(Found { item, .. }) => self.opened(item.clone())?.field(key, item.span, &mut self.ledger)?,
+            None => None,
+        };
+        self.descend(&below, depth + 1, inherited, rest, role)
+    }
+
+    /// The last step that holds and replaces the whole value at `depth`.
+    pub(super) fn last_holding(&mut self, steps: &[Step<'t>], depth: usize, role: Option<RoleKind>) -> Result<Option<usize>, Failed> {
+        for (at, step) in steps.iter().enumerate().rev() {
+            if step.depth() <= depth && !matches!(step.assignment.action, Action::MakeMap) && self.holds(step, role)? {
+                step.assignment.mark_won();
+                return Ok(Some(at));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Applies the steps that reach below a value.
+    fn amend(&mut self, base: Option<Found<'t>>, steps: &[Step<'t>], depth: usize, role: Option<RoleKind>) -> Lookup<'t> {
+        let mut groups = Slots::default();
+        let (mut last, mut keeps_empty) = (None, false);
+        for step in steps {
+            let makes_map = matches!(step.assignment.action, Action::MakeMap);
+            if step.depth() > depth {
+                groups.entry(step.key(depth).0).or_default().push(*step);
+            } else if makes_map && self.holds(step, role)? {
+                step.assignment.mark_won();
+                (last, keeps_empty) = (Some(*step), true);
+            }
+        }
+        let opened = base.as_ref().map(|found| self.opened(found.item.clone())).transpose()?;
+        let mut record = if let Some(Datum::Map(record)) = &opened { record.content.clone() } else { Record::default() };
+        let (had_keys, mut failed) = (record.len(), false);
+        for (key, group) in &groups {
+            let inherited = record.get(*key).map(|field| field.item.clone());
+            match self.descend(group, depth + 1, inherited, &[], role) {
+                Ok(Some(Found { item, step: Some(step) })) => {
+                    last = last.filter(|last: &Step| last.position > step.position).or(Some(step));
+                    record.insert((*key).into(), Field { key_span: step.key(depth).1, item });
+                }
+                Ok(Some(Found { item, step: None })) => drop(record.entry((*key).into()).and_modify(|field| field.item = item)),
+                Ok(None) => drop(record.shift_remove(*key)),
+                Err(Failed) => failed = true,
+            }
+        }
+        if failed {
+            return Err(Failed);
+        }
+        if record.is_empty() && !keeps_empty {
+            return Ok(base.filter(|_| had_keys == 0));
+        }
+        let step = last.or(base.as_ref().and_then(|found| found.step));
+        let own_span = step.filter(|step| depth > 0 && step.depth() >= depth).map(|step| step.key(depth - 1).1);
+        let span = base.as_ref().map(|found| found.item.span).or(own_span).unwrap_or(steps[0].assignment.span);
+        let datum = match opened {
+            Some(Datum::Model(facts)) if depth == 0 => Datum::Model(self.with_facts(Setting::Model, &facts, record)?),
+            Some(Datum::Hardware(facts)) if depth == 0 => Datum::Hardware(self.with_facts(Setting::Hardware, &facts, record)?),
+            _ => Datum::map(record, span, &mut self.ledger)?,
+        };
+        Ok(Some(Found { item: Item::computed(datum, span), step }))
+    }
+
+    /// Text that holds a JSON object opens into a map, so that one key of a flag written as JSON can be set or read.
+    fn opened(&mut self, item: Item) -> Result<Datum, Failed> {
+        match &item.datum {
+            Datum::Str(text) if text.trim_start().starts_with('{') => match Node::parse_json(text, item.span) {
+                Ok(node) => Datum::from_value(&node, item.span, &mut self.ledger),
+                Err(why) => Err(self.fail(Diagnostic::error("type", item.span, format!("a key of this is used, but it is not JSON: {why}")))),
+            },
+            _ => Ok(item.datum),
+        }
+    }
+
+    fn with_facts(&mut self, setting: Setting, facts: &Facts, changes: Record) -> Result<Arc<Facts>, Failed> {
+        let mut facts = facts.clone();
+        for (key, Field { key_span, item }) in changes {
+            check_fact(setting, &key, &item, &mut self.ledger)?;
+            facts.stated.insert(Entry { key, key_span, node: item.to_node() });
+        }
+        Ok(Arc::new(facts))
+    }
+
+    pub(super) fn holds(&mut self, step: &Step<'t>, role: Option<RoleKind>) -> Result<bool, Failed> {
+        let scope = &step.assignment.scope;
+        if !scope.includes(role) || scope.conditions.is_empty() {
+            return Ok(scope.includes(role));
+        }
+        let task = Task { position: step.position, role, is_condition: true };
+        Ok(matches!(self.once(task, step, |frame| frame.satisfies(scope).map(Datum::Bool))?, Datum::Bool(true)))
+    }
+
+    /// What a step gives its slot.
+    pub(super) fn value(&mut self, step: &Step<'t>, role: Option<RoleKind>) -> Result<Option<Item>, Failed> {
+        let Some(item) = self.assigned(step, role)? else { return Ok(None) };
+        let setting = step.assignment.setting;
+        let written = match (step.keys, role) {
+            (Keys::Flag(_), _) if setting.cap().is_some() => return self.cap(setting, item).map(Some),
+            (Keys::Flag(slot), Some(role)) => {
+                let mut below = Map::default();
+                for (path, value) in self.group(step, &item, role)?.flags.iter().filter(|(path, _)| path.starts_with(slot)) {
+                    below.set_at(&path[slot.len() - 1..], Node::derived(value.clone(), item.span));
+                }
+                below.into_iter().next().map(|entry| entry.node.value)
+            }
+            (Keys::Variable(slot), Some(role)) => {
+                self.group(step, &item, role)?.env.iter().find(|(name, _)| *name == slot).map(|(_, value)| value.clone())
+            }
+            _ => return Ok(Some(item)),
+        };
+        written.map(|value: Value| Ok(Item::computed(Datum::from_value(&value, item.span, &mut self.ledger)?, item.span))).transpose()
+    }
+
+    /// The value on the right of a step's assignment.
+    pub(super) fn assigned(&mut self, step: &Step<'t>, role: Option<RoleKind>) -> Result<Option<Item>, Failed> {
+        let Action::Set { value, literal } = &step.assignment.action else { return Ok(None) };
+        let datum = match &value.kind {
+            TermKind::Constant(datum) => datum.clone(),
+            _ => self.once(Task { position: step.position, role, is_condition: false }, step, |frame| expr::evaluate(value, frame))?,
+        };
+        Ok(Some(Item { datum, span: value.span, literal: *literal }))
+    }
+
+    fn cap(&mut self, setting: Setting, item: Item) -> Result<Item, Failed> {
+        match (setting, &item.datum) {
+            // A key that a typed setting stands for is not in the text, so no fix may rename it.
+            (_, Datum::Int(..)) | (Setting::Memory, Datum::Decimal(_)) => Ok(Item { literal: false, ..item }),
+            (Setting::Memory, other) => Err(self.fail(expr::mismatch("a fraction such as 0.85", other, item.span))),
+            (_, other) => Err(self.fail(expr::mismatch("an integer", other, item.span))),
+        }
+    }
+
+    /// The flags and variables that a `parallel` or `speculative` assignment stands for.
+    pub(super) fn group(&mut self, step: &Step<'t>, item: &Item, role: RoleKind) -> Result<Rc<Settings>, Failed> {
+        let task = Task { position: step.position, role: Some(role), is_condition: false };
+        if let Some((_, known)) = self.groups.iter().find(|(known, _)| *known == task) {
+            return known.clone();
+        }
+        let (engine, release) = (engine::of(self.engine()?), self.release()?);
+        let unsupported = |why: String| Diagnostic::error("unsupported-setting", item.span, why);
+        let by_convention = step.assignment.scope.roles.is_empty();
+        let settings = match (step.assignment.setting, &item.datum) {
+            (Setting::Parallel, Datum::Parallel(parallel)) => engine.write_parallel(parallel, release).map_err(unsupported),
+            (Setting::Parallel, other) => Err(expr::mismatch("`tp(n)`, `tep(n)` or `dep(n)`", other, item.span)),
+            (_, Datum::Speculative(None)) => Ok(Settings::default()),
+            (_, Datum::Speculative(Some(speculative))) => engine.write_speculative(speculative, role, by_convention, release).map_err(unsupported),
+            (_, other) => Err(expr::mismatch("`none`, or a method such as `mtp(2)`", other, item.span)),
+        };
+        let settings = settings.map(Rc::new).map_err(|fault| self.fail(fault));
+        self.groups.push((task, settings.clone()));
+        settings
+    }
+
+    /// Each slot of a section as an entry, under the winner's spelling. One that fails is left out.
+    pub(super) fn entries(&mut self, slots: &Slots<'t>, role: Option<RoleKind>, mut add: impl FnMut(&mut Self, Text, crate::source::Span, Item)) {
+        for steps in slots.values() {
+            let found = self.find(steps, 1, &[], role).and_then(|found| {
+                found.iter().try_for_each(|found| self.ledger.spend(found.item.datum.deep_bytes(), found.item.span))?;
+                Ok(found)
+            });
+            match found {
+                Ok(Some(Found { item, step: Some(step) })) => {
+                    let (key, key_span) = step.key(0);
+                    add(self, key.into(), key_span, item);
+                }
+                Ok(_) => {}
+                Err(Failed) => self.partial = true,
+            }
+        }
+    }
+}
+
+impl Frame<'_, '_> {
+    pub(super) fn satisfies(&mut self, scope: &Reach) -> Result<bool, Failed> {
+        for (condition, expected) in &scope.conditions {
+            if expr::expect_bool(condition, self)? != *expected {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,162 @@
+//! A plan's assignments, sorted by the slot that each one sets.
+
+use std::cell::OnceCell;
+use std::sync::OnceLock;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use smallvec::SmallVec;
+
+use crate::deployment::EngineKind;
+use crate::engine::{self, FlagPath};
+use crate::expr::{Datum, ReadOnly, Reference, Setting, Term, TermKind};
+use crate::resolve::{Action, Assignment, Plan, Reach};
+use crate::source::Span;
+use crate::syntax::ast::{Name, Operator};
+use crate::value::Text;
+
+/// The tokens that an accuracy job gets beyond its input and output, as InferenceX gives them.
+const ACCURACY_HEADROOM: i64 = 256;
+
+pub(crate) struct Table<'p> {
+    pub(super) plan: &'p Plan<'p>,
+    /// For a harness script's accuracy job.
+    pub(super) accuracy: bool,
+    /// The position of the variant's first assignment.
+    pub(super) variant_start: usize,
+    /// By setting, and in their order within each.
+    steps: Vec<Step<'p>>,
+    pub(super) variables: Slots<'p>,
+    /// Which keys share a slot depends on the engine.
+    by_engine: [OnceCell<Worker<'p>>; EngineKind::ALL.len()],
+}
+
+pub(super) struct Worker<'p> {
+    pub(super) flags: Slots<'p>,
+    pub(super) env: Slots<'p>,
+}
+
+/// The steps of each slot, in the order of first assignment.
+pub(super) type Slots<'p> = IndexMap<&'p str, SmallVec<[Step<'p>; 1]>, RandomState>;
+
+/// One assignment's effect on one slot. `parallel` and `speculative` make a step for each slot of their group.
+#[derive(Clone, Copy)]
+pub(super) struct Step<'p> {
+    /// Counts the plan's assignments, so a later one has a higher position.
+    pub(super) position: usize,
+    pub(super) assignment: &'p Assignment,
+    pub(super) bindings: &'p [Option<Datum>],
+    pub(super) keys: Keys<'p>,
+    /// It spells its flag `no-NAME`.
+    pub(super) negated: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Keys<'p> {
+    Stated(&'p [Name]),
+    /// A flag that a typed setting stands for.
+    Flag(FlagPath),
+    /// A variable that a typed setting stands for.
+    Variable(&'static str),
+}
+
+impl<'p> Step<'p> {
+    pub(super) fn depth(&self) -> usize {
+        match self.keys {
+            Keys::Stated(keys) => keys.len(),
+            Keys::Flag(path) => path.len(),
+            Keys::Variable(_) => 1,
+        }
+    }
+
+    /// A key as it is spelt, with its place.
+    pub(super) fn key(&self, depth: usize) -> (&'p str, Span) {
+        match self.keys {
+            Keys::Stated(keys) => (&keys[depth].text, keys[depth].span),
+            Keys::Flag(path) => (path[depth], self.assignment.key_span),
+            Keys::Variable(name) => (name, self.assignment.key_span),
+        }
+    }
+}
+
+impl<'p> Table<'p> {
+    /// `accuracy` comes from [`accuracy_context`], and makes this the table of an accuracy job.
+    pub(crate) fn new(plan: &'p Plan<'p>, accuracy: Option<&'p Assignment>) -> Self {
+        let sizes = |layers: &[&crate::resolve::Layer]| layers.iter().map(|layer| layer.body.assignments.len()).sum::<usize>();
+        let stated = plan.layers.iter().flat_map(|layer| layer.body.assignments.iter().map(|assignment| (assignment, layer.bindings.as_slice())));
+        let mut steps = Vec::with_capacity(sizes(&plan.layers) + 1);
+        for (position, (assignment, bindings)) in stated.chain(accuracy.map(|assignment| (assignment, &[][..]))).enumerate() {
+            steps.push(Step { position, assignment, bindings, keys: Keys::Stated(&assignment.keys), negated: false });
+        }
+        steps.sort_by_key(|step| step.assignment.setting as usize);
+        let variant_start = sizes(&plan.layers[..plan.variant_start]);
+        let mut table = Self { plan, accuracy: accuracy.is_some(), variant_start, steps, variables: Slots::default(), by_engine: Default::default() };
+        let mut variables = Slots::default();
+        table.steps(Setting::Let).iter().for_each(|step| variables.entry(step.key(0).0).or_default().push(*step));
+        table.variables = variables;
+        table
+    }
+
+    pub(super) fn steps(&self, setting: Setting) -> &[Step<'p>] {
+        let start = self.steps.partition_point(|step| (step.assignment.setting as usize) < setting as usize);
+        let rest = &self.steps[start..];
+        &rest[..rest.partition_point(|step| step.assignment.setting == setting)]
+    }
+
+    pub(super) fn worker(&self, kind: EngineKind) -> &Worker<'p> {
+        self.by_engine[kind as usize].get_or_init(|| {
+            let mut steps: Vec<&Step> = self.steps.iter().filter(|step| step.assignment.setting.is_per_role()).collect();
+            steps.sort_by_key(|step| step.position);
+            let slots = || Slots::with_capacity_and_hasher(steps.len(), RandomState::default());
+            let mut worker = Worker { flags: slots(), env: slots() };
+            steps.into_iter().for_each(|step| worker.add(*step, kind));
+            worker
+        })
+    }
+}
+
+impl<'p> Worker<'p> {
+    fn add(&mut self, step: Step<'p>, kind: EngineKind) {
+        let assignment = step.assignment;
+        match (assignment.setting, assignment.keys.first()) {
+            (Setting::Flags, Some(key)) => {
+                let slot = assignment.slots[kind as usize].get_or_init(|| engine::of(kind).slot(&key.text));
+                self.flags.entry(&slot.name).or_default().push(Step { negated: slot.negated, ..step });
+            }
+            (Setting::Env, Some(key)) => self.env.entry(&key.text).or_default().push(step),
+            // Unsetting a whole section ends each slot that it has so far.
+            (Setting::Flags, None) => self.flags.values_mut().for_each(|steps| steps.push(step)),
+            (Setting::Env, None) => self.env.values_mut().for_each(|steps| steps.push(step)),
+            (setting, _) => {
+                for (_, slot, path) in typed_slots(kind).iter().filter(|(owner, ..)| *owner == setting) {
+                    self.flags.entry(slot).or_default().push(Step { keys: Keys::Flag(path), ..step });
+                }
+                for name in engine::of(kind).speculative_variables().iter().filter(|_| setting == Setting::Speculative) {
+                    self.env.entry(name).or_default().push(Step { keys: Keys::Variable(name), ..step });
+                }
+            }
+        }
+    }
+}
+
+/// Each flag that a typed setting stands for, with the name of its slot.
+pub(super) fn typed_slots(kind: EngineKind) -> &'static [(Setting, Text, FlagPath)] {
+    static SLOTS: [OnceLock<Vec<(Setting, Text, FlagPath)>>; EngineKind::ALL.len()] = [const { OnceLock::new() }; _];
+    SLOTS[kind as usize].get_or_init(|| {
+        let engine = engine::of(kind);
+        let parallel = engine.parallel_slots().iter().map(|path| (Setting::Parallel, *path));
+        let speculative = engine.speculative_slots().iter().map(|path| (Setting::Speculative, *path));
+        let caps = Setting::all().filter_map(|setting| Some((setting, engine.cap_flag(setting.cap()?)?)));
+        parallel.chain(speculative).chain(caps).map(|(setting, path)| (setting, engine.slot(path[0]).name, path)).collect()
+    })
+}
+
+/// `when has(isl) { context = isl + osl + 256 }`, which comes last in an accuracy job.
+pub(crate) fn accuracy_context(span: Span) -> Assignment {
+    let term = |kind| Box::new(Term { kind, span });
+    let read = |name| term(TermKind::Read(Reference::ReadOnly(name)));
+    let lengths = term(TermKind::Binary(Operator::Add, read(ReadOnly::Isl), read(ReadOnly::Osl)));
+    let value = *term(TermKind::Binary(Operator::Add, lengths, term(TermKind::Constant(Datum::int(ACCURACY_HEADROOM)))));
+    let scope = Reach { roles: Vec::new(), conditions: vec![(term(TermKind::Has(read(ReadOnly::Isl))).into(), true)] };
+    Assignment::new(Setting::Context, Vec::new(), scope, Action::Set { value, literal: false }, span, span)
+}

@@ -1,0 +1,170 @@
+//! A role's flags, variables and counts.
+
+use super::Point;
+use super::table::Slots;
+use crate::deployment::{EngineKind, RoleKind};
+use crate::diagnostic::Diagnostic;
+use crate::engine::{self, Layout, Speculative};
+use crate::expr::{self, Datum, Failed, Item, Setting};
+use crate::limits;
+use crate::source::Span;
+use crate::value::{Entry, Map, Node, Text, Value};
+
+pub(super) struct Worker {
+    pub(super) kind: RoleKind,
+    pub(super) workers: i64,
+    pub(super) gpus: (i64, Span),
+    /// As stated. Zero is `colocate`.
+    pub(super) nodes: Option<(i64, Span)>,
+    pub(super) flags: Map,
+    pub(super) env: Map,
+    /// The accepted length, which is not yet pinned in the flags.
+    pub(super) acceptance: Option<Node>,
+}
+
+impl<'t> Point<'t> {
+    pub(super) fn worker(&mut self, kind: RoleKind, workers: i64) -> Result<Worker, Failed> {
+        let engine = self.engine()?;
+        let slots = self.table.worker(engine);
+        let flags = self.flags(&slots.flags, kind, engine);
+        let mut env = Map::with_capacity(slots.env.len());
+        self.entries(&slots.env, Some(kind), |point, key, key_span, item| {
+            let entry = point.variable(Entry { key, key_span, node: Node::default() }, item);
+            point.partial |= entry.map(|entry| env.push(entry)).is_err();
+        });
+        let (typed, gpus, nodes) = (self.check_typed(kind, engine), self.gpus(kind), self.nodes(kind));
+        let acceptance = typed.and_then(|()| self.acceptance(kind, &flags, &env))?;
+        Ok(Worker { kind, workers, gpus: gpus?, nodes: nodes?, flags, env, acceptance })
+    }
+
+    fn flags(&mut self, slots: &Slots<'t>, role: RoleKind, engine: EngineKind) -> Map {
+        let mut flags = Map::with_capacity(slots.len());
+        self.entries(slots, Some(role), |point, key, key_span, item| {
+            let is_false = matches!(item.datum, Datum::Bool(false));
+            let negation = is_false.then(|| engine::of(engine).negation(&key, point.release().ok()?)).flatten();
+            flags.push(match negation {
+                Some(key) => Entry { key, key_span, node: Node::derived(true, item.span) },
+                None => Entry { key, key_span, node: item.into_node() },
+            });
+        });
+        flags
+    }
+
+    /// Gives an entry the text of a value. An integer keeps its formula.
+    pub(super) fn variable(&mut self, entry: Entry, item: Item) -> Result<Entry, Failed> {
+        if !is_variable_name(&entry.key) {
+            let fault = Diagnostic::error("unsupported-setting", entry.key_span, format!("a shell cannot export `{}`", entry.key));
+            self.fail(fault.help("a variable's name has letters, digits and `_`, and does not start with a digit"));
+        }
+        match item.datum {
+            Datum::Null => {
+                let fault = expr::mismatch("a value for the variable", &item.datum, item.span);
+                return Err(self.fail(fault.help(r#"write "" for an empty variable, or remove it with `unset`"#)));
+            }
+            Datum::List(_) | Datum::Map(_) => expr::pin(&item.datum, &mut self.ledger),
+            _ => {}
+        }
+        let mut node = item.into_node();
+        if node.as_str().is_none() {
+            node.value = Value::Str(node.to_text());
+        }
+        Ok(Entry { node, ..entry })
+    }
+
+    /// A typed setting that stands for no flag of this engine would otherwise be dropped without a word.
+    fn check_typed(&mut self, role: RoleKind, engine: EngineKind) -> Result<(), Failed> {
+        let typed = [Setting::Parallel, Setting::Speculative, Setting::Batch, Setting::Memory, Setting::Context];
+        for setting in typed.into_iter().filter(|setting| super::table::typed_slots(engine).iter().all(|(owner, ..)| owner != setting)) {
+            let found = self.find(self.table.steps(setting), 0, &[], Some(role))?;
+            if let Some(found) = found.filter(|found| !matches!(found.item.datum, Datum::Speculative(None))) {
+                let message = format!("`{}` has no meaning for {}", setting.name(), engine::of(engine).title());
+                return Err(self.fail(Diagnostic::error("unsupported-setting", found.item.span, message)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Only the named flags, so that another flag may read what these give.
+    fn some_flags(&mut self, names: &[&str], role: RoleKind) -> Result<Map, Failed> {
+        let kind = self.engine()?;
+        let mut flags = Map::default();
+        for name in names {
+            let Some(steps) = self.table.worker(kind).flags.get(engine::of(kind).slot(name).name.as_str()) else { continue };
+            if let Some(super::lookup::Found { item, step: Some(step) }) = self.find(steps, 1, &[], Some(role))? {
+                expr::pin(&item.datum, &mut self.ledger);
+                flags.set(step.key(0).0, item.into_node());
+            }
+        }
+        Ok(flags)
+    }
+
+    pub(super) fn layout(&mut self, role: RoleKind) -> Result<Layout, Failed> {
+        let engine = engine::of(self.engine()?);
+        Ok(engine.layout(&self.some_flags(engine.layout_inputs(), role)?))
+    }
+
+    pub(super) fn speculation(&mut self, role: RoleKind) -> Result<Option<Speculative>, Failed> {
+        let engine = engine::of(self.engine()?);
+        Ok(engine.speculation(&self.some_flags(engine.speculation_inputs(), role)?, &Map::default()))
+    }
+
+    /// The GPUs of each worker, and the line that decides them.
+    pub(super) fn gpus(&mut self, role: RoleKind) -> Result<(i64, Span), Failed> {
+        if let Some(item) = self.stated(Setting::Gpus, &[], Some(role), usize::MAX)? {
+            return Ok((item.count(limits::WORKER_GPUS, &mut self.ledger)?, item.span));
+        }
+        let engine = engine::of(self.engine()?);
+        let flags = self.some_flags(engine.layout_inputs(), role)?;
+        let largest = flags.iter().max_by_key(|entry| entry.node.as_int());
+        let span = largest.map_or(self.table.plan.recipe.span, |entry| entry.node.span);
+        let gpus = engine.layout(&flags).gpus.max(1);
+        limits::WORKER_GPUS.check(gpus as usize, span).map(|()| (gpus, span)).map_err(|fault| self.fail(fault))
+    }
+
+    fn nodes(&mut self, role: RoleKind) -> Result<Option<(i64, Span)>, Failed> {
+        let Some(item) = self.stated(Setting::Nodes, &[], Some(role), usize::MAX)? else { return Ok(None) };
+        match item.datum {
+            Datum::Colocate if role == RoleKind::Decode => Ok(Some((0, item.span))),
+            Datum::Colocate => {
+                let fault = Diagnostic::error("type", item.span, format!("{} workers have no other role's nodes to share", role.name()));
+                Err(self.fail(fault.help("write `decode.nodes = colocate`")))
+            }
+            _ => Ok(Some((item.count(limits::NODES, &mut self.ledger)?, item.span))),
+        }
+    }
+
+    fn acceptance(&mut self, role: RoleKind, flags: &Map, env: &Map) -> Result<Option<Node>, Failed> {
+        let steps = self.table.steps(Setting::Speculative);
+        let has_pin = |point: &mut Self| {
+            let found = point.find(steps, 0, &[], Some(role))?;
+            Ok(found.and_then(|found| match found.item.datum {
+                Datum::Speculative(Some(stated)) => Some((stated.acceptance.clone()?, found.item.span)),
+                _ => None,
+            }))
+        };
+        let Some((pin, span)) = has_pin(self)?.filter(|_| !self.table.accuracy) else { return Ok(None) };
+        let Some(speculation) = engine::of(self.engine()?).speculation(flags, env) else { return Ok(None) };
+        let Value::List(curve) = pin else { return Ok(Some(Node::derived(pin, span))) };
+        let length = usize::try_from(speculation.tokens.saturating_sub(1)).ok().and_then(|at| curve.get(at));
+        length.map(|length| Some(Node::derived(length.value.clone(), span))).ok_or_else(|| {
+            let message = format!("`acceptance` lists {} lengths, so it has none for k = {}", curve.len(), speculation.tokens);
+            self.fail(Diagnostic::error("type", span, message))
+        })
+    }
+
+    /// Named lines of shell, in the order of their first assignment.
+    pub(super) fn shell_lines(&mut self, setting: Setting, path: &[&str]) -> Vec<Text> {
+        let mut lines = Vec::new();
+        for entry in self.section(setting, path) {
+            match entry.node.value {
+                Value::Str(line) => lines.push(line),
+                other => drop(self.fail(Diagnostic::error("type", entry.node.span, format!("expected a line of shell, found {}", other.kind())))),
+            }
+        }
+        lines
+    }
+}
+
+pub(crate) fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}

@@ -1,0 +1,157 @@
+//! Expands a program into its families, bands and jobs, and checks each job. This is the work that runs on all cores.
+
+mod band;
+mod fixes;
+mod segments;
+mod unused;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+pub(crate) use segments::{Outcome, Segment};
+
+use crate::config::Config;
+use crate::deployment::{Schema, Target};
+use crate::diagnostic::{self, Diagnostic};
+pub(crate) use crate::eval::{Extras, Job};
+use crate::expr::Workload;
+use crate::limits;
+use crate::resolve::{Layer, Program, Recipe};
+use crate::source::Span;
+use crate::value::Text;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'a> {
+    pub(crate) config: &'a Config,
+    /// From the command line.
+    pub(crate) target: Option<Target>,
+}
+
+impl Options<'_> {
+    /// The version for a recipe that has no `srt-version`.
+    pub(crate) fn usual_target(&self) -> Target {
+        self.target.or(self.config.target).unwrap_or(Target::any(Schema::V2))
+    }
+}
+
+/// A recipe, or one variant of it.
+pub(crate) struct Family<'p> {
+    pub(crate) recipe: &'p Layer,
+    pub(crate) variant: Option<&'p Layer>,
+    /// Its file, relative to the project.
+    pub(crate) source: &'p Path,
+    pub(crate) bands: Vec<Band<'p>>,
+    /// What was found in this family alone, before it is merged with the rest.
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// No error, and nothing lost to one elsewhere. Only then may it be written.
+    pub(crate) is_sound: bool,
+}
+
+/// One band at one workload.
+pub(crate) struct Band<'p> {
+    /// `None` in a recipe that has no bands.
+    pub(crate) layer: Option<&'p Layer>,
+    pub(crate) workload: Option<Workload>,
+    /// The listed concurrencies that are not skipped, in their order.
+    pub(crate) points: Vec<i64>,
+    pub(crate) skipped: Vec<Skipped>,
+    /// One for all points, or one for each.
+    pub(crate) jobs: Vec<Arc<Job>>,
+    /// What a script does at each `CONC`, in rising order.
+    pub(crate) segments: Vec<Segment>,
+    /// The same for a harness script's accuracy job. Empty outside `inferencex`.
+    pub(crate) accuracy_segments: Vec<Segment>,
+}
+
+pub(crate) struct Skipped {
+    /// `None` in a band that has no `conc`.
+    pub(crate) conc: Option<i64>,
+    pub(crate) reason: Text,
+    pub(crate) span: Span,
+}
+
+impl Family<'_> {
+    /// `<recipe>[-<variant>]`
+    pub(crate) fn name(&self) -> String {
+        self.variant.map_or_else(|| self.recipe.name.to_string(), |variant| format!("{}-{}", self.recipe.name, variant.name))
+    }
+
+    /// The folder of its outputs.
+    pub(crate) fn folder(&self) -> &Path {
+        self.source.parent().unwrap_or(Path::new(""))
+    }
+
+    pub(crate) fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.bands.iter().flat_map(|band| band.jobs.iter().map(Arc::as_ref))
+    }
+}
+
+impl Band<'_> {
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.layer.map(|layer| layer.name.as_str())
+    }
+}
+
+/// What all the recipes of one run share.
+struct Run<'a> {
+    program: &'a Program,
+    options: Options<'a>,
+    deployments: AtomicUsize,
+}
+
+impl Run<'_> {
+    /// Counts deployments before they are made, and says whether the run is still within its limit.
+    fn admits(&self, more: usize) -> bool {
+        self.deployments.fetch_add(more, Ordering::Relaxed) + more <= limits::DEPLOYMENTS.max
+    }
+}
+
+/// Gives each family to `each` and keeps only the result, so that a large build never holds all its deployments.
+///
+/// Results are in the order of the source. `diagnostics` holds those of `resolve`, and ends up merged and levelled.
+pub(crate) fn expand<'p, T: Send>(program: &'p Program, options: Options<'p>, diagnostics: &mut Vec<Diagnostic>, each: impl Fn(Family<'p>) -> T + Sync) -> Vec<T> {
+    let run = Run { program, options, deployments: AtomicUsize::new(0) };
+    let results: Vec<(Vec<T>, Vec<Diagnostic>)> = program.recipes.par_iter().map(|recipe| expand_recipe(&run, *recipe, &each)).collect();
+    let mut kept = Vec::with_capacity(results.len());
+    if let Some(first) = program.recipes.first().filter(|_| !run.admits(0)) {
+        // Which recipe passed the limit depends on the threads, so none of their findings is reported.
+        diagnostics.push(limits::DEPLOYMENTS.exceeded(program.layers[first.layer].span).help("build fewer files at once"));
+    } else {
+        for (results, mut found) in results {
+            kept.extend(results);
+            diagnostics.append(&mut found);
+        }
+        let mut late = unused::report(program, diagnostics);
+        options.config.apply_levels(&mut late);
+        diagnostics.append(&mut late);
+    }
+    *diagnostics = diagnostic::merge(std::mem::take(diagnostics));
+    kept
+}
+
+fn expand_recipe<'p, T>(run: &Run<'p>, recipe: Recipe, each: &impl Fn(Family<'p>) -> T) -> (Vec<T>, Vec<Diagnostic>) {
+    let (mut results, mut diagnostics) = (Vec::new(), Vec::new());
+    if !run.admits(0) {
+        return (results, diagnostics);
+    }
+    let source = run.program.roots[recipe.root].as_path();
+    for planned in run.program.families(recipe, &mut diagnostics) {
+        let expand = |plan| band::expand(run, plan, source);
+        // Handing one band to the pool costs more than it saves.
+        let expanded: Vec<_> = if planned.plans.len() == 1 { planned.plans.iter().map(expand).collect() } else { planned.plans.par_iter().map(expand).collect() };
+        let is_sound = diagnostics.iter().all(|diagnostic: &Diagnostic| diagnostic.rule != "declaration");
+        let mut family = Family { recipe: planned.recipe, variant: planned.variant, source, bands: Vec::new(), diagnostics: Vec::new(), is_sound };
+        for mut plan in expanded {
+            family.is_sound &= plan.is_sound;
+            family.bands.append(&mut plan.bands);
+            family.diagnostics.append(&mut plan.diagnostics);
+        }
+        diagnostics.extend(family.diagnostics.iter().cloned());
+        if run.admits(0) {
+            results.push(each(family));
+        }
+    }
+    (results, diagnostics)
+}
