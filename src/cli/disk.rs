@@ -36,6 +36,17 @@ pub(super) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     Disk.read(path).map_err(|error| Failure::io("read", path, &error))
 }
 
+/// The way from one absolute folder to an absolute path.
+pub(super) fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let shared = path.iter().zip(folder).take_while(|(a, b)| a == b).count();
+    folder.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
+}
+
+/// A folder as a message names it.
+pub(super) fn shown(folder: &Path) -> String {
+    format!("{}/", folder.display().to_string().trim_end_matches('/'))
+}
+
 pub(crate) fn is_source(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "recipe")
 }
@@ -46,7 +57,7 @@ pub(crate) fn is_yaml(path: &Path) -> bool {
 }
 
 /// The wanted files below a folder, sorted. Hidden entries and linked folders are not entered.
-pub(super) fn walk(
+pub(crate) fn walk(
     folder: &Path,
     wanted: impl Fn(&Path) -> bool,
     excluded: impl Fn(&Path) -> bool,

@@ -1,8 +1,9 @@
 //! The command line. Disk, git and the terminal are reached only from here and from `lsp`.
 
+mod build;
 mod bump;
 mod changelog;
-mod check;
+pub(crate) mod check;
 pub(crate) mod disk;
 mod fmt;
 mod git;
@@ -36,6 +37,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Build(build::Args),
     Check(check::Args),
     Import(import::Args),
     Mtp(mtp::Args),
@@ -64,6 +66,7 @@ pub fn run() -> ExitCode {
 
 fn dispatch(command: Command) -> Outcome {
     match command {
+        Command::Build(args) => build::run(args),
         Command::Check(args) => check::run(args),
         Command::Import(args) => import::run(args),
         Command::Mtp(args) => mtp::run(args),
@@ -94,5 +97,11 @@ impl Failure {
     /// `action` completes "cannot": read, write, remove.
     fn io(action: &str, path: &Path, error: &io::Error) -> Self {
         Self::Message(format!("cannot {action} {}: {error}", path.display()))
+    }
+}
+
+impl From<crate::compile::Unreadable> for Failure {
+    fn from(root: crate::compile::Unreadable) -> Self {
+        Self::io("read", &root.path, &root.error)
     }
 }

@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::disk::{self, Disk};
 use super::{Failure, terminal};
+use crate::compile::Root;
 use crate::config::{self, Config};
 use crate::source::{Files, Sources, normalize};
 
@@ -22,6 +23,12 @@ pub(crate) struct Input {
     pub(crate) relative: PathBuf,
     /// Named on the command line, and not found in a folder.
     pub(crate) named: bool,
+}
+
+impl From<Input> for Root {
+    fn from(input: Input) -> Self {
+        Self { path: input.path, relative: input.relative }
+    }
 }
 
 impl Project {
@@ -47,6 +54,25 @@ impl Project {
             None => Config::default(),
         };
         Ok(Project { config, root, paths })
+    }
+
+    /// The `.recipe` files to compile. There is at least one.
+    pub(crate) fn roots(&self) -> Result<Vec<Root>, Failure> {
+        let inputs = self.inputs(disk::is_source)?;
+        if let Some(other) = inputs.iter().find(|input| !disk::is_source(&input.path)) {
+            let advice = if disk::is_yaml(&other.path) { "; `recipec import` turns YAML into one" } else { "" };
+            return Err(Failure::Message(format!("{} is not a .recipe file{advice}", other.path.display())));
+        }
+        if inputs.is_empty() {
+            let paths: Vec<String> = self.paths.iter().map(|path| path.display().to_string()).collect();
+            return Err(Failure::Message(format!("there is no .recipe file in {}; `recipec init` writes a first one", paths.join(" or "))));
+        }
+        Ok(inputs.into_iter().map(Root::from).collect())
+    }
+
+    /// Whether a file, given by its real path, lies in a folder that was named.
+    pub(crate) fn covers(&self, real_path: &Path) -> bool {
+        self.paths.iter().any(|path| path.is_dir() && real_path.starts_with(Disk.identity(path)))
     }
 
     /// Each named file, and the wanted files of each folder that are not excluded. No file comes twice.

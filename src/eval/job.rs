@@ -89,7 +89,7 @@ impl Point<'_> {
         let stem = file.strip_suffix(".yml").unwrap_or(&file);
         let (name, name_span) = name?.unwrap_or_else(|| (stem.rsplit('/').next().unwrap_or(stem).into(), file_span));
 
-        derive::refuse_overrides(&mut stated, topology.roles().map(|(role, _)| role), &mut self.ledger.diagnostics);
+        derive::refuse_overrides(&mut stated, &mut self.ledger.diagnostics);
         let nodes = node_counts(&workers, gpus_per_node.0, derive::spreads_workers(&stated));
         let is_one_server = topology == Topology::Aggregated(1) && nodes == [1];
         // Accuracy jobs share this YAML, so InferenceX's launcher pins the length itself.

@@ -1,1 +1,140 @@
-//! In progress.
+//! The srt-slurm fields that source's typed settings stand for, and what its `srt` block may not replace.
+
+use crate::deployment::{EngineKind, Schema};
+use crate::diagnostic::Diagnostic;
+use crate::source::Span;
+use crate::value::{Entry, Map, Node, Text, Value};
+
+/// The client that InferenceX's agentic recipes share.
+const AGENTIC_COMMAND: &str = "bash /infmax-workspace/benchmarks/multi_node/agentic_srt.sh";
+const AGENTIC_ENV: [(&str, &str); 4] =
+    [("INFMAX_CONTAINER_WORKSPACE", "/infmax-workspace"), ("RESULT_DIR", "/logs/agentic"), ("PORT", "8000"), ("IS_MULTINODE", "true")];
+
+pub(crate) struct Implied<'a> {
+    pub(crate) name: Node,
+    pub(crate) engine: (EngineKind, Span),
+    pub(crate) model_path: Node,
+    pub(crate) container: Node,
+    pub(crate) precision: Node,
+    pub(crate) gpu_type: Node,
+    pub(crate) gpus_per_node: Node,
+    pub(crate) benchmark: Option<(Benchmark, Span)>,
+    pub(crate) points: (&'a [i64], Span),
+    pub(crate) client_env: Map,
+    /// The job is one server that a script also starts, so the YAML must not put Dynamo before it.
+    pub(crate) serves_directly: Option<Schema>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Benchmark {
+    Fixed { isl: i64, osl: i64 },
+    Agentic,
+}
+
+/// The implied fields, less those that are unset, with the stated ones laid over them.
+pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map {
+    let mut fields = Map::with_capacity(8 + stated.len());
+    let mut imply = |path: &[&str], node: Node| {
+        if !unset.iter().any(|unset| unset.len() <= path.len() && unset.iter().zip(path).all(|(a, b)| a == b)) {
+            fields.set_at(path, node);
+        }
+    };
+    let (engine, engine_span) = implied.engine;
+    imply(&["name"], implied.name);
+    imply(&["model", "path"], implied.model_path);
+    imply(&["model", "container"], implied.container);
+    imply(&["model", "precision"], implied.precision);
+    imply(&["resources", "gpu_type"], implied.gpu_type);
+    imply(&["resources", "gpus_per_node"], implied.gpus_per_node);
+    if let Some(frontend) = implied.serves_directly.and_then(|schema| own_frontend(engine, schema)) {
+        imply(&["frontend", "type"], Node::derived(frontend, engine_span));
+        imply(&["frontend", "enable_multiple_frontends"], Node::derived(false, engine_span));
+    }
+    match implied.benchmark {
+        Some((Benchmark::Fixed { isl, osl }, span)) => {
+            imply(&["benchmark", "type"], Node::derived("sa-bench", span));
+            imply(&["benchmark", "isl"], Node::derived(isl, span));
+            imply(&["benchmark", "osl"], Node::derived(osl, span));
+        }
+        Some((Benchmark::Agentic, span)) => {
+            imply(&["benchmark", "type"], Node::derived("custom", span));
+            imply(&["benchmark", "command"], Node::derived(AGENTIC_COMMAND, span));
+            AGENTIC_ENV.into_iter().for_each(|(name, value)| imply(&["benchmark", "env", name], Node::derived(value, span)));
+        }
+        None => {}
+    }
+    implied.client_env.into_iter().for_each(|entry| imply(&["benchmark", "env", &entry.key], entry.node));
+    // The agentic client takes its list from the environment. Only telemetry needs it here.
+    let (points, span) = implied.points;
+    let is_agentic = matches!(implied.benchmark, Some((Benchmark::Agentic, _)));
+    if !points.is_empty() && (!is_agentic || is_on(&stated, &["telemetry", "enabled"])) {
+        let list: Vec<String> = points.iter().map(i64::to_string).collect();
+        imply(&["benchmark", "concurrencies"], Node::derived(list.join("x").as_str(), span));
+    }
+    lay_over(&mut fields, stated);
+    fields.set_at(&["engine", "type"], Node::derived(engine.name(), engine_span));
+    fields
+}
+
+/// In schema 2's meaning. Schema 1 cannot run SGLang without its router.
+fn own_frontend(engine: EngineKind, schema: Schema) -> Option<&'static str> {
+    match (engine, schema) {
+        (EngineKind::Sglang, Schema::V1) => Some("sglang-router"),
+        (EngineKind::Sglang, Schema::V2) => Some("sglang"),
+        (EngineKind::Vllm, _) => Some("vllm"),
+        (EngineKind::Trtllm, _) => Some("trtllm_serve"),
+        (EngineKind::Mocker, _) => None,
+    }
+}
+
+fn lay_over(base: &mut Map, changes: Map) {
+    for entry in changes {
+        match (base.get_mut(&entry.key).and_then(|node| node.value.as_map_mut()), entry.node.value) {
+            (Some(section), Value::Map(changes)) => lay_over(section, changes),
+            (_, value) => drop(base.insert(Entry { node: Node { value, ..entry.node }, ..entry })),
+        }
+    }
+}
+
+fn is_on(fields: &Map, path: &[&str]) -> bool {
+    fields.get_at(path).and_then(|node| node.as_bool()) == Some(true)
+}
+
+pub(crate) fn has_custom_benchmark(stated: &Map) -> bool {
+    stated.get_at(&["benchmark", "type"]).and_then(|node| node.as_str()) == Some("custom")
+}
+
+pub(crate) fn spreads_workers(stated: &Map) -> bool {
+    is_on(stated, &["resources", "spread_workers"])
+}
+
+/// The start of the YAML line that lists the concurrencies, which a launch script narrows to one.
+pub(crate) const CONCURRENCIES_LINE: &str = "  concurrencies:";
+
+/// Takes out of the `srt` block the two fields that decide how all the rest is read.
+pub(crate) fn refuse_overrides(stated: &mut Map, diagnostics: &mut Vec<Diagnostic>) {
+    let names_engine = stated.get("engine").is_some_and(|engine| engine.as_map().is_none());
+    let engine: &[&str] = if names_engine { &["engine"] } else { &["engine", "type"] };
+    for (path, setting) in [(&["schema"][..], "srt-version"), (engine, "engine"), (&["backend", "type"], "engine")] {
+        if let Some(entry) = stated.remove_at(path) {
+            let message = format!("`srt.{}` follows from a setting, so it cannot be assigned", path.join("."));
+            diagnostics.push(Diagnostic::error("declaration", entry.key_span, message).help(format!("set `{setting}`")));
+        }
+    }
+}
+
+/// The fewest whole nodes on which srtctl can place these workers, given as their number and the GPUs of each.
+pub(crate) fn nodes_needed(sizes: &[(i64, i64)], gpus_per_node: i64, spread: bool) -> i64 {
+    let (mut nodes, mut free) = (0, 0);
+    for &(workers, gpus) in sizes {
+        if gpus >= gpus_per_node || spread {
+            (nodes, free) = (nodes + workers * (gpus as u64).div_ceil(gpus_per_node as u64) as i64, 0);
+            continue;
+        }
+        let homeless = workers - (free / gpus).min(workers);
+        let added = (homeless as u64).div_ceil((gpus_per_node / gpus) as u64) as i64;
+        let on_last_node = if added == 0 { workers } else { homeless - (added - 1) * (gpus_per_node / gpus) };
+        (nodes, free) = (nodes + added, if added == 0 { free } else { gpus_per_node } - on_last_node * gpus);
+    }
+    nodes
+}

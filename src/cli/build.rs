@@ -1,0 +1,82 @@
+//! `recipec build`.
+
+mod manifest;
+mod stale;
+mod write;
+
+use std::path::PathBuf;
+
+use super::disk::{self, Disk};
+use super::project::Project;
+use super::{Failure, Outcome, Status, terminal};
+use crate::compile::{self, Compiled, Keep, Options, Wanted};
+use crate::config::Outputs;
+use crate::deployment::Target;
+use crate::report::counted;
+use crate::source::Sources;
+
+/// Check .recipe files, then write their srt-slurm YAML and launch scripts: all of them or none
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  recipec build recipes/                   Write build/srt-slurm/ and build/launch/
+  recipec build recipes/ --srt-slurm 1     For srt-slurm 1.0.68 (schema 1)
+  recipec build recipes/ --check           In CI: fail if the files on disk are stale
+  recipec build dsr1.recipe --stdout       Look at the YAML")]
+pub(super) struct Args {
+    /// Files and folders [default: the current folder]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The output folder [default: `output-folder` in recipec.toml, else build]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// The srt-slurm version to build for: 1, 2 or a release such as 1.0.53 [default: recipec.toml's, else 2]
+    #[arg(long, value_name = "VERSION")]
+    srt_slurm: Option<Target>,
+    /// Print the srt-slurm YAML as one stream, and write nothing
+    #[arg(long, conflicts_with_all = ["output", "check", "force"])]
+    stdout: bool,
+    /// Write nothing, and fail if the files on disk are stale
+    #[arg(long, conflicts_with = "force")]
+    check: bool,
+    /// Overwrite files that recipec did not write
+    #[arg(long)]
+    force: bool,
+}
+
+pub(super) fn run(args: Args) -> Outcome {
+    let mut sources = Sources::default();
+    let project = Project::open(&args.paths, &mut sources)?;
+    let roots = project.roots()?;
+    let yaml_only = Outputs { launch: None, inferencex: None, ..Outputs::default() };
+    let outputs = if args.stdout { &yaml_only } else { &project.config.outputs };
+    let wanted = Wanted { outputs, keep: if args.check { Keep::TextAndValues } else { Keep::Text } };
+    let options = Options { config: &project.config, target: args.srt_slurm };
+    let compiled = compile::compile(&roots, &Disk, &mut sources, options, wanted)?;
+    terminal::diagnostics(&compiled.diagnostics, &sources);
+    if compiled.has_errors() {
+        let errors = compiled.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+        terminal::note(&format!("{}; nothing was written", counted(errors, "error")));
+        return Ok(Status::Findings);
+    }
+    if args.stdout {
+        return print(compiled);
+    }
+
+    let configured = project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
+    let folder = args.output.or(configured).unwrap_or_else(|| "build".into());
+    let destination = write::Destination { folder: &folder, project: &project, roots: &roots, force: args.force };
+    if args.check {
+        return stale::report(&destination, &compiled.outputs, &mut sources);
+    }
+    let tally = destination.write(&compiled.outputs)?;
+    terminal::note(&format!("{} in {}: {tally}", counted(compiled.jobs, "job"), disk::shown(&folder)));
+    Ok(Status::Success)
+}
+
+fn print(compiled: Compiled) -> Result<Status, Failure> {
+    // A few large writes, without a second copy of it all.
+    for outputs in compiled.outputs.chunks(64) {
+        terminal::print(&outputs.iter().flat_map(|output| ["---\n", &output.text]).collect::<String>())?;
+    }
+    Ok(Status::Success)
+}

@@ -1,0 +1,151 @@
+//! Sources to outputs, in memory.
+//!
+//! [`compile`] is the whole pipeline. To look at bands and jobs, call `resolve::resolve` and then `matrix::expand`;
+//! for one value, make an `eval::Point`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::config::Outputs;
+use crate::diagnostic::{self, Diagnostic};
+pub(crate) use crate::emit::Output;
+pub(crate) use crate::matrix::Options;
+use crate::matrix::{self, Family};
+use crate::resolve::{self, Program};
+pub(crate) use crate::resolve::{Root, Unreadable};
+use crate::source::{Files, Sources, Span};
+use crate::value::{Entry, Map, Node};
+use crate::{emit, limits};
+
+/// What to make of the families.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'a> {
+    pub(crate) outputs: &'a Outputs,
+    pub(crate) keep: Keep,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Keep {
+    /// Only the paths, which is enough to check.
+    Paths,
+    Text,
+    /// Also each value's place, to explain a difference.
+    TextAndValues,
+}
+
+pub(crate) struct Compiled {
+    /// Complete only if there is no error.
+    pub(crate) outputs: Vec<Output>,
+    pub(crate) jobs: usize,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+impl Compiled {
+    pub(crate) fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+/// Every finding of a build, without its text.
+pub(crate) fn check(roots: &[Root], files: &dyn Files, sources: &mut Sources, options: Options) -> Result<Compiled, Unreadable> {
+    compile(roots, files, sources, options, Wanted { outputs: &options.config.outputs, keep: Keep::Paths })
+}
+
+pub(crate) fn compile(roots: &[Root], files: &dyn Files, sources: &mut Sources, options: Options, wanted: Wanted) -> Result<Compiled, Unreadable> {
+    let mut diagnostics = Vec::new();
+    let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
+    Ok(compile_program(&program, diagnostics, options, wanted))
+}
+
+/// `diagnostics` are those of `resolve`.
+pub(crate) fn compile_program(program: &Program, mut diagnostics: Vec<Diagnostic>, options: Options, wanted: Wanted) -> Compiled {
+    let writer = Writer { options, wanted, bytes: AtomicUsize::new(0) };
+    let (mut outputs, mut jobs) = (Vec::new(), 0);
+    let mut faults = Vec::new();
+    for mut written in matrix::expand(program, options, &mut diagnostics, |family| writer.family(family)) {
+        jobs += written.jobs;
+        outputs.append(&mut written.outputs);
+        faults.append(&mut written.faults);
+    }
+    match program.recipes.first().filter(|_| writer.is_full()) {
+        Some(first) => faults = vec![limits::OUTPUT_BYTES.exceeded(program.layers[first.layer].span).help("build fewer files at once")],
+        None => emit::check_clashes(outputs.iter().map(|output| (output.path.as_path(), output.span)), &mut faults),
+    }
+    let diagnostics = if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
+    Compiled { outputs, jobs, diagnostics }
+}
+
+struct Writer<'a> {
+    options: Options<'a>,
+    wanted: Wanted<'a>,
+    bytes: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Written {
+    outputs: Vec<Output>,
+    jobs: usize,
+    faults: Vec<Diagnostic>,
+}
+
+impl Writer<'_> {
+    fn is_full(&self) -> bool {
+        self.bytes.load(Ordering::Relaxed) > limits::OUTPUT_BYTES.max
+    }
+
+    fn family(&self, mut family: Family) -> Written {
+        let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
+        let has_text = family.is_sound && self.wanted.keep != Keep::Paths;
+        let script = self.script(&family, has_text).transpose().unwrap_or_else(|fault| {
+            written.faults.push(fault);
+            None
+        });
+        if let Some(folder) = &self.wanted.outputs.srt_slurm {
+            let bands = std::mem::take(&mut family.bands);
+            // Once the segments are gone each job has one owner, and its values move into the document uncopied.
+            let jobs: Vec<_> = bands.into_iter().flat_map(|band| band.jobs).collect();
+            for job in jobs.into_iter().map(Arc::unwrap_or_clone).take_while(|_| !self.is_full()) {
+                match emit::place(folder, family.folder(), &job.file, job.file_span) {
+                    Err(fault) => written.faults.push(fault),
+                    Ok(path) => {
+                        let mut text = String::with_capacity(if has_text { 4096 } else { 0 });
+                        let link = self.options.config.yaml_schema.as_deref();
+                        let values = has_text.then(|| emit::recipe_yaml(job.deployment, family.source, link, &mut text));
+                        written.outputs.push(self.output(path, text, family.source, job.file_span, || values));
+                    }
+                }
+            }
+        }
+        written.outputs.extend(script);
+        written
+    }
+
+    fn script(&self, family: &Family, has_text: bool) -> Option<Result<Output, Diagnostic>> {
+        let Outputs { launch, srt_slurm, .. } = self.wanted.outputs;
+        let folder = launch.as_ref().filter(|_| family.jobs().next().is_some() && !self.is_full())?;
+        // A script that submits YAML is of no use without it.
+        if srt_slurm.is_none() && !family.jobs().all(|job| job.is_one_server()) {
+            return None;
+        }
+        let span = family.recipe.span;
+        Some(emit::place(folder, family.folder(), Path::new(&format!("{}.sh", family.name())), span).map(|path| {
+            let yaml_folder = srt_slurm.as_deref().unwrap_or(Path::new(""));
+            let text = if has_text { emit::launch_script(family, &path, yaml_folder) } else { String::new() };
+            self.output(path, text, family.source, span, || Some(script_values(family)))
+        }))
+    }
+
+    fn output(&self, path: PathBuf, mut text: String, source: &Path, span: Span, values: impl FnOnce() -> Option<Map>) -> Output {
+        text.shrink_to_fit();
+        self.bytes.fetch_add(text.len(), Ordering::Relaxed);
+        let values = (self.wanted.keep == Keep::TextAndValues).then(values).flatten();
+        Output { path, text, source: source.into(), span, values }
+    }
+}
+
+/// The flags and variables of a family's jobs, each under a number, since several may have one key.
+fn script_values(family: &Family) -> Map {
+    let roles = family.jobs().flat_map(|job| &job.deployment.roles).flat_map(|role| [&role.flags, &role.env]);
+    roles.enumerate().map(|(at, map)| Entry::new(at.to_string(), Node::new(map.clone(), family.recipe.span))).collect()
+}
