@@ -15,7 +15,8 @@ pub(crate) const YAML_NODES: Limit = Limit::new("YAML size", 1_000_000, "nodes, 
 pub(crate) const YAML_TEXT: Limit = Limit::new("YAML text", 16 * MIB, "bytes, with aliases expanded");
 pub(crate) const VALUE_ITEMS: Limit = Limit::new("value size", 65_536, "items");
 pub(crate) const VALUE_BYTES: Limit = Limit::new("value text", MIB, "bytes");
-pub(crate) const COMPUTED_BYTES: Limit = Limit::new("computed values", 128 * MIB, "bytes for one deployment, or for all constants");
+pub(crate) const COMPUTED_BYTES: Limit =
+    Limit::new("computed values", 128 * MIB, "bytes for one deployment, or for all constants");
 pub(crate) const LOOP_TURNS: Limit = Limit::new("loop", 1_000_000, "turns in one run");
 pub(crate) const DEPLOYMENTS: Limit = Limit::new("deployment", 100_000, "deployments in one run");
 pub(crate) const OUTPUT_BYTES: Limit = Limit::new("output size", 512 * MIB, "bytes in one run");

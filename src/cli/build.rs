@@ -62,7 +62,8 @@ pub(super) fn run(args: Args) -> Outcome {
         return print(compiled);
     }
 
-    let configured = project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
+    let configured =
+        project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
     let folder = args.output.or(configured).unwrap_or_else(|| "build".into());
     let destination = write::Destination { folder: &folder, project: &project, roots: &roots, force: args.force };
     if args.check {

@@ -65,7 +65,10 @@ impl Project {
         }
         if inputs.is_empty() {
             let paths: Vec<String> = self.paths.iter().map(|path| path.display().to_string()).collect();
-            return Err(Failure::Message(format!("there is no .recipe file in {}; `recipec init` writes a first one", paths.join(" or "))));
+            return Err(Failure::Message(format!(
+                "there is no .recipe file in {}; `recipec init` writes a first one",
+                paths.join(" or ")
+            )));
         }
         Ok(inputs.into_iter().map(Root::from).collect())
     }

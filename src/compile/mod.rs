@@ -48,18 +48,34 @@ impl Compiled {
 }
 
 /// Every finding of a build, without its text.
-pub(crate) fn check(roots: &[Root], files: &dyn Files, sources: &mut Sources, options: Options) -> Result<Compiled, Unreadable> {
+pub(crate) fn check(
+    roots: &[Root],
+    files: &dyn Files,
+    sources: &mut Sources,
+    options: Options,
+) -> Result<Compiled, Unreadable> {
     compile(roots, files, sources, options, Wanted { outputs: &options.config.outputs, keep: Keep::Paths })
 }
 
-pub(crate) fn compile(roots: &[Root], files: &dyn Files, sources: &mut Sources, options: Options, wanted: Wanted) -> Result<Compiled, Unreadable> {
+pub(crate) fn compile(
+    roots: &[Root],
+    files: &dyn Files,
+    sources: &mut Sources,
+    options: Options,
+    wanted: Wanted,
+) -> Result<Compiled, Unreadable> {
     let mut diagnostics = Vec::new();
     let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
     Ok(compile_program(&program, diagnostics, options, wanted))
 }
 
 /// `diagnostics` are those of `resolve`.
-pub(crate) fn compile_program(program: &Program, mut diagnostics: Vec<Diagnostic>, options: Options, wanted: Wanted) -> Compiled {
+pub(crate) fn compile_program(
+    program: &Program,
+    mut diagnostics: Vec<Diagnostic>,
+    options: Options,
+    wanted: Wanted,
+) -> Compiled {
     let writer = Writer { options, wanted, bytes: AtomicUsize::new(0) };
     let (mut outputs, mut jobs) = (Vec::new(), 0);
     let mut faults = Vec::new();
@@ -69,10 +85,14 @@ pub(crate) fn compile_program(program: &Program, mut diagnostics: Vec<Diagnostic
         faults.append(&mut written.faults);
     }
     match program.recipes.first().filter(|_| writer.is_full()) {
-        Some(first) => faults = vec![limits::OUTPUT_BYTES.exceeded(program.layers[first.layer].span).help("build fewer files at once")],
+        Some(first) => {
+            faults =
+                vec![limits::OUTPUT_BYTES.exceeded(program.layers[first.layer].span).help("build fewer files at once")]
+        }
         None => emit::check_clashes(outputs.iter().map(|output| (output.path.as_path(), output.span)), &mut faults),
     }
-    let diagnostics = if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
+    let diagnostics =
+        if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
     Compiled { outputs, jobs, diagnostics }
 }
 
@@ -111,7 +131,8 @@ impl Writer<'_> {
                     Ok(path) => {
                         let mut text = String::with_capacity(if has_text { 4096 } else { 0 });
                         let link = self.options.config.yaml_schema.as_deref();
-                        let values = has_text.then(|| emit::recipe_yaml(job.deployment, family.source, link, &mut text));
+                        let values =
+                            has_text.then(|| emit::recipe_yaml(job.deployment, family.source, link, &mut text));
                         written.outputs.push(self.output(path, text, family.source, job.file_span, || values));
                     }
                 }
@@ -136,7 +157,14 @@ impl Writer<'_> {
         }))
     }
 
-    fn output(&self, path: PathBuf, mut text: String, source: &Path, span: Span, values: impl FnOnce() -> Option<Map>) -> Output {
+    fn output(
+        &self,
+        path: PathBuf,
+        mut text: String,
+        source: &Path,
+        span: Span,
+        values: impl FnOnce() -> Option<Map>,
+    ) -> Output {
         text.shrink_to_fit();
         self.bytes.fetch_add(text.len(), Ordering::Relaxed);
         let values = (self.wanted.keep == Keep::TextAndValues).then(values).flatten();

@@ -60,7 +60,8 @@ fn master_row(job: &Job) -> Row {
     let Some(engine) = deployment.engine.map(engine::of) else { return Row::new() };
     let mut row = Row::new();
     let mut sizes = |names: [&'static str; 6], layout: Layout| {
-        let [tp, ep, pp, dcp, pcp] = [layout.tp, layout.ep, layout.pp, layout.dcp, layout.pcp].map(|size| size.to_compact_string());
+        let [tp, ep, pp, dcp, pcp] =
+            [layout.tp, layout.ep, layout.pp, layout.dcp, layout.pcp].map(|size| size.to_compact_string());
         row.extend(names.into_iter().zip([tp, ep, layout.dp_attention.to_compact_string(), pp, dcp, pcp]));
     };
     let is_one_server = job.is_one_server();
@@ -70,21 +71,37 @@ fn master_row(job: &Job) -> Row {
             sizes(["TP", "EP_SIZE", "DP_ATTENTION", "PP_SIZE", "DCP_SIZE", "PCP_SIZE"], layout);
         }
         if role.kind == RoleKind::Decode {
-            sizes(["DECODE_TP", "DECODE_EP", "DECODE_DP_ATTN", "DECODE_PP_SIZE", "DECODE_DCP_SIZE", "DECODE_PCP_SIZE"], layout);
+            sizes(
+                ["DECODE_TP", "DECODE_EP", "DECODE_DP_ATTN", "DECODE_PP_SIZE", "DECODE_DCP_SIZE", "DECODE_PCP_SIZE"],
+                layout,
+            );
         } else if !is_one_server {
-            sizes(["PREFILL_TP", "PREFILL_EP", "PREFILL_DP_ATTN", "PREFILL_PP_SIZE", "PREFILL_DCP_SIZE", "PREFILL_PCP_SIZE"], layout);
+            sizes(
+                [
+                    "PREFILL_TP",
+                    "PREFILL_EP",
+                    "PREFILL_DP_ATTN",
+                    "PREFILL_PP_SIZE",
+                    "PREFILL_DCP_SIZE",
+                    "PREFILL_PCP_SIZE",
+                ],
+                layout,
+            );
         }
     }
     let workers = |kind| deployment.role(kind).map_or(0, |role| role.worker_count());
     if is_one_server {
-        row.extend(deployment.roles.iter().map(|role| ("GPU_COUNT", engine.layout(&role.flags).gpus.to_compact_string())));
+        row.extend(
+            deployment.roles.iter().map(|role| ("GPU_COUNT", engine.layout(&role.flags).gpus.to_compact_string())),
+        );
     } else {
         // A master states aggregated workers in its prefill block.
         row.push(("PREFILL_NUM_WORKERS", (workers(RoleKind::Prefill) + workers(RoleKind::Agg)).to_compact_string()));
         row.push(("DECODE_NUM_WORKERS", workers(RoleKind::Decode).to_compact_string()));
     }
     let speculates = deployment.roles.iter().any(|role| engine.speculation(&role.flags, &role.env).is_some());
-    let backend = job.extras.inferencex.as_ref().and_then(|settings| settings.as_map()?.get_at(&["kv-offload-backend", "name"]));
+    let backend =
+        job.extras.inferencex.as_ref().and_then(|settings| settings.as_map()?.get_at(&["kv-offload-backend", "name"]));
     row.push(("SPEC_DECODING", if speculates { "mtp" } else { "none" }.into()));
     row.push(("KV_OFFLOADING", if backend.is_some() { "dram" } else { "none" }.into()));
     row.push(("KV_OFFLOAD_BACKEND", backend.map(|name| name.to_text()).unwrap_or_default()));
@@ -108,7 +125,8 @@ pub(crate) fn render(choices: &[Choice]) -> String {
     let mut common = running().next().map(|choice| choice.row.clone()).unwrap_or_default();
     common.retain(|pair| running().all(|choice| choice.row.contains(pair)));
     let pairs = |row: &mut dyn Iterator<Item = &(&str, Text)>| {
-        row.map(|(name, value)| format!(" {name}={}", if value.is_empty() { String::new() } else { quote(value) })).collect::<String>()
+        row.map(|(name, value)| format!(" {name}={}", if value.is_empty() { String::new() } else { quote(value) }))
+            .collect::<String>()
     };
 
     let mut arms = IndexSet::<&Arm, RandomState>::default();
@@ -137,16 +155,23 @@ pub(crate) fn render(choices: &[Choice]) -> String {
 /// Says once what every arm says: the statements before the `case`, and the rows of each array after it.
 fn factor(arms: &[&Arm]) -> (Vec<String>, Vec<Vec<String>>, Vec<String>) {
     let Some(first) = arms.first() else { return Default::default() };
-    let before: Vec<String> = first.statements.iter().filter(|line| arms.iter().all(|arm| arm.statements.contains(line))).cloned().collect();
-    let mut own: Vec<Vec<String>> = arms.iter().map(|arm| arm.statements.iter().filter(|line| !before.contains(line)).cloned().collect()).collect();
+    let before: Vec<String> =
+        first.statements.iter().filter(|line| arms.iter().all(|arm| arm.statements.contains(line))).cloned().collect();
+    let mut own: Vec<Vec<String>> =
+        arms.iter().map(|arm| arm.statements.iter().filter(|line| !before.contains(line)).cloned().collect()).collect();
     let mut after = Vec::new();
     let names: IndexSet<&str> = arms.iter().flat_map(|arm| &arm.arrays).map(|(name, _)| *name).collect();
     for name in names {
-        let rows: Vec<&[String]> = arms.iter().map(|arm| arm.arrays.iter().find(|(known, _)| *known == name).map_or(&[][..], |(_, rows)| rows)).collect();
+        let rows: Vec<&[String]> = arms
+            .iter()
+            .map(|arm| arm.arrays.iter().find(|(known, _)| *known == name).map_or(&[][..], |(_, rows)| rows))
+            .collect();
         // A command's first row is its program, which has to stay first.
         let can_share = name == "variables" || rows.iter().all(|other| other.first() == rows[0].first());
-        let mut shared: Vec<String> = rows[0].iter().filter(|row| can_share && rows.iter().all(|other| other.contains(row))).cloned().collect();
-        let rest: Vec<Vec<String>> = rows.iter().map(|rows| rows.iter().filter(|row| !shared.contains(row)).cloned().collect()).collect();
+        let mut shared: Vec<String> =
+            rows[0].iter().filter(|row| can_share && rows.iter().all(|other| other.contains(row))).cloned().collect();
+        let rest: Vec<Vec<String>> =
+            rows.iter().map(|rows| rows.iter().filter(|row| !shared.contains(row)).cloned().collect()).collect();
         if rest.iter().any(|rows| !rows.is_empty()) {
             let own_name = if shared.is_empty() { name.to_owned() } else { format!("band_{name}") };
             own.iter_mut().zip(rest).for_each(|(lines, rows)| lines.push(array(&own_name, &rows, "    ")));
@@ -171,7 +196,10 @@ fn array(name: &str, rows: &[String], indent: &str) -> String {
 pub(super) fn fill(template: &str, view: &impl Serialize) -> String {
     static TEMPLATES: LazyLock<Tera> = LazyLock::new(|| {
         let mut tera = Tera::new();
-        let templates = [("dispatch", include_str!("templates/dispatch.sh.tera")), ("launch", include_str!("templates/launch.sh.tera"))];
+        let templates = [
+            ("dispatch", include_str!("templates/dispatch.sh.tera")),
+            ("launch", include_str!("templates/launch.sh.tera")),
+        ];
         tera.add_raw_templates(templates).expect("the embedded templates parse");
         tera
     });

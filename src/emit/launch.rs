@@ -12,7 +12,8 @@ use crate::matrix::{Family, Job, Outcome};
 use crate::source::{normalize, printable};
 use crate::srt::derive::CONCURRENCIES_LINE;
 
-const RUN_TIME: RunTime = RunTime { model_path: r#""${MODEL_PATH:-$model}""#, served_name: r#""$model""#, port: r#""${PORT:-8000}""# };
+const RUN_TIME: RunTime =
+    RunTime { model_path: r#""${MODEL_PATH:-$model}""#, served_name: r#""$model""#, port: r#""${PORT:-8000}""# };
 
 #[derive(Serialize)]
 struct View {
@@ -32,7 +33,10 @@ struct View {
 /// Both paths are relative to the output folder. `yaml_folder` is that of the srt-slurm output.
 pub(crate) fn launch_script(family: &Family, path: &Path, yaml_folder: &Path) -> String {
     let segments = || family.bands.iter().flat_map(|band| band.segments.iter().map(move |segment| (band, segment)));
-    let jobs = || segments().filter_map(|(_, segment)| if let Outcome::Run { job, .. } = &segment.outcome { Some(job) } else { None });
+    let jobs = || {
+        segments()
+            .filter_map(|(_, segment)| if let Outcome::Run { job, .. } = &segment.outcome { Some(job) } else { None })
+    };
     let has_setup = jobs().any(|job| job.is_one_server() && !job.extras.setup.is_empty());
     let up: PathBuf = path.iter().skip(1).map(|_| "..").collect();
 
@@ -51,7 +55,9 @@ pub(crate) fn launch_script(family: &Family, path: &Path, yaml_folder: &Path) ->
     let arms = || choices.iter().filter_map(|choice| choice.arm.as_ref().ok());
     let has_config = arms().flat_map(|arm| &arm.statements).any(|statement| statement.starts_with("config="));
     // An arm that lacks one of these must not find it in the caller's environment.
-    for (name, _) in [("recipe", serves && submits), ("config", has_config)].into_iter().filter(|(_, optional)| *optional) {
+    for (name, _) in
+        [("recipe", serves && submits), ("config", has_config)].into_iter().filter(|(_, optional)| *optional)
+    {
         for arm in choices.iter_mut().filter_map(|choice| choice.arm.as_mut().ok()) {
             if !arm.statements.iter().any(|statement| statement.starts_with(&format!("{name}="))) {
                 arm.statements.push(format!("{name}=''"));

@@ -63,7 +63,12 @@ pub(crate) fn recipe_yaml(deployment: Deployment, source: &Path, schema_link: Op
 }
 
 /// Joins an output's folder, the source's folder and a name from source, or says why that is no place to write.
-pub(crate) fn place(output_folder: &Path, source_folder: &Path, name: &Path, span: Span) -> Result<PathBuf, Diagnostic> {
+pub(crate) fn place(
+    output_folder: &Path,
+    source_folder: &Path,
+    name: &Path,
+    span: Span,
+) -> Result<PathBuf, Diagnostic> {
     let inside = normalize(&source_folder.join(name));
     let spelt = name.to_string_lossy();
     let fault = if !inside.components().all(|part| matches!(part, Component::Normal(_))) {
@@ -89,15 +94,21 @@ pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>,
     for (path, span) in outputs {
         folders.entry(path.parent().unwrap_or(path)).or_insert(span);
         if let Some(first) = taken.insert(folded(path), span) {
-            let fault = Diagnostic::error("output-path", span, format!("two outputs would be written to `{}`", portable(path)))
-                .related(first, "the other is named here")
-                .help(r#"make `file` tell them apart, with "\(band)", "\(workload)" or "\(conc)"; case does not count"#);
+            let fault = Diagnostic::error(
+                "output-path",
+                span,
+                format!("two outputs would be written to `{}`", portable(path)),
+            )
+            .related(first, "the other is named here")
+            .help(r#"make `file` tell them apart, with "\(band)", "\(workload)" or "\(conc)"; case does not count"#);
             diagnostics.push(fault);
         }
     }
     let mut folders: Vec<_> = folders.into_iter().collect();
     folders.sort();
-    for (folder, span) in folders.iter().flat_map(|(folder, span)| folder.ancestors().map(move |folder| (folder, *span))) {
+    for (folder, span) in
+        folders.iter().flat_map(|(folder, span)| folder.ancestors().map(move |folder| (folder, *span)))
+    {
         if let Some(file) = taken.get(&folded(folder)) {
             let message = format!("`{}` would be both a file and a folder", portable(folder));
             diagnostics.push(Diagnostic::error("output-path", span, message).related(*file, "the file is named here"));

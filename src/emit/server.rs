@@ -42,7 +42,8 @@ pub(crate) fn arm(job: &Job, dram_tests: &[Test], run_time: RunTime) -> Arm {
         let words = row.iter().filter_map(spell).collect::<Vec<_>>().join(" ");
         match (&command.config, row.last()) {
             (Some(config), Some(Word::ConfigFile)) => {
-                arm.statements.extend([format!("config_option={words}"), format!("config={}", shell::yaml_word(config))]);
+                arm.statements
+                    .extend([format!("config_option={words}"), format!("config={}", shell::yaml_word(config))]);
             }
             _ => rows.push(words),
         }
@@ -57,23 +58,35 @@ pub(crate) fn variables(env: &Map) -> Vec<String> {
 
 /// Defines a function that runs a recipe's own lines of shell.
 pub(crate) fn function(name: &str, lines: &[Text]) -> String {
-    let is_command = |line: &&Text| line.lines().any(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+    let is_command =
+        |line: &&Text| line.lines().any(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
     let body: String = lines.iter().filter(is_command).map(|line| format!("  {line}\n")).collect();
     if body.is_empty() { format!("{name}() {{ :; }}") } else { format!("{name}() {{\n{body}}}") }
 }
 
 /// Takes the host memory from the master row if it has one, and refuses an amount that the recipe would treat otherwise.
 fn dram(gigabytes: i64, tests: &[Test]) -> String {
-    let mut statement = format!("dram={gigabytes}; [[ ! ${{TOTAL_CPU_DRAM_GB:-}} =~ ^[1-9][0-9]{{0,8}}$ ]] || dram=$TOTAL_CPU_DRAM_GB");
+    let mut statement =
+        format!("dram={gigabytes}; [[ ! ${{TOTAL_CPU_DRAM_GB:-}} =~ ^[1-9][0-9]{{0,8}}$ ]] || dram=$TOTAL_CPU_DRAM_GB");
     let comparisons: Vec<String> = tests
         .iter()
         .map(|test| {
-            let side = |formula| Some(shell::arithmetic(formula)).map(|text| if text.contains('?') { format!("({text})") } else { text });
-            format!("{} {} {}", side(&test.left).unwrap_or_default(), test.relation.symbol(), side(&test.right).unwrap_or_default())
+            let side = |formula| {
+                Some(shell::arithmetic(formula)).map(|text| if text.contains('?') { format!("({text})") } else { text })
+            };
+            format!(
+                "{} {} {}",
+                side(&test.left).unwrap_or_default(),
+                test.relation.symbol(),
+                side(&test.right).unwrap_or_default()
+            )
         })
         .collect();
     if !comparisons.is_empty() {
-        statement += &format!("\n    (({})) || refuse \"it was built for {gigabytes} GB of host memory, and cannot use $dram\"", comparisons.join(" && "));
+        statement += &format!(
+            "\n    (({})) || refuse \"it was built for {gigabytes} GB of host memory, and cannot use $dram\"",
+            comparisons.join(" && ")
+        );
     }
     statement
 }

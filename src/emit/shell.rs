@@ -18,7 +18,9 @@ pub(crate) fn quote(text: &str) -> String {
         text.into()
     } else if text.contains(is_hidden) {
         let mut escaped = String::from("$'");
-        text.bytes().for_each(|byte| drop(if is_bare(byte) { write!(escaped, "{}", byte as char) } else { write!(escaped, "\\x{byte:02x}") }));
+        text.bytes().for_each(|byte| {
+            drop(if is_bare(byte) { write!(escaped, "{}", byte as char) } else { write!(escaped, "\\x{byte:02x}") })
+        });
         escaped + "'"
     } else {
         format!("'{}'", text.replace('\'', r"'\''"))
@@ -69,7 +71,9 @@ pub(crate) fn arithmetic(formula: &Formula) -> String {
         Formula::Apply(..) => 2,
         _ => 3,
     };
-    let operand = |operand: &Formula, least| if binding(operand) < least { format!("({})", arithmetic(operand)) } else { arithmetic(operand) };
+    let operand = |operand: &Formula, least| {
+        if binding(operand) < least { format!("({})", arithmetic(operand)) } else { arithmetic(operand) }
+    };
     match formula {
         Formula::Number(number) => number.to_string(),
         Formula::Conc => "CONC".into(),
@@ -86,8 +90,20 @@ pub(crate) fn arithmetic(formula: &Formula) -> String {
 
 /// Turns off those of ShellCheck's notes that would mistake this script's quoted text or exact arithmetic for a slip.
 pub(crate) fn lint_directive(script: &str) -> String {
-    let quoted: String = script.lines().filter(|line| !line.trim_start().starts_with('#')).collect::<Vec<_>>().join("\n").split('\'').skip(1).step_by(2).collect();
-    let divides_first = script.split("$((").skip(1).filter_map(|rest| rest.lines().next()?.split_once(" / ")).any(|(_, rest)| rest.contains(" * "));
+    let quoted: String = script
+        .lines()
+        .filter(|line| !line.trim_start().starts_with('#'))
+        .collect::<Vec<_>>()
+        .join("\n")
+        .split('\'')
+        .skip(1)
+        .step_by(2)
+        .collect();
+    let divides_first = script
+        .split("$((")
+        .skip(1)
+        .filter_map(|rest| rest.lines().next()?.split_once(" / "))
+        .any(|(_, rest)| rest.contains(" * "));
     let notes = [
         ("SC2016", quoted.contains(['$', '`']) || script.contains(r"'\''")),
         ("SC1003", script.contains(r"\'")),

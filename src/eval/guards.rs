@@ -55,7 +55,14 @@ impl<'t> Point<'t> {
         rules
     }
 
-    fn reason_in_any_role(&mut self, layer: &'t Layer, guard: &Guard, condition: &Term, wanted: bool, reason: &Term) -> Result<Option<Text>, Failed> {
+    fn reason_in_any_role(
+        &mut self,
+        layer: &'t Layer,
+        guard: &Guard,
+        condition: &Term,
+        wanted: bool,
+        reason: &Term,
+    ) -> Result<Option<Text>, Failed> {
         self.in_any_role(layer, guard, |frame| {
             if expr::expect_bool(condition, frame)? != wanted {
                 return Ok(None);
@@ -69,7 +76,12 @@ impl<'t> Point<'t> {
     }
 
     /// The first result of `test` among the roles in which the guard applies.
-    fn in_any_role<T>(&mut self, layer: &'t Layer, guard: &Guard, test: impl Fn(&mut Frame) -> Result<Option<T>, Failed>) -> Result<Option<T>, Failed> {
+    fn in_any_role<T>(
+        &mut self,
+        layer: &'t Layer,
+        guard: &Guard,
+        test: impl Fn(&mut Frame) -> Result<Option<T>, Failed>,
+    ) -> Result<Option<T>, Failed> {
         let roles: Vec<RoleKind> = self.topology()?.0.roles().map(|(role, _)| role).collect();
         for role in roles.into_iter().map(Some).filter(|role| guard.scope.includes(*role)) {
             let mut frame = Frame { point: self, bindings: &layer.bindings, role, step: None };

@@ -12,8 +12,8 @@ use crate::engine;
 use crate::expr::{Datum, Facts, Failed, Item, Setting, Topology, Workload};
 use crate::resolve::Action;
 use crate::source::Span;
-use crate::srt::derive::{self, Benchmark, Implied};
 use crate::srt;
+use crate::srt::derive::{self, Benchmark, Implied};
 use crate::value::{Entry, Map, Node, Text, Value};
 
 /// One YAML file's worth of work.
@@ -77,7 +77,8 @@ impl Point<'_> {
         let unset = self.unset_fields();
         let is_custom = workload == Some(Workload::Agentic) || derive::has_custom_benchmark(&stated);
         let client_env = if is_custom { self.client_env() } else { Map::default() };
-        let under_inferencex = self.stated(Setting::Inferencex, &["runner"], None, usize::MAX).map(|runner| runner.is_some());
+        let under_inferencex =
+            self.stated(Setting::Inferencex, &["runner"], None, usize::MAX).map(|runner| runner.is_some());
         let is_per_point = self.read_conc;
         let mut extras = self.extras();
 
@@ -85,7 +86,9 @@ impl Point<'_> {
         let (mut workers, target, image, gpus_per_node) = (workers?, target?, image?.into_node(), gpus_per_node?);
         let ((model, model_span, model_path), (hardware, hardware_span)) = (model?, hardware?);
         let points = conc.filter(|_| is_per_point).map_or_else(|| naming.points.to_vec(), |conc| vec![conc]);
-        let (file, file_span) = file?.unwrap_or_else(|| self.default_file(workload.filter(|_| naming.names_workload), conc.filter(|_| is_per_point)));
+        let (file, file_span) = file?.unwrap_or_else(|| {
+            self.default_file(workload.filter(|_| naming.names_workload), conc.filter(|_| is_per_point))
+        });
         let stem = file.strip_suffix(".yml").unwrap_or(&file);
         let (name, name_span) = name?.unwrap_or_else(|| (stem.rsplit('/').next().unwrap_or(stem).into(), file_span));
 
@@ -93,7 +96,8 @@ impl Point<'_> {
         let nodes = node_counts(&workers, gpus_per_node.0, derive::spreads_workers(&stated));
         let is_one_server = topology == Topology::Aggregated(1) && nodes == [1];
         // Accuracy jobs share this YAML, so InferenceX's launcher pins the length itself.
-        let pins_in_master = under_inferencex? && !is_one_server && target.schema == Schema::V1 && engine != EngineKind::Trtllm;
+        let pins_in_master =
+            under_inferencex? && !is_one_server && target.schema == Schema::V1 && engine != EngineKind::Trtllm;
         for worker in &mut workers {
             match worker.acceptance.take() {
                 Some(length) if pins_in_master => extras.master_acceptance = Some(length),
@@ -103,7 +107,8 @@ impl Point<'_> {
         }
 
         extras.image = image.to_text();
-        let workload_span = self.table.steps(Setting::Workload).last().map_or(topology_span, |step| step.assignment.span);
+        let workload_span =
+            self.table.steps(Setting::Workload).last().map_or(topology_span, |step| step.assignment.span);
         let implied = Implied {
             name: Node::derived(name, name_span),
             engine: (engine, engine_span),
@@ -120,7 +125,8 @@ impl Point<'_> {
             client_env,
             serves_directly: (under_inferencex? && is_one_server).then_some(target.schema),
         };
-        let roles = workers.into_iter().zip(nodes).map(|(worker, nodes)| role(worker, nodes, topology_span, target.schema));
+        let roles =
+            workers.into_iter().zip(nodes).map(|(worker, nodes)| role(worker, nodes, topology_span, target.schema));
         let mut deployment = Deployment {
             origin: Origin::Source,
             span: self.table.plan.recipe.span,
@@ -148,9 +154,12 @@ impl Point<'_> {
     /// The model's facts, the place that names it, and srt-slurm's path to it.
     fn model(&mut self) -> Result<(Facts, Span, Node), Failed> {
         let (model, span) = self.facts(Setting::Model)?;
-        let from_repo = || model.stated.get("repo").map(|repo| Node::derived(format_compact!("hf:{}", repo.to_text()), repo.span));
+        let from_repo =
+            || model.stated.get("repo").map(|repo| Node::derived(format_compact!("hf:{}", repo.to_text()), repo.span));
         let path = model.stated.get("path").cloned().or_else(from_repo);
-        let path = path.ok_or_else(|| self.missing("model.repo", "A model needs its Hugging Face `repo`, or the cluster's `path` for it"));
+        let path = path.ok_or_else(|| {
+            self.missing("model.repo", "A model needs its Hugging Face `repo`, or the cluster's `path` for it")
+        });
         if model.stated.get("precision").is_none() {
             return Err(self.missing("model.precision", "It names the checkpoint's number format, such as `fp8`"));
         }
@@ -170,7 +179,8 @@ impl Point<'_> {
 
     /// The paths below `srt` that are unset, so that nothing is implied there.
     fn unset_fields(&mut self) -> Vec<Vec<Text>> {
-        let unsets = self.table.steps(Setting::Srt).iter().filter(|step| matches!(step.assignment.action, Action::Unset));
+        let unsets =
+            self.table.steps(Setting::Srt).iter().filter(|step| matches!(step.assignment.action, Action::Unset));
         let holding = unsets.filter(|step| self.holds(step, None).unwrap_or(false));
         holding.map(|step| step.assignment.keys.iter().map(|key| key.text.clone()).collect()).collect()
     }
@@ -180,13 +190,21 @@ impl Point<'_> {
         self.partial |= found.is_err();
         let Ok(Some(Item { datum: Datum::Map(record), .. })) = found else { return Map::default() };
         let entry = |key: &Text, key_span| Entry { key: key.clone(), key_span, node: Node::default() };
-        record.content.iter().filter_map(|(key, field)| self.variable(entry(key, field.key_span), field.item.clone()).ok()).collect()
+        record
+            .content
+            .iter()
+            .filter_map(|(key, field)| self.variable(entry(key, field.key_span), field.item.clone()).ok())
+            .collect()
     }
 
     fn extras(&mut self) -> Extras {
         let inferencex = self.optional(Setting::Inferencex);
         self.partial |= inferencex.is_err();
-        let inferencex = inferencex.ok().flatten().inspect(|item| crate::expr::pin(&item.datum, &mut self.ledger)).map(Item::into_node);
+        let inferencex = inferencex
+            .ok()
+            .flatten()
+            .inspect(|item| crate::expr::pin(&item.datum, &mut self.ledger))
+            .map(Item::into_node);
         self.partial |= inferencex.is_some() && self.dram().is_err();
         Extras {
             setup: self.shell_lines(Setting::Setup, &[]),
@@ -204,7 +222,8 @@ impl Point<'_> {
 fn node_counts(workers: &[Worker], gpus_per_node: i64, spread: bool) -> Vec<i64> {
     let guests = || workers.iter().filter(|worker| matches!(worker.nodes, Some((0, _))));
     let needed = |worker: &Worker| {
-        let sizes: Vec<(i64, i64)> = [worker].into_iter().chain(guests()).map(|worker| (worker.workers, worker.gpus.0)).collect();
+        let size = |worker: &Worker| (worker.workers, worker.gpus.0);
+        let sizes: Vec<(i64, i64)> = [size(worker)].into_iter().chain(guests().map(size)).collect();
         derive::nodes_needed(&sizes, gpus_per_node, spread)
     };
     workers.iter().map(|worker| worker.nodes.map_or_else(|| needed(worker), |(nodes, _)| nodes)).collect()

@@ -22,20 +22,37 @@ type Lookup<'t> = Result<Option<Found<'t>>, Failed>;
 
 impl<'t> Point<'t> {
     /// The value at `path` below a slot. All of `steps` agree on their first `depth` keys.
-    pub(super) fn find(&mut self, steps: &[Step<'t>], depth: usize, path: &[&str], role: Option<RoleKind>) -> Lookup<'t> {
+    pub(super) fn find(
+        &mut self,
+        steps: &[Step<'t>],
+        depth: usize,
+        path: &[&str],
+        role: Option<RoleKind>,
+    ) -> Lookup<'t> {
         self.descend(steps, depth, None, path, role)
     }
 
-    fn descend(&mut self, steps: &[Step<'t>], depth: usize, inherited: Option<Item>, path: &[&str], role: Option<RoleKind>) -> Lookup<'t> {
+    fn descend(
+        &mut self,
+        steps: &[Step<'t>],
+        depth: usize,
+        inherited: Option<Item>,
+        path: &[&str],
+        role: Option<RoleKind>,
+    ) -> Lookup<'t> {
         let (base, later) = match self.last_holding(steps, depth, role)? {
-            Some(at) => (self.value(&steps[at], role)?.map(|item| Found { item, step: Some(steps[at]) }), &steps[at + 1..]),
+            Some(at) => {
+                (self.value(&steps[at], role)?.map(|item| Found { item, step: Some(steps[at]) }), &steps[at + 1..])
+            }
             None => (inherited.map(|item| Found { item, step: None }), steps),
         };
         let Some((key, rest)) = path.split_first() else {
-            let is_plain = later.iter().all(|step| step.depth() <= depth && !matches!(step.assignment.action, Action::MakeMap));
+            let is_plain =
+                later.iter().all(|step| step.depth() <= depth && !matches!(step.assignment.action, Action::MakeMap));
             return if is_plain { Ok(base) } else { self.amend(base, later, depth, role) };
         };
-        let below: Vec<Step> = later.iter().filter(|step| step.depth() > depth && step.key(depth).0 == *key).copied().collect();
+        let below: Vec<Step> =
+            later.iter().filter(|step| step.depth() > depth && step.key(depth).0 == *key).copied().collect();
         let inherited = match base {
             Some(Found { item, .. }) => self.opened(item.clone())?.field(key, item.span, &mut self.ledger)?,
             None => None,
@@ -44,7 +61,12 @@ impl<'t> Point<'t> {
     }
 
     /// The last step that holds and replaces the whole value at `depth`.
-    pub(super) fn last_holding(&mut self, steps: &[Step<'t>], depth: usize, role: Option<RoleKind>) -> Result<Option<usize>, Failed> {
+    pub(super) fn last_holding(
+        &mut self,
+        steps: &[Step<'t>],
+        depth: usize,
+        role: Option<RoleKind>,
+    ) -> Result<Option<usize>, Failed> {
         for (at, step) in steps.iter().enumerate().rev() {
             if step.depth() <= depth && !matches!(step.assignment.action, Action::MakeMap) && self.holds(step, role)? {
                 step.assignment.mark_won();
@@ -55,7 +77,13 @@ impl<'t> Point<'t> {
     }
 
     /// Applies the steps that reach below a value.
-    fn amend(&mut self, base: Option<Found<'t>>, steps: &[Step<'t>], depth: usize, role: Option<RoleKind>) -> Lookup<'t> {
+    fn amend(
+        &mut self,
+        base: Option<Found<'t>>,
+        steps: &[Step<'t>],
+        depth: usize,
+        role: Option<RoleKind>,
+    ) -> Lookup<'t> {
         let mut groups = Slots::default();
         let (mut last, mut keeps_empty) = (None, false);
         for step in steps {
@@ -68,7 +96,8 @@ impl<'t> Point<'t> {
             }
         }
         let opened = base.as_ref().map(|found| self.opened(found.item.clone())).transpose()?;
-        let mut record = if let Some(Datum::Map(record)) = &opened { record.content.clone() } else { Record::default() };
+        let mut record =
+            if let Some(Datum::Map(record)) = &opened { record.content.clone() } else { Record::default() };
         let (had_keys, mut failed) = (record.len(), false);
         for (key, group) in &groups {
             let inherited = record.get(*key).map(|field| field.item.clone());
@@ -77,7 +106,9 @@ impl<'t> Point<'t> {
                     last = last.filter(|last: &Step| last.position > step.position).or(Some(step));
                     record.insert((*key).into(), Field { key_span: step.key(depth).1, item });
                 }
-                Ok(Some(Found { item, step: None })) => drop(record.entry((*key).into()).and_modify(|field| field.item = item)),
+                Ok(Some(Found { item, step: None })) => {
+                    drop(record.entry((*key).into()).and_modify(|field| field.item = item))
+                }
                 Ok(None) => drop(record.shift_remove(*key)),
                 Err(Failed) => failed = true,
             }
@@ -93,7 +124,9 @@ impl<'t> Point<'t> {
         let span = base.as_ref().map(|found| found.item.span).or(own_span).unwrap_or(steps[0].assignment.span);
         let datum = match opened {
             Some(Datum::Model(facts)) if depth == 0 => Datum::Model(self.with_facts(Setting::Model, &facts, record)?),
-            Some(Datum::Hardware(facts)) if depth == 0 => Datum::Hardware(self.with_facts(Setting::Hardware, &facts, record)?),
+            Some(Datum::Hardware(facts)) if depth == 0 => {
+                Datum::Hardware(self.with_facts(Setting::Hardware, &facts, record)?)
+            }
             _ => Datum::map(record, span, &mut self.ledger)?,
         };
         Ok(Some(Found { item: Item::computed(datum, span), step }))
@@ -104,7 +137,11 @@ impl<'t> Point<'t> {
         match &item.datum {
             Datum::Str(text) if text.trim_start().starts_with('{') => match Node::parse_json(text, item.span) {
                 Ok(node) => Datum::from_value(&node, item.span, &mut self.ledger),
-                Err(why) => Err(self.fail(Diagnostic::error("type", item.span, format!("a key of this is used, but it is not JSON: {why}")))),
+                Err(why) => Err(self.fail(Diagnostic::error(
+                    "type",
+                    item.span,
+                    format!("a key of this is used, but it is not JSON: {why}"),
+                ))),
             },
             _ => Ok(item.datum),
         }
@@ -136,17 +173,24 @@ impl<'t> Point<'t> {
             (Keys::Flag(_), _) if setting.cap().is_some() => return self.cap(setting, item).map(Some),
             (Keys::Flag(slot), Some(role)) => {
                 let mut below = Map::default();
-                for (path, value) in self.group(step, &item, role)?.flags.iter().filter(|(path, _)| path.starts_with(slot)) {
+                for (path, value) in
+                    self.group(step, &item, role)?.flags.iter().filter(|(path, _)| path.starts_with(slot))
+                {
                     below.set_at(&path[slot.len() - 1..], Node::derived(value.clone(), item.span));
                 }
                 below.into_iter().next().map(|entry| entry.node.value)
             }
-            (Keys::Variable(slot), Some(role)) => {
-                self.group(step, &item, role)?.env.iter().find(|(name, _)| *name == slot).map(|(_, value)| value.clone())
-            }
+            (Keys::Variable(slot), Some(role)) => self
+                .group(step, &item, role)?
+                .env
+                .iter()
+                .find(|(name, _)| *name == slot)
+                .map(|(_, value)| value.clone()),
             _ => return Ok(Some(item)),
         };
-        written.map(|value: Value| Ok(Item::computed(Datum::from_value(&value, item.span, &mut self.ledger)?, item.span))).transpose()
+        written
+            .map(|value: Value| Ok(Item::computed(Datum::from_value(&value, item.span, &mut self.ledger)?, item.span)))
+            .transpose()
     }
 
     /// The value on the right of a step's assignment.
@@ -154,7 +198,9 @@ impl<'t> Point<'t> {
         let Action::Set { value, literal } = &step.assignment.action else { return Ok(None) };
         let datum = match &value.kind {
             TermKind::Constant(datum) => datum.clone(),
-            _ => self.once(Task { position: step.position, role, is_condition: false }, step, |frame| expr::evaluate(value, frame))?,
+            _ => self.once(Task { position: step.position, role, is_condition: false }, step, |frame| {
+                expr::evaluate(value, frame)
+            })?,
         };
         Ok(Some(Item { datum, span: value.span, literal: *literal }))
     }
@@ -178,10 +224,14 @@ impl<'t> Point<'t> {
         let unsupported = |why: String| Diagnostic::error("unsupported-setting", item.span, why);
         let by_convention = step.assignment.scope.roles.is_empty();
         let settings = match (step.assignment.setting, &item.datum) {
-            (Setting::Parallel, Datum::Parallel(parallel)) => engine.write_parallel(parallel, release).map_err(unsupported),
+            (Setting::Parallel, Datum::Parallel(parallel)) => {
+                engine.write_parallel(parallel, release).map_err(unsupported)
+            }
             (Setting::Parallel, other) => Err(expr::mismatch("`tp(n)`, `tep(n)` or `dep(n)`", other, item.span)),
             (_, Datum::Speculative(None)) => Ok(Settings::default()),
-            (_, Datum::Speculative(Some(speculative))) => engine.write_speculative(speculative, role, by_convention, release).map_err(unsupported),
+            (_, Datum::Speculative(Some(speculative))) => {
+                engine.write_speculative(speculative, role, by_convention, release).map_err(unsupported)
+            }
             (_, other) => Err(expr::mismatch("`none`, or a method such as `mtp(2)`", other, item.span)),
         };
         let settings = settings.map(Rc::new).map_err(|fault| self.fail(fault));
@@ -190,7 +240,12 @@ impl<'t> Point<'t> {
     }
 
     /// Each slot of a section as an entry, under the winner's spelling. One that fails is left out.
-    pub(super) fn entries(&mut self, slots: &Slots<'t>, role: Option<RoleKind>, mut add: impl FnMut(&mut Self, Text, crate::source::Span, Item)) {
+    pub(super) fn entries(
+        &mut self,
+        slots: &Slots<'t>,
+        role: Option<RoleKind>,
+        mut add: impl FnMut(&mut Self, Text, crate::source::Span, Item),
+    ) {
         for steps in slots.values() {
             let found = self.find(steps, 1, &[], role).and_then(|found| {
                 found.iter().try_for_each(|found| self.ledger.spend(found.item.datum.deep_bytes(), found.item.span))?;

@@ -77,7 +77,12 @@ impl<'t> Point<'t> {
     }
 
     /// Computes once for each role, and turns a value that needs itself into an error that shows the way round.
-    fn once(&mut self, task: Task, step: &Step<'t>, compute: impl FnOnce(&mut Frame<'_, 't>) -> Result<Datum, Failed>) -> Result<Datum, Failed> {
+    fn once(
+        &mut self,
+        task: Task,
+        step: &Step<'t>,
+        compute: impl FnOnce(&mut Frame<'_, 't>) -> Result<Datum, Failed>,
+    ) -> Result<Datum, Failed> {
         if let Some(known) = self.memo.get(&task) {
             return known.clone();
         }
@@ -89,7 +94,8 @@ impl<'t> Point<'t> {
         let mut frame = Frame { point: self, bindings: step.bindings, role: task.role, step: Some(*step) };
         let result = limits::with_stack(|| compute(&mut frame));
         self.stack.pop();
-        let result = result.and_then(|datum| self.ledger.spend(datum.own_bytes(), step.assignment.span).map(|()| datum));
+        let result =
+            result.and_then(|datum| self.ledger.spend(datum.own_bytes(), step.assignment.span).map(|()| datum));
         self.memo.insert(task, result.clone());
         result
     }
@@ -100,8 +106,9 @@ fn cycle(chain: &[(Task, Step)]) -> Diagnostic {
     let first = (0..chain.len()).min_by_key(|at| chain[*at].1.assignment.span).unwrap_or(0);
     let round: Vec<_> = chain[first..].iter().chain(&chain[..=first]).map(|(_, step)| step.assignment).collect();
     let names: Vec<String> = round.iter().map(|assignment| assignment.path()).collect();
-    let fault = Diagnostic::error("cycle", round[0].span, format!("`{}` needs its own value: {}", names[0], names.join(" → ")))
-        .help("a name means the final value; `super` is the value that an assignment replaces");
+    let fault =
+        Diagnostic::error("cycle", round[0].span, format!("`{}` needs its own value: {}", names[0], names.join(" → ")))
+            .help("a name means the final value; `super` is the value that an assignment replaces");
     round.iter().fold(fault, |fault, assignment| fault.related(assignment.span, "this is part of the cycle"))
 }
 

@@ -21,9 +21,10 @@ impl<'t> Point<'t> {
     pub(crate) fn read(&mut self, reference: &Reference, role: Option<RoleKind>, span: Span) -> Read {
         match reference {
             Reference::ReadOnly(name) => self.read_only(*name, span),
-            Reference::Variable { name, hidden } => {
-                Ok(self.stated(Setting::Let, &[name], role, usize::MAX)?.map(|item| item.datum).or_else(|| hidden.clone()))
-            }
+            Reference::Variable { name, hidden } => Ok(self
+                .stated(Setting::Let, &[name], role, usize::MAX)?
+                .map(|item| item.datum)
+                .or_else(|| hidden.clone())),
             Reference::Setting { setting, role: named, keys } => {
                 let keys: Vec<&str> = keys.iter().map(Text::as_str).collect();
                 match (setting.is_per_role(), named.or(role)) {
@@ -31,7 +32,11 @@ impl<'t> Point<'t> {
                     (true, _) if !matches!(self.stage, Stage::At { .. }) => Err(self.too_early(reference, span)),
                     (true, Some(role)) => self.per_role(*setting, &keys, role, span),
                     (true, None) => {
-                        let fault = Diagnostic::error("unset-value", span, format!("`{reference}` is per role, and this is computed for no role"));
+                        let fault = Diagnostic::error(
+                            "unset-value",
+                            span,
+                            format!("`{reference}` is per role, and this is computed for no role"),
+                        );
                         Err(self.fail(fault.help(format!("name one, as in `decode.{reference}` or `agg.{reference}`"))))
                     }
                 }
@@ -47,11 +52,19 @@ impl<'t> Point<'t> {
     }
 
     /// The value that the assignments before a position give a path.
-    pub(super) fn stated(&mut self, setting: Setting, keys: &[&str], role: Option<RoleKind>, before: usize) -> Result<Option<Item>, Failed> {
+    pub(super) fn stated(
+        &mut self,
+        setting: Setting,
+        keys: &[&str],
+        role: Option<RoleKind>,
+        before: usize,
+    ) -> Result<Option<Item>, Failed> {
         let Some(Place { steps, depth, path, negated }) = self.place(setting, keys)? else { return Ok(None) };
         let steps = &steps[..steps.partition_point(|step| step.position < before)];
         Ok(self.find(steps, depth, path, role)?.map(|Found { item, step }| match item.datum {
-            Datum::Bool(value) if negated != step.is_some_and(|step| step.negated) => Item { datum: Datum::Bool(!value), ..item },
+            Datum::Bool(value) if negated != step.is_some_and(|step| step.negated) => {
+                Item { datum: Datum::Bool(!value), ..item }
+            }
             _ => item,
         }))
     }
@@ -59,7 +72,9 @@ impl<'t> Point<'t> {
     /// The steps that decide a path.
     pub(super) fn place<'k>(&mut self, setting: Setting, keys: &'k [&'k str]) -> Result<Option<Place<'t, 'k>>, Failed> {
         let table = self.table;
-        let slot = |slots: &'t Slots<'t>, name: &str, path, negated| Some(Place { steps: slots.get(name)?, depth: 1, path, negated });
+        let slot = |slots: &'t Slots<'t>, name: &str, path, negated| {
+            Some(Place { steps: slots.get(name)?, depth: 1, path, negated })
+        };
         Ok(match (setting, keys) {
             (Setting::Let, [name, path @ ..]) => slot(&table.variables, name, path, false),
             (Setting::Env, [name, path @ ..]) => slot(&table.worker(self.engine()?).env, name, path, false),
@@ -85,7 +100,9 @@ impl<'t> Point<'t> {
                 conc.map(|conc| tracked(conc, Formula::Conc))
             }
             (Setting::Conc, _) => return Err(self.too_early(&"conc", span)),
-            (Setting::EngineVersion, _) => self.release()?.version().map(|version| Datum::Str(version.to_string().into())),
+            (Setting::EngineVersion, _) => {
+                self.release()?.version().map(|version| Datum::Str(version.to_string().into()))
+            }
             (Setting::File | Setting::Name, _) => self.label(setting)?.map(|(text, _)| Datum::Str(text)),
             _ => self.stated(setting, keys, None, usize::MAX)?.map(|item| item.datum),
         })
@@ -95,8 +112,20 @@ impl<'t> Point<'t> {
         Ok(match (setting, keys) {
             (Setting::Parallel, [part, ..]) => {
                 let layout = self.layout(role)?;
-                let sizes = [("tp", layout.tp), ("ep", layout.ep), ("dp", layout.dp), ("pp", layout.pp), ("dcp", layout.dcp), ("gpus", layout.gpus)];
-                Some(sizes.iter().find(|(name, _)| name == part).map_or(Datum::Bool(layout.dp_attention), |(_, size)| Datum::int(*size)))
+                let sizes = [
+                    ("tp", layout.tp),
+                    ("ep", layout.ep),
+                    ("dp", layout.dp),
+                    ("pp", layout.pp),
+                    ("dcp", layout.dcp),
+                    ("gpus", layout.gpus),
+                ];
+                Some(
+                    sizes
+                        .iter()
+                        .find(|(name, _)| name == part)
+                        .map_or(Datum::Bool(layout.dp_attention), |(_, size)| Datum::int(*size)),
+                )
             }
             (Setting::Speculative, [part, ..]) => self.speculation(role)?.and_then(|speculative| match *part {
                 "method" => Some(Datum::Str(speculative.method.name().into())),
@@ -109,7 +138,9 @@ impl<'t> Point<'t> {
                 let worker = self.table.worker(self.engine()?);
                 let mut record = Record::default();
                 let slots = if setting == Setting::Flags { &worker.flags } else { &worker.env };
-                self.entries(slots, Some(role), |_, key, key_span, item| drop(record.insert(key, Field { key_span, item })));
+                self.entries(slots, Some(role), |_, key, key_span, item| {
+                    drop(record.insert(key, Field { key_span, item }))
+                });
                 Some(Datum::map(record, span, &mut self.ledger)?)
             }
             _ => self.stated(setting, keys, Some(role), usize::MAX)?.map(|item| item.datum),
@@ -118,7 +149,8 @@ impl<'t> Point<'t> {
 
     fn read_only(&mut self, name: ReadOnly, span: Span) -> Read {
         let plan = self.table.plan;
-        let name_of = |layer: Option<&Layer>| Some(Datum::Str(layer.map(|layer| layer.name.clone()).unwrap_or_default()));
+        let name_of =
+            |layer: Option<&Layer>| Some(Datum::Str(layer.map(|layer| layer.name.clone()).unwrap_or_default()));
         Ok(match name {
             ReadOnly::Isl | ReadOnly::Osl => match self.workload(span)? {
                 Some(Workload::Fixed { isl, osl }) => Some(Datum::int(if name == ReadOnly::Isl { isl } else { osl })),
@@ -159,8 +191,10 @@ impl<'t> Point<'t> {
         let per_node = self.gpus_per_node()?.0;
         let bytes = (i128::from(mib) << 20) * i128::from(self.gpus(role)?.0.min(per_node));
         expr::pin(&utilization.datum, &mut self.ledger);
-        let gigabytes = Decimal::of(&utilization.datum).and_then(|share| share.share_of(bytes, i128::from(per_node) * 1_000_000_000));
-        let gigabytes = gigabytes.ok_or_else(|| self.fail(expr::mismatch("a fraction such as 0.8", &utilization.datum, utilization.span)))?;
+        let gigabytes = Decimal::of(&utilization.datum)
+            .and_then(|share| share.share_of(bytes, i128::from(per_node) * 1_000_000_000));
+        let gigabytes = gigabytes
+            .ok_or_else(|| self.fail(expr::mismatch("a fraction such as 0.8", &utilization.datum, utilization.span)))?;
         self.dram = Some(tracked(gigabytes, Formula::Dram));
         Ok(self.dram.clone())
     }

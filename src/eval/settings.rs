@@ -24,7 +24,8 @@ impl Point<'_> {
 
     pub(super) fn missing(&mut self, name: &str, help: &str) -> Failed {
         let recipe = self.table.plan.recipe;
-        let fault = Diagnostic::error("missing-setting", recipe.span, format!("the recipe `{}` has no `{name}`", recipe.name));
+        let fault =
+            Diagnostic::error("missing-setting", recipe.span, format!("the recipe `{}` has no `{name}`", recipe.name));
         self.fail(fault.subject(name).help(format!("set `{name}`. {help}")))
     }
 
@@ -49,7 +50,10 @@ impl Point<'_> {
         let Some(item) = self.optional(Setting::Conc)? else { return Ok(None) };
         let points = self.one_or_more(&item)?.iter().map(|point| {
             if matches!(point.datum, Datum::List(_)) {
-                return Err(self.fail(expr::mismatch("an integer", &point.datum, point.span).help("join lists with `+`, as in `[1] + (4..64)`")));
+                return Err(self.fail(
+                    expr::mismatch("an integer", &point.datum, point.span)
+                        .help("join lists with `+`, as in `[1] + (4..64)`"),
+                ));
             }
             point.count(limits::CONC, &mut self.ledger)
         });
@@ -59,7 +63,10 @@ impl Point<'_> {
     fn one_or_more<'i>(&mut self, item: &'i Item) -> Result<&'i [Item], Failed> {
         let Datum::List(list) = &item.datum else { return Ok(std::slice::from_ref(item)) };
         if list.content.is_empty() {
-            return Err(self.fail(Diagnostic::error("type", item.span, "this list is empty").help("to drop points on purpose, use `skip`")));
+            return Err(self.fail(
+                Diagnostic::error("type", item.span, "this list is empty")
+                    .help("to drop points on purpose, use `skip`"),
+            ));
         }
         limits::BAND_POINTS.check(list.content.len(), item.span).map_err(|fault| self.fail(fault))?;
         Ok(&list.content)
@@ -86,12 +93,15 @@ impl Point<'_> {
         }
         let release = match self.optional(Setting::EngineVersion)? {
             Some(Item { datum, span, .. }) => Release::Exact(
-                Version::parse(&datum.to_text())
-                    .ok_or_else(|| self.fail(Diagnostic::error("type", span, r#"expected a release such as "0.5.8" or "1.3.0rc18""#)))?,
+                Version::parse(&datum.to_text()).ok_or_else(|| {
+                    self.fail(Diagnostic::error("type", span, r#"expected a release such as "0.5.8" or "1.3.0rc18""#))
+                })?,
                 span,
             ),
             None => match self.optional(Setting::Image)? {
-                Some(Item { datum: Datum::Str(image), span, .. }) => engine::of(self.engine()?).release_of(&image, span),
+                Some(Item { datum: Datum::Str(image), span, .. }) => {
+                    engine::of(self.engine()?).release_of(&image, span)
+                }
                 _ => Release::Unknown,
             },
         };
@@ -117,7 +127,9 @@ impl Point<'_> {
     pub(super) fn facts(&mut self, setting: Setting) -> Result<(Facts, Span), Failed> {
         let item = self.required(setting)?;
         match (setting, &item.datum) {
-            (Setting::Model, Datum::Model(facts)) | (Setting::Hardware, Datum::Hardware(facts)) => Ok((Facts::clone(facts), item.span)),
+            (Setting::Model, Datum::Model(facts)) | (Setting::Hardware, Datum::Hardware(facts)) => {
+                Ok((Facts::clone(facts), item.span))
+            }
             (_, Datum::Map(_)) => Err(self.missing(setting.name(), setting.description())),
             (Setting::Model, _) => Err(self.wrong("the name of a model", &item)),
             _ => Err(self.wrong("the name of hardware, such as `h200`", &item)),

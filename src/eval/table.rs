@@ -1,11 +1,9 @@
 //! A plan's assignments, sorted by the slot that each one sets.
 
-use std::cell::OnceCell;
 use std::sync::OnceLock;
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
-use smallvec::SmallVec;
 
 use crate::deployment::EngineKind;
 use crate::engine::{self, FlagPath};
@@ -27,17 +25,18 @@ pub(crate) struct Table<'p> {
     /// By setting, and in their order within each.
     steps: Vec<Step<'p>>,
     pub(super) variables: Slots<'p>,
-    /// Which keys share a slot depends on the engine.
-    by_engine: [OnceCell<Worker<'p>>; EngineKind::ALL.len()],
+    /// Which keys share a slot depends on the engine. Filled for each engine that the plan may choose.
+    by_engine: [Worker<'p>; EngineKind::ALL.len()],
 }
 
+#[derive(Default)]
 pub(super) struct Worker<'p> {
     pub(super) flags: Slots<'p>,
     pub(super) env: Slots<'p>,
 }
 
 /// The steps of each slot, in the order of first assignment.
-pub(super) type Slots<'p> = IndexMap<&'p str, SmallVec<[Step<'p>; 1]>, RandomState>;
+pub(super) type Slots<'p> = IndexMap<&'p str, Vec<Step<'p>>, RandomState>;
 
 /// One assignment's effect on one slot. `parallel` and `speculative` make a step for each slot of their group.
 #[derive(Clone, Copy)]
@@ -82,18 +81,33 @@ impl<'p> Step<'p> {
 impl<'p> Table<'p> {
     /// `accuracy` comes from [`accuracy_context`], and makes this the table of an accuracy job.
     pub(crate) fn new(plan: &'p Plan<'p>, accuracy: Option<&'p Assignment>) -> Self {
-        let sizes = |layers: &[&crate::resolve::Layer]| layers.iter().map(|layer| layer.body.assignments.len()).sum::<usize>();
-        let stated = plan.layers.iter().flat_map(|layer| layer.body.assignments.iter().map(|assignment| (assignment, layer.bindings.as_slice())));
+        let sizes =
+            |layers: &[&crate::resolve::Layer]| layers.iter().map(|layer| layer.body.assignments.len()).sum::<usize>();
+        let stated = plan
+            .layers
+            .iter()
+            .flat_map(|layer| layer.body.assignments.iter().map(|assignment| (assignment, layer.bindings.as_slice())));
         let mut steps = Vec::with_capacity(sizes(&plan.layers) + 1);
-        for (position, (assignment, bindings)) in stated.chain(accuracy.map(|assignment| (assignment, &[][..]))).enumerate() {
+        for (position, (assignment, bindings)) in
+            stated.chain(accuracy.map(|assignment| (assignment, &[][..]))).enumerate()
+        {
             steps.push(Step { position, assignment, bindings, keys: Keys::Stated(&assignment.keys), negated: false });
         }
         steps.sort_by_key(|step| step.assignment.setting as usize);
         let variant_start = sizes(&plan.layers[..plan.variant_start]);
-        let mut table = Self { plan, accuracy: accuracy.is_some(), variant_start, steps, variables: Slots::default(), by_engine: Default::default() };
+        let mut table = Self {
+            plan,
+            accuracy: accuracy.is_some(),
+            variant_start,
+            steps,
+            variables: Slots::default(),
+            by_engine: Default::default(),
+        };
         let mut variables = Slots::default();
         table.steps(Setting::Let).iter().for_each(|step| variables.entry(step.key(0).0).or_default().push(*step));
         table.variables = variables;
+        table.by_engine = EngineKind::ALL
+            .map(|kind| if table.may_choose(kind) { table.sort_into_slots(kind) } else { Worker::default() });
         table
     }
 
@@ -104,14 +118,26 @@ impl<'p> Table<'p> {
     }
 
     pub(super) fn worker(&self, kind: EngineKind) -> &Worker<'p> {
-        self.by_engine[kind as usize].get_or_init(|| {
-            let mut steps: Vec<&Step> = self.steps.iter().filter(|step| step.assignment.setting.is_per_role()).collect();
-            steps.sort_by_key(|step| step.position);
-            let slots = || Slots::with_capacity_and_hasher(steps.len(), RandomState::default());
-            let mut worker = Worker { flags: slots(), env: slots() };
-            steps.into_iter().for_each(|step| worker.add(*step, kind));
-            worker
+        &self.by_engine[kind as usize]
+    }
+
+    fn may_choose(&self, kind: EngineKind) -> bool {
+        self.steps(Setting::Engine).iter().any(|step| match &step.assignment.action {
+            Action::Set { value: Term { kind: TermKind::Constant(datum), .. }, .. } => {
+                matches!(datum, Datum::Engine(stated) if *stated == kind)
+            }
+            action => matches!(action, Action::Set { .. }),
         })
+    }
+
+    fn sort_into_slots(&self, kind: EngineKind) -> Worker<'p> {
+        let mut steps: Vec<&Step> = self.steps.iter().filter(|step| step.assignment.setting.is_per_role()).collect();
+        steps.sort_by_key(|step| step.position);
+        let slots =
+            |setting, typed| Slots::with_capacity_and_hasher(self.steps(setting).len() + typed, RandomState::default());
+        let mut worker = Worker { flags: slots(Setting::Flags, typed_slots(kind).len()), env: slots(Setting::Env, 4) };
+        steps.into_iter().for_each(|step| worker.add(*step, kind));
+        worker
     }
 }
 
@@ -131,7 +157,8 @@ impl<'p> Worker<'p> {
                 for (_, slot, path) in typed_slots(kind).iter().filter(|(owner, ..)| *owner == setting) {
                     self.flags.entry(slot).or_default().push(Step { keys: Keys::Flag(path), ..step });
                 }
-                for name in engine::of(kind).speculative_variables().iter().filter(|_| setting == Setting::Speculative) {
+                for name in engine::of(kind).speculative_variables().iter().filter(|_| setting == Setting::Speculative)
+                {
                     self.env.entry(name).or_default().push(Step { keys: Keys::Variable(name), ..step });
                 }
             }
@@ -147,7 +174,11 @@ pub(super) fn typed_slots(kind: EngineKind) -> &'static [(Setting, Text, FlagPat
         let parallel = engine.parallel_slots().iter().map(|path| (Setting::Parallel, *path));
         let speculative = engine.speculative_slots().iter().map(|path| (Setting::Speculative, *path));
         let caps = Setting::all().filter_map(|setting| Some((setting, engine.cap_flag(setting.cap()?)?)));
-        parallel.chain(speculative).chain(caps).map(|(setting, path)| (setting, engine.slot(path[0]).name, path)).collect()
+        parallel
+            .chain(speculative)
+            .chain(caps)
+            .map(|(setting, path)| (setting, engine.slot(path[0]).name, path))
+            .collect()
     })
 }
 
@@ -156,7 +187,8 @@ pub(crate) fn accuracy_context(span: Span) -> Assignment {
     let term = |kind| Box::new(Term { kind, span });
     let read = |name| term(TermKind::Read(Reference::ReadOnly(name)));
     let lengths = term(TermKind::Binary(Operator::Add, read(ReadOnly::Isl), read(ReadOnly::Osl)));
-    let value = *term(TermKind::Binary(Operator::Add, lengths, term(TermKind::Constant(Datum::int(ACCURACY_HEADROOM)))));
+    let value =
+        *term(TermKind::Binary(Operator::Add, lengths, term(TermKind::Constant(Datum::int(ACCURACY_HEADROOM)))));
     let scope = Reach { roles: Vec::new(), conditions: vec![(term(TermKind::Has(read(ReadOnly::Isl))).into(), true)] };
     Assignment::new(Setting::Context, Vec::new(), scope, Action::Set { value, literal: false }, span, span)
 }

@@ -53,7 +53,11 @@ impl<'t> Point<'t> {
     /// Gives an entry the text of a value. An integer keeps its formula.
     pub(super) fn variable(&mut self, entry: Entry, item: Item) -> Result<Entry, Failed> {
         if !is_variable_name(&entry.key) {
-            let fault = Diagnostic::error("unsupported-setting", entry.key_span, format!("a shell cannot export `{}`", entry.key));
+            let fault = Diagnostic::error(
+                "unsupported-setting",
+                entry.key_span,
+                format!("a shell cannot export `{}`", entry.key),
+            );
             self.fail(fault.help("a variable's name has letters, digits and `_`, and does not start with a digit"));
         }
         match item.datum {
@@ -74,7 +78,10 @@ impl<'t> Point<'t> {
     /// A typed setting that stands for no flag of this engine would otherwise be dropped without a word.
     fn check_typed(&mut self, role: RoleKind, engine: EngineKind) -> Result<(), Failed> {
         let typed = [Setting::Parallel, Setting::Speculative, Setting::Batch, Setting::Memory, Setting::Context];
-        for setting in typed.into_iter().filter(|setting| super::table::typed_slots(engine).iter().all(|(owner, ..)| owner != setting)) {
+        for setting in typed
+            .into_iter()
+            .filter(|setting| super::table::typed_slots(engine).iter().all(|(owner, ..)| owner != setting))
+        {
             let found = self.find(self.table.steps(setting), 0, &[], Some(role))?;
             if let Some(found) = found.filter(|found| !matches!(found.item.datum, Datum::Speculative(None))) {
                 let message = format!("`{}` has no meaning for {}", setting.name(), engine::of(engine).title());
@@ -89,7 +96,9 @@ impl<'t> Point<'t> {
         let kind = self.engine()?;
         let mut flags = Map::default();
         for name in names {
-            let Some(steps) = self.table.worker(kind).flags.get(engine::of(kind).slot(name).name.as_str()) else { continue };
+            let Some(steps) = self.table.worker(kind).flags.get(engine::of(kind).slot(name).name.as_str()) else {
+                continue;
+            };
             if let Some(super::lookup::Found { item, step: Some(step) }) = self.find(steps, 1, &[], Some(role))? {
                 expr::pin(&item.datum, &mut self.ledger);
                 flags.set(step.key(0).0, item.into_node());
@@ -126,7 +135,11 @@ impl<'t> Point<'t> {
         match item.datum {
             Datum::Colocate if role == RoleKind::Decode => Ok(Some((0, item.span))),
             Datum::Colocate => {
-                let fault = Diagnostic::error("type", item.span, format!("{} workers have no other role's nodes to share", role.name()));
+                let fault = Diagnostic::error(
+                    "type",
+                    item.span,
+                    format!("{} workers have no other role's nodes to share", role.name()),
+                );
                 Err(self.fail(fault.help("write `decode.nodes = colocate`")))
             }
             _ => Ok(Some((item.count(limits::NODES, &mut self.ledger)?, item.span))),
@@ -147,7 +160,8 @@ impl<'t> Point<'t> {
         let Value::List(curve) = pin else { return Ok(Some(Node::derived(pin, span))) };
         let length = usize::try_from(speculation.tokens.saturating_sub(1)).ok().and_then(|at| curve.get(at));
         length.map(|length| Some(Node::derived(length.value.clone(), span))).ok_or_else(|| {
-            let message = format!("`acceptance` lists {} lengths, so it has none for k = {}", curve.len(), speculation.tokens);
+            let message =
+                format!("`acceptance` lists {} lengths, so it has none for k = {}", curve.len(), speculation.tokens);
             self.fail(Diagnostic::error("type", span, message))
         })
     }
@@ -158,7 +172,11 @@ impl<'t> Point<'t> {
         for entry in self.section(setting, path) {
             match entry.node.value {
                 Value::Str(line) => lines.push(line),
-                other => drop(self.fail(Diagnostic::error("type", entry.node.span, format!("expected a line of shell, found {}", other.kind())))),
+                other => drop(self.fail(Diagnostic::error(
+                    "type",
+                    entry.node.span,
+                    format!("expected a line of shell, found {}", other.kind()),
+                ))),
             }
         }
         lines
@@ -166,5 +184,6 @@ impl<'t> Point<'t> {
 }
 
 pub(crate) fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }

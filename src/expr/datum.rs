@@ -96,7 +96,9 @@ impl Item {
 
     pub(crate) fn into_node(self) -> Node {
         match self.datum {
-            Datum::Str(text) => Node { value: Value::Str(text), span: self.span, indirect: !self.literal, formula: None },
+            Datum::Str(text) => {
+                Node { value: Value::Str(text), span: self.span, indirect: !self.literal, formula: None }
+            }
             _ => self.to_node(),
         }
     }
@@ -135,7 +137,8 @@ impl Datum {
     }
 
     pub(crate) fn map(record: Record, span: Span, ledger: &mut Ledger) -> Result<Self, Failed> {
-        let size = Size::around(record.iter().map(|(key, field)| (key.len(), &field.item.datum))).checked(span, ledger)?;
+        let size =
+            Size::around(record.iter().map(|(key, field)| (key.len(), &field.item.datum))).checked(span, ledger)?;
         ledger.spend(record.values().map(|field| size_of::<Entry>() + field.item.datum.own_bytes()).sum(), span)?;
         Ok(Self::Map(Arc::new(Measured { content: record, size })))
     }
@@ -151,7 +154,8 @@ impl Datum {
             Value::Str(text) | Value::Date(text) => Self::Str(text.clone()),
             Value::List(nodes) => Self::list(nodes.iter().map(item).collect::<Result<_, _>>()?, span, ledger)?,
             Value::Map(map) => {
-                let fields = map.iter().map(|entry| Ok((entry.key.clone(), Field { key_span: span, item: item(&entry.node)? })));
+                let fields =
+                    map.iter().map(|entry| Ok((entry.key.clone(), Field { key_span: span, item: item(&entry.node)? })));
                 Self::map(fields.collect::<Result<_, _>>()?, span, ledger)?
             }
         })
@@ -226,10 +230,14 @@ impl Datum {
                 };
                 format_compact!("{form}{}", parallel.tp)
             }
-            Self::Speculative(Some(speculative)) => format_compact!("{}{}", speculative.method.name(), speculative.tokens),
+            Self::Speculative(Some(speculative)) => {
+                format_compact!("{}{}", speculative.method.name(), speculative.tokens)
+            }
             Self::Speculative(None) => "none".into(),
             Self::Colocate => "colocate".into(),
-            Self::Null | Self::Bool(_) | Self::List(_) | Self::Map(_) => Item::computed(self.clone(), Span::default()).to_node().to_text(),
+            Self::Null | Self::Bool(_) | Self::List(_) | Self::Map(_) => {
+                Item::computed(self.clone(), Span::default()).to_node().to_text()
+            }
         }
     }
 }
@@ -238,7 +246,11 @@ impl Size {
     fn around<'a>(parts: impl Iterator<Item = (usize, &'a Datum)>) -> Self {
         parts.fold(Self { depth: 1, ..Self::default() }, |sum, (key_bytes, datum)| {
             let size = datum.size();
-            Self { items: sum.items + size.items + 1, bytes: sum.bytes + key_bytes + size.bytes, depth: sum.depth.max(size.depth + 1) }
+            Self {
+                items: sum.items + size.items + 1,
+                bytes: sum.bytes + key_bytes + size.bytes,
+                depth: sum.depth.max(size.depth + 1),
+            }
         })
     }
 
@@ -264,7 +276,9 @@ impl Topology {
     pub(crate) fn roles(self) -> impl Iterator<Item = (RoleKind, i64)> {
         let roles = match self {
             Self::Aggregated(workers) => [Some((RoleKind::Agg, workers)), None],
-            Self::Disaggregated(prefill, decode) => [Some((RoleKind::Prefill, prefill)), Some((RoleKind::Decode, decode))],
+            Self::Disaggregated(prefill, decode) => {
+                [Some((RoleKind::Prefill, prefill)), Some((RoleKind::Decode, decode))]
+            }
         };
         roles.into_iter().flatten()
     }
@@ -283,7 +297,9 @@ impl fmt::Display for Topology {
 impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Self::Fixed { isl, osl } if isl % 1024 == 0 && osl % 1024 == 0 => write!(f, "{}k{}k", isl / 1024, osl / 1024),
+            Self::Fixed { isl, osl } if isl % 1024 == 0 && osl % 1024 == 0 => {
+                write!(f, "{}k{}k", isl / 1024, osl / 1024)
+            }
             Self::Fixed { isl, osl } => write!(f, "{isl}_{osl}"),
             Self::Agentic => f.write_str("agentic"),
         }

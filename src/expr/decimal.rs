@@ -22,7 +22,8 @@ impl Decimal {
             Datum::Decimal(text) => {
                 let (whole, fraction) = text.split_once('.')?;
                 let digits: i64 = format!("{whole}{fraction}").parse().ok()?;
-                (fraction.len() <= limits::DECIMAL_DIGITS.max).then_some(Self { digits: digits.into(), scale: fraction.len() as u32 })
+                (fraction.len() <= limits::DECIMAL_DIGITS.max)
+                    .then_some(Self { digits: digits.into(), scale: fraction.len() as u32 })
             }
             _ => None,
         }

@@ -15,7 +15,9 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
     match &term.kind {
         TermKind::Constant(datum) => Ok(datum.clone()),
         TermKind::Binding(index) => scope.binding(*index),
-        TermKind::Read(reference) => scope.read(reference, span)?.ok_or_else(|| scope.ledger().fail(unset(reference, span))),
+        TermKind::Read(reference) => {
+            scope.read(reference, span)?.ok_or_else(|| scope.ledger().fail(unset(reference, span)))
+        }
         TermKind::Has(inner) => Ok(Datum::Bool(probe(inner, scope)?.is_some())),
         TermKind::Text(parts) => interpolate(parts, span, scope),
         TermKind::List(terms) => {
@@ -24,7 +26,8 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
             Datum::list(items.into_iter().collect::<Result<_, _>>()?, span, scope.ledger())
         }
         TermKind::Map(entries) => {
-            let entries: Vec<_> = entries.iter().map(|(keys, term)| Ok((keys.as_slice(), item(term, scope)?))).collect();
+            let entries: Vec<_> =
+                entries.iter().map(|(keys, term)| Ok((keys.as_slice(), item(term, scope)?))).collect();
             record(&entries.into_iter().collect::<Result<Vec<_>, _>>()?, span, scope.ledger())
         }
         TermKind::Field(owner, key) => {
@@ -40,8 +43,12 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
             operators::apply(Operator::Subtract, &Item::computed(Datum::int(0), span), &operand, span, scope.ledger())
         }
         TermKind::Not(inner) => Ok(Datum::Bool(!expect_bool(inner, scope)?)),
-        TermKind::Binary(Operator::And, left, right) => Ok(Datum::Bool(expect_bool(left, scope)? && expect_bool(right, scope)?)),
-        TermKind::Binary(Operator::Or, left, right) => Ok(Datum::Bool(expect_bool(left, scope)? || expect_bool(right, scope)?)),
+        TermKind::Binary(Operator::And, left, right) => {
+            Ok(Datum::Bool(expect_bool(left, scope)? && expect_bool(right, scope)?))
+        }
+        TermKind::Binary(Operator::Or, left, right) => {
+            Ok(Datum::Bool(expect_bool(left, scope)? || expect_bool(right, scope)?))
+        }
         TermKind::Binary(operator, left, right) => {
             let (left, right) = (item(left, scope), item(right, scope));
             operators::apply(*operator, &left?, &right?, span, scope.ledger())
@@ -51,7 +58,8 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
             evaluate(branch, scope)
         }
         TermKind::Call(function, arguments) => {
-            let arguments: Vec<_> = arguments.iter().map(|term| term.as_ref().map(|term| item(term, scope)).transpose()).collect();
+            let arguments: Vec<_> =
+                arguments.iter().map(|term| term.as_ref().map(|term| item(term, scope)).transpose()).collect();
             function.call(&arguments.into_iter().collect::<Result<Vec<_>, _>>()?, span, scope.ledger())
         }
         TermKind::Unknown(fault) => Err(scope.ledger().fail(fault.clone())),
@@ -79,8 +87,10 @@ fn probe(term: &Term, scope: &mut dyn Scope) -> Result<Option<Datum>, Failed> {
 
 fn unset(reference: &Reference, span: Span) -> Diagnostic {
     match reference {
-        Reference::Super => Diagnostic::error("unset-value", span, "`super` has no value: nothing earlier assigns this")
-            .help("a layer comes after its parents, and a variant after the recipe and its bands"),
+        Reference::Super => {
+            Diagnostic::error("unset-value", span, "`super` has no value: nothing earlier assigns this")
+                .help("a layer comes after its parents, and a variant after the recipe and its bands")
+        }
         _ => Diagnostic::error("unset-value", span, format!("`{reference}` is not set here"))
             .help(format!("assign it, or test for it with `has({reference})`")),
     }
@@ -111,7 +121,11 @@ pub(crate) fn expect_text(datum: &Datum, span: Span, ledger: &mut Ledger) -> Res
 pub(crate) fn pin(datum: &Datum, ledger: &mut Ledger) {
     match datum {
         Datum::Int(value, Some(formula)) => {
-            ledger.tests.push(Test { left: formula.clone(), relation: Operator::Equal, right: Arc::new(Formula::Number(*value)) });
+            ledger.tests.push(Test {
+                left: formula.clone(),
+                relation: Operator::Equal,
+                right: Arc::new(Formula::Number(*value)),
+            });
         }
         Datum::List(list) => list.content.iter().for_each(|item| pin(&item.datum, ledger)),
         Datum::Map(record) => record.content.values().for_each(|field| pin(&field.item.datum, ledger)),
@@ -169,7 +183,13 @@ fn field(owner: &Datum, key: &str, span: Span, ledger: &mut Ledger) -> Result<Da
         Datum::Model(facts) | Datum::Hardware(facts) => {
             facts.stated.iter().chain(facts.built_in.into_iter().flatten()).map(|entry| entry.key.as_str()).collect()
         }
-        _ => return Err(ledger.fail(Diagnostic::error("type", span, format!("{} has no fields, so no `{key}`", owner.kind())))),
+        _ => {
+            return Err(ledger.fail(Diagnostic::error(
+                "type",
+                span,
+                format!("{} has no fields, so no `{key}`", owner.kind()),
+            )));
+        }
     };
     let fault = Diagnostic::error("unset-value", span, format!("there is no `{key}` in this value"));
     Err(ledger.fail(fault.suggest(suggest::nearest(key, keys))))

@@ -74,7 +74,10 @@ impl Function {
     /// How it is called, for messages and the editor.
     pub(crate) fn signature(self) -> String {
         let Parameters { names, required, .. } = self.parameters();
-        let spelt = names.iter().enumerate().map(|(at, name)| if at < required { name.to_string() } else { format!("{name} =") });
+        let spelt = names
+            .iter()
+            .enumerate()
+            .map(|(at, name)| if at < required { name.to_string() } else { format!("{name} =") });
         let arguments = if names.is_empty() { "a, b, ...".into() } else { spelt.collect::<Vec<_>>().join(", ") };
         format!("{}({arguments})", self.name())
     }
@@ -89,11 +92,13 @@ impl Function {
             Self::Range => range(required(0)?, required(1)?, arguments[2].as_ref(), span, ledger),
             Self::Agg => Ok(Datum::Topology(Topology::Aggregated(required(0)?.count(limits::WORKERS, ledger)?))),
             Self::Disagg => {
-                let (prefill, decode) = (required(0)?.count(limits::WORKERS, ledger), required(1)?.count(limits::WORKERS, ledger));
+                let (prefill, decode) =
+                    (required(0)?.count(limits::WORKERS, ledger), required(1)?.count(limits::WORKERS, ledger));
                 Ok(Datum::Topology(Topology::Disaggregated(prefill?, decode?)))
             }
             Self::Fixed => {
-                let (isl, osl) = (required(0)?.count(limits::TOKENS, ledger), required(1)?.count(limits::TOKENS, ledger));
+                let (isl, osl) =
+                    (required(0)?.count(limits::TOKENS, ledger), required(1)?.count(limits::TOKENS, ledger));
                 Ok(Datum::Workload(Workload::Fixed { isl: isl?, osl: osl? }))
             }
             Self::Tp | Self::Tep | Self::Dep => self.parallel(arguments, ledger),
@@ -102,7 +107,8 @@ impl Function {
     }
 
     fn parallel(self, arguments: &[Option<Item>], ledger: &mut Ledger) -> Result<Datum, Failed> {
-        let sizes = [0, 1, 2, 3, 4].map(|at| arguments[at].as_ref().map(|item| item.count(limits::WORKER_GPUS, ledger)).transpose());
+        let sizes = [0, 1, 2, 3, 4]
+            .map(|at| arguments[at].as_ref().map(|item| item.count(limits::WORKER_GPUS, ledger)).transpose());
         let dp_attention = match &arguments[5] {
             None => (self == Self::Dep).then_some(true),
             Some(Item { datum: Datum::Bool(value), .. }) => Some(*value),
@@ -124,7 +130,11 @@ fn extreme(which: Arithmetic, arguments: &[Option<Item>], span: Span, ledger: &m
     for item in items {
         best = Some(match (best, &item.datum) {
             (Some(best @ Datum::Int(..)), next @ Datum::Int(..)) => integers(which, &best, next, span, ledger)?,
-            (Some(best), next @ (Datum::Int(..) | Datum::Decimal(_))) if compare(next, beats, &best, ledger) != Some(true) => best,
+            (Some(best), next @ (Datum::Int(..) | Datum::Decimal(_)))
+                if compare(next, beats, &best, ledger) != Some(true) =>
+            {
+                best
+            }
             (_, next @ (Datum::Int(..) | Datum::Decimal(_))) => next.clone(),
             (_, other) => return Err(ledger.fail(mismatch("a number", other, item.span))),
         });
@@ -136,7 +146,13 @@ fn round_up(number: &Item, multiple: &Item, span: Span, ledger: &mut Ledger) -> 
     let multiple = multiple.count(limits::TOKENS, ledger)?;
     // Division rounds toward zero, which is already upward for a negative number.
     let is_negative = compare(&number.datum, Operator::Less, &Datum::int(0), ledger) == Some(true);
-    let raised = integers(Arithmetic::Add, &number.datum, &Datum::int(if is_negative { 0 } else { multiple - 1 }), span, ledger)?;
+    let raised = integers(
+        Arithmetic::Add,
+        &number.datum,
+        &Datum::int(if is_negative { 0 } else { multiple - 1 }),
+        span,
+        ledger,
+    )?;
     let steps = integers(Arithmetic::Divide, &raised, &Datum::int(multiple), span, ledger)?;
     integers(Arithmetic::Multiply, &steps, &Datum::int(multiple), span, ledger)
 }
@@ -145,23 +161,33 @@ fn range(first: &Item, last: &Item, step: Option<&Item>, span: Span, ledger: &mu
     let (from, to) = (first.concrete_int(ledger)?, last.concrete_int(ledger)?);
     let step = step.map_or(Ok(1), |step| step.count(limits::TOKENS, ledger))?;
     let length = if from > to { 0 } else { to.abs_diff(from).div_ceil(step as u64).saturating_add(1) };
-    limits::VALUE_ITEMS.check(usize::try_from(length).unwrap_or(usize::MAX), span).map_err(|fault| ledger.fail(fault))?;
+    limits::VALUE_ITEMS
+        .check(usize::try_from(length).unwrap_or(usize::MAX), span)
+        .map_err(|fault| ledger.fail(fault))?;
     let values = (from..to).step_by(step as usize).chain((from <= to).then_some(to));
     Datum::list(values.map(|value| Item::computed(Datum::int(value), span)).collect(), span, ledger)
 }
 
 fn speculative(method: Method, arguments: &[Option<Item>], ledger: &mut Ledger) -> Result<Datum, Failed> {
-    let [tokens, topk] = [0, 2].map(|at| arguments[at].as_ref().map(|item| item.count(limits::TOKENS, ledger)).transpose());
+    let [tokens, topk] =
+        [0, 2].map(|at| arguments[at].as_ref().map(|item| item.count(limits::TOKENS, ledger)).transpose());
     let draft = arguments[1].as_ref().map(|item| expect_text(&item.datum, item.span, ledger)).transpose();
     let acceptance = arguments[3].as_ref().map(|item| {
         let is_number = |datum: &Datum| matches!(datum, Datum::Int(..) | Datum::Decimal(_));
-        let is_curve = matches!(&item.datum, Datum::List(list) if list.content.iter().all(|item| is_number(&item.datum)));
+        let is_curve =
+            matches!(&item.datum, Datum::List(list) if list.content.iter().all(|item| is_number(&item.datum)));
         if !is_curve && !is_number(&item.datum) {
             return Err(ledger.fail(mismatch("a number, or a list of numbers by k", &item.datum, item.span)));
         }
         pin(&item.datum, ledger);
         Ok(item.to_node().value)
     });
-    let speculative = Speculative { method, tokens: tokens?.ok_or(Failed)?, draft: draft?, topk: topk?, acceptance: acceptance.transpose()? };
+    let speculative = Speculative {
+        method,
+        tokens: tokens?.ok_or(Failed)?,
+        draft: draft?,
+        topk: topk?,
+        acceptance: acceptance.transpose()?,
+    };
     Ok(Datum::Speculative(Some(Arc::new(speculative))))
 }

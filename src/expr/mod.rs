@@ -17,11 +17,11 @@ pub(crate) use functions::Function;
 pub(crate) use setting::{ReadOnly, Setting, Shape};
 pub(crate) use words::{built_in, built_in_names};
 
+use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::ast::{Name, Operator};
-use crate::deployment::RoleKind;
 use crate::value::{Formula, Text};
 
 #[derive(Debug)]
@@ -57,10 +57,17 @@ pub(crate) enum TermKind {
 /// A name whose value depends on the deployment.
 #[derive(Clone, Debug)]
 pub(crate) enum Reference {
-    Setting { setting: Setting, role: Option<RoleKind>, keys: Vec<Text> },
+    Setting {
+        setting: Setting,
+        role: Option<RoleKind>,
+        keys: Vec<Text>,
+    },
     ReadOnly(ReadOnly),
     /// A body's `let`, which hides the declaration or built-in of its name.
-    Variable { name: Text, hidden: Option<Datum> },
+    Variable {
+        name: Text,
+        hidden: Option<Datum>,
+    },
     Super,
 }
 

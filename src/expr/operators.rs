@@ -14,7 +14,13 @@ use crate::value::{Arithmetic, Formula};
 const LONGEST_FORMULA: usize = 48;
 
 /// Every operator but `and` and `or`, which choose what to evaluate.
-pub(super) fn apply(operator: Operator, left: &Item, right: &Item, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {
+pub(super) fn apply(
+    operator: Operator,
+    left: &Item,
+    right: &Item,
+    span: Span,
+    ledger: &mut Ledger,
+) -> Result<Datum, Failed> {
     let wrong_types = || {
         let message = format!("`{}` does not take {} and {}", operator.symbol(), left.datum.kind(), right.datum.kind());
         Diagnostic::error("type", span, message)
@@ -31,38 +37,55 @@ pub(super) fn apply(operator: Operator, left: &Item, right: &Item, span: Span, l
             let same = equal(&left.datum, &right.datum, ledger).ok_or_else(|| ledger.fail(wrong_types()))?;
             return Ok(Datum::Bool(same == (operator == Operator::Equal)));
         }
-        _ => return compare(&left.datum, operator, &right.datum, ledger).map(Datum::Bool).ok_or_else(|| ledger.fail(wrong_types())),
+        _ => {
+            return compare(&left.datum, operator, &right.datum, ledger)
+                .map(Datum::Bool)
+                .ok_or_else(|| ledger.fail(wrong_types()));
+        }
     };
     match (&left.datum, &right.datum) {
         (Datum::Int(..), Datum::Int(..)) => integers(arithmetic, &left.datum, &right.datum, span, ledger),
         (Datum::List(first), Datum::List(second)) if operator == Operator::Add => {
-            limits::VALUE_ITEMS.check(first.content.len() + second.content.len(), span).map_err(|fault| ledger.fail(fault))?;
+            limits::VALUE_ITEMS
+                .check(first.content.len() + second.content.len(), span)
+                .map_err(|fault| ledger.fail(fault))?;
             Datum::list([first.content.as_slice(), &second.content].concat(), span, ledger)
         }
         (Datum::Str(_), _) | (_, Datum::Str(_)) if operator == Operator::Add => {
             Err(ledger.fail(wrong_types().help(r#"join text by interpolation: "\(a)\(b)""#)))
         }
-        (first, second) => match Decimal::of(first).zip(Decimal::of(second)) {
-            None => Err(ledger.fail(wrong_types())),
-            Some(_) if matches!(operator, Operator::Divide | Operator::Remainder) => {
-                Err(ledger.fail(wrong_types().help("it takes integers; to scale a decimal, multiply it, as in `x * 0.5`")))
+        (first, second) => {
+            match Decimal::of(first).zip(Decimal::of(second)) {
+                None => Err(ledger.fail(wrong_types())),
+                Some(_) if matches!(operator, Operator::Divide | Operator::Remainder) => Err(ledger
+                    .fail(wrong_types().help("it takes integers; to scale a decimal, multiply it, as in `x * 0.5`"))),
+                Some((a, b)) => {
+                    pin(first, ledger);
+                    pin(second, ledger);
+                    a.apply(operator, b)
+                        .map(Datum::Decimal)
+                        .ok_or_else(|| ledger.fail(limits::DECIMAL_DIGITS.exceeded(span)))
+                }
             }
-            Some((a, b)) => {
-                pin(first, ledger);
-                pin(second, ledger);
-                a.apply(operator, b).map(Datum::Decimal).ok_or_else(|| ledger.fail(limits::DECIMAL_DIGITS.exceeded(span)))
-            }
-        },
+        }
     }
 }
 
 /// Arithmetic on two integers.
-pub(super) fn integers(operator: Arithmetic, left: &Datum, right: &Datum, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {
+pub(super) fn integers(
+    operator: Arithmetic,
+    left: &Datum,
+    right: &Datum,
+    span: Span,
+    ledger: &mut Ledger,
+) -> Result<Datum, Failed> {
     let (Datum::Int(a, left_formula), Datum::Int(b, right_formula)) = (left, right) else {
         let other = if matches!(left, Datum::Int(..)) { right } else { left };
         return Err(ledger.fail(mismatch("an integer", other, span)));
     };
-    if matches!(operator, Arithmetic::Divide | Arithmetic::Remainder) && compare(right, Operator::Equal, &Datum::int(0), ledger) == Some(true) {
+    if matches!(operator, Arithmetic::Divide | Arithmetic::Remainder)
+        && compare(right, Operator::Equal, &Datum::int(0), ledger) == Some(true)
+    {
         return Err(ledger.fail(Diagnostic::error("type", span, "this divides by zero")));
     }
     let result = operator.apply(*a, *b);
@@ -134,8 +157,12 @@ fn equal(left: &Datum, right: &Datum, ledger: &mut Ledger) -> Option<bool> {
         ),
         (Datum::Parallel(a), Datum::Parallel(b)) => Some(a == b),
         (Datum::Speculative(a), Datum::Speculative(b)) => Some(a == b),
-        (Datum::Int(..) | Datum::Decimal(_), _) | (_, Datum::Int(..) | Datum::Decimal(_)) => compare(left, Operator::Equal, right, ledger),
-        (Datum::Bool(_) | Datum::List(_) | Datum::Map(_), _) | (_, Datum::Bool(_) | Datum::List(_) | Datum::Map(_)) => None,
+        (Datum::Int(..) | Datum::Decimal(_), _) | (_, Datum::Int(..) | Datum::Decimal(_)) => {
+            compare(left, Operator::Equal, right, ledger)
+        }
+        (Datum::Bool(_) | Datum::List(_) | Datum::Map(_), _) | (_, Datum::Bool(_) | Datum::List(_) | Datum::Map(_)) => {
+            None
+        }
         (Datum::Str(_), _) | (_, Datum::Str(_)) => Some(left.to_text() == right.to_text()),
         _ => (left.kind() == right.kind()).then(|| left.to_text() == right.to_text()),
     }
@@ -182,7 +209,11 @@ impl Item {
     pub(crate) fn count(&self, limit: limits::Limit, ledger: &mut Ledger) -> Result<i64, Failed> {
         let value = self.concrete_int(ledger)?;
         if value < 1 {
-            return Err(ledger.fail(Diagnostic::error("type", self.span, format!("expected 1 or more, found {value}"))));
+            return Err(ledger.fail(Diagnostic::error(
+                "type",
+                self.span,
+                format!("expected 1 or more, found {value}"),
+            )));
         }
         limit.check(value as usize, self.span).map(|()| value).map_err(|fault| ledger.fail(fault))
     }

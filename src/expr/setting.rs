@@ -147,7 +147,8 @@ pub(crate) enum ReadOnly {
 }
 
 impl ReadOnly {
-    pub(crate) const ALL: [ReadOnly; 7] = [Self::Isl, Self::Osl, Self::Recipe, Self::Band, Self::Variant, Self::Eval, Self::Dram];
+    pub(crate) const ALL: [ReadOnly; 7] =
+        [Self::Isl, Self::Osl, Self::Recipe, Self::Band, Self::Variant, Self::Eval, Self::Dram];
 
     pub(crate) fn name(self) -> &'static str {
         ["isl", "osl", "recipe", "band", "variant", "eval", "dram"][self as usize]

@@ -10,7 +10,9 @@ use crate::value::Map;
 const PRECISIONS: [&str; 9] = ["bf16", "fp16", "fp8", "mxfp8", "int8", "fp4", "nvfp4", "mxfp4", "int4"];
 
 pub(crate) fn built_in(word: &str) -> Option<Datum> {
-    let facts = |built_in| Arc::new(Facts { spelling: word.into(), base: word.into(), built_in: Some(built_in), stated: Map::default() });
+    let facts = |built_in| {
+        Arc::new(Facts { spelling: word.into(), base: word.into(), built_in: Some(built_in), stated: Map::default() })
+    };
     let pair = |between: char, after: char| {
         let (first, second) = word.strip_suffix(after)?.split_once(between)?;
         let count = |digits: &str| digits.parse::<u32>().ok().filter(|count| *count > 0).map(i64::from);
@@ -24,8 +26,12 @@ pub(crate) fn built_in(word: &str) -> Option<Datum> {
         _ if PRECISIONS.contains(&word) => Some(Datum::Str(word.into())),
         _ => EngineKind::named(word)
             .map(Datum::Engine)
-            .or_else(|| pair('p', 'd').map(|(prefill, decode)| Datum::Topology(Topology::Disaggregated(prefill, decode))))
-            .or_else(|| pair('k', 'k').map(|(isl, osl)| Datum::Workload(Workload::Fixed { isl: isl * 1024, osl: osl * 1024 })))
+            .or_else(|| {
+                pair('p', 'd').map(|(prefill, decode)| Datum::Topology(Topology::Disaggregated(prefill, decode)))
+            })
+            .or_else(|| {
+                pair('k', 'k').map(|(isl, osl)| Datum::Workload(Workload::Fixed { isl: isl * 1024, osl: osl * 1024 }))
+            })
             .or_else(|| Hardware::built_in(word).map(facts).map(Datum::Hardware))
             .or_else(|| Model::built_in(word).map(facts).map(Datum::Model)),
     }

@@ -24,7 +24,12 @@ pub(super) fn expand<'p>(run: &Run<'p>, plan: &Plan<'p>, source: &Path) -> Expan
     let mut expanded = Expanded { bands: Vec::new(), diagnostics: Vec::new(), is_sound: !plan.is_damaged() };
     let mut point = Point::new(&table, Stage::Workload);
     let workloads = point.workloads();
-    let naming = Naming { target: run.options.usual_target(), points: &[], points_span: plan.recipe.span, names_workload: false };
+    let naming = Naming {
+        target: run.options.usual_target(),
+        points: &[],
+        points_span: plan.recipe.span,
+        names_workload: false,
+    };
     let mut context = Context { run, plan, table: &table, folder, workload: None, naming };
     expanded.absorb(context.finish(point, None, workloads.is_ok(), None));
 
@@ -73,7 +78,8 @@ impl<'a, 'p> Context<'a, 'p> {
         expanded.absorb(self.finish(point, None, listed.is_ok(), None));
         let (listed, points_span) = listed.ok()?.unwrap_or((Vec::new(), self.naming.points_span));
 
-        let mut remaining: Vec<Option<i64>> = if listed.is_empty() { vec![None] } else { listed.iter().copied().map(Some).collect() };
+        let mut remaining: Vec<Option<i64>> =
+            if listed.is_empty() { vec![None] } else { listed.iter().copied().map(Some).collect() };
         let mut skipped = Vec::new();
         if self.plan.tests_points() {
             remaining.retain(|&conc| {
@@ -97,7 +103,15 @@ impl<'a, 'p> Context<'a, 'p> {
                 accuracy_segments = context.accuracy(&remaining, &listed, &skipped, varies, expanded);
             }
         }
-        Some(Band { layer: self.plan.band, workload: self.workload, points, skipped, jobs, segments, accuracy_segments })
+        Some(Band {
+            layer: self.plan.band,
+            workload: self.workload,
+            points,
+            skipped,
+            jobs,
+            segments,
+            accuracy_segments,
+        })
     }
 
     /// The jobs at the listed points, and whether anything in them read `conc`.
@@ -129,14 +143,24 @@ impl<'a, 'p> Context<'a, 'p> {
     }
 
     /// An accuracy job has a context of its own and no pinned acceptance, and `eval` may change more.
-    fn accuracy(&self, points: &[Option<i64>], listed: &[i64], skipped: &[Skipped], varies: bool, expanded: &mut Expanded) -> Vec<Segment> {
+    fn accuracy(
+        &self,
+        points: &[Option<i64>],
+        listed: &[i64],
+        skipped: &[Skipped],
+        varies: bool,
+        expanded: &mut Expanded,
+    ) -> Vec<Segment> {
         let last = accuracy_context(self.plan.recipe.span);
         let table = Table::new(self.plan, Some(&last));
         let context = Context { table: &table, ..*self };
         let mut own = Expanded { bands: Vec::new(), diagnostics: Vec::new(), is_sound: true };
         let (jobs, reads_conc) = context.jobs(points, &mut own);
         own.diagnostics.retain(Diagnostic::is_error);
-        own.diagnostics.iter_mut().flat_map(|diagnostic| &mut diagnostic.jobs).for_each(|job| *job += ", in its accuracy job");
+        own.diagnostics
+            .iter_mut()
+            .flat_map(|diagnostic| &mut diagnostic.jobs)
+            .for_each(|job| *job += ", in its accuracy job");
         expanded.absorb(Findings { diagnostics: own.diagnostics, is_sound: own.is_sound });
         if own.is_sound { segments::split(&context, listed, skipped, &jobs, varies || reads_conc) } else { Vec::new() }
     }
@@ -166,10 +190,16 @@ impl<'a, 'p> Context<'a, 'p> {
             rules::check(&job.deployment, &mut diagnostics);
             rules::check_labels(&job.deployment, &normalize(&self.folder.join(&job.file)), &mut diagnostics);
             if let Some(settings) = &job.extras.inferencex {
-                settings.as_map().into_iter().for_each(|map| inferencex::check_settings(map, settings.span, &mut diagnostics));
+                settings
+                    .as_map()
+                    .into_iter()
+                    .for_each(|map| inferencex::check_settings(map, settings.span, &mut diagnostics));
             }
             // With a value missing, only a finding about one value by itself can be trusted.
-            let is_doubtful = |found: &mut Diagnostic| !is_whole && (!found.related.is_empty() && !found.rule.starts_with("unknown") || !self.states(found.span));
+            let is_doubtful = |found: &mut Diagnostic| {
+                !is_whole
+                    && (!found.related.is_empty() && !found.rule.starts_with("unknown") || !self.states(found.span))
+            };
             diagnostics.extract_if(start.., is_doubtful).for_each(drop);
         }
         if job.is_some() || !diagnostics.is_empty() {
@@ -177,7 +207,9 @@ impl<'a, 'p> Context<'a, 'p> {
             if allowed.contains(&unused::RULE) {
                 unused::excuse(self.plan, false);
             }
-            diagnostics.retain(|found| !allowed.contains(&found.rule) || rules::refuse_silencing(found.rule, found.span).is_some());
+            diagnostics.retain(|found| {
+                !allowed.contains(&found.rule) || rules::refuse_silencing(found.rule, found.span).is_some()
+            });
             self.run.options.config.apply_levels(&mut diagnostics);
         }
         for diagnostic in &mut diagnostics {
@@ -198,7 +230,8 @@ impl<'a, 'p> Context<'a, 'p> {
         let band = self.plan.band.map(|band| format!("band {}", band.name));
         let variant = self.plan.variant.map(|variant| format!("variant {}", variant.name));
         let workload = self.workload.filter(|_| self.naming.names_workload).map(|workload| workload.to_string());
-        let details: Vec<String> = [band, variant, workload, conc.map(|conc| format!("conc {conc}"))].into_iter().flatten().collect();
+        let details: Vec<String> =
+            [band, variant, workload, conc.map(|conc| format!("conc {conc}"))].into_iter().flatten().collect();
         let recipe = &self.plan.recipe.name;
         if details.is_empty() { recipe.to_string() } else { format!("{recipe} ({})", details.join(", ")) }
     }

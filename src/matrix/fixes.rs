@@ -7,7 +7,9 @@ use crate::syntax::spell;
 
 /// Names the assignment at fault, and keeps the fix only if each edit replaces a whole key or a literal value.
 pub(super) fn adapt(diagnostic: &mut Diagnostic, plan: &Plan) {
-    let assignments = || plan.layers.iter().flat_map(|layer| &layer.body.assignments).filter(|it| !matches!(it.action, Action::Respelt));
+    let assignments = || {
+        plan.layers.iter().flat_map(|layer| &layer.body.assignments).filter(|it| !matches!(it.action, Action::Respelt))
+    };
     let span = diagnostic.span;
     diagnostic.path = assignments().find(|assignment| assignment.span.contains(span)).map(Assignment::path);
     diagnostic.fix = diagnostic.fix.take().and_then(|mut fix| {

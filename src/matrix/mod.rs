@@ -75,7 +75,8 @@ pub(crate) struct Skipped {
 impl Family<'_> {
     /// `<recipe>[-<variant>]`
     pub(crate) fn name(&self) -> String {
-        self.variant.map_or_else(|| self.recipe.name.to_string(), |variant| format!("{}-{}", self.recipe.name, variant.name))
+        self.variant
+            .map_or_else(|| self.recipe.name.to_string(), |variant| format!("{}-{}", self.recipe.name, variant.name))
     }
 
     /// The folder of its outputs.
@@ -111,13 +112,20 @@ impl Run<'_> {
 /// Gives each family to `each` and keeps only the result, so that a large build never holds all its deployments.
 ///
 /// Results are in the order of the source. `diagnostics` holds those of `resolve`, and ends up merged and levelled.
-pub(crate) fn expand<'p, T: Send>(program: &'p Program, options: Options<'p>, diagnostics: &mut Vec<Diagnostic>, each: impl Fn(Family<'p>) -> T + Sync) -> Vec<T> {
+pub(crate) fn expand<'p, T: Send>(
+    program: &'p Program,
+    options: Options<'p>,
+    diagnostics: &mut Vec<Diagnostic>,
+    each: impl Fn(Family<'p>) -> T + Sync,
+) -> Vec<T> {
     let run = Run { program, options, deployments: AtomicUsize::new(0) };
-    let results: Vec<(Vec<T>, Vec<Diagnostic>)> = program.recipes.par_iter().map(|recipe| expand_recipe(&run, *recipe, &each)).collect();
+    let results: Vec<(Vec<T>, Vec<Diagnostic>)> =
+        program.recipes.par_iter().map(|recipe| expand_recipe(&run, *recipe, &each)).collect();
     let mut kept = Vec::with_capacity(results.len());
     if let Some(first) = program.recipes.first().filter(|_| !run.admits(0)) {
         // Which recipe passed the limit depends on the threads, so none of their findings is reported.
-        diagnostics.push(limits::DEPLOYMENTS.exceeded(program.layers[first.layer].span).help("build fewer files at once"));
+        diagnostics
+            .push(limits::DEPLOYMENTS.exceeded(program.layers[first.layer].span).help("build fewer files at once"));
     } else {
         for (results, mut found) in results {
             kept.extend(results);
@@ -140,9 +148,20 @@ fn expand_recipe<'p, T>(run: &Run<'p>, recipe: Recipe, each: &impl Fn(Family<'p>
     for planned in run.program.families(recipe, &mut diagnostics) {
         let expand = |plan| band::expand(run, plan, source);
         // Handing one band to the pool costs more than it saves.
-        let expanded: Vec<_> = if planned.plans.len() == 1 { planned.plans.iter().map(expand).collect() } else { planned.plans.par_iter().map(expand).collect() };
+        let expanded: Vec<_> = if planned.plans.len() == 1 {
+            planned.plans.iter().map(expand).collect()
+        } else {
+            planned.plans.par_iter().map(expand).collect()
+        };
         let is_sound = diagnostics.iter().all(|diagnostic: &Diagnostic| diagnostic.rule != "declaration");
-        let mut family = Family { recipe: planned.recipe, variant: planned.variant, source, bands: Vec::new(), diagnostics: Vec::new(), is_sound };
+        let mut family = Family {
+            recipe: planned.recipe,
+            variant: planned.variant,
+            source,
+            bands: Vec::new(),
+            diagnostics: Vec::new(),
+            is_sound,
+        };
         for mut plan in expanded {
             family.is_sound &= plan.is_sound;
             family.bands.append(&mut plan.bands);

@@ -19,7 +19,10 @@ pub(crate) struct Segment {
 #[derive(Clone)]
 pub(crate) enum Outcome {
     /// The job's formulas hold throughout the segment, for any `dram` that passes the tests.
-    Run { job: Arc<Job>, dram_tests: Vec<Test> },
+    Run {
+        job: Arc<Job>,
+        dram_tests: Vec<Test>,
+    },
     Refuse(Text),
 }
 
@@ -33,13 +36,20 @@ impl Job {
 }
 
 /// `listed` includes the skipped points. `varies` is false if nothing, guards included, can read `conc`.
-pub(super) fn split(context: &Context, listed: &[i64], skipped: &[Skipped], jobs: &[Arc<Job>], varies: bool) -> Vec<Segment> {
+pub(super) fn split(
+    context: &Context,
+    listed: &[i64],
+    skipped: &[Skipped],
+    jobs: &[Arc<Job>],
+    varies: bool,
+) -> Vec<Segment> {
     let mut points = listed.to_vec();
     points.sort_unstable();
     points.dedup();
     let whole = points.first().copied().zip(points.last().copied());
     let run = |job: &Arc<Job>| Outcome::Run { job: job.clone(), dram_tests: Vec::new() };
-    let refusal = |conc| skipped.iter().find(|point| point.conc == conc).map(|point| Outcome::Refuse(point.reason.clone()));
+    let refusal =
+        |conc| skipped.iter().find(|point| point.conc == conc).map(|point| Outcome::Refuse(point.reason.clone()));
     let Some(first) = jobs.first() else {
         let reason = skipped.first().and_then(|point| refusal(point.conc));
         return reason.map(|outcome| Segment { range: whole, outcome }).into_iter().collect();
@@ -47,11 +57,16 @@ pub(super) fn split(context: &Context, listed: &[i64], skipped: &[Skipped], jobs
 
     if !jobs.iter().all(|job| job.is_one_server()) && whole.is_some() {
         let at = |conc| refusal(Some(conc)).or_else(|| jobs.iter().find(|job| job.points.contains(&conc)).map(run));
-        return points.iter().filter_map(|&conc| Some(Segment { range: Some((conc, conc)), outcome: at(conc)? })).collect();
+        return points
+            .iter()
+            .filter_map(|&conc| Some(Segment { range: Some((conc, conc)), outcome: at(conc)? }))
+            .collect();
     }
     match whole {
         Some((lowest, highest)) if varies || first.extras.dram.is_some() => {
-            let only_listed = || points.iter().map(|&conc| Segment { range: Some((conc, conc)), outcome: probe(context, conc).outcome });
+            let only_listed = || {
+                points.iter().map(|&conc| Segment { range: Some((conc, conc)), outcome: probe(context, conc).outcome })
+            };
             sweep(context, &points, lowest, highest).unwrap_or_else(|| only_listed().collect())
         }
         _ => vec![Segment { range: whole, outcome: run(first) }],
@@ -70,7 +85,9 @@ fn sweep(context: &Context, points: &[i64], lowest: i64, highest: i64) -> Option
             None => segments.push(Segment { range: Some((from, to)), outcome: start.outcome }),
             Some(reason) => {
                 let listed = points.iter().filter(|conc| (from..=to).contains(*conc));
-                segments.extend(listed.map(|&conc| Segment { range: Some((conc, conc)), outcome: probe(context, conc).outcome }));
+                segments.extend(
+                    listed.map(|&conc| Segment { range: Some((conc, conc)), outcome: probe(context, conc).outcome }),
+                );
                 segments.push(Segment { range: Some((from, to)), outcome: Outcome::Refuse(reason) });
             }
         }
@@ -114,7 +131,8 @@ fn probe(context: &Context, conc: i64) -> Probe {
         None => {
             let error = findings.diagnostics.iter().find(|diagnostic| diagnostic.is_error());
             let why = error.map_or("the job needs more than one server", |error| &error.message);
-            let reason = compact_str::format_compact!("only the listed points are safe here, since at CONC {conc} {why}");
+            let reason =
+                compact_str::format_compact!("only the listed points are safe here, since at CONC {conc} {why}");
             Probe { outcome: Outcome::Refuse(reason.clone()), fault: Some(reason), tests, dram }
         }
     }

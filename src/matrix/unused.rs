@@ -20,7 +20,8 @@ pub(super) fn excuse(plan: &Plan, fully_evaluated: bool) {
     if own.filter(|assignment| assignment.setting == Setting::Let).all(Assignment::has_won) {
         return;
     }
-    let mut open: HashSet<&str> = plan.layers.iter().flat_map(|layer| &layer.body.reads).map(|name| name.as_str()).collect();
+    let mut open: HashSet<&str> =
+        plan.layers.iter().flat_map(|layer| &layer.body.reads).map(|name| name.as_str()).collect();
     for variable in assignments().rev().filter(|assignment| assignment.setting == Setting::Let) {
         let name = variable.keys[0].text.as_str();
         if open.contains(name) {
@@ -34,8 +35,10 @@ pub(super) fn excuse(plan: &Plan, fully_evaluated: bool) {
 
 /// What can be said only once every recipe has been evaluated. `found` is all that was reported so far.
 pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic> {
-    let errors: HashSet<_> = found.iter().filter(|found| found.rule == "unknown-name").map(|found| found.span).collect();
-    let mut diagnostics: Vec<Diagnostic> = program.doubts.iter().filter(|doubt| !errors.contains(&doubt.span)).cloned().collect();
+    let errors: HashSet<_> =
+        found.iter().filter(|found| found.rule == "unknown-name").map(|found| found.span).collect();
+    let mut diagnostics: Vec<Diagnostic> =
+        program.doubts.iter().filter(|doubt| !errors.contains(&doubt.span)).cloned().collect();
     let built: HashSet<_> = program.root_files.iter().collect();
     let stopped = found.iter().any(|found| matches!(found.rule, "limit" | "declaration"));
     let mut seen = HashSet::default();
@@ -46,7 +49,10 @@ pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic>
             }
         }
         if body.in_recipe && built.contains(&body.span.file) && !stopped {
-            let idle = body.assignments.iter().filter(|assignment| !assignment.has_won() && !matches!(assignment.action, Action::Respelt));
+            let idle = body
+                .assignments
+                .iter()
+                .filter(|assignment| !assignment.has_won() && !matches!(assignment.action, Action::Respelt));
             diagnostics.extend(idle.map(unused));
         }
     }
@@ -56,9 +62,12 @@ pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic>
 fn unused(assignment: &Assignment) -> Diagnostic {
     let help = match (assignment.setting, assignment.scope.roles.is_empty(), assignment.scope.conditions.is_empty()) {
         (Setting::Let, ..) => "nothing reads it, or a later `let` always replaces it",
-        (_, false, _) => "a later assignment always replaces it, even one for all roles, or the topology lacks this role",
+        (_, false, _) => {
+            "a later assignment always replaces it, even one for all roles, or the topology lacks this role"
+        }
         (_, _, false) => "its condition never holds, or a later assignment always replaces it",
         _ => "a later assignment always replaces it; `recipec explain` shows which",
     };
-    Diagnostic::warning(RULE, assignment.span, format!("this assignment to `{}` has no effect", assignment.path())).help(help)
+    Diagnostic::warning(RULE, assignment.span, format!("this assignment to `{}` has no effect", assignment.path()))
+        .help(help)
 }

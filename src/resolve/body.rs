@@ -35,7 +35,12 @@ impl Resolver<'_> {
                 self.check_place(declaration.kind, owner, declaration.name.span)?;
                 let name = self.template(&declaration.name);
                 let parents = declaration.parents.iter().map(|parent| self.template(parent)).collect();
-                Ok(Member::Declare { kind: declaration.kind, name, parents, body: Arc::new(self.body(declaration, statement.span)) })
+                Ok(Member::Declare {
+                    kind: declaration.kind,
+                    name,
+                    parents,
+                    body: Arc::new(self.body(declaration, statement.span)),
+                })
             }
             StatementKind::UnsetDeclaration { kind, name } => {
                 self.check_place(*kind, owner, statement.span)?;
@@ -56,8 +61,12 @@ impl Resolver<'_> {
                 self.place.bindings.push(name.text.clone());
                 Ok(Member::Let(value))
             }
-            StatementKind::Import(_) => Err(self.misplaced(statement.span, "`import` stands only at the top level of a file")),
-            _ if self.place.bindings.is_empty() => Err(self.misplaced(statement.span, "this must stand inside a profile or a recipe")),
+            StatementKind::Import(_) => {
+                Err(self.misplaced(statement.span, "`import` stands only at the top level of a file"))
+            }
+            _ if self.place.bindings.is_empty() => {
+                Err(self.misplaced(statement.span, "this must stand inside a profile or a recipe"))
+            }
             _ => Err(self.misplaced(statement.span, "a loop repeats recipes or bands, so this must stand inside one")),
         }
     }
@@ -65,8 +74,12 @@ impl Resolver<'_> {
     fn check_place(&mut self, kind: DeclarationKind, owner: Option<DeclarationKind>, span: Span) -> Result<(), Failed> {
         use DeclarationKind::{Band, Hardware, Model, Profile, Recipe, Variant};
         let message = match (kind, owner) {
-            (Profile | Recipe, None) | (Band | Variant, Some(Profile | Recipe)) | (Band, Some(Variant)) => return Ok(()),
-            (Model | Hardware, _) => "models and hardware are declared at the top level of a file, outside any loop".into(),
+            (Profile | Recipe, None) | (Band | Variant, Some(Profile | Recipe)) | (Band, Some(Variant)) => {
+                return Ok(());
+            }
+            (Model | Hardware, _) => {
+                "models and hardware are declared at the top level of a file, outside any loop".into()
+            }
             (Variant, Some(Band)) => "a variant cannot stand in a band: put the band in the variant".into(),
             (_, None) => format!("a {} must stand inside a profile or a recipe", kind.keyword()),
             (_, Some(owner)) => format!("a {} cannot stand in a {}", kind.keyword(), owner.keyword()),
@@ -122,7 +135,9 @@ impl Resolver<'_> {
         self.ledger.spend(size_of::<Assignment>(), span)?;
         let mut guard = |kind| body.guards.push(Guard { kind, scope: prefix.scope.clone() });
         match &statement.kind {
-            StatementKind::Assign { path, value: Expr { kind: ExprKind::Map(block), .. } } => self.section(std::slice::from_ref(path), block, prefix, body)?,
+            StatementKind::Assign { path, value: Expr { kind: ExprKind::Map(block), .. } } => {
+                self.section(std::slice::from_ref(path), block, prefix, body)?
+            }
             StatementKind::Section { paths, body: block } => self.section(paths, block, prefix, body)?,
             StatementKind::Assign { path, value } => {
                 let (target, action) = (self.extend(prefix, path), self.value(value));
@@ -135,7 +150,14 @@ impl Resolver<'_> {
             StatementKind::Let { name, value } => {
                 let action = self.value(value);
                 self.check_variable(name, prefix)?;
-                body.assignments.push(Assignment::new(Setting::Let, vec![name.clone()], prefix.scope.clone(), action, name.span, span));
+                body.assignments.push(Assignment::new(
+                    Setting::Let,
+                    vec![name.clone()],
+                    prefix.scope.clone(),
+                    action,
+                    name.span,
+                    span,
+                ));
             }
             StatementKind::When { condition, then, otherwise } => {
                 let condition = Arc::new(self.lower_whole(condition));
@@ -145,13 +167,25 @@ impl Resolver<'_> {
                     block.into_iter().for_each(|block| self.block(block, &inner, body));
                 }
             }
-            StatementKind::Require { condition, reason } => guard(GuardKind::Require { condition: self.lower_whole(condition), reason: self.lower_whole(reason) }),
-            StatementKind::Skip { condition, reason } => guard(GuardKind::Skip { condition: self.lower_whole(condition), reason: self.lower_whole(reason) }),
+            StatementKind::Require { condition, reason } => {
+                guard(GuardKind::Require { condition: self.lower_whole(condition), reason: self.lower_whole(reason) })
+            }
+            StatementKind::Skip { condition, reason } => {
+                guard(GuardKind::Skip { condition: self.lower_whole(condition), reason: self.lower_whole(reason) })
+            }
             StatementKind::Allow { rule, .. } => guard(GuardKind::Allow(rule.clone())),
-            StatementKind::Import(_) => return Err(self.misplaced(span, "`import` stands only at the top level of a file")),
+            StatementKind::Import(_) => {
+                return Err(self.misplaced(span, "`import` stands only at the top level of a file"));
+            }
             StatementKind::Declaration(_) | StatementKind::UnsetDeclaration { .. } | StatementKind::For { .. } => {
-                let fault = Diagnostic::error("declaration", span, "a band, a variant or a loop cannot stand in a section or a `when`");
-                return Err(self.fail(fault.help(r#"move it out; to set something in one band only, test `band == "name"`"#)));
+                let fault = Diagnostic::error(
+                    "declaration",
+                    span,
+                    "a band, a variant or a loop cannot stand in a section or a `when`",
+                );
+                return Err(
+                    self.fail(fault.help(r#"move it out; to set something in one band only, test `band == "name"`"#))
+                );
             }
         }
         Ok(())
@@ -176,13 +210,19 @@ impl Resolver<'_> {
         let constant = self.definers(Space::Constant, name).first().map(|(_, span)| *span);
         let taken_by = if constant.is_some() || self.place.bindings.contains(&name.text) {
             "a constant"
-        } else if Setting::named(&name.text).is_some() || ReadOnly::named(&name.text).is_some() || name.text == "super" {
+        } else if Setting::named(&name.text).is_some() || ReadOnly::named(&name.text).is_some() || name.text == "super"
+        {
             "a setting"
         } else {
             return Ok(());
         };
-        let fault = Diagnostic::error("declaration", name.span, format!("`{}` is already the name of {taken_by}", name.text));
-        Err(self.fail(constant.into_iter().fold(fault.help("choose another name"), |fault, span| fault.related(span, "declared here"))))
+        let fault =
+            Diagnostic::error("declaration", name.span, format!("`{}` is already the name of {taken_by}", name.text));
+        Err(self.fail(
+            constant
+                .into_iter()
+                .fold(fault.help("choose another name"), |fault, span| fault.related(span, "declared here")),
+        ))
     }
 
     fn section(&mut self, paths: &[ast::Path], block: &Block, prefix: &Prefix, body: &mut Body) -> Result<(), Failed> {
@@ -194,7 +234,11 @@ impl Resolver<'_> {
         }
         for target in targets {
             if let Some(setting) = target.setting.filter(|setting| setting.shape() == Shape::Single) {
-                let fault = Diagnostic::error("type", target.key_span, format!("`{}` takes one value, not a map", setting.name()));
+                let fault = Diagnostic::error(
+                    "type",
+                    target.key_span,
+                    format!("`{}` takes one value, not a map", setting.name()),
+                );
                 return Err(self.fail(fault.help(setting.description())));
             }
             self.block(block, &target, body);
@@ -231,7 +275,8 @@ impl Resolver<'_> {
     fn assign(&mut self, target: Prefix, action: Action, span: Span, body: &mut Body) -> Result<(), Failed> {
         let Prefix { scope, setting, keys, key_span } = target;
         let Some(setting) = setting else {
-            return Err(self.misplaced(key_span, "a role takes no value itself: name one of its settings, as in `decode.batch`"));
+            return Err(self
+                .misplaced(key_span, "a role takes no value itself: name one of its settings, as in `decode.batch`"));
         };
         let is_section = match setting.shape() {
             Shape::Single if !keys.is_empty() => {
@@ -244,14 +289,26 @@ impl Resolver<'_> {
         let assignment = Assignment::new(setting, keys, scope, action, key_span, span);
         if let (true, Action::Set { value, .. }) = (is_section, &assignment.action) {
             let path = assignment.path();
-            let fault = Diagnostic::error("type", value.span, format!("`{path}` is a section, so it takes only a map that is written out"));
-            return Err(self.fail(fault.help(format!("write `{path} {{ key = value }}`; to share several keys, use a profile"))));
+            let fault = Diagnostic::error(
+                "type",
+                value.span,
+                format!("`{path}` is a section, so it takes only a map that is written out"),
+            );
+            return Err(self
+                .fail(fault.help(format!("write `{path} {{ key = value }}`; to share several keys, use a profile"))));
         }
         if setting == Setting::Srt && !matches!(assignment.action, Action::MakeMap) {
             let path: Vec<_> = assignment.keys.iter().map(|key| key.text.clone()).collect();
             for other in srt::other_spellings(&path) {
                 let keys = other.into_iter().map(|text| Name { text, quoted: false, span: key_span }).collect();
-                body.assignments.push(Assignment::new(setting, keys, assignment.scope.clone(), Action::Respelt, key_span, span));
+                body.assignments.push(Assignment::new(
+                    setting,
+                    keys,
+                    assignment.scope.clone(),
+                    Action::Respelt,
+                    key_span,
+                    span,
+                ));
             }
         }
         body.assignments.push(assignment);
@@ -263,7 +320,11 @@ fn unknown_setting(name: &Name) -> Diagnostic {
     let text = &name.text;
     if ReadOnly::named(text).is_some() {
         let fault = Diagnostic::error("declaration", name.span, format!("`{text}` can be read but not assigned"));
-        return if text.ends_with("sl") { fault.help("write `workload = 8k1k` or `workload = fixed(isl, osl)`") } else { fault };
+        return if text.ends_with("sl") {
+            fault.help("write `workload = 8k1k` or `workload = fixed(isl, osl)`")
+        } else {
+            fault
+        };
     }
     let known = Setting::all().map(Setting::name).chain(RoleKind::ALL.map(RoleKind::name));
     Diagnostic::error("unknown-name", name.span, format!("there is no setting `{text}`"))

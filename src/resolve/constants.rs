@@ -55,8 +55,12 @@ impl<'m> Resolver<'m> {
         for statement in &self.modules[index].tree.statements {
             match &statement.kind {
                 StatementKind::Import(_) => {}
-                StatementKind::Let { name, value } => defined.extend(self.define(Space::Constant, name.clone(), State::Constant(value))),
-                StatementKind::Declaration(declaration) if matches!(declaration.kind, DeclarationKind::Model | DeclarationKind::Hardware) => {
+                StatementKind::Let { name, value } => {
+                    defined.extend(self.define(Space::Constant, name.clone(), State::Constant(value)))
+                }
+                StatementKind::Declaration(declaration)
+                    if matches!(declaration.kind, DeclarationKind::Model | DeclarationKind::Hardware) =>
+                {
                     if let Ok(name) = self.plain_name(&declaration.name) {
                         defined.extend(self.define(Space::Facts, name, State::Facts(declaration)));
                     }
@@ -86,7 +90,9 @@ impl<'m> Resolver<'m> {
     fn plain_name(&mut self, template: &ast::Template) -> Result<Name, Failed> {
         match template.parts.as_slice() {
             [TemplatePart::Text(text)] => Ok(Name { text: text.clone(), quoted: false, span: template.span }),
-            _ => Err(self.fail(Diagnostic::error("declaration", template.span, "models and hardware need plain names"))),
+            _ => {
+                Err(self.fail(Diagnostic::error("declaration", template.span, "models and hardware need plain names")))
+            }
         }
     }
 
@@ -112,15 +118,23 @@ impl<'m> Resolver<'m> {
 
     fn compute(&mut self, module: usize, space: Space, name: &Name) -> Result<Datum, Failed> {
         let key = (space, name.text.clone());
-        let set = |resolver: &mut Self, state| resolver.definitions[module].get_mut(&key).map(|definition| definition.state = state);
+        let set = |resolver: &mut Self, state| {
+            resolver.definitions[module].get_mut(&key).map(|definition| definition.state = state)
+        };
         let state = self.definitions[module].get(&key).ok_or(Failed)?.state.clone();
         match state {
             State::Done(result) => return result,
             State::Computing => {
-                let cycle: Vec<&Name> = self.computing.iter().skip_while(|other| other.text != name.text).chain([name]).collect();
+                let cycle: Vec<&Name> =
+                    self.computing.iter().skip_while(|other| other.text != name.text).chain([name]).collect();
                 let names: Vec<&str> = cycle.iter().map(|name| name.text.as_str()).collect();
-                let fault = Diagnostic::error("cycle", name.span, format!("`{}` needs its own value: {}", name.text, names.join(" → ")));
-                let fault = cycle.iter().fold(fault, |fault, name| fault.related(name.span, "this is part of the cycle"));
+                let fault = Diagnostic::error(
+                    "cycle",
+                    name.span,
+                    format!("`{}` needs its own value: {}", name.text, names.join(" → ")),
+                );
+                let fault =
+                    cycle.iter().fold(fault, |fault, name| fault.related(name.span, "this is part of the cycle"));
                 return Err(self.fail(fault));
             }
             State::Constant(_) | State::Facts(_) => {}
@@ -151,9 +165,18 @@ impl<'m> Resolver<'m> {
         let is_model = declaration.kind == DeclarationKind::Model;
         let setting = if is_model { Setting::Model } else { Setting::Hardware };
         let base = match declaration.parents.as_slice() {
-            [] => Ok(Facts { spelling: name.text.clone(), base: name.text.clone(), built_in: None, stated: Map::default() }),
+            [] => Ok(Facts {
+                spelling: name.text.clone(),
+                base: name.text.clone(),
+                built_in: None,
+                stated: Map::default(),
+            }),
             [base] => self.plain_name(base).and_then(|base| self.base(setting, name, &base)),
-            [_, second, ..] => Err(self.fail(Diagnostic::error("declaration", second.span, format!("a {} has only one base", setting.name())))),
+            [_, second, ..] => Err(self.fail(Diagnostic::error(
+                "declaration",
+                second.span,
+                format!("a {} has only one base", setting.name()),
+            ))),
         };
         let mut stated = Ok(Vec::new());
         for assignment in self.fact_assignments(setting, &declaration.body) {
@@ -163,7 +186,11 @@ impl<'m> Resolver<'m> {
                     check_fact(setting, &key.text, &item, &mut self.ledger)?;
                     Ok(Entry { key: key.text.clone(), key_span: key.span, node: item.to_node() })
                 }),
-                _ => Err(self.fail(Diagnostic::error("declaration", assignment.span, "a fact is stated as `name = value`"))),
+                _ => Err(self.fail(Diagnostic::error(
+                    "declaration",
+                    assignment.span,
+                    "a fact is stated as `name = value`",
+                ))),
             };
             stated = stated.and_then(|entries: Vec<Entry>| Ok([entries, vec![entry?]].concat()));
         }
@@ -179,12 +206,19 @@ impl<'m> Resolver<'m> {
         // `hardware h200 : h200` adds to the one that it hides.
         let found = self.definition(Space::Facts, base, base.text == name.text)?.or_else(|| expr::built_in(&base.text));
         match (setting, found) {
-            (Setting::Model, Some(Datum::Model(facts))) | (Setting::Hardware, Some(Datum::Hardware(facts))) => Ok(Facts::clone(&facts)),
+            (Setting::Model, Some(Datum::Model(facts))) | (Setting::Hardware, Some(Datum::Hardware(facts))) => {
+                Ok(Facts::clone(&facts))
+            }
             _ if self.visible_modules().any(|module| self.modules[module].incomplete) => Err(Failed),
             _ => {
-                let known: Vec<&str> = if setting == Setting::Model { Model::names().collect() } else { Hardware::names().collect() };
-                let fault = Diagnostic::error("unknown-name", base.span, format!("there is no {} named `{}`", setting.name(), base.text))
-                    .help(format!("leave the base out, or choose among {}", suggest::listing(&known)));
+                let known: Vec<&str> =
+                    if setting == Setting::Model { Model::names().collect() } else { Hardware::names().collect() };
+                let fault = Diagnostic::error(
+                    "unknown-name",
+                    base.span,
+                    format!("there is no {} named `{}`", setting.name(), base.text),
+                )
+                .help(format!("leave the base out, or choose among {}", suggest::listing(&known)));
                 Err(self.fail(fault.suggest(suggest::nearest(&base.text, known))))
             }
         }
@@ -200,7 +234,9 @@ pub(crate) fn check_fact(setting: Setting, key: &str, item: &Item, ledger: &mut 
     let Some(field) = fact_fields(setting).iter().find(|field| field.name == key) else { return Err(Failed) };
     let items = match (field.kind, &item.datum) {
         (FactKind::Counts | FactKind::Texts, Datum::List(list)) => list.content.as_slice(),
-        (FactKind::Counts | FactKind::Texts, other) => return Err(ledger.fail(expr::mismatch("a list", other, item.span))),
+        (FactKind::Counts | FactKind::Texts, other) => {
+            return Err(ledger.fail(expr::mismatch("a list", other, item.span)));
+        }
         _ => std::slice::from_ref(item),
     };
     items.iter().try_for_each(|item| match field.kind {
@@ -213,11 +249,13 @@ pub(crate) fn check_fact(setting: Setting, key: &str, item: &Item, ledger: &mut 
 }
 
 pub(super) fn declared_twice(name: &str, span: Span, first: Span) -> Diagnostic {
-    let fault = Diagnostic::error("declaration", span, format!("`{name}` is declared twice")).related(first, "first declared here");
+    let fault = Diagnostic::error("declaration", span, format!("`{name}` is declared twice"))
+        .related(first, "first declared here");
     if span == first { fault.help(r#"each turn of a loop needs a name of its own, such as "tp\(n)""#) } else { fault }
 }
 
 pub(super) fn ambiguous(name: &str, span: Span, places: impl Iterator<Item = Span>) -> Diagnostic {
-    let fault = Diagnostic::error("declaration", span, format!("`{name}` is declared in more than one file")).help("rename one of them");
+    let fault = Diagnostic::error("declaration", span, format!("`{name}` is declared in more than one file"))
+        .help("rename one of them");
     places.fold(fault, |fault, place| fault.related(place, "declared here"))
 }

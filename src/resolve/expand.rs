@@ -41,7 +41,9 @@ impl Expander {
             let Child::Declare(id) = child else { continue };
             let layer = &self.layers[id];
             match declared.get(&layer.name) {
-                Some(&other) => drop(ledger.fail(declared_twice(&layer.name, layer.span, (&self.layers[other] as &Layer).span))),
+                Some(&other) => {
+                    drop(ledger.fail(declared_twice(&layer.name, layer.span, (&self.layers[other] as &Layer).span)))
+                }
                 None => {
                     declared.insert(layer.name.clone(), id);
                     recipes.extend((layer.kind == DeclarationKind::Recipe).then_some(id));
@@ -73,7 +75,13 @@ impl Expander {
     }
 
     /// Makes all that it can, and fails if anything was left out.
-    fn members(&mut self, members: &[Member], bindings: &mut Vec<Option<Datum>>, children: &mut Vec<Child>, ledger: &mut Ledger) -> Result<(), Failed> {
+    fn members(
+        &mut self,
+        members: &[Member],
+        bindings: &mut Vec<Option<Datum>>,
+        children: &mut Vec<Child>,
+        ledger: &mut Ledger,
+    ) -> Result<(), Failed> {
         let outer = bindings.len();
         let mut result = Ok(());
         for member in members {
@@ -87,10 +95,18 @@ impl Expander {
         result
     }
 
-    fn member(&mut self, member: &Member, bindings: &mut Vec<Option<Datum>>, children: &mut Vec<Child>, ledger: &mut Ledger) -> Result<(), Failed> {
+    fn member(
+        &mut self,
+        member: &Member,
+        bindings: &mut Vec<Option<Datum>>,
+        children: &mut Vec<Child>,
+        ledger: &mut Ledger,
+    ) -> Result<(), Failed> {
         match member {
             Member::Let(value) => bindings.push(expr::evaluate(value, &mut Constants { bindings, ledger }).ok()),
-            Member::Unset { kind, name } => children.push(Child::Unset(*kind, text(name, bindings, ledger)?, name.span)),
+            Member::Unset { kind, name } => {
+                children.push(Child::Unset(*kind, text(name, bindings, ledger)?, name.span))
+            }
             Member::For { list, filter, members } => {
                 let items = match expr::evaluate(list, &mut Constants { bindings, ledger })? {
                     Datum::List(items) => items,
@@ -100,8 +116,12 @@ impl Expander {
                     self.turns += 1;
                     self.within(limits::LOOP_TURNS, self.turns, list.span, ledger)?;
                     bindings.push(Some(item.datum.clone()));
-                    let wanted = filter.as_ref().map_or(Ok(true), |filter| expr::expect_bool(filter, &mut Constants { bindings, ledger }));
-                    let turn = wanted.and_then(|wanted| if wanted { self.members(members, bindings, children, ledger) } else { Ok(()) });
+                    let wanted = filter
+                        .as_ref()
+                        .map_or(Ok(true), |filter| expr::expect_bool(filter, &mut Constants { bindings, ledger }));
+                    let turn = wanted.and_then(|wanted| {
+                        if wanted { self.members(members, bindings, children, ledger) } else { Ok(()) }
+                    });
                     bindings.pop();
                     // The other turns would only repeat the fault.
                     turn?;
@@ -114,17 +134,33 @@ impl Expander {
                 self.within(limits::LOOP_TURNS, self.layers.len() + self.wanted.len() / 2, span, ledger)?;
                 let name = text(name, bindings, ledger)?;
                 if name.is_empty() {
-                    return Err(ledger.fail(Diagnostic::error("declaration", span, format!("a {} needs a name", kind.keyword()))));
+                    return Err(ledger.fail(Diagnostic::error(
+                        "declaration",
+                        span,
+                        format!("a {} needs a name", kind.keyword()),
+                    )));
                 }
                 let copied = bindings.iter().flatten().map(|datum| size_of::<Datum>() + datum.own_bytes()).sum();
                 ledger.spend(copied, span)?;
-                let parents: Result<Vec<_>, Failed> = parents.iter().map(|parent| Ok((text(parent, bindings, ledger)?, parent.span))).collect();
+                let parents: Result<Vec<_>, Failed> =
+                    parents.iter().map(|parent| Ok((text(parent, bindings, ledger)?, parent.span))).collect();
                 let mut inner = Vec::new();
-                let damaged = self.members(&body.members, bindings, &mut inner, ledger).is_err() || parents.is_err() || body.damaged;
+                let damaged = self.members(&body.members, bindings, &mut inner, ledger).is_err()
+                    || parents.is_err()
+                    || body.damaged;
                 let id = self.layers.len();
                 self.wanted.extend(parents.unwrap_or_default().into_iter().map(|(name, span)| (id, name, span)));
                 let (body, bindings) = (body.clone(), bindings.clone());
-                self.layers.push(Layer { kind: *kind, name, span, body, bindings, parents: Vec::new(), children: inner, damaged });
+                self.layers.push(Layer {
+                    kind: *kind,
+                    name,
+                    span,
+                    body,
+                    bindings,
+                    parents: Vec::new(),
+                    children: inner,
+                    damaged,
+                });
                 children.push(Child::Declare(id));
             }
         }
@@ -145,10 +181,12 @@ impl Expander {
             (Some(_), _) => Err(ledger.fail(ambiguous(name, span, found().map(|id| self.layers[id].span)))),
             (None, _) if visible.iter().any(|module| self.incomplete[*module]) => Err(Failed),
             (None, _) => {
-                let mut known: Vec<&str> = visible.iter().flat_map(|module| self.declared[*module].keys()).map(Text::as_str).collect();
+                let mut known: Vec<&str> =
+                    visible.iter().flat_map(|module| self.declared[*module].keys()).map(Text::as_str).collect();
                 known.sort_unstable();
-                let fault = Diagnostic::error("unknown-name", span, format!("there is no profile or recipe named `{name}`"))
-                    .help("a file sees its own declarations and those of the files that it imports itself");
+                let fault =
+                    Diagnostic::error("unknown-name", span, format!("there is no profile or recipe named `{name}`"))
+                        .help("a file sees its own declarations and those of the files that it imports itself");
                 Err(ledger.fail(fault.suggest(suggest::nearest(name, known))))
             }
         }
@@ -188,7 +226,8 @@ impl Expander {
     fn cycle<'a>(&self, cycle: impl Iterator<Item = &'a LayerId>, span: Span) -> Diagnostic {
         let layers: Vec<&Layer> = cycle.map(|id| &self.layers[*id]).collect();
         let names: Vec<&str> = layers.iter().map(|layer| layer.name.as_str()).collect();
-        let fault = Diagnostic::error("cycle", span, format!("`{}` is its own parent: {}", names[0], names.join(" → ")));
+        let fault =
+            Diagnostic::error("cycle", span, format!("`{}` is its own parent: {}", names[0], names.join(" → ")));
         layers.iter().fold(fault, |fault, layer| fault.related(layer.span, "this is part of the cycle"))
     }
 }

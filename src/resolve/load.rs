@@ -40,18 +40,30 @@ pub(super) struct Module {
 }
 
 /// Every module comes after those that it imports.
-pub(super) fn load(roots: &[Root], files: &dyn Files, sources: &mut Sources, diagnostics: &mut Vec<Diagnostic>) -> Result<Vec<Module>, Unreadable> {
+pub(super) fn load(
+    roots: &[Root],
+    files: &dyn Files,
+    sources: &mut Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Vec<Module>, Unreadable> {
     let mut added = Vec::new();
     for root in roots {
         let bytes = files.read(&root.path).map_err(|error| Unreadable { path: root.path.clone(), error })?;
         added.push(sources.add(&root.path, bytes));
     }
-    let parsed: Vec<Module> = added.into_par_iter().map(|file| parse(file, sources)).collect::<Vec<_>>().into_iter().map(|(module, faults)| {
-        diagnostics.extend(faults);
-        module
-    }).collect();
+    let parsed: Vec<Module> = added
+        .into_par_iter()
+        .map(|file| parse(file, sources))
+        .collect::<Vec<_>>()
+        .into_iter()
+        .map(|(module, faults)| {
+            diagnostics.extend(faults);
+            module
+        })
+        .collect();
 
-    let mut loader = Loader { files, sources, diagnostics, states: HashMap::default(), modules: Vec::new(), chain: Vec::new() };
+    let mut loader =
+        Loader { files, sources, diagnostics, states: HashMap::default(), modules: Vec::new(), chain: Vec::new() };
     let identities: Vec<PathBuf> = roots.iter().map(|root| files.identity(&root.path)).collect();
     for (index, module) in parsed.into_iter().enumerate() {
         loader.states.entry(identities[index].clone()).or_insert(State::Parsed(Module { root: Some(index), ..module }));
@@ -148,8 +160,9 @@ impl Loader<'_> {
         }
         let Some(index) = self.link(identity.clone()) else {
             let cycle = self.chain.iter().skip_while(|(file, _)| *file != identity);
-            let fault = Diagnostic::error("cycle", name.span, format!("importing `{}` leads back to this file", name.text))
-                .help("move what both files need into a third");
+            let fault =
+                Diagnostic::error("cycle", name.span, format!("importing `{}` leads back to this file", name.text))
+                    .help("move what both files need into a third");
             return Err(cycle.fold(fault, |fault, (_, span)| fault.related(*span, "this import is part of the cycle")));
         };
         limits::IMPORT_CHAIN.check(self.modules[index].depth, name.span).map(|()| index)

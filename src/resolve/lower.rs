@@ -32,7 +32,11 @@ impl Resolver<'_> {
             ExprKind::Int(value) => TermKind::Constant(Datum::int(*value)),
             // JSON refuses leading zeros.
             ExprKind::Decimal(digits) => {
-                let zeros = digits.find('.').unwrap_or(1).saturating_sub(1).min(digits.len() - digits.trim_start_matches('0').len());
+                let zeros = digits
+                    .find('.')
+                    .unwrap_or(1)
+                    .saturating_sub(1)
+                    .min(digits.len() - digits.trim_start_matches('0').len());
                 TermKind::Constant(Datum::Decimal(digits[zeros..].into()))
             }
             ExprKind::Str(template) => self.template(template).kind,
@@ -47,7 +51,9 @@ impl Resolver<'_> {
             ExprKind::Negate(inner) => TermKind::Negate(boxed(inner)),
             ExprKind::Not(inner) => TermKind::Not(boxed(inner)),
             ExprKind::Binary { operator, left, right } => TermKind::Binary(*operator, boxed(left), boxed(right)),
-            ExprKind::If { condition, then, otherwise } => TermKind::If(boxed(condition), boxed(then), boxed(otherwise)),
+            ExprKind::If { condition, then, otherwise } => {
+                TermKind::If(boxed(condition), boxed(then), boxed(otherwise))
+            }
             ExprKind::Index { list, index } => TermKind::Index(boxed(list), boxed(index)),
             ExprKind::Call { function, arguments } if function.text == "has" => self.has(arguments, expr.span)?,
             ExprKind::Call { function, arguments } => self.call(function, arguments, expr.span)?,
@@ -73,7 +79,9 @@ impl Resolver<'_> {
             TermKind::Call(_, arguments) => arguments.iter().flatten().all(is_constant),
             TermKind::Field(inner, _) | TermKind::Negate(inner) | TermKind::Not(inner) => is_constant(inner),
             TermKind::Index(left, right) | TermKind::Binary(_, left, right) => is_constant(left) && is_constant(right),
-            TermKind::If(condition, then, otherwise) => is_constant(condition) && is_constant(then) && is_constant(otherwise),
+            TermKind::If(condition, then, otherwise) => {
+                is_constant(condition) && is_constant(then) && is_constant(otherwise)
+            }
             _ => false,
         };
         if !foldable {
@@ -90,17 +98,32 @@ impl Resolver<'_> {
         }
     }
 
-    fn map_entries(&mut self, block: &ast::Block, prefix: &[Name], entries: &mut Vec<(Vec<Name>, Term)>) -> Result<(), Failed> {
+    fn map_entries(
+        &mut self,
+        block: &ast::Block,
+        prefix: &[Name],
+        entries: &mut Vec<(Vec<Name>, Term)>,
+    ) -> Result<(), Failed> {
         for statement in &block.statements {
             let (paths, nested) = match &statement.kind {
-                StatementKind::Assign { path, value: Expr { kind: ExprKind::Map(block), .. } } => (std::slice::from_ref(path), Ok(block)),
+                StatementKind::Assign { path, value: Expr { kind: ExprKind::Map(block), .. } } => {
+                    (std::slice::from_ref(path), Ok(block))
+                }
                 StatementKind::Assign { path, value } => (std::slice::from_ref(path), Err(value)),
                 StatementKind::Section { paths, body } => (paths.as_slice(), Ok(body)),
-                _ => return Err(self.fail(Diagnostic::error("declaration", statement.span, "a map value holds only `key = value` entries"))),
+                _ => {
+                    return Err(self.fail(Diagnostic::error(
+                        "declaration",
+                        statement.span,
+                        "a map value holds only `key = value` entries",
+                    )));
+                }
             };
             for path in paths {
                 let keys = [prefix, &path.segments].concat();
-                let within = limits::NESTING.check(keys.len(), path.span).and(limits::VALUE_ITEMS.check(entries.len(), path.span));
+                let within = limits::NESTING
+                    .check(keys.len(), path.span)
+                    .and(limits::VALUE_ITEMS.check(entries.len(), path.span));
                 within.map_err(|fault| self.fail(fault))?;
                 match nested {
                     Ok(block) if !block.statements.is_empty() => self.map_entries(block, &keys, entries)?,
@@ -114,7 +137,11 @@ impl Resolver<'_> {
 
     fn has(&mut self, arguments: &[Argument], span: Span) -> Result<TermKind, Failed> {
         let [Argument { name: None, value: Expr { kind: ExprKind::Path(path), .. } }] = arguments else {
-            return Err(self.fail(Diagnostic::error("type", span, "`has` takes one path, as in `has(flags.page-size)`")));
+            return Err(self.fail(Diagnostic::error(
+                "type",
+                span,
+                "`has` takes one path, as in `has(flags.page-size)`",
+            )));
         };
         self.tested.insert(path.segments[0].text.clone());
         Ok(TermKind::Has(Box::new(Term { kind: self.path(path)?, span: path.span })))
@@ -124,12 +151,19 @@ impl Resolver<'_> {
         let terms: Vec<Term> = arguments.iter().map(|argument| self.lower(&argument.value)).collect();
         let Some(function) = Function::all().find(|function| function.name() == name.text) else {
             let fault = Diagnostic::error("unknown-name", name.span, format!("there is no function `{}`", name.text));
-            return Err(self.fail(fault.suggest(suggest::nearest(&name.text, Function::all().map(Function::name).chain(["has"])))));
+            return Err(self.fail(
+                fault.suggest(suggest::nearest(&name.text, Function::all().map(Function::name).chain(["has"]))),
+            ));
         };
         let parameters = function.parameters();
-        let wrong = |span, message: String| Diagnostic::error("type", span, message).help(format!("write `{}`", function.signature()));
+        let wrong = |span, message: String| {
+            Diagnostic::error("type", span, message).help(format!("write `{}`", function.signature()))
+        };
         let mut slots: Vec<Option<Term>> = Vec::new();
-        slots.resize_with(if parameters.names.is_empty() { terms.len().max(1) } else { parameters.names.len() }, || None);
+        slots
+            .resize_with(if parameters.names.is_empty() { terms.len().max(1) } else { parameters.names.len() }, || {
+                None
+            });
         for (position, (argument, term)) in arguments.iter().zip(terms).enumerate() {
             let slot = match &argument.name {
                 None if position < parameters.positional => Ok(position),

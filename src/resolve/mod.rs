@@ -25,7 +25,12 @@ use crate::syntax::ast::{DeclarationKind, Name};
 use crate::value::Text;
 
 /// Reads the roots and all that they import. The program holds whatever could be understood.
-pub(crate) fn resolve(roots: &[Root], files: &dyn Files, sources: &mut Sources, diagnostics: &mut Vec<Diagnostic>) -> Result<Program, Unreadable> {
+pub(crate) fn resolve(
+    roots: &[Root],
+    files: &dyn Files,
+    sources: &mut Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Program, Unreadable> {
     let modules = load::load(roots, files, sources, diagnostics)?;
     let mut resolver = names::Resolver::new(&modules);
     let mut expander = expand::Expander::default();
@@ -119,7 +124,10 @@ pub(crate) struct Assignment {
 }
 
 pub(crate) enum Action {
-    Set { value: Term, literal: bool },
+    Set {
+        value: Term,
+        literal: bool,
+    },
     Unset,
     /// Unsets an srt-slurm field because the next assignment is to its spelling in the other layout.
     Respelt,
@@ -155,15 +163,34 @@ pub(crate) enum GuardKind {
 
 /// A statement that declares, before its loops are run.
 enum Member {
-    Declare { kind: DeclarationKind, name: Term, parents: Vec<Term>, body: Arc<Body> },
-    Unset { kind: DeclarationKind, name: Term },
-    For { list: Term, filter: Option<Term>, members: Vec<Member> },
+    Declare {
+        kind: DeclarationKind,
+        name: Term,
+        parents: Vec<Term>,
+        body: Arc<Body>,
+    },
+    Unset {
+        kind: DeclarationKind,
+        name: Term,
+    },
+    For {
+        list: Term,
+        filter: Option<Term>,
+        members: Vec<Member>,
+    },
     /// A constant inside a loop.
     Let(Term),
 }
 
 impl Assignment {
-    pub(crate) fn new(setting: Setting, keys: Vec<Name>, scope: Reach, action: Action, key_span: Span, span: Span) -> Self {
+    pub(crate) fn new(
+        setting: Setting,
+        keys: Vec<Name>,
+        scope: Reach,
+        action: Action,
+        key_span: Span,
+        span: Span,
+    ) -> Self {
         Self { setting, keys, scope, action, key_span, span, won: AtomicBool::new(false), slots: Default::default() }
     }
 

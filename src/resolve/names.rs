@@ -8,9 +8,9 @@ use crate::deployment::RoleKind;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::expr::{self, Failed, Function, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind};
 use crate::source::Span;
-use crate::{limits, suggest};
 use crate::syntax::ast::{self, Name, StatementKind};
 use crate::value::Text;
+use crate::{limits, suggest};
 
 /// No declared name has more dots than this, which keeps the search for the longest one short.
 const MOST_NAME_PARTS: usize = 8;
@@ -58,7 +58,16 @@ impl<'m> Resolver<'m> {
         let mut variables = HashSet::default();
         modules.iter().for_each(|module| collect_variables(&module.tree.statements, false, &mut variables));
         let (ledger, place, tested) = Default::default();
-        Self { modules, definitions: Vec::new(), variables, tested, computing: Vec::new(), ledger, doubts: Vec::new(), place }
+        Self {
+            modules,
+            definitions: Vec::new(),
+            variables,
+            tested,
+            computing: Vec::new(),
+            ledger,
+            doubts: Vec::new(),
+            place,
+        }
     }
 
     pub(super) fn fail(&mut self, diagnostic: Diagnostic) -> Failed {
@@ -76,7 +85,11 @@ impl<'m> Resolver<'m> {
         limits::NESTING.check(segments.len(), path.span).map_err(|fault| self.fail(fault))?;
         let words = segments.iter().take(MOST_NAME_PARTS).take_while(|segment| !segment.quoted).count().max(1);
         for length in (1..=words).rev() {
-            let name = Name { text: join(&segments[..length]), span: segments[0].span.to(segments[length - 1].span), quoted: false };
+            let name = Name {
+                text: join(&segments[..length]),
+                span: segments[0].span.to(segments[length - 1].span),
+                quoted: false,
+            };
             let kind = match self.bound(&name)? {
                 Some(kind) => kind,
                 None => match self.setting(&name, &segments[length..])? {
@@ -131,7 +144,11 @@ impl<'m> Resolver<'m> {
     fn named(&mut self, name: &Name) -> Result<Option<TermKind>, Failed> {
         if name.text == "super" {
             if !self.place.in_assignment {
-                return Err(self.fail(Diagnostic::error("unknown-name", name.span, "`super` has a meaning only in an assigned value")));
+                return Err(self.fail(Diagnostic::error(
+                    "unknown-name",
+                    name.span,
+                    "`super` has a meaning only in an assigned value",
+                )));
             }
             return Ok(Some(TermKind::Read(Reference::Super)));
         }
@@ -181,7 +198,8 @@ impl<'m> Resolver<'m> {
     }
 
     fn advice(&self, whole: &str, head: &str) -> String {
-        let declared = self.visible_modules().flat_map(|module| self.definitions[module].keys()).map(|(_, name)| name.as_str());
+        let declared =
+            self.visible_modules().flat_map(|module| self.definitions[module].keys()).map(|(_, name)| name.as_str());
         let mut known: Vec<&str> = declared.chain(self.variables.iter().copied()).collect();
         // Hash order would make the choice between equally near names differ from run to run.
         known.sort_unstable();
@@ -191,10 +209,13 @@ impl<'m> Resolver<'m> {
         known.push("super");
         let is_operand = |word: &str| known.contains(&word) || word.parse::<i64>().is_ok();
         let difference = whole.match_indices('-').take(MOST_NAME_PARTS).map(|(at, _)| (&whole[..at], &whole[at + 1..]));
-        if let Some((left, right)) = difference.into_iter().find(|(left, right)| is_operand(left) && is_operand(right)) {
+        if let Some((left, right)) = difference.into_iter().find(|(left, right)| is_operand(left) && is_operand(right))
+        {
             return format!("a hyphen joins a name; to subtract, write `{left} - {right}`");
         }
-        if let Some(function) = Function::all().find(|function| function.name() == whole.trim_end_matches(char::is_numeric)) {
+        if let Some(function) =
+            Function::all().find(|function| function.name() == whole.trim_end_matches(char::is_numeric))
+        {
             let argument = Some(&whole[function.name().len()..]).filter(|digits| !digits.is_empty());
             return format!("write `{}({})`", function.name(), argument.unwrap_or("..."));
         }
@@ -218,7 +239,10 @@ fn join(segments: &[Name]) -> Text {
 }
 
 fn fields(owner: Term, keys: &[Name]) -> TermKind {
-    let field = |owner: Term, key: &Name| Term { span: owner.span.to(key.span), kind: TermKind::Field(Box::new(owner), key.clone()) };
+    let field = |owner: Term, key: &Name| Term {
+        span: owner.span.to(key.span),
+        kind: TermKind::Field(Box::new(owner), key.clone()),
+    };
     keys.iter().fold(owner, field).kind
 }
 
@@ -229,7 +253,10 @@ fn collect_variables<'m>(statements: &'m [ast::Statement], in_body: bool, names:
             StatementKind::Declaration(declaration) => collect_variables(&declaration.body.statements, true, names),
             StatementKind::For { body, .. } => collect_variables(&body.statements, false, names),
             StatementKind::When { then, otherwise, .. } => {
-                [then].into_iter().chain(otherwise).for_each(|block| collect_variables(&block.statements, in_body, names));
+                [then]
+                    .into_iter()
+                    .chain(otherwise)
+                    .for_each(|block| collect_variables(&block.statements, in_body, names));
             }
             _ => {}
         }

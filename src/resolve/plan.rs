@@ -60,7 +60,14 @@ impl Program {
         families
     }
 
-    fn family<'p>(&'p self, recipe: &'p Layer, own: &Order, bands: &Gathered, variant_layers: &[(LayerId, bool)], diagnostics: &mut Vec<Diagnostic>) -> Family<'p> {
+    fn family<'p>(
+        &'p self,
+        recipe: &'p Layer,
+        own: &Order,
+        bands: &Gathered,
+        variant_layers: &[(LayerId, bool)],
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Family<'p> {
         let variant = variant_layers.first().map(|(id, _)| &self.layers[*id]);
         if let Err(fault) = limits::DEPLOYMENTS.check(bands.len(), recipe.span) {
             diagnostics.push(fault);
@@ -72,7 +79,8 @@ impl Program {
                 for (id, _) in band_layers.iter().filter(|(_, by_variant)| *by_variant == of_variant) {
                     let start = order.len();
                     self.linearize(*id, order);
-                    let nested = order.iter().skip(start).map(|id| &self.layers[*id]).find(|layer| !layer.children.is_empty());
+                    let nested =
+                        order.iter().skip(start).map(|id| &self.layers[*id]).find(|layer| !layer.children.is_empty());
                     diagnostics.extend(nested.map(|parent| nested_in_band(&self.layers[*id], parent)));
                 }
             };
@@ -83,7 +91,8 @@ impl Program {
             let band = band_layers.first().map(|(id, _)| &self.layers[*id]);
             Plan { recipe, band, variant, layers: order.iter().map(|id| &self.layers[*id]).collect(), variant_start }
         };
-        let plans = if bands.is_empty() { vec![plan(&[])] } else { bands.values().map(|layers| plan(layers)).collect() };
+        let plans =
+            if bands.is_empty() { vec![plan(&[])] } else { bands.values().map(|layers| plan(layers)).collect() };
         Family { recipe, variant, plans }
     }
 
@@ -95,7 +104,14 @@ impl Program {
         }
     }
 
-    fn gather<'p, 'a>(&'p self, layers: impl Iterator<Item = &'a LayerId>, kind: DeclarationKind, by_variant: bool, gathered: &mut Gathered<'p>, diagnostics: &mut Vec<Diagnostic>) {
+    fn gather<'p, 'a>(
+        &'p self,
+        layers: impl Iterator<Item = &'a LayerId>,
+        kind: DeclarationKind,
+        by_variant: bool,
+        gathered: &mut Gathered<'p>,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) {
         let mut damaged = false;
         for layer in layers.map(|id| &self.layers[*id]) {
             damaged |= layer.damaged;
@@ -107,7 +123,11 @@ impl Program {
                     // A profile may be used with and without the band that it removes, but a recipe knows.
                     Child::Unset(unset, name, span) if *unset == kind => {
                         if gathered.shift_remove(name.as_str()).is_none() && layer.body.in_recipe && !damaged {
-                            let fault = Diagnostic::error("unknown-name", *span, format!("there is no {} `{name}` to remove", kind.keyword()));
+                            let fault = Diagnostic::error(
+                                "unknown-name",
+                                *span,
+                                format!("there is no {} `{name}` to remove", kind.keyword()),
+                            );
                             diagnostics.push(fault.suggest(suggest::nearest(name, gathered.keys().copied())));
                         }
                     }
@@ -119,9 +139,13 @@ impl Program {
 }
 
 fn nested_in_band(band: &Layer, parent: &Layer) -> Diagnostic {
-    Diagnostic::error("declaration", band.span, format!("the parent `{}` has bands or variants, which a band cannot have", parent.name))
-        .related(parent.span, "declared here")
-        .help("make it a parent of the recipe")
+    Diagnostic::error(
+        "declaration",
+        band.span,
+        format!("the parent `{}` has bands or variants, which a band cannot have", parent.name),
+    )
+    .related(parent.span, "declared here")
+    .help("make it a parent of the recipe")
 }
 
 impl Plan<'_> {

@@ -7,8 +7,12 @@ use crate::value::{Entry, Map, Node, Text, Value};
 
 /// The client that InferenceX's agentic recipes share.
 const AGENTIC_COMMAND: &str = "bash /infmax-workspace/benchmarks/multi_node/agentic_srt.sh";
-const AGENTIC_ENV: [(&str, &str); 4] =
-    [("INFMAX_CONTAINER_WORKSPACE", "/infmax-workspace"), ("RESULT_DIR", "/logs/agentic"), ("PORT", "8000"), ("IS_MULTINODE", "true")];
+const AGENTIC_ENV: [(&str, &str); 4] = [
+    ("INFMAX_CONTAINER_WORKSPACE", "/infmax-workspace"),
+    ("RESULT_DIR", "/logs/agentic"),
+    ("PORT", "8000"),
+    ("IS_MULTINODE", "true"),
+];
 
 pub(crate) struct Implied<'a> {
     pub(crate) name: Node,
@@ -59,7 +63,9 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
         Some((Benchmark::Agentic, span)) => {
             imply(&["benchmark", "type"], Node::derived("custom", span));
             imply(&["benchmark", "command"], Node::derived(AGENTIC_COMMAND, span));
-            AGENTIC_ENV.into_iter().for_each(|(name, value)| imply(&["benchmark", "env", name], Node::derived(value, span)));
+            AGENTIC_ENV
+                .into_iter()
+                .for_each(|(name, value)| imply(&["benchmark", "env", name], Node::derived(value, span)));
         }
         None => {}
     }
@@ -118,7 +124,8 @@ pub(crate) fn refuse_overrides(stated: &mut Map, diagnostics: &mut Vec<Diagnosti
     for (path, setting) in [(&["schema"][..], "srt-version"), (engine, "engine"), (&["backend", "type"], "engine")] {
         if let Some(entry) = stated.remove_at(path) {
             let message = format!("`srt.{}` follows from a setting, so it cannot be assigned", path.join("."));
-            diagnostics.push(Diagnostic::error("declaration", entry.key_span, message).help(format!("set `{setting}`")));
+            diagnostics
+                .push(Diagnostic::error("declaration", entry.key_span, message).help(format!("set `{setting}`")));
         }
     }
 }

@@ -40,14 +40,18 @@ impl Manifest {
         }
         let stored: Stored = match std::fs::read(&path) {
             Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?,
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => return Ok(Self::default()),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                return Ok(Self::default());
+            }
             Err(error) => return Err(Failure::io("read", &path, &error)),
         };
         if stored.format != FORMAT {
             return Err(damaged(&format_args!("it has format {}, from a newer recipec", stored.format)));
         }
         let mut sources = BTreeMap::new();
-        for (source, output) in stored.outputs.iter().flat_map(|(source, outputs)| outputs.iter().map(move |output| (source, output))) {
+        for (source, output) in
+            stored.outputs.iter().flat_map(|(source, outputs)| outputs.iter().map(move |output| (source, output)))
+        {
             if output.is_empty() || !Path::new(output).components().all(|part| matches!(part, Component::Normal(_))) {
                 return Err(damaged(&format_args!("`{output}` is outside its folder")));
             }
@@ -58,7 +62,9 @@ impl Manifest {
 
     pub(super) fn to_json(&self) -> String {
         let mut outputs = BTreeMap::<String, Vec<String>>::new();
-        self.sources.iter().for_each(|(output, source)| outputs.entry(portable(source)).or_default().push(portable(output)));
+        self.sources
+            .iter()
+            .for_each(|(output, source)| outputs.entry(portable(source)).or_default().push(portable(output)));
         serde_json::to_string_pretty(&Stored { format: FORMAT, outputs }).expect("strings always serialize") + "\n"
     }
 }

@@ -61,19 +61,27 @@ fn compare_values(old: &Map, new: &Map, prefix: &str, whole: Span, faults: &mut 
     for entry in new {
         let path = format!("{prefix}{}", entry.key);
         let span = Some(entry.node.span).filter(|span| span.end > span.start).unwrap_or(whole);
-        let fault = |on_disk: &str| Diagnostic::error(RULE, span, format!("this gives `{path}: {}`, but {on_disk}", brief(&entry.node)));
+        let fault = |on_disk: &str| {
+            Diagnostic::error(RULE, span, format!("this gives `{path}: {}`, but {on_disk}", brief(&entry.node)))
+        };
         match (old.get(&entry.key), entry.node.as_map()) {
             (Some(before), _) if before.value == entry.node.value => {}
             (before, Some(section)) if !section.is_empty() => {
                 let before = before.and_then(|node| node.as_map());
                 compare_values(before.unwrap_or(&Map::default()), section, &format!("{path}."), whole, faults);
             }
-            (Some(before), _) => faults.push(fault(&format!("the file on disk has `{}`", brief(before))).related(before.span, "on disk")),
+            (Some(before), _) => {
+                faults.push(fault(&format!("the file on disk has `{}`", brief(before))).related(before.span, "on disk"))
+            }
             (None, _) => faults.push(fault("the file on disk lacks it")),
         }
     }
     for entry in old.iter().filter(|entry| new.get(&entry.key).is_none()) {
-        let fault = Diagnostic::error(RULE, whole, format!("the file on disk has `{prefix}{}`, which this does not give", entry.key));
+        let fault = Diagnostic::error(
+            RULE,
+            whole,
+            format!("the file on disk has `{prefix}{}`, which this does not give", entry.key),
+        );
         faults.push(fault.related(entry.key_span, "on disk").subject(entry.key.as_str()));
     }
 }
@@ -81,12 +89,19 @@ fn compare_values(old: &Map, new: &Map, prefix: &str, whole: Span, faults: &mut 
 /// Traces each new line of a script to the flag or variable that it spells.
 fn compare_lines(old: &str, output: &Output, values: &Map, faults: &mut Vec<Diagnostic>) {
     let diff = TextDiff::from_lines(old, &output.text);
-    for line in diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Insert).map(|change| change.value().trim()) {
+    for line in
+        diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Insert).map(|change| change.value().trim())
+    {
         let names = |key: &str| line.split([' ', '=', ':', '\'', '(']).any(|word| word.trim_start_matches('-') == key);
-        let entries = || values.iter().filter_map(|entry| entry.node.as_map()).flatten().filter(|entry| names(&entry.key));
+        let entries =
+            || values.iter().filter_map(|entry| entry.node.as_map()).flatten().filter(|entry| names(&entry.key));
         let entry = entries().find(|entry| line.contains(entry.node.to_text().as_str())).or_else(|| entries().next());
         let span = entry.map_or(output.span, |entry| entry.node.span);
-        faults.push(Diagnostic::error(RULE, span, format!("this gives the line `{line}`, which the script on disk lacks")));
+        faults.push(Diagnostic::error(
+            RULE,
+            span,
+            format!("this gives the line `{line}`, which the script on disk lacks"),
+        ));
     }
 }
 

@@ -51,8 +51,13 @@ impl Destination<'_> {
         let changes = self.compare(outputs)?;
         self.refuse_strangers(&changes)?;
 
-        let touched = changes.stale.iter().map(|(output, _)| output.path.as_path()).chain([Path::new(manifest::FILE_NAME)]);
-        touched.map(|path| self.folder.join(path.parent().unwrap_or(path))).collect::<HashSet<_>>().iter().for_each(|folder| remove_leftovers(folder));
+        let touched =
+            changes.stale.iter().map(|(output, _)| output.path.as_path()).chain([Path::new(manifest::FILE_NAME)]);
+        touched
+            .map(|path| self.folder.join(path.parent().unwrap_or(path)))
+            .collect::<HashSet<_>>()
+            .iter()
+            .for_each(|folder| remove_leftovers(folder));
         // The list goes first and names old and new files alike, so a build that is killed leaves no file unlisted.
         let mut both = changes.listed.clone();
         both.sources.extend(changes.next.sources.clone());
@@ -70,20 +75,31 @@ impl Destination<'_> {
         files.commit()?;
         changes.obsolete.iter().try_for_each(|path| self.remove(path))?;
         final_list.commit()?;
-        Ok(Tally { written: changes.stale.len(), unchanged: outputs.len() - changes.stale.len(), removed: changes.obsolete.len() })
+        Ok(Tally {
+            written: changes.stale.len(),
+            unchanged: outputs.len() - changes.stale.len(),
+            removed: changes.obsolete.len(),
+        })
     }
 
     pub(super) fn compare<'o>(&self, outputs: &'o [Output]) -> Result<Changes<'o>, Failure> {
         let listed = Manifest::read(self.folder)?;
         let real_folder = Disk.identity(self.folder);
         let from_folder = |root: &'_ Root| disk::relative(&Disk.identity(&root.path), &real_folder);
-        let sources: HashMap<&Path, PathBuf> = self.roots.iter().map(|root| (root.relative.as_path(), from_folder(root))).collect();
+        let sources: HashMap<&Path, PathBuf> =
+            self.roots.iter().map(|root| (root.relative.as_path(), from_folder(root))).collect();
         let built: HashSet<PathBuf> = self.roots.iter().map(from_folder).collect();
 
         let mut next = Manifest::default();
-        next.sources.extend(outputs.iter().map(|output| (output.path.clone(), sources.get(output.source.as_path()).cloned().unwrap_or_default())));
+        next.sources.extend(
+            outputs
+                .iter()
+                .map(|output| (output.path.clone(), sources.get(output.source.as_path()).cloned().unwrap_or_default())),
+        );
         let mut obsolete = Vec::new();
-        for (path, source) in listed.sources.iter().filter(|(path, _)| !next.sources.contains_key(*path)).collect::<Vec<_>>() {
+        for (path, source) in
+            listed.sources.iter().filter(|(path, _)| !next.sources.contains_key(*path)).collect::<Vec<_>>()
+        {
             // A source outside this build keeps its files. One that is gone from a folder of this build does not.
             let real_source = normalize(&real_folder.join(source));
             if built.contains(source) || (self.project.covers(&real_source) && !real_source.exists()) {
@@ -92,10 +108,16 @@ impl Destination<'_> {
                 next.sources.insert(path.clone(), source.clone());
             }
         }
-        self.refuse_links(outputs.iter().map(|output| output.path.as_path()).chain(obsolete.iter().map(PathBuf::as_path)), &real_folder)?;
+        self.refuse_links(
+            outputs.iter().map(|output| output.path.as_path()).chain(obsolete.iter().map(PathBuf::as_path)),
+            &real_folder,
+        )?;
         for output in outputs {
             let other = listed.sources.get(&output.path).filter(|source| !built.contains(*source) && !self.force);
-            if let Some(other) = other.map(|source| normalize(&real_folder.join(source))).filter(|source| source.exists() && !self.project.covers(source)) {
+            if let Some(other) = other
+                .map(|source| normalize(&real_folder.join(source)))
+                .filter(|source| source.exists() && !self.project.covers(source))
+            {
                 self.refuse_if_given_by_another(output, &other)?;
             }
         }
@@ -110,13 +132,23 @@ impl Destination<'_> {
             return Ok(());
         }
         let (path, other) = (self.folder.join(&output.path), disk::relative(other, &Disk.identity(Path::new("."))));
-        Err(Failure::Message(format!("{} was built from {}: build both together, or pass --force", path.display(), other.display())))
+        Err(Failure::Message(format!(
+            "{} was built from {}: build both together, or pass --force",
+            path.display(),
+            other.display()
+        )))
     }
 
     /// `None` if the file is as it should be.
     fn on_disk(&self, output: &Output) -> Result<Option<OnDisk>, Failure> {
         let path = self.folder.join(&output.path);
-        let read = || if fs::metadata(&path)?.is_file() { fs::read(&path) } else { Err(io::Error::other("it is not a regular file")) };
+        let read = || {
+            if fs::metadata(&path)?.is_file() {
+                fs::read(&path)
+            } else {
+                Err(io::Error::other("it is not a regular file"))
+            }
+        };
         match read() {
             Ok(bytes) => Ok((bytes != output.text.as_bytes()).then_some(OnDisk::Different(bytes))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Some(OnDisk::Missing)),
@@ -127,22 +159,34 @@ impl Destination<'_> {
     /// A linked folder must not lead a write or a deletion out of the output folder.
     fn refuse_links<'p>(&self, paths: impl Iterator<Item = &'p Path>, real_folder: &Path) -> Result<(), Failure> {
         let mut seen = HashSet::default();
-        for folder in paths.flat_map(|path| path.ancestors().skip(1)).filter(|folder| !folder.as_os_str().is_empty() && seen.insert(*folder)) {
+        for folder in paths
+            .flat_map(|path| path.ancestors().skip(1))
+            .filter(|folder| !folder.as_os_str().is_empty() && seen.insert(*folder))
+        {
             let path = self.folder.join(folder);
             if path.is_symlink() && !path.canonicalize().is_ok_and(|real| real.starts_with(real_folder)) {
-                return Err(Failure::Message(format!("{} is a link that leads out of the output folder", path.display())));
+                return Err(Failure::Message(format!(
+                    "{} is a link that leads out of the output folder",
+                    path.display()
+                )));
             }
         }
         Ok(())
     }
 
     fn refuse_strangers(&self, changes: &Changes) -> Result<(), Failure> {
-        let is_stranger = |(output, found): &&(&Output, OnDisk)| matches!(found, OnDisk::Different(_)) && !changes.listed.sources.contains_key(&output.path);
-        let strangers: Vec<_> = changes.stale.iter().filter(is_stranger).map(|(output, _)| self.folder.join(&output.path)).collect();
+        let is_stranger = |(output, found): &&(&Output, OnDisk)| {
+            matches!(found, OnDisk::Different(_)) && !changes.listed.sources.contains_key(&output.path)
+        };
+        let strangers: Vec<_> =
+            changes.stale.iter().filter(is_stranger).map(|(output, _)| self.folder.join(&output.path)).collect();
         match strangers.as_slice() {
             [first, others @ ..] if !self.force => {
                 let more = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
-                Err(Failure::Message(format!("recipec did not write {}{more}; nothing was changed\nto overwrite, pass --force", first.display())))
+                Err(Failure::Message(format!(
+                    "recipec did not write {}{more}; nothing was changed\nto overwrite, pass --force",
+                    first.display()
+                )))
             }
             _ => Ok(()),
         }
