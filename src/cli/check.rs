@@ -9,8 +9,8 @@ use self::findings::Findings;
 use super::disk::Transaction;
 use super::{Failure, Outcome, Status, terminal};
 use crate::deployment::Target;
-use crate::report;
 use crate::rewrite::fix::{self, Overlay, Repair};
+use crate::{report, rules};
 
 /// Find faults in srt-slurm YAML, in .recipe files or in an InferenceX tree
 #[derive(clap::Args)]
@@ -40,6 +40,9 @@ pub(super) struct Args {
     /// In an InferenceX tree, check the changelog against this git revision
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// Print the page of every rule, in Markdown, and check nothing
+    #[arg(long, exclusive = true)]
+    show_rules: bool,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -55,6 +58,9 @@ enum Format {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
+    if args.show_rules {
+        return terminal::print(&rules::manual()).map(|()| Status::Success);
+    }
     let findings = Findings::gather(&args, &Overlay::new())?;
     let findings = if args.fix { fix(findings, &args)? } else { findings };
     let Findings { sources, diagnostics, summary, failures } = &findings;

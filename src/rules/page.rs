@@ -11,7 +11,11 @@ pub(crate) fn page(name: &str) -> Option<String> {
     for (heading, files) in [("Bad", bad), ("Good", good)] {
         for (path, content) in *files {
             let language = path.rsplit('.').next().unwrap_or_default();
-            let _ = write!(page, "\n{heading}, `{path}`:\n\n```{language}\n{}\n```\n", content.trim_end_matches('\n'));
+            let _ = write!(
+                page,
+                "\n{heading}, `{path}`:\n\n```{language}\n{}\n```\n",
+                content.strip_suffix('\n').unwrap_or(content)
+            );
         }
     }
     Some(page)

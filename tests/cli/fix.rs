@@ -1,1 +1,83 @@
-//! In progress.
+//! `recipec check --fix`.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use serde_json::Value;
+
+use crate::check::{HEALTHY, places};
+use crate::support::{self, Sandbox};
+
+#[test]
+fn fixes_keep_comments_line_endings_and_encoding() {
+    let broken = HEALTHY.replace("\"4x8\"", "4,8   # 并发\n  req_rate: 2.5").replace('\n', "\r\n");
+    let repaired = broken.replace("4,8", "\"4x8\"").replace("2.5", "\"2.5\"");
+    let wide = |text: &str| format!("\u{FEFF}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<u8>>();
+    let sandbox = Sandbox::with(&[("a.yaml", &broken)]);
+    sandbox.write("b.yaml", wide(&broken));
+
+    sandbox.run(&["check"]).exits(1).says("fix: write `\"4x8\"`").says("`--fix` can repair 4");
+    assert_eq!(sandbox.read("a.yaml"), broken);
+    sandbox.run(&["check", "--fix"]).exits(0).says("no findings; fixed 4 findings");
+    assert_eq!(sandbox.read("a.yaml"), repaired);
+    assert_eq!(fs::read(sandbox.path("b.yaml")).unwrap(), wide(&repaired));
+}
+
+#[test]
+fn a_value_that_an_alias_a_zip_list_or_a_placeholder_reaches_is_left() {
+    let base: String = HEALTHY.lines().map(|line| format!("  {line}\n")).collect();
+    let files = [
+        ("alias.yaml", format!("{}environment: {{LIST: *list}}\n", HEALTHY.replace("\"4x8\"", "&list \"4,8\""))),
+        ("sweep.yaml", format!("{}sweep: {{c: [\"4,8\"]}}\n", HEALTHY.replace("4x8", "{c}"))),
+        ("zip.yaml", format!("base:\n{base}zip_override_a:\n  benchmark: {{concurrencies: [\"4,8\", \"16\"]}}\n")),
+    ];
+    let sandbox = Sandbox::new();
+    files.iter().for_each(|(name, text)| sandbox.write(name, text));
+    assert!(!sandbox.run(&["check"]).exits(1).says("3 errors").stderr.contains("--fix"));
+    sandbox.run(&["check", "--fix"]).exits(1).says("3 errors");
+    files.iter().for_each(|(name, text)| assert_eq!(&sandbox.read(name), text));
+}
+
+#[test]
+fn a_fix_that_brings_a_new_finding_is_left_and_the_others_are_made() {
+    let text = HEALTHY.replace("\"4x8\"", "\"4,8\"\n  req_rate: 2.5").replace("demo", "demo-conc64");
+    let sandbox = Sandbox::with(&[("a.yaml", &text)]);
+    assert_eq!(places(&sandbox.findings(&["--fix"])), ["a.yaml:12 concurrencies"]);
+    assert_eq!(sandbox.read("a.yaml"), text.replace("2.5", "\"2.5\""));
+}
+
+#[test]
+fn a_read_only_file_stops_every_write() {
+    let text = HEALTHY.replace("4x8", "4,8");
+    let sandbox = Sandbox::with(&[("a.yaml", &text), ("b.yaml", &text)]);
+    let mut permissions = fs::metadata(sandbox.path("b.yaml")).unwrap().permissions();
+    permissions.set_readonly(true);
+    fs::set_permissions(sandbox.path("b.yaml"), permissions).unwrap();
+    sandbox.run(&["check", "--fix"]).exits(2).says("cannot write b.yaml");
+    assert_eq!((sandbox.read("a.yaml"), sandbox.files("").len()), (text, 2));
+}
+
+#[test]
+fn on_real_recipes_only_reported_lines_change_and_a_second_run_changes_nothing() {
+    let Some(corpus) = support::corpus() else { return };
+    let sandbox = Sandbox::new();
+    for folder in ["srt-slurm/recipes", "inferencex/benchmarks/multi_node/srt-slurm-recipes", "sweeps", "schema2"] {
+        sandbox.copy(&corpus.path(folder), &folder.replace('/', "_"));
+    }
+    let names = sandbox.files("");
+    let contents = || names.iter().map(|name| sandbox.read(name)).collect::<Vec<_>>();
+    let (old, before) = (contents(), sandbox.findings(&[]));
+    let (after, new) = (sandbox.findings(&["--fix"]), contents());
+
+    let identity = |finding: &Value| ["file", "rule", "message"].map(|field| finding[field].to_string());
+    let known: BTreeSet<_> = before.iter().map(identity).collect();
+    assert!(after.len() < before.len() && after.iter().all(|finding| known.contains(&identity(finding))));
+    for ((name, old), new) in names.iter().zip(&old).zip(&new).filter(|((_, old), new)| old != new) {
+        let kept: BTreeSet<&str> = new.lines().collect();
+        for (line, text) in (1..).zip(old.lines()).filter(|(_, text)| !kept.contains(text)) {
+            assert!(before.iter().any(|it| it["file"] == **name && it["line"] == line), "{name}:{line}: {text}");
+        }
+    }
+    sandbox.findings(&["--fix"]);
+    assert!(contents() == new);
+}

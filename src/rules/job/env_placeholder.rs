@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
     name: "env-placeholder",
     summary: "Braces in a worker's variable that end the job or are never filled in",
     why: "srtctl passes each variable of an SGLang or vLLM worker through Python's formatter, inside the job. JSON or a \
-          lone brace raises an error there; write `{{` and `}}` for a brace.\n\nOnly `{node}` and `{node_id}` are \
+          lone brace raises an error there, or is garbled; write `{{` and `}}` for a brace.\n\nOnly `{node}` and `{node_id}` are \
           filled in, and for TensorRT-LLM nothing is. Any other placeholder, such as `{job_id}`, is a warning: it stays \
           as it is, so every job gets the same value.",
     bad: example!(one_worker, "environment:", "  MY_LIMITS: '{\"depth\": 4}'"),
@@ -29,8 +29,8 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
 fn fault(job: &Deployment, entry: &Entry, text: &str) -> Option<Diagnostic> {
     let is_formatted = job.engine != Some(EngineKind::Trtllm);
     let Some(names) = template::placeholders(text) else {
-        let finding =
-            RULE.error_at(entry.node.span, format!("the braces in `{}` make srtctl fail in the job", entry.key));
+        let finding = RULE
+            .error_at(entry.node.span, format!("srtctl reads the braces in `{}` as a broken placeholder", entry.key));
         let mut finding = finding.help("write `{{` and `}}` for a brace that is no placeholder");
         if serde_json::from_str::<serde_json::Value>(text).is_ok() && !text.contains(char::is_control) {
             let doubled = text.replace('{', "{{").replace('}', "}}").replace('\'', "''");

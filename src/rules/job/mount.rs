@@ -31,7 +31,7 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
 
 fn placeholder_fault(path: &str, span: Span) -> Option<Diagnostic> {
     let Some(names) = template::placeholders(path) else {
-        let finding = RULE.error_at(span, "the braces in this path make srtctl fail in the job");
+        let finding = RULE.error_at(span, "srtctl reads the braces in this path as a broken placeholder");
         return Some(finding.help("write `{{` and `}}` for a brace that is no placeholder"));
     };
     let name = names.into_iter().find(|name| !template::IN_MOUNTS.contains(name))?;

@@ -1,6 +1,6 @@
 //! Braces as Python's `str.format` reads them, which is how srtctl fills in placeholders.
 
-/// The name in each pair of braces, or `None` if the braces make Python raise an error.
+/// The name in each pair of braces, or `None` if Python would raise an error or drop part of the text.
 pub(super) fn placeholders(text: &str) -> Option<Vec<&str>> {
     let mut names = Vec::new();
     let mut rest = text;
@@ -13,8 +13,9 @@ pub(super) fn placeholders(text: &str) -> Option<Vec<&str>> {
         let (field, after) = rest.strip_prefix('{')?.split_once('}')?;
         let (name, format) = field.split_once(':').unwrap_or((field, ""));
         let is_position = name.bytes().all(|byte| byte.is_ascii_digit());
-        // What follows a colon must be an alignment and a width, which the values of JSON are not.
-        let is_layout = format.bytes().all(|byte| byte.is_ascii_digit() || b"<>^sd".contains(&byte));
+        // What follows a colon is read as an alignment and a width, so `{"a":1}` loses its value.
+        let is_known = IN_MOUNTS.contains(&name) || IN_VARIABLES.contains(&name);
+        let is_layout = format.bytes().all(|byte| is_known && (byte.is_ascii_digit() || b"<>^sd".contains(&byte)));
         if is_position || name.contains(['{', '.']) || !is_layout {
             return None;
         }

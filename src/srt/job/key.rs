@@ -17,6 +17,7 @@ keys! {
     CONTAINER = model.container;
     PRECISION = model.precision;
     IDENTITY_IMAGE = identity.container.image;
+    IDENTITY_FRAMEWORKS = identity.frameworks;
     CONTAINER_MOUNTS = container_mounts;
     EXTRA_MOUNT = extra_mount;
 

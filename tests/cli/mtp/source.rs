@@ -1,0 +1,1 @@
+//! `recipec mtp` on `.recipe` files.
