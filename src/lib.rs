@@ -25,6 +25,7 @@ mod eval;
 mod expr;
 mod import;
 mod inferencex;
+mod inspect;
 mod limits;
 mod lsp;
 mod matrix;

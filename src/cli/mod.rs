@@ -4,14 +4,20 @@ mod build;
 mod bump;
 mod changelog;
 pub(crate) mod check;
+mod completions;
+mod diff;
 pub(crate) mod disk;
+mod explain;
 mod fmt;
 mod git;
 mod import;
+mod init;
+mod list;
 mod lsp;
 mod mtp;
 pub(crate) mod project;
 mod schema;
+mod show;
 mod terminal;
 mod tree;
 
@@ -37,15 +43,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Args),
     Build(build::Args),
     Check(check::Args),
     Import(import::Args),
     Mtp(mtp::Args),
     Bump(bump::Args),
+    List(list::Args),
+    Show(show::Args),
+    Explain(explain::Args),
+    Diff(diff::Args),
     Changelog(changelog::Args),
     Fmt(fmt::Args),
     Schema(schema::Args),
     Lsp(lsp::Args),
+    Completions(completions::Args),
 }
 
 /// Runs the command line of this process, and gives its exit status.
@@ -72,6 +84,12 @@ fn dispatch(command: Command) -> Outcome {
         Command::Mtp(args) => mtp::run(args),
         Command::Bump(args) => bump::run(args),
         Command::Changelog(args) => changelog::run(args),
+        Command::List(args) => list::run(args),
+        Command::Show(args) => show::run(args),
+        Command::Explain(args) => explain::run(args),
+        Command::Diff(args) => diff::run(args),
+        Command::Init(args) => init::run(args),
+        Command::Completions(args) => completions::run(args),
         Command::Fmt(args) => fmt::run(args),
         Command::Schema(args) => schema::run(args),
         Command::Lsp(args) => lsp::run(args),

@@ -8,6 +8,7 @@ use super::dispatch::{self, Arm, Choice};
 use super::server::{self, RunTime};
 use super::shell::{self, quote};
 use super::{header, portable};
+use crate::expr::Workload;
 use crate::matrix::{Family, Job, Outcome};
 use crate::source::{normalize, printable};
 use crate::srt::derive::CONCURRENCIES_LINE;
@@ -47,6 +48,8 @@ pub(crate) fn launch_script(family: &Family, path: &Path, yaml_folder: &Path) ->
         }
         let mut arm = server::arm(job, dram_tests, RUN_TIME);
         arm.statements.insert(0, format!("model={}", quote(&model(job))));
+        // An agentic row sets this to 0 for "no limit", which an engine would take at its word.
+        arm.statements.extend((job.workload == Some(Workload::Agentic)).then(|| "unset MAX_MODEL_LEN".into()));
         arm.statements.extend(has_setup.then(|| server::function("setup", &job.extras.setup)));
         arm
     };

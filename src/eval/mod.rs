@@ -4,6 +4,7 @@
 //! means the setting's final value, and builds the [`Job`].
 
 mod guards;
+pub(crate) mod history;
 mod job;
 mod lookup;
 mod read;

@@ -1,3 +1,143 @@
+//! The pages of the rules that the compiler itself reports, as it reads and evaluates source.
+
 use super::Rule;
 
-pub(super) const RULES: &[&Rule] = &[];
+/// A small recipe with one more line.
+macro_rules! recipe {
+    ($line:literal) => {
+        &[(
+            "a.recipe",
+            concat!(
+                "model dsr1 : deepseek-r1 { path = \"dsr1\"; precision = fp8 }\n\n",
+                "recipe small {\n",
+                "  model = dsr1; hardware = h200; topology = agg; parallel = tp(8)\n",
+                "  engine = sglang; image = \"lmsysorg/sglang:v0.5.17\"\n",
+                "  ",
+                $line,
+                "\n}\n"
+            ),
+        )]
+    };
+}
+
+pub(super) const RULES: &[&Rule] = &[
+    &Rule {
+        name: "syntax",
+        summary: "A `.recipe` file is not written in the language.",
+        why: "The statement is left out and the rest of the file is still checked, so one run reports every syntax error.",
+        bad: &[("a.recipe", "profile small {\n  batch: 32\n}\n")],
+        good: &[("a.recipe", "profile small {\n  batch = 32\n}\n")],
+    },
+    &Rule {
+        name: "encoding",
+        summary: "A file is neither UTF-8 nor UTF-16 with a byte-order mark.",
+        why: "Guessing another encoding could change a value without a word. The finding points at the first byte that cannot be read.",
+        bad: &[],
+        good: &[],
+    },
+    &Rule {
+        name: "config",
+        summary: "`recipec.toml` has a fault, or something tries to silence a rule that cannot be silenced.",
+        why: "A misspelt setting would otherwise be ignored. A fault in `recipec.toml` ends the run with exit status 2. \
+              The rules that leave nothing to check or to write, such as `syntax` and `type`, are always errors.",
+        bad: &[("a.recipe", "profile small {\n  allow syntax, \"it is only a draft\"\n}\n")],
+        good: &[("a.recipe", "profile small {\n  allow label-mismatch, \"the name counts nodes\"\n}\n")],
+    },
+    &Rule {
+        name: "limit",
+        summary: "The input is past one of the limits that make every run end.",
+        why: "Each limit is far above real use, so passing one is nearly always a slip. The message names the limit.",
+        bad: &[("a.recipe", "let sizes = range(1, 1000000)\n")],
+        good: &[("a.recipe", "let sizes = 1..1000000\n")],
+    },
+    &Rule {
+        name: "import",
+        summary: "An imported file cannot be read.",
+        why: "The path is relative to the importing file, and includes its ending.",
+        bad: &[("a.recipe", "import \"common\"\n"), ("common.recipe", "profile small { batch = 32 }\n")],
+        good: &[("a.recipe", "import \"common.recipe\"\n")],
+    },
+    &Rule {
+        name: "unknown-name",
+        summary: "A word names no setting, variable, declaration, function or built-in.",
+        why: "A bare word is always a name, so text needs quotes. In a profile that no recipe of this run uses it is a \
+              warning, since a recipe elsewhere may supply the name with `let`.",
+        bad: recipe!("flags.attention-backend = flashinfer"),
+        good: recipe!("flags.attention-backend = \"flashinfer\""),
+    },
+    &Rule {
+        name: "declaration",
+        summary: "A statement stands where it has no meaning, or a name is declared twice.",
+        why: "Only the per-role settings may stand in a role block, bands and variants do not nest or stand in `when`, \
+              and the `srt` block cannot replace what a typed setting decides.",
+        bad: recipe!("agg { topology = agg(2) }"),
+        good: recipe!("agg { batch = 32 }"),
+    },
+    &Rule {
+        name: "cycle",
+        summary: "A value, a parent or an import needs itself.",
+        why: "A name means the setting's final value, so an assignment cannot read its own name. `super` is the value \
+              that it replaces. The message shows the way round.",
+        bad: recipe!("batch = 64; variant mtp { speculative = mtp(2); batch = batch / 2 }"),
+        good: recipe!("batch = 64; variant mtp { speculative = mtp(2); batch = super / 2 }"),
+    },
+    &Rule {
+        name: "type",
+        summary: "A setting, an operator or a function is given a value that it does not take.",
+        why: "Nothing is converted silently. This also covers a division by zero and an index outside its list.",
+        bad: recipe!("batch = \"32\""),
+        good: recipe!("batch = 32"),
+    },
+    &Rule {
+        name: "unset-value",
+        summary: "An expression reads a value that nothing has set.",
+        why: "Engines' defaults change with the release, so recipec fills none in. `has(path)` tests for a value. A \
+              setting that all roles share must name a role to read a per-role one, as in `decode.batch`.",
+        bad: recipe!("flags.cuda-graph-max-bs-decode = batch"),
+        good: recipe!("batch = 32; flags.cuda-graph-max-bs-decode = batch"),
+    },
+    &Rule {
+        name: "missing-setting",
+        summary: "A recipe lacks a setting that every job needs.",
+        why: "Those are `model` (with a `precision`, and a `repo` or a `path`), `hardware`, `engine`, `image` and `topology`.",
+        bad: recipe!("unset image"),
+        good: recipe!("batch = 32"),
+    },
+    &Rule {
+        name: "unsupported-setting",
+        summary: "A setting asks for what the engine, its release or a shell cannot do.",
+        why: "There is no flag to write for it, and leaving it out would run another job than the recipe states.",
+        bad: recipe!("engine-version = \"0.5.8\"; batch = 32; speculative = dspark(4, draft = \"example/draft\")"),
+        good: recipe!("engine-version = \"0.5.8\"; batch = 32; speculative = mtp(3)"),
+    },
+    &Rule {
+        name: "require",
+        summary: "A `require` of the recipe's own is false at some point, in some role.",
+        why: "This is how a team states its own rules. The message is the one that the `require` gives.",
+        bad: recipe!("memory = 0.97; require memory <= 0.95, \"leave room for CUDA graphs\""),
+        good: recipe!("memory = 0.9; require memory <= 0.95, \"leave room for CUDA graphs\""),
+    },
+    &Rule {
+        name: "unused-assignment",
+        summary: "An assignment in a recipe wins in none of its bands, variants, roles or points.",
+        why: "The last assignment wins, and a role block gives no priority, so the author probably expects a value that \
+              the job does not get. A `let` that nothing reads is often a misspelt one. This is a warning.",
+        bad: recipe!("agg.batch = 64; batch = 32"),
+        good: recipe!("batch = 32"),
+    },
+    &Rule {
+        name: "output-path",
+        summary: "Two outputs have one path, or a path leaves its output folder.",
+        why: "One job would overwrite the other. Case is ignored, as it is on macOS and Windows. Equal job names are fine.",
+        bad: recipe!("file = \"job\"; band low { batch = 8 }; band high { batch = 64 }"),
+        good: recipe!("file = \"job-\\(band)\"; band low { batch = 8 }; band high { batch = 64 }"),
+    },
+    &Rule {
+        name: "stale-output",
+        summary: "`build --check` found a file on disk that is not what its source builds.",
+        why: "Either the source changed and was not built, or the generated file was edited. The finding is at the source \
+              line behind the difference.",
+        bad: &[],
+        good: &[],
+    },
+];

@@ -2,19 +2,29 @@
 
 mod support;
 
+mod build;
 mod bump;
 mod changelog;
 mod check;
+mod diff;
 mod engine_rules;
 mod fix;
 mod fmt;
 mod import;
 mod inferencex_build;
 mod inferencex_check;
+mod inspect;
+mod language;
+mod launch;
+mod limits;
 mod lsp;
+mod manual;
 mod mtp;
 mod mutations;
+mod recipes;
+mod robustness;
 mod rule_pages;
 mod schema;
+mod source_errors;
 mod syntax;
 mod yaml_input;
