@@ -1,8 +1,22 @@
-use super::Outcome;
+//! `recipec schema`.
 
+use super::{Outcome, Status, terminal};
+use crate::schema::{self, Kind};
+
+/// Print a JSON Schema, with which editors complete and check YAML
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = "Example:
+  recipec schema srt-slurm > srt-slurm.json
+
+Then start a recipe with this line:
+  # yaml-language-server: $schema=srt-slurm.json")]
+pub(super) struct Args {
+    /// The kind of file that the schema describes
+    #[arg(value_enum, default_value = "srt-slurm")]
+    kind: Kind,
+}
 
 pub(super) fn run(args: Args) -> Outcome {
-    todo!()
+    terminal::print(&schema::text(args.kind))?;
+    Ok(Status::Success)
 }

@@ -10,6 +10,8 @@ mod overrides;
 mod python;
 mod read;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod zip_traps;
 
 pub(crate) use cluster::read_cluster;
@@ -21,6 +23,10 @@ pub(crate) use read::read;
 
 use crate::deployment::{Deployment, Target};
 use crate::value::Map;
+
+/// The paths, in both layouts, of the frontend's flags and of the variables that every role gets.
+pub(crate) const FRONTEND_ARGS: [&str; 2] = ["frontend", "args"];
+pub(crate) const SHARED_ENV: [&str; 1] = ["environment"];
 
 /// The jobs of one YAML file.
 pub(crate) struct RecipeFile {

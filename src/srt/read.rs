@@ -116,7 +116,7 @@ fn deployment(mut fields: Map, span: Span, schema: Schema, options: ReadOptions)
     let engine = engine_of(&fields, schema);
     let roles = layout::take_roles(&mut fields, schema, engine);
 
-    let served_names = roles.iter().filter_map(|role| role.flags.get("served-model-name"));
+    let served_names = roles.iter().filter_map(|role| engine::served_name(&role.flags));
     let model =
         [fields.get_at(&["model", "path"]), stated_path.as_ref(), fields.get_at(&["identity", "model", "repo"])]
             .into_iter()

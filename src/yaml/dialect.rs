@@ -1,14 +1,19 @@
-//! What PyYAML refuses although the YAML specification, and so our parser, allows it.
+//! Where PyYAML departs from the YAML specification, and so from our parser.
+
+use std::borrow::Cow;
 
 use foldhash::HashMap;
+use granit_parser::ErrorKind;
 
 use super::error::{self, fault};
 use crate::diagnostic::Diagnostic;
+use crate::limits;
 use crate::source::{SourceFile, Span};
 
 /// PyYAML ends a line at these, while editors and our parser do not.
 const HIDDEN_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
+/// Refuses what only PyYAML refuses.
 pub(super) struct Dialect<'a> {
     file: &'a SourceFile,
     anchors: HashMap<&'a str, Span>,
@@ -39,6 +44,9 @@ impl<'a> Dialect<'a> {
         if !anchor.bytes().skip(1).all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')) {
             return Err(fault(span, "the name of an anchor may hold only letters, digits, `-` and `_`"));
         }
+        if self.after(span).starts_with(['[', '{']) {
+            return Err(fault(span, "a space must follow the name of an anchor"));
+        }
         match self.anchors.insert(anchor, span) {
             None => Ok(()),
             Some(first) => Err(fault(span, format!("the anchor `{anchor}` is defined twice"))
@@ -52,6 +60,20 @@ impl<'a> Dialect<'a> {
             return Err(fault(span, "inside `[ ]` and `{ }`, text that has a `?` or starts with `:` needs quotes"));
         }
         Ok(())
+    }
+
+    /// Without an explicit `?`, a key and its `:` must share a line also inside brackets.
+    pub(super) fn flow_key(&self, span: Span) -> Result<(), Diagnostic> {
+        let Some(value) = self.after(span).trim_start().strip_prefix(':') else { return Ok(()) };
+        let key = self.file.text.get(span.start as usize..self.file.text.len() - value.len()).unwrap_or_default();
+        if key.contains(['\n', '\r']) && !self.file.text[..span.start as usize].trim_end().ends_with('?') {
+            return Err(fault(span, "this key runs over more than one line").help("check for a missing `:` or `,`"));
+        }
+        Ok(())
+    }
+
+    fn after(&self, span: Span) -> &'a str {
+        self.file.text.get(span.end as usize..).unwrap_or_default()
     }
 
     /// A key may be left out only after an explicit `?`.
@@ -98,4 +120,39 @@ fn check_characters(file: &SourceFile) -> Result<(), Diagnostic> {
             .help(format!("remove it, or write `\\u{code:04X}` inside double quotes")));
     }
     Ok(())
+}
+
+/// A file's text with the spaces that only PyYAML does without, as in `"a"# why` and `{a:[1]}`.
+pub(super) struct Spaced<'a> {
+    pub(super) text: Cow<'a, str>,
+    /// Where each added space stands in `text`, in order.
+    added: Vec<usize>,
+}
+
+impl<'a> Spaced<'a> {
+    pub(super) fn new(text: &'a str) -> Self {
+        Self { text: text.into(), added: Vec::new() }
+    }
+
+    pub(super) fn in_file(&self, offset: usize) -> usize {
+        offset - self.added.partition_point(|&space| space < offset)
+    }
+
+    /// Adds the space that the parser asks for at an offset, if that is all it lacks.
+    pub(super) fn mend(&mut self, fault: &ErrorKind, at: usize) -> bool {
+        let signs: &[char] = match fault {
+            ErrorKind::CommentNotSeparated => &['#'],
+            ErrorKind::FlowMappingValueAdjacentCollection => &['[', '{'],
+            _ => return false,
+        };
+        let Some(sign) = self.text.get(at..).and_then(|rest| Some(at + rest.find(signs)?)) else { return false };
+        // The file is parsed again after each space, so the work is bounded as that for one huge file is.
+        let is_affordable = self.added.len() * self.text.len() < limits::FILE_BYTES.max;
+        if !is_affordable || self.added.last().is_some_and(|&last| sign <= last + 1) {
+            return false;
+        }
+        self.text.to_mut().insert(sign, ' ');
+        self.added.push(sign);
+        true
+    }
 }

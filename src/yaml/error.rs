@@ -7,9 +7,12 @@ use crate::limits;
 use crate::source::{SourceFile, Span};
 use crate::value::Node;
 
-/// `last` is the latest token that the parser handed over.
-pub(super) fn explain(file: &SourceFile, error: &ScanError, last: Span) -> Diagnostic {
-    let at = file.text.floor_char_boundary(error.marker().byte_offset().unwrap_or(last.end as usize));
+/// How many lines above the fault an open bracket is looked for.
+const LOOK_BACK: usize = 16;
+
+/// `at` is where the parser stopped, and `last` the latest token that the parser handed over.
+pub(super) fn explain(file: &SourceFile, error: &ScanError, at: usize, last: Span) -> Diagnostic {
+    let at = file.text.floor_char_boundary(at);
     let span = token_at(file, at);
     let line = Line::at(file, span.start as usize);
     if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
@@ -26,12 +29,22 @@ pub(super) fn explain(file: &SourceFile, error: &ScanError, last: Span) -> Diagn
     if let Some(at) = line.text[..line.text.len() - line.text.trim_start().len()].find('\t') {
         return tab(file, line.start + at);
     }
+    if let Some(fault) = [&line].into_iter().chain(&line.above(file).next()).find_map(|line| look_alike(file, line)) {
+        return fault;
+    }
+    if let Some(bracket) = unclosed_bracket(file, last, &line) {
+        return fault(bracket, format!("this `{}` is not closed", &file.text[bracket.range()]))
+            .related(span, "the parser stopped here")
+            .help("add the closing bracket");
+    }
     match error.kind() {
         ErrorKind::TabNotAllowed
         | ErrorKind::TabInBlockIndentation
         | ErrorKind::TabAtBlockScalarStart
         | ErrorKind::TabInIndentation
-        | ErrorKind::TabInPlainScalar => tab(file, line.text.find('\t').map_or(at, |tab| line.start + tab)),
+        | ErrorKind::TabInPlainScalar => {
+            tab(file, file.text[line.start..].find('\t').map_or(at, |tab| line.start + tab))
+        }
         ErrorKind::MappingValueNotAllowed
         | ErrorKind::InvalidColonPlacement
         | ErrorKind::ExpectedBlockMappingKey
@@ -155,6 +168,21 @@ fn unclosed_quote(file: &SourceFile, last: Span, stopped: usize, certain: bool) 
     })
 }
 
+/// The last bracket up to the line where the parser stopped that opens a value and has no partner in the rest of the file.
+fn unclosed_bracket(file: &SourceFile, last: Span, stopped: &Line) -> Option<Span> {
+    let near = (file.line(last.start as usize).saturating_sub(LOOK_BACK).max(1)..=stopped.number).rev().take(LOOK_BACK);
+    near.map(|number| Line::numbered(file, number)).find_map(|line| {
+        let (before, value) = line.code().split_once(": ")?;
+        let start = line.start + line.indent() + before.len() + 2 + value.len() - value.trim_start().len();
+        let pair = [('[', ']'), ('{', '}')].into_iter().find(|(open, _)| file.text[start..].starts_with(*open))?;
+        let mut depths = file.text[start..].chars().scan(0, |depth, c| {
+            *depth += i32::from(c == pair.0) - i32::from(c == pair.1);
+            Some(*depth)
+        });
+        depths.all(|depth| depth > 0).then(|| Span::new(file.id, start..start + 1))
+    })
+}
+
 fn closing_quote(text: &str, double: bool) -> Option<usize> {
     let mut bytes = text.bytes().enumerate().peekable();
     while let Some((at, byte)) = bytes.next() {
@@ -166,6 +194,19 @@ fn closing_quote(text: &str, double: bool) -> Option<usize> {
         }
     }
     None
+}
+
+/// A space or colon that a web page or an input method has put in place of the plain one.
+fn look_alike(file: &SourceFile, line: &Line) -> Option<Diagnostic> {
+    let key = line.code().split([':', '"', '\'']).next()?;
+    let (at, sign) = key.char_indices().find(|(_, c)| *c == '：' || (c.is_whitespace() && !c.is_ascii()))?;
+    let start = line.start + line.indent() + at;
+    let span = Span::new(file.id, start..start + sign.len_utf8());
+    Some(match sign {
+        '：' => fault(span, "this is a full-width colon, which does not end a key").help("write `:` and a space"),
+        _ => fault(span, format!("this is the special space U+{:04X}, which YAML reads as text", u32::from(sign)))
+            .help("use plain spaces"),
+    })
 }
 
 fn conflict_marker(file: &SourceFile) -> Option<Span> {

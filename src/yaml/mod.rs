@@ -5,6 +5,8 @@ pub(crate) mod edit;
 mod error;
 mod read;
 mod scalar;
+#[cfg(test)]
+pub(crate) mod tests;
 mod write;
 
 pub(crate) use read::read;
@@ -16,6 +18,7 @@ use crate::value::{Entry, Node};
 
 /// One file's values. A block map or list spans from its first token to its last, without the comments after it.
 /// A value that is left out, as in `key:`, has its key's span.
+#[derive(Default)]
 pub(crate) struct Document {
     /// With aliases and merge keys expanded. Null for an empty file.
     pub(crate) root: Node,

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use granit_parser::{Event, Parser, ScalarStyle, StructureStyle, Tag};
 
-use super::dialect::Dialect;
+use super::dialect::{Dialect, Spaced};
 use super::error::{self, fault};
 use super::{Document, Duplicate, scalar};
 use crate::diagnostic::Diagnostic;
@@ -20,32 +20,28 @@ pub(crate) fn read(file: &SourceFile) -> Result<Document, Diagnostic> {
         emit_anchor_events: true,
         max_buffered_comment_events: usize::MAX,
     };
-    let mut reader = Reader {
-        file,
-        dialect: Dialect::new(file)?,
-        document: Document {
-            root: Node::derived(Value::Null, Span::new(file.id, 0..0)),
-            comments: Vec::new(),
-            duplicates: Vec::new(),
-            non_text_keys: Vec::new(),
-            anchors: Vec::new(),
-        },
-        open: Vec::new(),
-        anchors: HashMap::default(),
-        expanded: Size::default(),
-        copied: Size::default(),
-        last: Span::new(file.id, 0..0),
-        started: false,
-    };
-    for event in Parser::new_from_str_with_options(&file.text, options) {
-        match event {
-            Ok((event, span)) => reader.event(event, Span::new(file.id, span.byte_range().unwrap_or(0..0)))?,
-            Err(error) => return Err(error::explain(file, &error, reader.last)),
+    let mut spaced = Spaced::new(&file.text);
+    loop {
+        let mut reader = Reader::new(file)?;
+        let mut refusal = None;
+        for event in Parser::new_from_str_with_options(&spaced.text, options.clone()) {
+            match event {
+                Ok((event, span)) => {
+                    let range = span.byte_range().unwrap_or(0..0);
+                    reader.event(event, Span::new(file.id, spaced.in_file(range.start)..spaced.in_file(range.end)))?;
+                }
+                Err(error) => {
+                    refusal = Some(error);
+                    break;
+                }
+            }
+        }
+        let Some(error) = refusal else { return reader.finish() };
+        let at = error.marker().byte_offset().unwrap_or_default();
+        if !spaced.mend(error.kind(), at) {
+            return Err(error::explain(file, &error, spaced.in_file(at), reader.last));
         }
     }
-    reader.dialect.finish()?;
-    reader.document.comments.sort();
-    Ok(reader.document)
 }
 
 struct Reader<'a> {
@@ -106,7 +102,28 @@ enum Key {
     Merge(Span),
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(file: &'a SourceFile) -> Result<Self, Diagnostic> {
+        let start = Span::new(file.id, 0..0);
+        Ok(Self {
+            file,
+            dialect: Dialect::new(file)?,
+            document: Document { root: Node::derived(Value::Null, start), ..Document::default() },
+            open: Vec::new(),
+            anchors: HashMap::default(),
+            expanded: Size::default(),
+            copied: Size::default(),
+            last: start,
+            started: false,
+        })
+    }
+
+    fn finish(mut self) -> Result<Document, Diagnostic> {
+        self.dialect.finish()?;
+        self.document.comments.sort();
+        Ok(self.document)
+    }
+
     fn event(&mut self, event: Event, span: Span) -> Result<(), Diagnostic> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -118,7 +135,7 @@ impl Reader<'_> {
             }
             Event::SequenceStart { style, anchor_id, tag, .. } => {
                 scalar::check_collection_tag(tag.as_deref(), &["seq", "omap", "pairs"], span)?;
-                self.start(Content::List(Vec::new()), style, anchor_id, span)
+                self.start(Content::List(Vec::new()), style, anchor_id, self.list_start(span))
             }
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.end(span),
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, span),
@@ -161,7 +178,7 @@ impl Reader<'_> {
         }
 
         let mut is_key = false;
-        if let Some(Collection { content: Content::Map { key, .. }, .. }) = self.open.last_mut() {
+        if let Some(Collection { content: Content::Map { key, .. }, flow, .. }) = self.open.last_mut() {
             match key {
                 Some(Key::Name(Node { span: key_span, .. }) | Key::Merge(key_span)) if absent => {
                     let colon = self.file.text[key_span.end as usize..].starts_with(':');
@@ -175,7 +192,12 @@ impl Reader<'_> {
                     return Ok(());
                 }
                 None if absent && anchor == 0 && tag.is_none() => self.dialect.absent_key(span)?,
-                None => is_key = true,
+                None => {
+                    if *flow {
+                        self.dialect.flow_key(span)?;
+                    }
+                    is_key = true;
+                }
             }
         }
         if !absent {
@@ -184,6 +206,18 @@ impl Reader<'_> {
         let value = if is_key && text == "=" { text.into() } else { scalar::resolve(text, plain, tag, span)? };
         let node = Node { indirect: absent || tag.is_some(), ..Node::new(value, span) };
         self.finish_node(node, anchor, size)
+    }
+
+    /// The parser starts a list that is not indented below its key after the first `-`.
+    fn list_start(&self, span: Span) -> Span {
+        let before = self.file.text.get(..span.start as usize).unwrap_or_default().trim_end_matches(' ');
+        let is_value = matches!(self.open.last(), Some(Collection { content: Content::Map { .. }, .. }));
+        match before.strip_suffix('-') {
+            Some(rest) if is_value && rest.trim_end_matches(' ').ends_with(['\n', '\r']) => {
+                Span { start: rest.len() as u32, ..span }
+            }
+            _ => span,
+        }
     }
 
     /// The span from the `|` or `>` to the last character of the text.

@@ -139,7 +139,8 @@ impl Conversion<'_> {
 
     /// Counts, flags and variables come from their own settings, or rules and scripts would not see them.
     ///
-    /// An empty map or a null says nothing, and is kept in the target's spelling, as an imported file had it.
+    /// A null, an empty map and a map for a role without workers do nothing. They are kept in the target's spelling, as
+    /// an imported file had them.
     fn refuse_role_parts(&mut self) {
         let mut found = Vec::new();
         for (name, schema) in [("resources", Schema::V1), ("backend", Schema::V1), ("roles", Schema::V2)] {
@@ -147,12 +148,16 @@ impl Conversion<'_> {
             section.walk(&[name], &mut |path, entry| {
                 if path != ["resources", "gpu_type"]
                     && path != ["resources", "gpus_per_node"]
-                    && let Some((_, part, [])) = role_part(path)
+                    && let Some((role, part, [])) = role_part(path)
                 {
-                    let is_empty = entry.node.is_null() || entry.node.as_map().is_some_and(Map::is_empty);
-                    if !is_empty || schema != self.deployment.target.schema {
+                    let is_idle = entry.node.is_null()
+                        || entry
+                            .node
+                            .as_map()
+                            .is_some_and(|map| map.is_empty() || self.deployment.role(role).is_none());
+                    if !is_idle || schema != self.deployment.target.schema {
                         let path: Vec<String> = path.iter().map(|key| (*key).to_owned()).collect();
-                        found.push((path, part, (!is_empty).then_some(entry.key_span)));
+                        found.push((path, part, (!is_idle).then_some(entry.key_span)));
                     }
                 }
             });

@@ -183,7 +183,8 @@ fn telemetry(job: &mut Conversion) {
 
 /// Schema 1 ignores the keys of other benchmark types, while schema 2 refuses them unless they have their default.
 fn unused_benchmark_keys(job: &mut Conversion) {
-    let benchmark_type = crate::value::Text::from(job.deployment.benchmark_type());
+    // A fragment states no type, and gets one from its launcher.
+    let Some(benchmark_type) = job.get(&["benchmark", "type"]).map(|node| node.to_text()) else { return };
     let Some(benchmark) = job.fields().get_mut("benchmark").and_then(|node| node.value.as_map_mut()) else { return };
     benchmark.retain(|entry| {
         fields::benchmark_uses(&benchmark_type, &entry.key) != Some(false)

@@ -57,8 +57,17 @@ pub(crate) struct Definition {
     pub(crate) until: Option<Version>,
     /// The branch that has a field which no release has, or `unpublished`.
     pub(crate) fork: Option<&'static str>,
+    /// The other catalog that editors complete the field from.
+    pub(crate) suggests: Option<Suggestions>,
     #[serde(rename = "about")]
     pub(crate) description: &'static str,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Suggestions {
+    Hardware,
+    FrontendFlags,
 }
 
 fn release<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Version>, D::Error> {

@@ -90,7 +90,7 @@ impl Type {
         }
     }
 
-    pub(super) fn describe(&self, choices: &[&str]) -> String {
+    pub(crate) fn describe(&self, choices: &[&str]) -> String {
         match self {
             Self::Text => "text".into(),
             Self::Int => "an integer".into(),
