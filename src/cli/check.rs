@@ -9,7 +9,8 @@ use self::findings::Findings;
 use super::disk::Transaction;
 use super::{Failure, Outcome, Status, terminal};
 use crate::deployment::Target;
-use crate::rewrite::fix::{self, Overlay, Repair};
+use crate::rewrite::fix::{self, Repair};
+use crate::rewrite::overlay::Overlay;
 use crate::{report, rules};
 
 /// Find faults in srt-slurm YAML, in .recipe files or in an InferenceX tree

@@ -9,14 +9,15 @@ use super::check::cluster::Clusters;
 use super::disk::{self, Disk, Transaction};
 use super::project::{Input, Project};
 use super::{Failure, Outcome, Status, terminal};
-use crate::check;
 use crate::diagnostic::Diagnostic;
 use crate::engine::Method;
 use crate::engine::twin::Tuning;
 use crate::report::counted;
+use crate::rewrite::mtp::source::Subject;
 use crate::rewrite::mtp::{self, Request, Twin};
-use crate::source::{Files, Sources, Span};
+use crate::source::{FileId, Files, Sources, Span};
 use crate::value::Value;
+use crate::{check, compile};
 
 /// Derive the speculative twin of a recipe: X.yaml gives X-mtp.yaml, and a .recipe gains a variant
 #[derive(clap::Args)]
@@ -86,6 +87,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let mut sources = Sources::default();
     let project = Project::open(&args.files, &mut sources)?;
     let inputs = project.inputs(|_| true)?;
+    let files = inputs.len();
     let mut run = Run {
         project: &project,
         request: &request,
@@ -95,8 +97,13 @@ pub(super) fn run(args: Args) -> Outcome {
         transaction: Transaction::default(),
     };
     let (mut report, mut diagnostics, mut refused) = (String::new(), Vec::new(), 0);
-    for input in &inputs {
-        match run.yaml(input, args.output.as_deref())? {
+    for input in inputs {
+        let verdict = match run.sources.add(&input.path, disk::read(&input.path)?) {
+            Ok(file) if disk::is_source(&input.path) => run.source(file, input)?,
+            Ok(file) => run.yaml(file, &input, args.output.as_deref())?,
+            Err(fault) => Err(vec![fault]),
+        };
+        match verdict {
             Ok(Made { heading, twin, warnings }) => {
                 report += &format!("{heading}\n");
                 report.extend(twin.changes.iter().map(|change| format!("  {change}\n")));
@@ -115,7 +122,7 @@ pub(super) fn run(args: Args) -> Outcome {
     if refused == 0 {
         return Ok(Status::Success);
     }
-    terminal::note(&format!("refused {refused} of {}", counted(inputs.len(), "file")));
+    terminal::note(&format!("refused {refused} of {}", counted(files, "file")));
     Ok(Status::Findings)
 }
 
@@ -140,11 +147,25 @@ struct Made {
 type Verdict = Result<Made, Vec<Diagnostic>>;
 
 impl Run<'_> {
-    fn yaml(&mut self, input: &Input, folder: Option<&Path>) -> Result<Verdict, Failure> {
-        let file = match self.sources.add(&input.path, disk::read(&input.path)?) {
-            Ok(file) => file,
-            Err(fault) => return Ok(Err(vec![fault])),
-        };
+    fn source(&mut self, file: FileId, input: Input) -> Result<Verdict, Failure> {
+        let (path, encoding) = (input.path.clone(), self.sources.file(file).encoding);
+        let options = compile::Options { config: &self.project.config, target: None };
+        let subject = Subject { root: input.into(), file, files: &Disk, options };
+        let made = mtp::source::twin(&subject, &mut self.sources, self.request).and_then(|outcome| {
+            let warnings = judge(Span::new(file, 0..0), &outcome.before, outcome.after)?;
+            Ok(Made {
+                heading: format!("added the variant `{}` to {}", mtp::SUFFIX, path.display()),
+                twin: outcome.twin,
+                warnings,
+            })
+        });
+        if let Ok(made) = &made {
+            self.transaction.edit(&path, &encoding.encode(&made.twin.text))?;
+        }
+        Ok(made)
+    }
+
+    fn yaml(&mut self, file: FileId, input: &Input, folder: Option<&Path>) -> Result<Verdict, Failure> {
         self.clusters.load_for(&input.path, &mut self.sources)?;
         let options =
             check::Options { config: &self.project.config, target: None, cluster: self.clusters.of(&input.path) };

@@ -3,3 +3,4 @@
 pub(crate) mod bump;
 pub(crate) mod fix;
 pub(crate) mod mtp;
+pub(crate) mod overlay;

@@ -81,3 +81,24 @@ fn on_real_recipes_only_reported_lines_change_and_a_second_run_changes_nothing()
     sandbox.findings(&["--fix"]);
     assert!(contents() == new);
 }
+
+const SOURCE: &str = r#"recipe a {
+  model = deepseek-r1
+  model.repo = "deepseek-ai/DeepSeek-R1"
+  model.precision = fp8
+  hardware = h200
+  engine = sglang
+  image = "lmsysorg/sglang:v0.5.12"
+  topology = agg
+  parallel = tp(8)
+  flags.trust-remote-cde = true # needed
+}
+"#;
+
+#[test]
+fn source_is_checked_and_fixed_beside_yaml() {
+    let sandbox = Sandbox::with(&[("a.recipe", SOURCE), ("b.yaml", &HEALTHY.replace("4x8", "4,8"))]);
+    assert_eq!(places(&sandbox.findings(&[])), ["a.recipe:10 engine-flag", "b.yaml:12 concurrencies"]);
+    sandbox.run(&["check", "--fix"]).exits(0).says("checked 2 files (2 jobs): no findings; fixed 2");
+    assert_eq!(sandbox.read("a.recipe"), SOURCE.replace("cde", "code"));
+}

@@ -1,7 +1,6 @@
 //! Finds, reads and checks all that the PATH arguments stand for.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -13,10 +12,12 @@ use crate::check::{self, Checked};
 use crate::cli::disk::{self, Disk};
 use crate::cli::project::{Input, Project};
 use crate::cli::{Failure, tree};
+use crate::compile::{self, Root};
 use crate::diagnostic::{self, Diagnostic};
 use crate::inferencex;
 use crate::report::Summary;
-use crate::rewrite::fix::{self, Overlay};
+use crate::rewrite::fix;
+use crate::rewrite::overlay::{Edited, Overlay};
 use crate::rules::not_a_recipe;
 use crate::source::{FileId, Files, Sources, normalize};
 
@@ -39,19 +40,6 @@ impl fix::Findings for Findings {
     }
 }
 
-/// The disk, with some files as they would be after an edit.
-pub(crate) struct Edited<'a>(pub(crate) &'a Overlay);
-
-impl Files for Edited<'_> {
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.0.get(path).cloned().map_or_else(|| Disk.read(path), Ok)
-    }
-
-    fn identity(&self, path: &Path) -> PathBuf {
-        Disk.identity(path)
-    }
-}
-
 impl Findings {
     pub(super) fn gather(args: &Args, overlay: &Overlay) -> Result<Self, Failure> {
         let mut findings = Self::default();
@@ -62,8 +50,9 @@ impl Findings {
         let (of_trees, yaml): (Vec<Input>, Vec<Input>) =
             yaml.into_iter().partition(|input| trees.iter().any(|root| is_own_file(root, &input.path)));
 
-        findings.check_yaml(&yaml, &project, args, &Edited(overlay));
-        findings.check_source(&source, &project, args, &Edited(overlay));
+        let files = Edited { overlay, below: &Disk };
+        findings.check_source(source, &project, args, &files);
+        findings.check_yaml(&yaml, &project, args, &files);
         findings.summary.files += of_trees.len();
         for root in &trees {
             findings.check_tree(root, &project, args, overlay)?;
@@ -123,7 +112,28 @@ impl Findings {
         texts
     }
 
-    fn check_source(&mut self, inputs: &[Input], project: &Project, args: &Args, files: &Edited) {}
+    fn check_source(&mut self, inputs: Vec<Input>, project: &Project, args: &Args, files: &Edited) {
+        // The compiler stops at a root that it cannot read, so those are set aside first.
+        let mut roots = Vec::new();
+        for input in inputs {
+            match files.read(&input.path) {
+                Ok(_) => roots.push(Root::from(input)),
+                Err(error) => self.could_not_read(Failure::io("read", &input.path, &error)),
+            }
+        }
+        if roots.is_empty() {
+            return;
+        }
+        let options = compile::Options { config: &project.config, target: args.srt_slurm };
+        match compile::check(&roots, files, &mut self.sources, options) {
+            Ok(mut compiled) => {
+                self.summary.files += roots.len();
+                self.summary.jobs += compiled.jobs;
+                self.diagnostics.append(&mut compiled.diagnostics);
+            }
+            Err(unreadable) => self.could_not_read(unreadable.into()),
+        }
+    }
 
     fn check_tree(&mut self, root: &Path, project: &Project, args: &Args, overlay: &Overlay) -> Result<(), Failure> {
         // The tree takes a file from the sources if it is there, and else from the disk.

@@ -3,14 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::overlay::Overlay;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::source::{Edit, FileId, Sources, apply_edits};
 
 /// Fixes converge in two or three passes. The rest is room to find, one at a time, a fix that does harm.
 const MOST_PASSES: usize = 64;
-
-/// New content for files, encoded as each was saved.
-pub(crate) type Overlay = BTreeMap<PathBuf, Vec<u8>>;
 
 /// The outcome of checking all files.
 pub(crate) trait Findings {

@@ -2,6 +2,7 @@
 
 mod layers;
 mod patch;
+pub(crate) mod source;
 pub(crate) mod yaml;
 
 use crate::deployment::{Deployment, EngineKind, Role, RoleKind};

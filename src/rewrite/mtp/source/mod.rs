@@ -1,0 +1,164 @@
+//! Gives each recipe of a `.recipe` file a speculative variant.
+//!
+//! The variant first states only what was asked for. The file is then compiled, and a flag that should have followed
+//! and did not gets a line of its own.
+
+mod follow;
+mod matrix;
+
+use std::ops::Range;
+
+use self::matrix::{Declared, Matrix};
+use super::{Baseline, Request, SUFFIX, Twin, refusal};
+use crate::compile::{Options, Root};
+use crate::deployment::{Deployment, RoleKind};
+use crate::diagnostic::Diagnostic;
+use crate::engine::Speculative;
+use crate::rewrite::overlay::{Edited, Overlay};
+use crate::source::{Edit, FileId, Files, SourceFile, Sources, Span, apply_edits};
+use crate::srt::job::key;
+use crate::syntax::{self, spell};
+
+/// A `.recipe` file with all that is needed to compile it.
+pub(crate) struct Subject<'a> {
+    pub(crate) root: Root,
+    pub(crate) file: FileId,
+    pub(crate) files: &'a dyn Files,
+    pub(crate) options: Options<'a>,
+}
+
+/// The edited text, with the findings before and after the edit.
+pub(crate) struct Outcome {
+    pub(crate) twin: Twin,
+    pub(crate) before: Vec<Diagnostic>,
+    pub(crate) after: Vec<Diagnostic>,
+}
+
+/// A recipe that gets the variant.
+struct Planned<'a> {
+    declared: &'a Declared,
+    baselines: Vec<Baseline<'a>>,
+    /// How many of the recipes above it get the variant too, which it then inherits.
+    depth: usize,
+    statements: Vec<String>,
+}
+
+pub(crate) fn twin(subject: &Subject, sources: &mut Sources, request: &Request) -> Result<Outcome, Vec<Diagnostic>> {
+    // Compiling adds to the sources, so the text to edit is kept apart.
+    let mut own = Sources::default();
+    let file = own.add_text("", sources.file(subject.file).text.clone());
+    let (file, start) = (own.file(file), Span::new(subject.file, 0..0));
+    let compile = |text: &str, sources: &mut Sources| {
+        let overlay = Overlay::from([(subject.root.path.clone(), text.into())]);
+        Matrix::of(&subject.root, &Edited { overlay: &overlay, below: subject.files }, sources, subject.options)
+    };
+    let before = compile(&file.text, sources);
+    if before.diagnostics.iter().any(Diagnostic::is_error) {
+        let reason = refusal(start, "the file does not build, so its twins cannot be checked");
+        return Err([reason].into_iter().chain(before.diagnostics.into_iter().filter(Diagnostic::is_error)).collect());
+    }
+    let (mut plans, refusals) = plan(&before, request);
+    if plans.is_empty() {
+        let none = || vec![refusal(start, "the file has no recipe").help("give a file that has one")];
+        return Err(if refusals.is_empty() { none() } else { refusals.into_iter().map(|(_, it)| it).collect() });
+    }
+
+    for depth in 0..=plans.iter().map(|plan| plan.depth).max().unwrap_or(0) {
+        let draft = compile(&edited(file, &plans), &mut Sources::default());
+        for plan in plans.iter_mut().filter(|plan| plan.depth == depth) {
+            plan.statements.extend(follow::statements(plan.declared, &plan.baselines, &draft, request));
+        }
+    }
+    let text = edited(file, &plans);
+    let after = compile(&text, sources);
+
+    let mut twin = Twin { text, changes: Vec::new(), notes: Vec::new() };
+    for Planned { declared, baselines, statements, .. } in &plans {
+        twin.changes.extend(statements.iter().map(|statement| format!("{}: {statement}", declared.name())));
+        for (job, baseline) in declared.jobs.iter().zip(baselines) {
+            let note = after.twin_of(job).and_then(|it| baseline.note(it));
+            twin.notes.extend(note.map(|note| format!("{}: {note}", job.label())));
+        }
+    }
+    twin.notes.dedup();
+    twin.notes
+        .extend(refusals.into_iter().map(|(name, refusal)| format!("{name} is left as it is: {}", refusal.message)));
+    Ok(Outcome { twin, before: before.diagnostics, after: after.diagnostics })
+}
+
+/// The recipes that can have a twin, and the names of the others with the reason.
+fn plan<'a>(matrix: &'a Matrix, request: &Request) -> (Vec<Planned<'a>>, Vec<(&'a str, Diagnostic)>) {
+    let (mut plans, mut refusals) = (Vec::new(), Vec::new());
+    for declared in matrix.declared.iter().filter(|declared| !declared.jobs.is_empty()) {
+        let baselines = match declared.existing_twin {
+            Some(span) => Err(refusal(span, format!("`{}` has a variant `{SUFFIX}` already", declared.name()))),
+            None => declared.jobs.iter().map(|job| baseline(&job.deployment, request)).collect(),
+        };
+        match baselines {
+            Ok(baselines) => plans.push(Planned { declared, baselines, depth: 0, statements: Vec::new() }),
+            Err(refusal) => refusals.push((declared.name(), refusal)),
+        }
+    }
+    let places: Vec<Span> = plans.iter().map(|plan| plan.declared.span).collect();
+    for plan in &mut plans {
+        plan.depth = plan.declared.ancestors.iter().filter(|ancestor| places.contains(ancestor)).count();
+        if plan.depth == 0 {
+            plan.statements = requested(&plan.baselines, request);
+        }
+    }
+    (plans, refusals)
+}
+
+fn baseline<'a>(job: &'a Deployment, request: &Request) -> Result<Baseline<'a>, Diagnostic> {
+    let baseline = Baseline::new(job, request)?;
+    job.running_roles().try_for_each(|role| baseline.adjustments(role, request).map(drop))?;
+    Ok(baseline)
+}
+
+/// The statements for what the command line asks.
+fn requested(baselines: &[Baseline], request: &Request) -> Vec<String> {
+    let Speculative { method, tokens, draft, .. } = &baselines[0].speculative;
+    let draft = draft.as_ref().map(|draft| format!(", draft = {}", spell::string(draft))).unwrap_or_default();
+    let mut statements = vec![format!("speculative = {}({tokens}{draft})", method.name())];
+
+    let batch = request
+        .tuning
+        .batch_divisor
+        .filter(|divisor| *divisor > 1)
+        .map(|it| format!("batch = {}", follow::divided(it)));
+    let memory = request.tuning.memory.as_ref().map(|memory| format!("memory = {}", memory.to_text()));
+    let tuning: Vec<String> = batch.into_iter().chain(memory).collect();
+    if !tuning.is_empty() {
+        let runs = |kind: &RoleKind| baselines.iter().any(|baseline| baseline.job.workers(*kind) > 0);
+        let roles: Vec<&str> = [RoleKind::Decode, RoleKind::Agg].into_iter().filter(runs).map(RoleKind::name).collect();
+        statements.push(format!("{} {{ {} }}", roles.join(", "), tuning.join("; ")));
+    }
+    if let Some(baseline) = baselines.iter().find(|baseline| baseline.lacks_chat_template()) {
+        statements.push(format!("srt.{} = true", baseline.job.get(key::USE_CHAT_TEMPLATE).path().join(".")));
+    }
+    statements
+}
+
+/// The file with a variant at the end of each planned recipe. A formatted file stays formatted.
+fn edited(file: &SourceFile, plans: &[Planned]) -> String {
+    let plans = plans.iter().filter(|plan| !plan.statements.is_empty());
+    let edits: Vec<Edit> = plans.map(|plan| variant(file, plan.declared.span.range(), &plan.statements)).collect();
+    let text = apply_edits(&file.text, &edits).unwrap_or_else(|| file.text.clone());
+
+    let mut sources = Sources::default();
+    let draft = sources.add_text("", text.clone());
+    let was_formatted = syntax::format(file).is_ok_and(|formatted| formatted == file.text);
+    was_formatted.then(|| syntax::format(sources.file(draft)).ok()).flatten().unwrap_or(text)
+}
+
+fn variant(file: &SourceFile, declaration: Range<usize>, statements: &[String]) -> Edit {
+    let first_line = &file.text[file.line_range(file.line(declaration.start))];
+    let indent = &first_line[..first_line.len() - first_line.trim_start().len()];
+    let body = match statements {
+        [only] => format!(" {only} "),
+        many => many.iter().map(|it| format!("\n{indent}    {it}")).collect::<String>() + &format!("\n{indent}  "),
+    };
+    let brace = declaration.end - 1;
+    let text = format!("\n\n{indent}  variant {SUFFIX} {{{body}}}\n{indent}").replace('\n', file.newline());
+    Edit { span: Span::new(file.id, file.text[..brace].trim_end().len()..brace), text }
+}
