@@ -157,3 +157,33 @@ impl Run {
         self
     }
 }
+
+/// A profile `base` with all that a job needs. It ends with a line break, and a test's own source follows it.
+pub(crate) const BASE: &str = r#"model tiny { repo = "example/tiny"; precision = fp8 }
+profile base { model = tiny; hardware = h200; engine = sglang; image = "lmsysorg/sglang:v0.5.17"; topology = agg }
+"#;
+
+impl Sandbox {
+    /// A sandbox whose `a.recipe` is [`BASE`] and then `source`.
+    pub(crate) fn with_source(source: &str) -> Self {
+        Self::with(&[("a.recipe", &format!("{BASE}{source}\n"))])
+    }
+
+    /// The documents of `build --stdout` as PyYAML reads them, or `None` where there is no PyYAML.
+    pub(crate) fn documents(&self, args: &[&str]) -> Option<Vec<Value>> {
+        if !available("python3", &["-c", "import yaml"]) {
+            return None;
+        }
+        self.write(".stream", self.run(&[&["build", "--stdout"], args].concat()).exits(0).stdout);
+        let load = "import json, yaml; print(json.dumps(list(yaml.safe_load_all(open('.stream', 'rb')))))";
+        Some(serde_json::from_str(&Run::of(self.command("python3").args(["-c", load])).exits(0).stdout).unwrap())
+    }
+
+    /// Makes an executable bash script.
+    #[cfg(unix)]
+    pub(crate) fn write_program(&self, path: &str, body: &str) {
+        self.write(&format!("{path}.text"), format!("#!/bin/bash\n{body}\n"));
+        // Another thread's fork could hold a file that this process writes open, and running it would then fail.
+        Run::of(self.command("install").args(["-m", "755", &format!("{path}.text"), path])).exits(0);
+    }
+}
