@@ -1,5 +1,6 @@
 //! `recipec build`.
 
+mod into;
 mod manifest;
 mod stale;
 mod write;
@@ -15,12 +16,13 @@ use crate::deployment::Target;
 use crate::report::counted;
 use crate::source::Sources;
 
-/// Check .recipe files, then write their srt-slurm YAML and launch scripts: all of them or none
+/// Check .recipe files, then write their srt-slurm YAML, launch scripts and InferenceX files: all of them or none
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   recipec build recipes/                   Write build/srt-slurm/ and build/launch/
   recipec build recipes/ --srt-slurm 1     For srt-slurm 1.0.68 (schema 1)
   recipec build recipes/ --check           In CI: fail if the files on disk are stale
+  recipec build recipes/ --into ../InferenceX
   recipec build dsr1.recipe --stdout       Look at the YAML")]
 pub(super) struct Args {
     /// Files and folders [default: the current folder]
@@ -32,13 +34,16 @@ pub(super) struct Args {
     /// The srt-slurm version to build for: 1, 2 or a release such as 1.0.53 [default: recipec.toml's, else 2]
     #[arg(long, value_name = "VERSION")]
     srt_slurm: Option<Target>,
+    /// Put the master entries, recipes and scripts into this InferenceX checkout, and write nothing else
+    #[arg(long, value_name = "TREE", conflicts_with_all = ["output", "stdout"])]
+    into: Option<PathBuf>,
     /// Print the srt-slurm YAML as one stream, and write nothing
     #[arg(long, conflicts_with_all = ["output", "check", "force"])]
     stdout: bool,
     /// Write nothing, and fail if the files on disk are stale
     #[arg(long, conflicts_with = "force")]
     check: bool,
-    /// Overwrite files that recipec did not write
+    /// Overwrite files and master entries that recipec did not write
     #[arg(long)]
     force: bool,
 }
@@ -47,11 +52,18 @@ pub(super) fn run(args: Args) -> Outcome {
     let mut sources = Sources::default();
     let project = Project::open(&args.paths, &mut sources)?;
     let roots = project.roots()?;
-    let yaml_only = Outputs { launch: None, inferencex: None, ..Outputs::default() };
-    let outputs = if args.stdout { &yaml_only } else { &project.config.outputs };
+    let tree = args.into.as_deref().map(|folder| into::open(folder, &mut sources)).transpose()?;
+    let outputs = &match (&tree, args.stdout) {
+        (Some(_), _) => Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) },
+        (None, true) => Outputs { launch: None, inferencex: None, ..Outputs::default() },
+        (None, false) => project.config.outputs.clone(),
+    };
     let wanted = Wanted { outputs, keep: if args.check { Keep::TextAndValues } else { Keep::Text } };
     let options = Options { config: &project.config, target: args.srt_slurm };
     let compiled = compile::compile(&roots, &Disk, &mut sources, options, wanted)?;
+    if let (Some(tree), Some(built)) = (&tree, &compiled.inferencex) {
+        into::admit(tree, built, compiled.has_errors())?;
+    }
     terminal::diagnostics(&compiled.diagnostics, &sources);
     if compiled.has_errors() {
         let errors = compiled.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
@@ -64,13 +76,32 @@ pub(super) fn run(args: Args) -> Outcome {
 
     let configured =
         project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
-    let folder = args.output.or(configured).unwrap_or_else(|| "build".into());
+    let checkout = tree.as_ref().map(|tree| PathBuf::from(disk::shown(&tree.root)));
+    let folder = checkout.or(args.output).or(configured).unwrap_or_else(|| "build".into());
     let destination = write::Destination { folder: &folder, project: &project, roots: &roots, force: args.force };
+    let masters = match (&outputs.inferencex, &compiled.inferencex) {
+        (Some(below), Some(built)) => {
+            into::note_left_out(built);
+            let plan = into::Plan {
+                below,
+                built,
+                outputs: &compiled.outputs,
+                destination: &destination,
+                only_looks: args.check,
+            };
+            plan.masters(&mut sources)?
+        }
+        _ => into::Masters::default(),
+    };
     if args.check {
-        return stale::report(&destination, &compiled.outputs, &mut sources);
+        return stale::report(&destination, &compiled.outputs, masters, &mut sources);
     }
-    let tally = destination.write(&compiled.outputs)?;
-    terminal::note(&format!("{} in {}: {tally}", counted(compiled.jobs, "job"), disk::shown(&folder)));
+    let tally = destination.write(&compiled.outputs, &masters)?;
+    let made = match (&tree, &compiled.inferencex) {
+        (Some(_), Some(built)) => counted(built.entries.len(), "key"),
+        _ => counted(compiled.jobs, "job"),
+    };
+    terminal::note(&format!("{made} in {}: {tally}", disk::shown(&folder)));
     Ok(Status::Success)
 }
 

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::config::Outputs;
 use crate::diagnostic::{self, Diagnostic};
 pub(crate) use crate::emit::Output;
+use crate::inferencex::output::{self as inferencex, Built};
 pub(crate) use crate::matrix::Options;
 use crate::matrix::{self, Family};
 use crate::resolve::{self, Program};
@@ -37,6 +38,8 @@ pub(crate) enum Keep {
 pub(crate) struct Compiled {
     /// Complete only if there is no error.
     pub(crate) outputs: Vec<Output>,
+    /// `None` if that output is not wanted.
+    pub(crate) inferencex: Option<Built>,
     pub(crate) jobs: usize,
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
@@ -78,12 +81,19 @@ pub(crate) fn compile_program(
 ) -> Compiled {
     let writer = Writer { options, wanted, bytes: AtomicUsize::new(0) };
     let (mut outputs, mut jobs) = (Vec::new(), 0);
-    let mut faults = Vec::new();
+    let (mut faults, mut kept) = (Vec::new(), Vec::new());
     for mut written in matrix::expand(program, options, &mut diagnostics, |family| writer.family(family)) {
         jobs += written.jobs;
         outputs.append(&mut written.outputs);
         faults.append(&mut written.faults);
+        kept.extend(written.for_inferencex);
     }
+    let first_for_inferencex = outputs.len();
+    let folder = wanted.outputs.inferencex.as_ref().filter(|_| !writer.is_full());
+    let inferencex = folder.map(|folder| inferencex::build(&kept, options, folder, &mut outputs, &mut faults));
+    writer
+        .bytes
+        .fetch_add(outputs[first_for_inferencex..].iter().map(|output| output.text.len()).sum(), Ordering::Relaxed);
     match program.recipes.first().filter(|_| writer.is_full()) {
         Some(first) => {
             faults =
@@ -93,7 +103,7 @@ pub(crate) fn compile_program(
     }
     let diagnostics =
         if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
-    Compiled { outputs, jobs, diagnostics }
+    Compiled { outputs, inferencex, jobs, diagnostics }
 }
 
 struct Writer<'a> {
@@ -103,7 +113,9 @@ struct Writer<'a> {
 }
 
 #[derive(Default)]
-struct Written {
+struct Written<'p> {
+    /// Keys share scripts and masters, so this output is written once all families are known.
+    for_inferencex: Option<Family<'p>>,
     outputs: Vec<Output>,
     jobs: usize,
     faults: Vec<Diagnostic>,
@@ -114,17 +126,18 @@ impl Writer<'_> {
         self.bytes.load(Ordering::Relaxed) > limits::OUTPUT_BYTES.max
     }
 
-    fn family(&self, mut family: Family) -> Written {
+    fn family<'p>(&self, mut family: Family<'p>) -> Written<'p> {
         let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
         let has_text = family.is_sound && self.wanted.keep != Keep::Paths;
         let script = self.script(&family, has_text).transpose().unwrap_or_else(|fault| {
             written.faults.push(fault);
             None
         });
+        let is_kept = self.wanted.outputs.inferencex.is_some() && inferencex::concerns(&family);
         if let Some(folder) = &self.wanted.outputs.srt_slurm {
-            let bands = std::mem::take(&mut family.bands);
+            let jobs: Vec<_> = family.bands.iter().flat_map(|band| band.jobs.iter().cloned()).collect();
             // Once the segments are gone each job has one owner, and its values move into the document uncopied.
-            let jobs: Vec<_> = bands.into_iter().flat_map(|band| band.jobs).collect();
+            family.bands.retain(|_| is_kept);
             for job in jobs.into_iter().map(Arc::unwrap_or_clone).take_while(|_| !self.is_full()) {
                 match emit::place(folder, family.folder(), &job.file, job.file_span) {
                     Err(fault) => written.faults.push(fault),
@@ -139,6 +152,7 @@ impl Writer<'_> {
             }
         }
         written.outputs.extend(script);
+        written.for_inferencex = is_kept.then_some(family);
         written
     }
 

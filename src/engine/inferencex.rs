@@ -95,8 +95,8 @@ pub(crate) fn respell(engine: EngineKind, flags: &mut Map, span: Span) {
         } else {
             super::flags::integer(&stated.node).map_or(stated.node.value.clone(), Value::Int)
         };
-        let key = if flag.spellings.contains(&stated.key.as_str()) { stated.key.clone() } else { name.into() };
-        let respelt = Entry { key, key_span: stated.key_span, node: Node::derived(value, stated.node.span) };
+        let respelt =
+            Entry { key: name.into(), key_span: stated.key_span, node: Node::derived(value, stated.node.span) };
         *flags = std::mem::take(flags)
             .into_iter()
             .map(|entry| if entry.key == stated.key { respelt.clone() } else { entry })
@@ -108,4 +108,11 @@ pub(crate) fn respell(engine: EngineKind, flags: &mut Map, span: Span) {
 pub(crate) fn transfer(engine: EngineKind, flags: &Map) -> Option<&Node> {
     let flags = (engine == EngineKind::Sglang).then(|| Flags::new(engine, flags))?;
     flags.get("disaggregation-transfer-backend").map(|entry| &entry.node)
+}
+
+/// The name that a server answers to, if its flags state one.
+pub(crate) fn served_name(engine: EngineKind, flags: &Map) -> Option<&Node> {
+    let flags = (engine != EngineKind::Trtllm).then(|| Flags::new(engine, flags))?;
+    let names = &flags.get("served-model-name")?.node;
+    names.as_list().map_or(Some(names), <[Node]>::first)
 }

@@ -6,6 +6,7 @@ pub(crate) mod fields;
 pub(crate) mod fragment;
 pub(crate) mod layout;
 pub(crate) mod master;
+pub(crate) mod output;
 pub(crate) mod references;
 pub(crate) mod tree;
 

@@ -6,8 +6,8 @@ use crate::source::Span;
 use crate::value::{Entry, Map, Node, Text, Value};
 
 /// The client that InferenceX's agentic recipes share.
-const AGENTIC_COMMAND: &str = "bash /infmax-workspace/benchmarks/multi_node/agentic_srt.sh";
-const AGENTIC_ENV: [(&str, &str); 4] = [
+pub(crate) const AGENTIC_COMMAND: &str = "bash /infmax-workspace/benchmarks/multi_node/agentic_srt.sh";
+pub(crate) const AGENTIC_ENV: [(&str, &str); 4] = [
     ("INFMAX_CONTAINER_WORKSPACE", "/infmax-workspace"),
     ("RESULT_DIR", "/logs/agentic"),
     ("PORT", "8000"),

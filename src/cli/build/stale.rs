@@ -4,6 +4,7 @@ use std::path::Path;
 
 use similar::{ChangeTag, TextDiff};
 
+use super::into::Masters;
 use super::write::{Destination, OnDisk};
 use crate::cli::{Outcome, Status, terminal};
 use crate::compile::Output;
@@ -13,11 +14,16 @@ use crate::source::{Sources, Span};
 use crate::value::{Map, Node};
 use crate::yaml;
 
-const RULE: &str = "stale-output";
+pub(super) const RULE: &str = "stale-output";
 
-pub(super) fn report(destination: &Destination, outputs: &[Output], sources: &mut Sources) -> Outcome {
+pub(super) fn report(
+    destination: &Destination,
+    outputs: &[Output],
+    masters: Masters,
+    sources: &mut Sources,
+) -> Outcome {
     let changes = destination.compare(outputs)?;
-    let mut diagnostics = Vec::new();
+    let mut diagnostics = masters.stale;
     for (output, found) in &changes.stale {
         let path = destination.folder.join(&output.path);
         let mut faults = match found {
@@ -31,8 +37,8 @@ pub(super) fn report(destination: &Destination, outputs: &[Output], sources: &mu
     for path in &changes.obsolete {
         terminal::note(&format!("error[{RULE}]: no source gives {} any more", destination.folder.join(path).display()));
     }
-    match changes.stale.len() + changes.obsolete.len() {
-        0 => terminal::note(&format!("{} up to date", counted(outputs.len(), "file"))),
+    match changes.stale.len() + changes.obsolete.len() + masters.changed.len() {
+        0 => terminal::note(&format!("{} up to date", counted(outputs.len() + masters.unchanged, "file"))),
         stale => {
             terminal::note(&format!("{} stale: run `recipec build` without --check", counted(stale, "file")));
             return Ok(Status::Findings);

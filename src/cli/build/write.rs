@@ -7,6 +7,7 @@ use std::{fmt, io};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use super::into::Masters;
 use super::manifest::{self, Manifest};
 use crate::cli::Failure;
 use crate::cli::disk::{self, Disk, Transaction};
@@ -44,7 +45,7 @@ pub(super) struct Tally {
 }
 
 impl Destination<'_> {
-    pub(super) fn write(&self, outputs: &[Output]) -> Result<Tally, Failure> {
+    pub(super) fn write(&self, outputs: &[Output], masters: &Masters) -> Result<Tally, Failure> {
         let mut files = Transaction::default();
         files.make_folder(self.folder).map_err(|error| Failure::io("write", self.folder, &error))?;
         let _lock = lock(self.folder)?;
@@ -68,6 +69,7 @@ impl Destination<'_> {
         for (output, _) in &changes.stale {
             files.create(&self.folder.join(&output.path), output.text.as_bytes(), output.is_script())?;
         }
+        masters.stage(&mut files)?;
         let mut final_list = Transaction::default();
         if changes.next != both {
             final_list.create(&list_path, changes.next.to_json().as_bytes(), false)?;
@@ -76,8 +78,8 @@ impl Destination<'_> {
         changes.obsolete.iter().try_for_each(|path| self.remove(path))?;
         final_list.commit()?;
         Ok(Tally {
-            written: changes.stale.len(),
-            unchanged: outputs.len() - changes.stale.len(),
+            written: changes.stale.len() + masters.changed.len(),
+            unchanged: outputs.len() - changes.stale.len() + masters.unchanged,
             removed: changes.obsolete.len(),
         })
     }
@@ -127,6 +129,21 @@ impl Destination<'_> {
         Ok(Changes { stale, obsolete, listed, next })
     }
 
+    /// Tells whether a source, by its path in its project, is built now or is gone from a folder that is.
+    ///
+    /// Another project may write here too, so a name counts only if no listed source outside the build has it.
+    pub(super) fn own_sources(&self) -> Result<impl Fn(&Path) -> bool, Failure> {
+        let real_folder = Disk.identity(self.folder);
+        let built: HashSet<PathBuf> = self.roots.iter().map(|root| Disk.identity(&root.path)).collect();
+        let listed =
+            Manifest::read(self.folder)?.sources.into_values().map(|source| normalize(&real_folder.join(source)));
+        let is_own = |source: &PathBuf| built.contains(source) || (self.project.covers(source) && !source.exists());
+        let (own, others): (HashSet<_>, HashSet<_>) = listed.chain(built.iter().cloned()).partition(is_own);
+        Ok(move |name: &Path| {
+            own.iter().any(|source| source.ends_with(name)) && !others.iter().any(|source| source.ends_with(name))
+        })
+    }
+
     fn refuse_if_given_by_another(&self, output: &Output, other: &Path) -> Result<(), Failure> {
         if self.on_disk(output)?.is_none_or(|found| matches!(found, OnDisk::Missing)) {
             return Ok(());
@@ -157,7 +174,11 @@ impl Destination<'_> {
     }
 
     /// A linked folder must not lead a write or a deletion out of the output folder.
-    fn refuse_links<'p>(&self, paths: impl Iterator<Item = &'p Path>, real_folder: &Path) -> Result<(), Failure> {
+    pub(super) fn refuse_links<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p Path>,
+        real_folder: &Path,
+    ) -> Result<(), Failure> {
         let mut seen = HashSet::default();
         for folder in paths
             .flat_map(|path| path.ancestors().skip(1))

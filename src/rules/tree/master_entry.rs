@@ -33,7 +33,8 @@ fn missing(span: Span, name: &str, why: &str, help: &str) -> Diagnostic {
     Diagnostic::error("missing-key", span, format!("{why} needs `{name}`")).help(help).subject(name)
 }
 
-pub(super) fn check(key: Key, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
+/// An entry that is being built has no tree.
+pub(super) fn check(key: Key, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnostic>) {
     check_names(key, diagnostics);
     check_scenarios(key, diagnostics);
     check_components(key, diagnostics);
@@ -151,12 +152,12 @@ fn check_concurrencies(row: Row, diagnostics: &mut Vec<Diagnostic>) {
 }
 
 /// The GPUs in a node of the row's runner, and the line of `runners.yaml` that says so.
-fn node_size(row: Row, tree: &Tree) -> Option<(i64, Span)> {
-    let record = tree.runners("hardware")?.block(row.key.fields.text("runner")?)?;
+fn node_size(row: Row, tree: Option<&Tree>) -> Option<(i64, Span)> {
+    let record = tree?.runners("hardware")?.block(row.key.fields.text("runner")?)?;
     Some((record.number("gpus-per-node").filter(|gpus| *gpus > 0)?, record.span_of("gpus-per-node")))
 }
 
-fn check_sizes(row: Row, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
+fn check_sizes(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnostic>) {
     for block in row.pools().chain([row.fields]).filter(|block| block.number("tp").is_some()) {
         let layout = block.layout();
         if layout.tp % layout.dcp != 0 {
@@ -196,7 +197,7 @@ fn check_sizes(row: Row, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_offloading(row: Row, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
+fn check_offloading(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnostic>) {
     let span = row.fields.span_of("kv-offloading");
     let backend = row.fields.get("kv-offload-backend");
     if !row.offloads() {
@@ -223,8 +224,9 @@ fn check_offloading(row: Row, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
         );
         diagnostics.push(diagnostic.related(span, "this row offloads"));
     }
+    let Some(tree) = tree else { return };
     let prefill_gpus = row.fields.block("prefill").map(|pool| pool.layout().gpus);
-    match (node_size(row, tree), prefill_gpus, tree.runners("labels")) {
+    match (node_size(row, Some(tree)), prefill_gpus, tree.runners("labels")) {
         (Some((node, stated)), Some(gpus), _) if node % gpus != 0 && gpus % node != 0 => {
             let message = format!("host memory cannot be shared out among workers of {gpus} GPUs on nodes of {node}");
             let diagnostic = error(span, message, "a prefill worker must divide a node, or fill whole nodes");

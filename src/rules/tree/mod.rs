@@ -3,6 +3,7 @@
 #[macro_use]
 mod examples;
 
+mod ambiguous_point;
 mod append_only;
 mod changelog_format;
 mod changelog_history;
@@ -26,7 +27,7 @@ use crate::deployment::Deployment;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::inferencex::changes::{self, Side};
 use crate::inferencex::layout::{CHANGELOG, MASTERS, RUNNERS};
-use crate::inferencex::master::Row;
+use crate::inferencex::master::{Key, Row};
 use crate::inferencex::references::{Kind, Reference};
 use crate::inferencex::{Counts, fields};
 
@@ -39,6 +40,7 @@ pub(super) const RULES: &[&Rule] = &[
     &master_recipe_mismatch::RULE,
     &golden_acceptance::RULE,
     &script_client::RULE,
+    &ambiguous_point::RULE,
     &fragment_field::RULE,
     &variant_selection::RULE,
     &changelog_format::RULE,
@@ -64,7 +66,7 @@ pub(crate) fn check(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagno
     let mut counts = Counts::default();
     for key in tree.keys() {
         counts.keys += 1;
-        master_entry::check(key, tree, &mut found);
+        master_entry::check(key, Some(tree), &mut found);
         unknown_runner::check(key, tree, &mut found);
         for row in key.rows() {
             let references = tree.references(row);
@@ -81,6 +83,11 @@ pub(crate) fn check(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagno
     }
     diagnostics.append(&mut found);
     counts
+}
+
+/// Checks an entry that is about to be written.
+pub(crate) fn check_entry(key: Key, diagnostics: &mut Vec<Diagnostic>) {
+    master_entry::check(key, None, diagnostics);
 }
 
 fn check_fields(Side { tree, sources }: Side, diagnostics: &mut Vec<Diagnostic>) {

@@ -1,0 +1,223 @@
+//! Master entries into the masters of an output folder or, with `--into`, of an InferenceX checkout.
+//!
+//! A master also holds other people's entries, so it is edited and never listed as a file that `build` may delete.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::stale::RULE as STALE;
+use super::write::Destination;
+use crate::cli::disk::{self, Disk, Transaction};
+use crate::cli::{Failure, terminal, tree};
+use crate::compile::Output;
+use crate::diagnostic::Diagnostic;
+use crate::emit::MARK;
+use crate::inferencex::Tree;
+use crate::inferencex::layout::MASTERS;
+use crate::inferencex::output::splice::{self, Present};
+use crate::inferencex::output::{Built, MasterEntry};
+use crate::source::{FileId, Files, Sources, normalize};
+use crate::value::Map;
+use crate::yaml;
+
+/// Opens the checkout that `--into` names.
+pub(super) fn open(folder: &Path, sources: &mut Sources) -> Result<Tree, Failure> {
+    let tree = tree::read_own_files(&tree::find(folder).ok_or_else(|| tree::no_tree(folder))?, &[], sources)?;
+    if tree.knows_all_keys() {
+        return Ok(tree);
+    }
+    terminal::diagnostics(&tree.faults, sources);
+    Err(Failure::Reported)
+}
+
+/// Refuses a checkout of the other generation, and a build that has nothing for it.
+pub(super) fn admit(tree: &Tree, built: &Built, has_errors: bool) -> Result<(), Failure> {
+    if built.entries.is_empty() && built.left_out.is_empty() && !has_errors {
+        return Err(Failure::Message(
+            "no recipe has an `inferencex` block, so there is nothing for `--into` to write".into(),
+        ));
+    }
+    let [theirs, ours] = [tree.generation, built.generation].map(|generation| generation as u8 + 1);
+    if theirs != ours {
+        let root = disk::shown(&tree.root);
+        return Err(Failure::Message(format!(
+            "{root} runs srt-slurm {theirs}.x, but this build is for {ours}.x: pass `--srt-slurm {theirs}`"
+        )));
+    }
+    Ok(())
+}
+
+pub(super) fn note_left_out(built: &Built) {
+    let (ours, theirs) = (built.generation as u8 + 1, 2 - built.generation as u8);
+    for name in &built.left_out {
+        terminal::note(&format!(
+            "note: `{name}` is left out of the InferenceX {ours}.x output, since its `srt-version` is {theirs}.x"
+        ));
+    }
+}
+
+/// What a build does to the masters.
+#[derive(Default)]
+pub(super) struct Masters {
+    pub(super) changed: Vec<(PathBuf, Vec<u8>)>,
+    /// Those that hold entries of this build just as it gives them.
+    pub(super) unchanged: usize,
+    /// One for each entry that is missing, different or no longer given.
+    pub(super) stale: Vec<Diagnostic>,
+    removed: Vec<String>,
+    /// Keeps a second build from editing the same text.
+    _lock: Option<File>,
+}
+
+impl Masters {
+    pub(super) fn stage(&self, transaction: &mut Transaction) -> Result<(), Failure> {
+        self.changed.iter().try_for_each(|(path, bytes)| {
+            if path.exists() { transaction.edit(path, bytes) } else { transaction.create(path, bytes, false) }
+        })
+    }
+}
+
+pub(super) struct Plan<'a> {
+    /// The tree's folder below the destination's.
+    pub(super) below: &'a Path,
+    pub(super) built: &'a Built,
+    pub(super) outputs: &'a [Output],
+    pub(super) destination: &'a Destination<'a>,
+    /// Nothing will be written, so nothing needs to be refused.
+    pub(super) only_looks: bool,
+}
+
+struct Master {
+    name: &'static str,
+    file: FileId,
+    entries: Map,
+}
+
+impl Plan<'_> {
+    pub(super) fn masters(&self, sources: &mut Sources) -> Result<Masters, Failure> {
+        let root = normalize(&self.destination.folder.join(self.below));
+        let exists = MASTERS.iter().any(|master| root.join(master).exists());
+        if self.built.entries.is_empty() && !exists {
+            return Ok(Masters::default());
+        }
+        let configs = File::open(root.join(MASTERS[0]).with_file_name(""));
+        let mut plan = Masters { _lock: configs.ok().filter(|handle| handle.lock().is_ok()), ..Masters::default() };
+        self.destination.refuse_links(
+            MASTERS.map(|master| self.below.join(master)).iter().map(PathBuf::as_path),
+            &Disk.identity(self.destination.folder),
+        )?;
+        let masters = [read(&root, MASTERS[0], sources)?, read(&root, MASTERS[1], sources)?];
+        let own_sources = self.destination.own_sources()?;
+        for master in &masters {
+            let has = |master: &&Master, entry: &MasterEntry| master.entries.get(&entry.key).is_some();
+            let is_home = |entry: &&MasterEntry| {
+                masters.iter().find(|master| has(master, entry)).map_or(entry.master, |master| master.name)
+                    == master.name
+            };
+            let entries: Vec<&MasterEntry> = self.built.entries.iter().filter(is_home).collect();
+            self.edit(master, &entries, &own_sources, sources, &mut plan)?;
+        }
+        if exists && !self.only_looks {
+            self.spare_other_keys(&tree::read_own_files(&root, &[], sources)?, &plan.removed)?;
+        }
+        Ok(plan)
+    }
+
+    fn edit(
+        &self,
+        master: &Master,
+        entries: &[&MasterEntry],
+        own_sources: &dyn Fn(&Path) -> bool,
+        sources: &Sources,
+        plan: &mut Masters,
+    ) -> Result<(), Failure> {
+        let file = sources.file(master.file);
+        let present = splice::present(file, &master.entries);
+        let old_of = |entry: &MasterEntry| present.get(entry.key.as_str());
+        let mut by_hand = entries.iter().filter_map(|entry| old_of(entry)).filter(|old| old.source.is_none());
+        if let Some(first) = by_hand.next().filter(|_| !self.destination.force && !self.only_looks) {
+            let more = Some(by_hand.count()).filter(|more| *more > 0).map(|more| format!(" (and {more} more)"));
+            let (key, place, more) = (first.key, sources.place(first.span), more.unwrap_or_default());
+            return Err(Failure::Message(format!(
+                "recipec did not write `{key}` at {place}{more}; nothing was changed\nto replace it, pass --force"
+            )));
+        }
+
+        let given: BTreeSet<&str> = entries.iter().map(|entry| entry.key.as_str()).collect();
+        let is_obsolete = |old: &&Present| {
+            !given.contains(old.key) && old.source.is_some_and(|source| own_sources(Path::new(source)))
+        };
+        let obsolete: Vec<&Present> = present.values().filter(is_obsolete).collect();
+        let is_stale = |entry: &&MasterEntry| old_of(entry).is_none_or(|old| !old.reads_as(entry, file));
+        let stale: Vec<&MasterEntry> = entries.iter().copied().filter(is_stale).collect();
+        if stale.is_empty() && obsolete.is_empty() {
+            plan.unchanged += usize::from(!entries.is_empty());
+            return Ok(());
+        }
+        let removed: Vec<&str> = obsolete.iter().map(|old| old.key).collect();
+        let text = splice::splice(file, &master.entries, &stale, &removed).ok_or_else(|| {
+            let why = "write it as a block mapping, with each key once and no alias into a generated entry";
+            Failure::Message(format!("cannot edit {} without changing its other entries: {why}", file.path.display()))
+        })?;
+        plan.changed.push((file.path.clone(), file.encoding.encode(&text)));
+        plan.removed.extend(removed.into_iter().map(str::to_owned));
+        for entry in stale {
+            let message =
+                format!("{} does not have the entry that this gives for `{}`", file.path.display(), entry.key);
+            let fault = Diagnostic::error(STALE, entry.span, message).subject(entry.key.as_str());
+            plan.stale.push(fault.related(old_of(entry).map_or(entry.span, |old| old.span), "on disk"));
+        }
+        plan.stale.extend(
+            obsolete
+                .iter()
+                .map(|old| Diagnostic::error(STALE, old.span, format!("no source gives `{}` any more", old.key))),
+        );
+        Ok(())
+    }
+
+    /// A script serves every key that has its name, and a generated one refuses the points of keys outside the build.
+    fn spare_other_keys(&self, tree: &Tree, removed: &[String]) -> Result<(), Failure> {
+        let scripts = self.outputs.iter().filter(|output| output.is_script());
+        let written: BTreeSet<&Path> = scripts.filter_map(|output| output.path.strip_prefix(self.below).ok()).collect();
+        let ours: BTreeSet<&str> = self
+            .built
+            .entries
+            .iter()
+            .map(|entry| entry.key.as_str())
+            .chain(removed.iter().map(String::as_str))
+            .collect();
+        for key in tree.keys().filter(|key| !ours.contains(key.name)) {
+            let lookups = key.rows().flat_map(|row| tree.references(row)).map(|reference| reference.paths);
+            let mut picked = lookups
+                .filter_map(|paths| paths.into_iter().find(|path| written.contains(path.as_path()) || tree.has(path)));
+            if let Some(script) = picked.find(|path| written.contains(path.as_path())) {
+                let fact =
+                    format!("`{}` is not in this build, but it would run the generated {}", key.name, script.display());
+                if !self.destination.force {
+                    return Err(Failure::Message(format!(
+                        "{fact}; nothing was changed\nbuild that key from a recipe too, or pass --force"
+                    )));
+                }
+                terminal::note(&format!("warning: {fact}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A master that does not exist yet reads as one with no entries.
+fn read(root: &Path, name: &'static str, sources: &mut Sources) -> Result<Master, Failure> {
+    let path = root.join(name);
+    let bytes =
+        if path.exists() { disk::read(&path)? } else { format!("{MARK}. Each entry names its source.\n").into_bytes() };
+    let read = sources.add(&path, bytes).and_then(|file| Ok((file, yaml::read(sources.file(file))?.root)));
+    let (file, content) = read.map_err(|fault| {
+        terminal::diagnostics(&[fault], sources);
+        Failure::Reported
+    })?;
+    let entries = if content.is_null() { Some(Map::default()) } else { content.value.into_map() };
+    let entries = entries
+        .ok_or_else(|| Failure::Message(format!("{} is no master config: it is not a map of keys", path.display())))?;
+    Ok(Master { name, file, entries })
+}

@@ -1,0 +1,188 @@
+//! The scripts that a 1.x launcher runs for single-node rows. All keys with one script name share that script.
+
+mod arm;
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use tera::{Context, Tera};
+
+use super::Writer;
+use super::key::{KeyJobs, Member};
+use crate::diagnostic::Diagnostic;
+use crate::emit::dispatch::{self, Arm, Choice};
+use crate::emit::{self, Output, shell};
+use crate::inferencex::layout::{self, ScriptName};
+use crate::inferencex::master::Scenario;
+use crate::matrix::{Outcome, Segment};
+use crate::source::printable;
+use crate::value::Text;
+
+/// The variables that tell apart keys which share a script, with the entry's field for each.
+const KEY_VARIABLES: [(&str, &str); 3] = [("FRAMEWORK", "framework"), ("IMAGE", "image"), ("RUNNER_TYPE", "runner")];
+
+/// The jobs that one script runs, each with its key.
+type Served<'a> = Vec<(&'a KeyJobs<'a>, Member<'a>)>;
+
+pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
+    let mut scripts: IndexMap<(Scenario, String), Served> = IndexMap::new();
+    for key in keys.iter().filter(|key| !key.multinode) {
+        for &member in &key.members {
+            arm::check_client(member, &mut writer.diagnostics);
+            scripts.entry((member.scenario(), file_name(key, member))).or_default().push((key, member));
+        }
+    }
+    for ((scenario, name), served) in scripts {
+        let first = served[0].1;
+        let span = first.setting("script").map_or(first.family.recipe.span, |stated| stated.span);
+        if name.contains('/') {
+            let fault = Diagnostic::error(
+                "output-path",
+                span,
+                format!("the script `{name}` would not be in {}", layout::script_folder(scenario)),
+            );
+            writer.diagnostics.push(fault.help("give a file name without a folder"));
+        } else if let Some(path) = writer.place(layout::script_folder(scenario), Path::new(&name), span) {
+            let choices = choices(&served, &name);
+            check_points(&served, &choices, &name, &mut writer.diagnostics);
+            let text = text(&served, choices.into_iter().map(|(_, choice)| choice).collect(), scenario);
+            writer.outputs.push(Output { path, text, source: first.family.source.into(), span, values: None });
+        }
+    }
+}
+
+/// The name that the runner's launchers try first.
+fn file_name(key: &KeyJobs, member: Member) -> String {
+    let path = member.setting("script").map(|stated| stated.to_text().to_string()).unwrap_or_else(|| {
+        let name = ScriptName {
+            scenario: member.scenario(),
+            model_prefix: key.text("model-prefix"),
+            precision: key.text("precision"),
+            framework: key.text("framework"),
+            speculates: member.speculation_label() == "mtp",
+        };
+        name.paths(layout::fleet(key.text("runner"))).swap_remove(0)
+    });
+    let name = path.strip_prefix(&format!("{}/", layout::script_folder(member.scenario()))).unwrap_or(&path);
+    format!("{}.sh", name.trim_end_matches(".sh"))
+}
+
+/// Each segment of each band that is this script's, with a job of that band.
+fn choices<'a>(served: &Served<'a>, script: &str) -> Vec<(Member<'a>, Choice)> {
+    let varies = |(_, field): &(&str, &str)| served.iter().any(|(key, _)| key.text(field) != served[0].0.text(field));
+    let key_variables: Vec<_> = KEY_VARIABLES.into_iter().filter(varies).collect();
+    let mut choices = Vec::new();
+    for jobs in served
+        .chunk_by(|(key, one), (other_key, other)| std::ptr::eq(one.band, other.band) && key.name == other_key.name)
+    {
+        let (key, first) = jobs[0];
+        let choice = |segment: &Segment| {
+            let member = match &segment.outcome {
+                Outcome::Run { job, .. } => Member::new(first.family, first.band, job).ok()??,
+                Outcome::Refuse(_) => first,
+            };
+            let stated_key = |member: Member| member.setting("key").map(|name| name.to_text());
+            if file_name(key, member) != script || stated_key(member) != stated_key(first) {
+                return None;
+            }
+            let mut choice = Choice::new(first.band, segment, |_, dram_tests| arm::of(member, dram_tests));
+            for (_, value) in choice.row.iter_mut().filter(|(name, _)| *name == "SPEC_DECODING") {
+                *value = member.speculation_label().into();
+            }
+            choice.row.extend(key_variables.iter().map(|(name, field)| (*name, Text::from(key.text(field)))));
+            Some(choice)
+        };
+        let of = |segments: &[Segment]| segments.iter().filter_map(choice).collect();
+        choices.extend(
+            with_accuracy(of(&first.band.segments), of(&first.band.accuracy_segments)).map(|choice| (first, choice)),
+        );
+    }
+    choices
+}
+
+/// One choice serves both kinds of job where they differ only in flags and variables. Otherwise `EVAL_ONLY` chooses.
+fn with_accuracy(throughput: Vec<Choice>, mut accuracy: Vec<Choice>) -> impl Iterator<Item = Choice> {
+    let only_if = |eval_only: &str, mut choice: Choice| {
+        choice.row.push(("EVAL_ONLY", eval_only.into()));
+        choice
+    };
+    let mut choices = Vec::new();
+    for choice in throughput {
+        let twin = accuracy.iter().position(|twin| twin.range == choice.range && twin.row == choice.row);
+        let merged = twin.and_then(|at| match (&choice.arm, &accuracy[at].arm) {
+            (Ok(one), Ok(other)) => Some((at, Ok(arm::merge(one, other)?))),
+            (Err(reason), Err(_)) => Some((at, Err(reason.clone()))),
+            _ => None,
+        });
+        choices.push(match merged {
+            Some((at, arm)) => Choice { arm, ..accuracy.remove(at) },
+            None => only_if("false", choice),
+        });
+    }
+    choices.into_iter().chain(accuracy.into_iter().map(move |choice| only_if("true", choice)))
+}
+
+/// CI sets no `BAND`, so a listed point must leave one choice by the variables of its row alone.
+fn check_points(served: &Served, choices: &[(Member, Choice)], script: &str, diagnostics: &mut Vec<Diagnostic>) {
+    let is_told_by_ci = |(name, _): &&(&str, Text)| !matches!(*name, "BAND" | "EVAL_ONLY");
+    for (_, member) in served {
+        for conc in &member.job.points {
+            let takes = |(_, choice): &&(Member, Choice)| {
+                choice.arm.is_ok() && choice.range.is_none_or(|(from, to)| (from..=to).contains(conc))
+            };
+            let (own, others): (Vec<_>, Vec<_>) =
+                choices.iter().filter(takes).partition(|(owner, _)| std::ptr::eq(owner.band, member.band));
+            let is_alike = |other: &Choice| {
+                own.iter()
+                    .any(|(_, own)| own.row.iter().filter(is_told_by_ci).eq(other.row.iter().filter(is_told_by_ci)))
+            };
+            if let Some((other, _)) = others.into_iter().find(|(_, other)| is_alike(other)) {
+                let message = format!("at concurrency {conc} the script {script} cannot tell this band from another");
+                let fault = Diagnostic::error("ambiguous-point", member.span().max(other.span()), message);
+                let help =
+                    "InferenceX gives both the same variables: keep their ranges of `conc` apart, or their layouts";
+                diagnostics.push(fault.related(member.span().min(other.span()), "the other is here").help(help));
+                break;
+            }
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct View {
+    header: String,
+    keys: Vec<String>,
+    lint: String,
+    dispatch: String,
+    is_agentic: bool,
+    engine: &'static str,
+    /// The names of the variables, arrays and functions that some arm defines.
+    has: Vec<&'static str>,
+}
+
+fn text(served: &Served, mut choices: Vec<Choice>, scenario: Scenario) -> String {
+    static TEMPLATE: LazyLock<Tera> = LazyLock::new(|| {
+        let mut tera = Tera::new();
+        tera.add_raw_template("harness", include_str!("harness/script.sh.tera")).expect("the embedded template parses");
+        tera
+    });
+    let mut arms: Vec<&mut Arm> = choices.iter_mut().filter_map(|choice| choice.arm.as_mut().ok()).collect();
+    let has = arm::complete(&mut arms);
+    let dispatch = dispatch::render(&choices);
+    let mut keys: Vec<String> = served.iter().map(|(key, _)| printable(&key.name)).collect();
+    keys.dedup();
+    let first = served[0].1;
+    let view = View {
+        header: emit::header(first.family.source),
+        keys,
+        lint: shell::lint_directive(&dispatch),
+        dispatch,
+        is_agentic: scenario == Scenario::Agentic,
+        engine: first.engine.name(),
+        has,
+    };
+    let context = Context::from_serialize(&view).expect("the view is a plain struct");
+    TEMPLATE.render("harness", &context).expect("the embedded template fits its view")
+}

@@ -1,0 +1,106 @@
+//! The `inferencex/` output: master entries, recipes and harness scripts, laid out as that repository is.
+
+mod entry;
+mod harness;
+mod key;
+mod recipes;
+pub(crate) mod splice;
+mod variants;
+
+use std::path::{Path, PathBuf};
+
+use super::layout::{AMD_MASTER, NVIDIA_MASTER};
+use super::master::{Block, Key};
+use crate::deployment::Schema;
+use crate::diagnostic::Diagnostic;
+use crate::emit::{self, Output};
+use crate::matrix::{Family, Options};
+use crate::rules;
+use crate::source::Span;
+use crate::value::{Node, Text};
+
+/// What a build gives InferenceX, apart from whole files.
+pub(crate) struct Built {
+    pub(crate) generation: Schema,
+    pub(crate) entries: Vec<MasterEntry>,
+    /// The families whose own `srt-version` is of the other generation.
+    pub(crate) left_out: Vec<String>,
+}
+
+pub(crate) struct MasterEntry {
+    pub(crate) key: Text,
+    /// The master that gets it, unless the other has the key already.
+    pub(crate) master: &'static str,
+    /// The source file, relative to the project.
+    pub(crate) source: String,
+    pub(crate) span: Span,
+    pub(crate) fields: Node,
+    /// The lines below the key.
+    body: String,
+}
+
+/// Whether any job of a family has an `inferencex` block.
+pub(crate) fn concerns(family: &Family) -> bool {
+    family.is_sound && family.jobs().any(|job| job.extras.inferencex.is_some())
+}
+
+/// Adds the recipes and scripts below `folder` to `outputs`, and gives the master entries.
+pub(crate) fn build(
+    families: &[Family],
+    options: Options,
+    folder: &Path,
+    outputs: &mut Vec<Output>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Built {
+    let generation = generation(families, options);
+    let is_other = |family: &&Family| family.jobs().any(|job| job.deployment.target.schema != generation);
+    let (left_out, families): (Vec<&Family>, Vec<&Family>) = families.iter().partition(is_other);
+
+    let mut writer = Writer { folder, outputs, diagnostics: Vec::new() };
+    let keys = key::gather(&families, &mut writer.diagnostics);
+    let mut entries = Vec::new();
+    for key in &keys {
+        let placed = recipes::write(key, generation, &mut writer);
+        let fields = entry::fields(key, &placed);
+        let view = Key { name: &key.name, fields: Block { map: &fields, span: key.span } };
+        rules::tree::check_entry(view, &mut writer.diagnostics);
+        recipes::check_selection(view, &placed, &mut writer.diagnostics);
+        let is_amd = key.first().hardware_vendor() == Some("amd");
+        entries.push(MasterEntry {
+            key: key.name.clone(),
+            master: if is_amd { AMD_MASTER } else { NVIDIA_MASTER },
+            source: emit::portable(key.first().family.source),
+            span: key.span,
+            body: entry::text(&fields),
+            fields: Node::derived(fields, key.span),
+        });
+    }
+    if generation == Schema::V1 {
+        harness::write(&keys, &mut writer);
+    }
+    options.config.apply_levels(&mut writer.diagnostics);
+    diagnostics.append(&mut writer.diagnostics);
+    Built { generation, entries, left_out: left_out.into_iter().map(Family::name).collect() }
+}
+
+/// One tree has one generation: the one asked for, else the one that every recipe states, else the default.
+fn generation(families: &[Family], options: Options) -> Schema {
+    let usual = options.usual_target().schema;
+    let schemas = || families.iter().flat_map(Family::jobs).map(|job| job.deployment.target.schema);
+    let is_open = options.target.or(options.config.target).is_none() && schemas().all(|schema| schema != usual);
+    schemas().next().filter(|_| is_open).unwrap_or(usual)
+}
+
+struct Writer<'a> {
+    folder: &'a Path,
+    outputs: &'a mut Vec<Output>,
+    diagnostics: Vec<Diagnostic>,
+}
+
+impl Writer<'_> {
+    /// The path of a name from source in a folder of the tree, which it may not leave.
+    fn place(&mut self, tree_folder: &str, name: &Path, span: Span) -> Option<PathBuf> {
+        let placed = emit::place(&self.folder.join(tree_folder), Path::new(""), name, span);
+        placed.map_err(|fault| self.diagnostics.push(fault)).ok()
+    }
+}
