@@ -42,6 +42,9 @@ pub(crate) enum Successor {
     Replace(Vec<(Text, Value)>),
     /// A person must decide. The text completes "use".
     See(Text),
+    /// The catalog does not say.
+    #[serde(skip)]
+    Unknown,
 }
 
 #[derive(Clone, Deserialize)]
@@ -140,6 +143,16 @@ impl Successor {
         }
     }
 
+    /// The flags or variables that it puts in the old one's place.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &Text> {
+        let (one, several) = match self {
+            Self::Rename(name) => (Some(name), &[][..]),
+            Self::Replace(flags) => (None, flags.as_slice()),
+            Self::Drop | Self::See(_) | Self::Unknown => (None, &[][..]),
+        };
+        one.into_iter().chain(several.iter().map(|(name, _)| name))
+    }
+
     /// What to write, for a diagnostic's help.
     pub(crate) fn advice(&self) -> String {
         match self {
@@ -153,6 +166,7 @@ impl Successor {
                 format!("write {}", flags.iter().map(spell).collect::<Vec<_>>().join(" and "))
             }
             Self::See(advice) => format!("use {advice}"),
+            Self::Unknown => "see the release notes for what takes its place".into(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What an engine demands of its flags. The rules ask here, so that they name no flag themselves.
 
-use super::{Cap, FlagPath, Worker, involving};
+use super::{Cap, FlagPath, RankFlags, Worker, involving};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::source::Span;
 use crate::value::Entry;
@@ -52,6 +52,11 @@ pub(crate) trait Demands {
     /// Keys among the flags that srtctl reads itself and does not pass on.
     fn launcher_keys(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    /// Flags that mean something only together, so that a migration must move them together.
+    fn rank_flags(&self) -> Option<RankFlags> {
+        None
     }
 
     /// The GPUs that share the heads of one attention layer.

@@ -6,6 +6,7 @@ mod flags;
 mod image;
 pub(crate) mod inferencex;
 pub(crate) mod launcher;
+mod migration;
 mod mocker;
 mod sglang;
 mod spelling;
@@ -17,6 +18,7 @@ mod worker;
 
 pub(crate) use demands::{Agreement, Demands, Findings, Graphs, Knob};
 pub(crate) use flags::{Flags, Stated, dashed, integer};
+pub(crate) use migration::{Migration, RankFlags};
 pub(crate) use spelling::{Guess, guess, guess_among};
 pub(crate) use standing::{Standing, VariableStanding, standing, variable_standing};
 pub(crate) use worker::{Worker, involving};
@@ -43,6 +45,11 @@ pub(crate) trait Engine: Demands + Sync {
 
     /// The engine's name as its makers write it.
     fn title(&self) -> &'static str;
+
+    /// With a release, if that is known.
+    fn title_of(&self, release: Release) -> String {
+        release.version().map_or_else(|| self.title().into(), |version| format!("{} {version}", self.title()))
+    }
 
     /// Its flags and variables by release.
     fn catalog(&self) -> &'static FlagCatalog {

@@ -35,7 +35,7 @@ pub(crate) enum VariableStanding {
     Read,
     Misspelt(&'static str),
     Removed {
-        successor: Option<Successor>,
+        successor: Successor,
         /// The engine stops at start-up while it is set.
         refused: bool,
     },
@@ -51,7 +51,10 @@ pub(crate) fn variable_standing(engine: &dyn Engine, name: &str, release: Releas
     let refused =
         removal.as_ref().zip(release.version()).is_some_and(|(removal, version)| removal.is_refused_in(version));
     if refused || life.is_some_and(|life| life.last_before(window).is_some()) {
-        return VariableStanding::Removed { successor: removal.map(|removal| removal.then), refused };
+        return VariableStanding::Removed {
+            successor: removal.map_or(Successor::Unknown, |removal| removal.then),
+            refused,
+        };
     }
     let nearest = (life.is_none() && removal.is_none()).then(|| spelling::nearest_variable(engine, name)).flatten();
     nearest.map_or(VariableStanding::Read, VariableStanding::Misspelt)

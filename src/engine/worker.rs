@@ -97,10 +97,7 @@ impl<'a> Worker<'a> {
 
     /// The engine with its release, for messages.
     pub(crate) fn title(&self) -> String {
-        match self.job.release.version() {
-            Some(version) => format!("{} {version}", self.engine.title()),
-            None => self.engine.title().into(),
-        }
+        self.engine.title_of(self.job.release)
     }
 
     /// Points a finding at the image that tells the release.

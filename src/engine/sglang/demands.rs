@@ -3,7 +3,9 @@
 use super::{ACCEPTED, ALGORITHM, ALL_TO_ALL, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, OVERLAP, STEPS, Sglang, TOPK};
 use crate::deployment::RoleKind;
 use crate::diagnostic::Severity::{Error, Warning};
-use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Method, Worker, integer, product};
+use crate::engine::{
+    Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Method, RankFlags, Worker, integer, product,
+};
 use crate::value::Entry;
 use crate::version::Version;
 
@@ -56,6 +58,10 @@ impl Demands for Sglang {
                 default: None,
             },
         ]
+    }
+
+    fn rank_flags(&self) -> Option<RankFlags> {
+        Some(RankFlags { switch: super::DP_ATTENTION[0], replicas: DP[0], ranks: super::ATTENTION_DP[0] })
     }
 
     fn attention_tp(&self, worker: &Worker) -> i64 {
@@ -280,6 +286,11 @@ impl Demands for Sglang {
         let flags = &worker.flags;
         let message = "srtctl drops this flag and passes a port of its own";
         found.report(Warning, flags.get("nccl-port"), message, "remove it");
+        if let Some((_, stated)) = worker.count(EP).filter(|&(_, stated)| stated != worker.layout.ep) {
+            let ep = worker.layout.ep;
+            let message = format!("the all-to-all backend makes the expert parallel size {ep}, not {stated}");
+            found.report(Warning, worker.entries(&[EP, ALL_TO_ALL, TP]), message, format!("write {ep}, or remove it"));
+        }
     }
 
     fn check_pair(&self, prefill: &Worker, decode: &Worker, found: &mut Findings) {

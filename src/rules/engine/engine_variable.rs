@@ -31,12 +31,10 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
                     }
                     false => (Severity::Warning, format!("{} no longer declares `{name}`", worker.title())),
                 };
-                let advice = successor
-                    .as_ref()
-                    .map_or("remove it, and see the release notes for what took its place".into(), Successor::advice);
+                let advice = successor.advice();
                 let finding = worker.with_release(found.start(severity, entry.key_span, message)).help(&advice);
                 found.push(match &successor {
-                    Some(Successor::Rename(new)) if worker.variable(new).is_none() => {
+                    Successor::Rename(new) if worker.variable(new).is_none() => {
                         with_fix(finding, advice, [new_key(entry, new)])
                     }
                     _ => finding,

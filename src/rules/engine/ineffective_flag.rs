@@ -9,7 +9,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "A flag that does not reach the engine, such as `false` on a switch that is on by default",
     why: "srtctl writes nothing for `false`, so the engine keeps its default. For a switch that is on by default, the \
           job then measures the opposite of what the recipe says. The way to turn it off is `no-NAME: true`, which \
-          `build` writes for `false` in source. This is a warning, as is a flag that srtctl drops.",
+          `build` writes for `false` in source. This is a warning, as is a flag that srtctl drops or that \
+          the engine overwrites.",
     bad: example!(vllm, ["tensor-parallel-size: 8", "enable-prefix-caching: false"]),
     good: example!(vllm, ["tensor-parallel-size: 8", "no-enable-prefix-caching: true"]),
 };

@@ -1,0 +1,141 @@
+//! InferenceX keys: which ones move, and the recipes and scripts that they run.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::Run;
+use crate::cli::disk::Disk;
+use crate::cli::{Failure, tree};
+use crate::diagnostic::Diagnostic;
+use crate::inferencex::layout::MASTERS;
+use crate::inferencex::master::{self, Key};
+use crate::inferencex::references::{Kind, matches_pattern};
+use crate::rewrite::bump::{self, Unit};
+use crate::source::{FileId, Files, Sources, Span, normalize};
+use crate::yaml::{self, Document};
+use crate::suggest;
+
+pub(super) struct Keys<'a> {
+    /// From `--key`. None chooses every key.
+    patterns: &'a [String],
+    seen: BTreeSet<String>,
+    /// For each recipe, by its identity, the rows that run it.
+    users: BTreeMap<PathBuf, Vec<User>>,
+}
+
+pub(super) struct User {
+    pub(super) key: String,
+    /// Where the row names the recipe.
+    pub(super) span: Span,
+    pub(super) selector: String,
+    pub(super) moves: bool,
+}
+
+impl<'a> Keys<'a> {
+    pub(super) fn new(patterns: &'a [String]) -> Self {
+        Self { patterns, seen: BTreeSet::new(), users: BTreeMap::new() }
+    }
+
+    pub(super) fn are_given(&self) -> bool {
+        !self.patterns.is_empty()
+    }
+
+    pub(super) fn choose(&mut self, name: &str) -> bool {
+        self.seen.insert(name.into());
+        !self.are_given() || self.patterns.iter().any(|pattern| matches_pattern(pattern, name))
+    }
+
+    pub(super) fn users(&self, recipe: &Path) -> &[User] {
+        self.users.get(&Disk.identity(recipe)).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn require_all_found(&self) -> Result<(), Failure> {
+        let is_found = |pattern: &&String| self.seen.iter().any(|name| matches_pattern(pattern, name));
+        let Some(unknown) = self.patterns.iter().find(|pattern| !is_found(pattern)) else { return Ok(()) };
+        let nearest = suggest::nearest(unknown, self.seen.iter().map(String::as_str));
+        let hint = nearest.map_or(String::new(), |name| format!("; did you mean `{name}`?"));
+        Err(Failure::Message(format!("no InferenceX key and no recipe in a .recipe file is named `{unknown}`{hint}")))
+    }
+}
+
+impl Run<'_> {
+    fn moves(&mut self, key: Key) -> bool {
+        let image = key.fields.text("image").unwrap_or_default();
+        let is_chosen = self.keys.choose(key.name);
+        self.images.extend(is_chosen.then(|| image.into()));
+        is_chosen && self.bump.old.is(image)
+    }
+
+    /// Adds the recipes of the keys that move, since a master and its recipe must name the same image.
+    pub(super) fn follow_masters(&mut self, paths: &mut Vec<PathBuf>) -> Result<(), Failure> {
+        let is_master = |path: &&PathBuf| MASTERS.iter().any(|master| Disk.identity(path).ends_with(master));
+        let roots: BTreeSet<PathBuf> = paths.iter().filter(is_master).filter_map(|path| tree::above(path)).collect();
+        let mut known: BTreeSet<PathBuf> = paths.iter().map(|path| Disk.identity(path)).collect();
+        let from_config = |folder: &PathBuf| self.project.root.clone().unwrap_or_default().join(folder);
+        let recipe_roots: Vec<PathBuf> = self.project.config.recipe_roots.iter().map(from_config).collect();
+        for root in roots {
+            let mut tree = tree::read_own_files(&root, &recipe_roots, &mut self.sources)?;
+            tree.read_references(&Disk, &mut self.sources)?;
+            let is_given = |file: FileId| known.contains(&Disk.identity(&self.sources.file(file).path));
+            let given: Vec<FileId> = MASTERS.iter().filter_map(|master| tree.text(master)).filter(|file| is_given(*file)).collect();
+            for key in tree.keys() {
+                let moves = given.contains(&key.fields.span.file) && self.moves(key);
+                self.engines.extend(key.engine().filter(|_| moves));
+                for reference in key.rows().flat_map(|row| tree.references(row)) {
+                    let Some(path) = tree.find(&reference) else {
+                        let remark = format!("the recipe of `{}` is not in this tree; bump it where it lives", key.name);
+                        self.outcome.left.extend((moves && reference.kind == Kind::Recipe).then_some((key.fields.span, remark)));
+                        continue;
+                    };
+                    let whole = normalize(&tree.root.join(path));
+                    match reference.kind {
+                        Kind::Script if moves => self.read_script(key, tree.text(path)),
+                        Kind::Script | Kind::Config => {}
+                        Kind::Recipe | Kind::EvalRecipe => {
+                            let (identity, selector) = (Disk.identity(&whole), reference.selector.into());
+                            paths.extend((moves && known.insert(identity.clone())).then_some(whole));
+                            let user = User { key: key.name.into(), span: reference.span, selector, moves };
+                            self.keys.users.entry(identity).or_default().push(user);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_script(&mut self, key: Key, script: Option<FileId>) {
+        if let Some((migration, script)) = key.engine().and_then(|engine| self.bump.migration(engine)).zip(script) {
+            self.outcome.left.extend(bump::in_script(&migration, self.sources.file(script)));
+        }
+    }
+
+    /// A master, or any other YAML that is no recipe. With `--key`, only the chosen entries change.
+    pub(super) fn other_yaml(&mut self, file: FileId, document: &Document) -> Result<(), Diagnostic> {
+        let entries = document.root.as_map();
+        let keys: Vec<Key> = entries.into_iter().flat_map(master::keys).filter(|key| key.fields.get("image").is_some()).collect();
+        let moving: Vec<bool> = keys.iter().map(|key| self.moves(*key)).collect();
+        let mut sites = bump::yaml::sites(self.sources.file(file), document);
+        if self.keys.are_given() {
+            let chosen = keys.iter().zip(&moving).filter(|(_, moves)| **moves);
+            sites.keep_texts_in(&chosen.filter_map(|(key, _)| Some(entries?.get(key.name)?.span)).collect::<Vec<_>>());
+        }
+        let unit = Unit { sites, jobs: Vec::new(), is_selective: false, reread: &|_| Some(Vec::new()) };
+        let outcome = self.bump.apply(&unit, &self.sources)?;
+
+        // An anchor may carry one entry's image to another.
+        let mut after = Sources::default();
+        let text = outcome.texts.get(&file).unwrap_or(&self.sources.file(file).text);
+        let edited = after.add_text("", text.clone());
+        let edited = yaml::read(after.file(edited)).map(|document| document.root).unwrap_or_default();
+        for (key, moves) in keys.iter().zip(moving) {
+            let image = edited.as_map().and_then(|master| master.get_at(&[key.name, "image"])?.as_str());
+            if moves == (image == key.fields.text("image")) {
+                let message = format!("`{}` shares its image with another key through an anchor", key.name);
+                return Err(bump::refusal(key.fields.span, message).help("choose both keys, or write the image out in each"));
+            }
+        }
+        self.add(outcome);
+        Ok(())
+    }
+}

@@ -1,0 +1,140 @@
+//! The places in a `.recipe` file that a bump may edit.
+
+use super::site::{Site, Sites};
+use crate::deployment::RoleKind;
+use crate::source::Span;
+use crate::syntax::ast::{Block, Expr, ExprKind, File, Name, Statement, StatementKind, Template, TemplatePart};
+use crate::value::Value;
+
+pub(crate) fn add_sites(file: &File, sites: &mut Sites) {
+    for statement in &file.statements {
+        Walk { sites, region: statement.span }.statement(statement, &Prefix::default());
+    }
+}
+
+struct Walk<'a> {
+    sites: &'a mut Sites,
+    region: Span,
+}
+
+/// The paths of the sections around a statement.
+#[derive(Clone, Default)]
+struct Prefix<'a> {
+    segments: Vec<&'a Name>,
+    /// A section names several roles.
+    is_shared: bool,
+}
+
+impl<'a> Prefix<'a> {
+    fn with(&self, segments: &'a [Name], is_shared: bool) -> Self {
+        Self {
+            segments: self.segments.iter().copied().chain(segments).collect(),
+            is_shared: self.is_shared || is_shared,
+        }
+    }
+}
+
+impl Walk<'_> {
+    fn block(&mut self, block: &Block, prefix: &Prefix) {
+        block.statements.iter().for_each(|statement| self.statement(statement, prefix));
+    }
+
+    fn statement(&mut self, statement: &Statement, prefix: &Prefix) {
+        match &statement.kind {
+            StatementKind::Declaration(declaration) => self.block(&declaration.body, &Prefix::default()),
+            StatementKind::Let { value, .. } => self.expression(value),
+            StatementKind::For { list, filter, body, .. } => {
+                [list].into_iter().chain(filter).for_each(|expr| self.expression(expr));
+                self.block(body, prefix);
+            }
+            StatementKind::When { condition, then, otherwise } => {
+                self.expression(condition);
+                [then].into_iter().chain(otherwise).for_each(|block| self.block(block, prefix));
+            }
+            StatementKind::Assign { path, value } => {
+                self.name(prefix, &path.segments, Some(statement.span), values(value));
+                match &value.kind {
+                    ExprKind::Map(block) => self.block(block, &prefix.with(&path.segments, false)),
+                    _ => self.expression(value),
+                }
+            }
+            StatementKind::Section { paths, body } => {
+                paths.iter().for_each(|path| self.name(prefix, &path.segments, None, None));
+                if let Some(first) = paths.first() {
+                    self.block(body, &prefix.with(&first.segments, paths.len() > 1));
+                }
+            }
+            StatementKind::Unset(path) => self.name(prefix, &path.segments, Some(statement.span), Some(Vec::new())),
+            StatementKind::Require { condition, reason } | StatementKind::Skip { condition, reason } => {
+                [condition, reason].into_iter().for_each(|expr| self.expression(expr));
+            }
+            StatementKind::Import(_) | StatementKind::UnsetDeclaration { .. } | StatementKind::Allow { .. } => {}
+        }
+    }
+
+    /// Notes a path whose own segments name a flag or a variable.
+    fn name(&mut self, prefix: &Prefix, own: &[Name], entry: Option<Span>, values: Option<Vec<(Span, Value)>>) {
+        let segments = prefix.with(own, false).segments;
+        let role = segments.first().and_then(|first| RoleKind::named(&first.text));
+        let at = usize::from(role.is_some()) + 1;
+        let (Some(setting), Some(key)) = (segments.get(at - 1), segments.get(at)) else { return };
+        if at >= prefix.segments.len() && matches!(setting.text.as_str(), "flags" | "env") {
+            self.sites.names.push(Site {
+                key: key.text.clone(),
+                key_span: key.span,
+                is_variable: setting.text == "env",
+                role: role.filter(|_| !prefix.is_shared),
+                region: self.region,
+                entry,
+                values,
+                separator: ';',
+                block: None,
+            });
+        }
+    }
+
+    fn expression(&mut self, expr: &Expr) {
+        match &expr.kind {
+            ExprKind::Str(template) => {
+                self.sites.texts.extend(plain_text(template).map(|text| (expr.span, text.into())));
+                for part in &template.parts {
+                    if let TemplatePart::Expr(inner) = part {
+                        self.expression(inner);
+                    }
+                }
+            }
+            ExprKind::Path(path) => self.name(&Prefix::default(), &path.segments, None, None),
+            ExprKind::List(items) => items.iter().for_each(|item| self.expression(item)),
+            // The keys of a computed map are no settings, so only its values are looked into.
+            ExprKind::Map(block) => {
+                let no_setting = Name { text: "".into(), quoted: true, span: expr.span };
+                self.block(block, &Prefix { segments: vec![&no_setting], is_shared: false });
+            }
+            ExprKind::Parenthesized(inner) | ExprKind::Negate(inner) | ExprKind::Not(inner) => self.expression(inner),
+            ExprKind::Binary { left, right, .. } | ExprKind::Index { list: left, index: right } => {
+                [left, right].into_iter().for_each(|inner| self.expression(inner));
+            }
+            ExprKind::If { condition, then, otherwise } => {
+                [condition, then, otherwise].into_iter().for_each(|inner| self.expression(inner));
+            }
+            ExprKind::Call { arguments, .. } => arguments.iter().for_each(|argument| self.expression(&argument.value)),
+            ExprKind::Null | ExprKind::Bool(_) | ExprKind::Int(_) | ExprKind::Decimal(_) => {}
+        }
+    }
+}
+
+fn plain_text(template: &Template) -> Option<&str> {
+    if let [TemplatePart::Text(text)] = template.parts.as_slice() { Some(text) } else { None }
+}
+
+/// The literals that an expression chooses between.
+fn values(expr: &Expr) -> Option<Vec<(Span, Value)>> {
+    let value = match &expr.kind {
+        ExprKind::If { then, otherwise, .. } => return Some([values(then)?, values(otherwise)?].concat()),
+        ExprKind::Null => Value::Null,
+        ExprKind::Bool(value) => Value::Bool(*value),
+        ExprKind::Str(template) => plain_text(template)?.into(),
+        _ => return None,
+    };
+    Some(vec![(expr.span, value)])
+}
