@@ -37,6 +37,7 @@ impl Options<'_> {
 }
 
 /// A recipe, or one variant of it.
+#[derive(Clone)]
 pub(crate) struct Family<'p> {
     pub(crate) recipe: &'p Layer,
     pub(crate) variant: Option<&'p Layer>,
@@ -50,6 +51,7 @@ pub(crate) struct Family<'p> {
 }
 
 /// One band at one workload.
+#[derive(Clone)]
 pub(crate) struct Band<'p> {
     /// `None` in a recipe that has no bands.
     pub(crate) layer: Option<&'p Layer>,
@@ -65,6 +67,7 @@ pub(crate) struct Band<'p> {
     pub(crate) accuracy_segments: Vec<Segment>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Skipped {
     /// `None` in a band that has no `conc`.
     pub(crate) conc: Option<i64>,

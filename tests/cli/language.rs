@@ -41,9 +41,9 @@ fn expressions() {
         ("qwen3.5-397b.native-mtp-layers", "1"),
         ("engine == sglang and topology == \"agg\" and band == \"\"", "true"),
         ("has(batch) or has(isl) or has(nothing)", "false"),
-        ("table[1].shape", "2p1d"),
+        ("table[1][\"shape\"]", "2p1d"),
     ];
-    let bodies: Vec<String> = cases.iter().map(|(source, _)| format!("env.X = {source}")).collect();
+    let bodies: Vec<String> = cases.iter().map(|(source, _)| format!("allow env-placeholder, \"JSON\"; env.X = {source}")).collect();
     let cases: Vec<_> = bodies.iter().zip(cases).map(|(body, (_, text))| (body.as_str(), "/roles/agg/env/X", json!(text))).collect();
     assert_values("let table = [{ shape = 1p1d }, { shape = later }]\nlet later = 2p1d", &cases);
 }

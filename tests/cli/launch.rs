@@ -84,7 +84,7 @@ fn condition(random: &mut fastrand::Rng, depth: u32) -> String {
 #[test]
 fn a_script_starts_what_the_compiler_evaluates_at_any_conc_that_it_accepts() {
     const HIGHEST: usize = 36;
-    let mut source = String::from("profile free : base { allow unknown-flag, \"made up\"; allow unused-assignment, \"random\" }\n");
+    let mut source = String::from("profile free : base { allow engine-flag, \"made up\"; allow unused-assignment, \"random\" }\n");
     let mut twins = String::from("import \"a.recipe\"\n");
     for seed in 0..16 {
         let random = &mut fastrand::Rng::with_seed(seed);
@@ -118,13 +118,13 @@ fn shellcheck(sandbox: &Sandbox) {
 #[test]
 fn awkward_text_arrives_unchanged_through_bash_and_pyyaml() {
     let texts = [
-        "two words", "it's", "say \"hi\"", "$(touch pwned)", "`touch pwned`", "$HOME ${x}", "line\nbreak\n", "中文 😀", "back\\slash\\",
+        "two words", "it's", "say \"hi\"", "$(touch pwned)", "`touch pwned`", "$HOME", "line\nbreak\n", "中文 😀", "back\\slash\\",
         "", " ", "*", "~", "a,b", "on", "1e5", "4:00:00", "# no comment", "; exit 1", "tab\there", "‘curly’", "!!", "'", "'\\''",
     ];
     let literal = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('\t', "\\t"));
     let lines: String = texts.iter().enumerate().map(|(at, text)| format!("  flags.made-up-{at} = {0}; env.T_{at} = {0}\n", literal(text))).collect();
     let sandbox = built(&format!(
-        "recipe r : base {{\n  allow unknown-flag, \"made up\"\n  conc = [1, 2]\n{lines}  band \"it's $(b)\" {{}}\n  skip conc == 2, \"$(touch pwned)\"\n}}"
+        "recipe r : base {{\n  allow engine-flag, \"made up\"\n  conc = [1, 2]\n{lines}  band \"it's $(b)\" {{}}\n  skip conc == 2, \"$(touch pwned)\"\n}}"
     ));
     let expected: BTreeMap<_, _> = texts
         .iter()

@@ -77,7 +77,7 @@ fn one_run_reports_every_independent_fault() {
     );
     let findings = sandbox.findings(&[]);
     let found: Vec<_> = findings.iter().map(rule_and_line).collect();
-    assert_eq!(found, [("syntax", 2), ("unknown-name", 3), ("unknown-flag", 4), ("type", 8), ("type", 9)]);
+    assert_eq!(found, [("syntax", 2), ("unknown-name", 3), ("engine-flag", 4), ("type", 8), ("type", 9)]);
 }
 
 #[test]
