@@ -76,7 +76,7 @@ pub(super) fn run(args: Args) -> Outcome {
 
     let configured =
         project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
-    let checkout = tree.as_ref().map(|tree| PathBuf::from(disk::shown(&tree.root)));
+    let checkout = tree.as_ref().map(into::folder);
     let folder = checkout.or(args.output).or(configured).unwrap_or_else(|| "build".into());
     let destination = write::Destination { folder: &folder, project: &project, roots: &roots, force: args.force };
     let masters = match (&outputs.inferencex, &compiled.inferencex) {

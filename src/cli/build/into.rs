@@ -31,6 +31,11 @@ pub(super) fn open(folder: &Path, sources: &mut Sources) -> Result<Tree, Failure
     Err(Failure::Reported)
 }
 
+/// The root of a checkout, which is the empty path when it is the current folder.
+pub(super) fn folder(tree: &Tree) -> PathBuf {
+    if tree.root.as_os_str().is_empty() { ".".into() } else { tree.root.clone() }
+}
+
 /// Refuses a checkout of the other generation, and a build that has nothing for it.
 pub(super) fn admit(tree: &Tree, built: &Built, has_errors: bool) -> Result<(), Failure> {
     if built.entries.is_empty() && built.left_out.is_empty() && !has_errors {
@@ -40,7 +45,7 @@ pub(super) fn admit(tree: &Tree, built: &Built, has_errors: bool) -> Result<(), 
     }
     let [theirs, ours] = [tree.generation, built.generation].map(|generation| generation as u8 + 1);
     if theirs != ours {
-        let root = disk::shown(&tree.root);
+        let root = disk::shown(&folder(tree));
         return Err(Failure::Message(format!(
             "{root} runs srt-slurm {theirs}.x, but this build is for {ours}.x: pass `--srt-slurm {theirs}`"
         )));
