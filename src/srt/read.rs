@@ -38,6 +38,7 @@ pub(crate) fn read(document: &Document, options: ReadOptions, diagnostics: &mut 
     let non_text_keys: HashSet<Span> = document.non_text_keys.iter().map(|key| key.span).collect();
     let variant = |Job { selector, span, mut fields }: Job, diagnostics: &mut Vec<Diagnostic>| {
         let schema = take_schema(&mut fields, span, diagnostics);
+        diagnostics.extend(sweep::misplaced(&fields));
         if !non_text_keys.is_empty() {
             refuse_keys(&fields, schema, &non_text_keys, diagnostics);
         }

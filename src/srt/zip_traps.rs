@@ -89,7 +89,8 @@ impl Retyping<'_> {
         if takes(&Type::Bool) {
             return;
         }
-        let severity = if takes(&Type::Any) { Severity::Warning } else { Severity::Error };
+        let is_number = value.as_bool().is_none() && (takes(&Type::Int) || takes(&Type::Float));
+        let severity = if takes(&Type::Any) || is_number { Severity::Warning } else { Severity::Error };
         let outcome = if severity == Severity::Error { ", which the loader refuses here" } else { "" };
         let message =
             format!("in zip variants {} loses its quotes and becomes {}{outcome}", node.to_json(), value.to_text());

@@ -101,16 +101,6 @@ pub(crate) fn insert_entries(file: &SourceFile, root: &Node, path: &[impl AsRef<
     }
 }
 
-/// Adds entries straight after one entry of `parent`.
-pub(crate) fn insert_after(file: &SourceFile, parent: &Node, entry: &Entry, entries: Map) -> Option<Edit> {
-    let end = entry_end(file, entry).filter(|_| !parent.indirect)?;
-    Some(if file.text.get(parent.span.range())?.starts_with('{') {
-        insertion(file, end, format!(", {}", flow_entries(entries)))
-    } else {
-        lines_after(file, end, column(file, entry.key_span.start), &entries)
-    })
-}
-
 fn flow_entries(entries: Map) -> String {
     let braced = flow(&Value::Map(entries));
     braced[1..braced.len() - 1].to_owned()

@@ -75,6 +75,9 @@ pub(super) fn explain(file: &SourceFile, error: &ScanError, at: usize, last: Spa
             fault(span, "a `\\` in this double-quoted text starts no valid escape")
                 .help("write `\\\\`, or use single quotes")
         }
+        ErrorKind::UnexpectedCharacter { .. } if line.text.starts_with("```") => {
+            fault(span, "this is a Markdown fence, not YAML").help("remove the lines with backticks")
+        }
         ErrorKind::UnexpectedCharacter { character } => {
             fault(span, format!("unquoted text cannot start with `{}`", character.escape_default()))
                 .help("put it in quotes")
@@ -198,7 +201,8 @@ fn closing_quote(text: &str, double: bool) -> Option<usize> {
 
 /// A space or colon that a web page or an input method has put in place of the plain one.
 fn look_alike(file: &SourceFile, line: &Line) -> Option<Diagnostic> {
-    let key = line.code().split([':', '"', '\'']).next()?;
+    let code = line.code();
+    let key = &code[..code.find([':', '"', '\'']).map_or(code.len(), |at| code.ceil_char_boundary(at + 2))];
     let (at, sign) = key.char_indices().find(|(_, c)| *c == '：' || (c.is_whitespace() && !c.is_ascii()))?;
     let start = line.start + line.indent() + at;
     let span = Span::new(file.id, start..start + sign.len_utf8());

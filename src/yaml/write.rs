@@ -125,8 +125,7 @@ pub(crate) fn quote(text: &str) -> String {
     out
 }
 
-/// Appends what [`quote`] gives.
-pub(crate) fn write_string(text: &str, out: &mut String) {
+fn write_string(text: &str, out: &mut String) {
     if is_bare(text) {
         out.push_str(text);
     } else if text.contains(['"', '\\']) && !text.contains(needs_escape) {

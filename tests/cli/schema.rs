@@ -16,8 +16,12 @@ const V1: &str = "name: demo\nmodel: {path: m, container: c, precision: fp8}\nre
 fn the_committed_schemas_are_fresh() {
     for kind in KINDS {
         let printed = Sandbox::new().run(&["schema", kind]).exits(0).stdout;
-        let committed = fs::read_to_string(repository(&format!("schema/{kind}.json"))).unwrap();
-        assert!(printed == committed, "stale: run `cargo run -- schema {kind} > schema/{kind}.json`");
+        let path = repository(&format!("schema/{kind}.json"));
+        if std::env::var_os("RECIPEC_UPDATE").is_some() {
+            fs::write(&path, &printed).unwrap();
+        }
+        let is_fresh = fs::read_to_string(path).unwrap() == printed;
+        assert!(is_fresh, "schema/{kind}.json is stale: run `RECIPEC_UPDATE=1 cargo test schemas_are_fresh`");
     }
 }
 

@@ -85,6 +85,8 @@ fn a_syntax_error_names_its_cause_and_its_line() {
         ("slurm:\n  account a\n  partition: b\n", 5, "no `key: value` entry"),
         ("slurm:\n  account： a\n  partition: b\n", 5, "full-width colon"),
         ("slurm:\n  account: a\n\u{a0} partition: b\n  time_limit: c\n", 6, "U+00A0"),
+        ("setup_script:\u{a0}a\nslurm: {}\n", 4, "U+00A0"),
+        ("```\n", 4, "Markdown fence"),
         ("setup_script: echo a: b\n", 4, "in quotes"),
         ("extra_mount: [a, b\nslurm: {}\n", 4, "`[` is not closed"),
         ("---\nname: other\n", 4, "second YAML document"),

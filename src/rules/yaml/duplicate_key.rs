@@ -12,31 +12,23 @@ pub(super) const RULE: Rule = Rule {
     why: "The loader keeps the last value and drops the first without a word, so the job may not be the one that \
           was meant. That is a warning. In an override file it is an error, because srtctl reads those with a \
           stricter library. `--fix` removes a repeat that has the same value.",
-    bad: &[(
-        "demo.yaml",
-        r#"name: demo
-model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-backend:
+    bad: plain!(
+        "backend:
   sglang_config:
     aggregated:
       mem-fraction-static: 0.8
       context-length: 4096
       mem-fraction-static: 0.7
-"#,
-    )],
-    good: &[(
-        "demo.yaml",
-        r#"name: demo
-model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-backend:
+"
+    ),
+    good: plain!(
+        "backend:
   sglang_config:
     aggregated:
       mem-fraction-static: 0.8
       context-length: 4096
-"#,
-    )],
+"
+    ),
 };
 
 /// Reports the repeated keys of any YAML file.

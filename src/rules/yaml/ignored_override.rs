@@ -9,24 +9,14 @@ pub(super) const RULE: Rule = Rule {
           prefix drops a variant without a word. It also ignores the content of `override_base`, a zip group's \
           `name` unless that is a list, and item 0 of `zip_override_g` when there is an `override_g_0`. The other \
           jobs run, so this is a warning. A key that holds anchors is not reported.",
-    bad: &[(
-        "demo.yaml",
-        r#"base:
-  name: demo
-  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-override_short: {slurm: {time_limit: "00:30:00"}}
+    bad: with_base!(
+        r#"override_short: {slurm: {time_limit: "00:30:00"}}
 overide_long: {slurm: {time_limit: "04:00:00"}}
-"#,
-    )],
-    good: &[(
-        "demo.yaml",
-        r#"base:
-  name: demo
-  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-override_short: {slurm: {time_limit: "00:30:00"}}
+"#
+    ),
+    good: with_base!(
+        r#"override_short: {slurm: {time_limit: "00:30:00"}}
 override_long: {slurm: {time_limit: "04:00:00"}}
-"#,
-    )],
+"#
+    ),
 };

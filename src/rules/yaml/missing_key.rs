@@ -14,11 +14,5 @@ model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8"}
 resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
 "#,
     )],
-    good: &[(
-        "demo.yaml",
-        r#"name: demo
-model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-"#,
-    )],
+    good: plain!(""),
 };

@@ -2,6 +2,39 @@
 //!
 //! `yaml` and `srt` find most of these faults while they read, so those files hold only the page.
 
+/// An example: a small healthy recipe with more lines after it.
+macro_rules! plain {
+    ($lines:literal) => {
+        &[(
+            "demo.yaml",
+            concat!(
+                r#"name: demo
+model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
+resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
+"#,
+                $lines
+            ),
+        )]
+    };
+}
+
+/// An example: that recipe as the `base` of an override file.
+macro_rules! with_base {
+    ($lines:literal) => {
+        &[(
+            "demo.yaml",
+            concat!(
+                r#"base:
+  name: demo
+  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
+  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
+"#,
+                $lines
+            ),
+        )]
+    };
+}
+
 mod duplicate_key;
 mod ignored_override;
 mod missing_key;

@@ -8,24 +8,16 @@ pub(super) const RULE: Rule = Rule {
     why: "srtctl leaves a `{name}` as it is when `sweep` has no such parameter, and in keys and the recipe's \
           `name`. A parameter that nothing uses runs each job several times. These are warnings. Without quotes, \
           YAML reads `{name}` as a map, which is an error.",
-    bad: &[(
-        "demo.yaml",
-        r#"name: demo
-model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-sweep:
+    bad: plain!(
+        r#"sweep:
   level: [INFO, WARN]
 environment: {NCCL_DEBUG: "{levle}"}
-"#,
-    )],
-    good: &[(
-        "demo.yaml",
-        r#"name: demo
-model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-sweep:
+"#
+    ),
+    good: plain!(
+        r#"sweep:
   level: [INFO, WARN]
 environment: {NCCL_DEBUG: "{level}"}
-"#,
-    )],
+"#
+    ),
 };

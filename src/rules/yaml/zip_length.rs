@@ -8,28 +8,18 @@ pub(super) const RULE: Rule = Rule {
     why: "Variant i of a group takes item i of every list, so the lists need one length. A list of one item is \
           repeated. srtctl refuses the file when lengths differ, when a list is empty, and when the group has no \
           list, so this is an error.",
-    bad: &[(
-        "demo.yaml",
-        r#"base:
-  name: demo
-  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-zip_override_wait:
+    bad: with_base!(
+        "zip_override_wait:
   health_check:
     max_attempts: [60, 120, 240]
     interval_seconds: [20, 10]
-"#,
-    )],
-    good: &[(
-        "demo.yaml",
-        r#"base:
-  name: demo
-  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-zip_override_wait:
+"
+    ),
+    good: with_base!(
+        "zip_override_wait:
   health_check:
     max_attempts: [60, 120, 240]
     interval_seconds: [20, 10, 5]
-"#,
-    )],
+"
+    ),
 };

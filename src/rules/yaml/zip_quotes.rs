@@ -8,26 +8,16 @@ pub(super) const RULE: Rule = Rule {
     why: "srtctl writes zip variants as YAML 1.2 and reads them back as YAML 1.1. On the way `\"on\"`, `\"off\"`, \
           `\"yes\"`, `\"no\"` and times such as `\"4:00:00\"` lose their quotes, in the base too. Where the loader \
           needs text this is an error. Among engine flags the job starts with another value, and it is a warning.",
-    bad: &[(
-        "demo.yaml",
-        r#"base:
-  name: demo
-  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-zip_override_time:
+    bad: with_base!(
+        r#"zip_override_time:
   slurm:
     time_limit: ["1:00:00", "4:00:00"]
-"#,
-    )],
-    good: &[(
-        "demo.yaml",
-        r#"base:
-  name: demo
-  model: {path: "hf:Qwen/Qwen3-8B", container: "lmsysorg/sglang:v0.5.8", precision: bf16}
-  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
-zip_override_time:
+"#
+    ),
+    good: with_base!(
+        r#"zip_override_time:
   slurm:
     time_limit: ["01:00:00", "04:00:00"]
-"#,
-    )],
+"#
+    ),
 };

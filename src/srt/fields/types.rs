@@ -79,6 +79,7 @@ impl Type {
     pub(super) fn accepts(&self, value: &Value, choices: &[&str]) -> bool {
         match (self, value) {
             (Self::Any, _) | (Self::Text, Value::Str(_)) | (Self::Section, Value::Map(_)) => true,
+            (Self::Int | Self::Float, Value::Str(text)) if !underscores_join_digits(text) => false,
             (Self::Int, _) => integer(value).is_some(),
             (Self::Float, Value::Str(text)) => text.trim().replace('_', "").parse().is_ok_and(f64::is_finite),
             (Self::Float, _) => value.as_f64().is_some_and(f64::is_finite),
@@ -103,6 +104,12 @@ impl Type {
             Self::List(_) => "a list".into(),
         }
     }
+}
+
+/// Python reads `1_000` as a number, but not `_1` or `1__0`.
+fn underscores_join_digits(text: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    text.match_indices('_').all(|(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit))
 }
 
 /// A boolean as srtctl's loader converts it.

@@ -30,6 +30,13 @@ pub(super) fn expand(root: &Map, span: Span, diagnostics: &mut Vec<Diagnostic>) 
     })
 }
 
+/// The loader takes a `sweep` under `benchmark`, and then never looks at it.
+pub(super) fn misplaced(job: &Map) -> Option<Diagnostic> {
+    let entry = job.entry_at(&["benchmark", "sweep"]).filter(|entry| !entry.node.is_null())?;
+    let fault = Diagnostic::warning("sweep-values", entry.key_span, "`benchmark.sweep` has no effect");
+    Some(fault.help("move `sweep` to the top level, and write \"{name}\" where each parameter goes"))
+}
+
 fn parameters<'a>(sweep: &'a Entry, diagnostics: &mut Vec<Diagnostic>) -> Result<Vec<Parameter<'a>>, Diagnostic> {
     let Some(listed) = sweep.node.as_map() else {
         let message = format!("`sweep` must be a map from names to lists, but it is {}", sweep.node.kind());

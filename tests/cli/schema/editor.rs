@@ -33,7 +33,7 @@ impl Editor {
         let mut output = BufReader::new(server.stdout.take().unwrap());
         let (sender, messages) = mpsc::channel();
         std::thread::spawn(move || {
-            std::iter::from_fn(|| Message::read(&mut output).ok()?).try_for_each(|it| sender.send(it))
+            std::iter::from_fn(|| Message::read(&mut output).ok()?).try_for_each(|it| sender.send(it).ok())
         });
         let mut editor = Self { sandbox, server, messages, count: 0 };
         editor.request("initialize", json!({"capabilities": {"workspace": {"configuration": true}}}));

@@ -20,6 +20,7 @@ fn values_are_converted_as_the_loader_converts_them() {
     for (field, words) in [
         ("health_check: {max_attempts: true}", "must be an integer"),
         ("health_check: {max_attempts: '8.0'}", "the text `8.0`"),
+        ("health_check: {max_attempts: '1__0'}", "the text `1__0`"),
         ("dynamo: {install: 2}", "true or false"),
         ("dynamo: {request_plane: tpc}", "did you mean `tcp`"),
         ("slurm: {time_limit: 4:00:00}", "the number 14400"),

@@ -53,6 +53,7 @@ fn what_a_sweep_does_not_fill_in_is_reported() {
     let switch = "sweep: {a: [true, false]}\nbackend: {sglang_config: {aggregated: {disable-radix-cache: '{a}'}}}";
     for (rest, head, words) in [
         ("sweep: {a: 1}", "4 error sweep-values", "must be a list"),
+        ("benchmark: {sweep: {a: [1]}}", "4 warning sweep-values", "no effect"),
         ("sweep: {a: []}", "4 warning sweep-values", "no jobs"),
         ("sweep: {mode: zip}", "4 warning sweep-values", "no modes"),
         ("sweep: {a: [1, 2]}", "4 warning sweep-placeholder", "runs 2 times"),
