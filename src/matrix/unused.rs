@@ -12,6 +12,7 @@ pub(super) const RULE: &str = "unused-assignment";
 /// Counts as winners the assignments about which this plan proves nothing.
 pub(super) fn excuse(plan: &Plan, fully_evaluated: bool) {
     let assignments = || plan.layers.iter().flat_map(|layer| &layer.body.assignments);
+    plan.layers.iter().for_each(|layer| *layer.body.reached.get_or_init(|| ()));
     if !fully_evaluated {
         return assignments().for_each(Assignment::mark_won);
     }
@@ -40,7 +41,6 @@ pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic>
     let mut diagnostics: Vec<Diagnostic> =
         program.doubts.iter().filter(|doubt| !errors.contains(&doubt.span)).cloned().collect();
     let built: HashSet<_> = program.root_files.iter().collect();
-    let stopped = found.iter().any(|found| matches!(found.rule, "limit" | "declaration"));
     let mut seen = HashSet::default();
     for body in program.layers.iter().map(|layer| &layer.body).filter(|body| seen.insert(body.span)) {
         for guard in &body.guards {
@@ -48,7 +48,7 @@ pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic>
                 diagnostics.extend(rules::refuse_silencing(&rule.text, rule.span));
             }
         }
-        if body.in_recipe && built.contains(&body.span.file) && !stopped {
+        if body.in_recipe && built.contains(&body.span.file) && body.reached.get().is_some() {
             let idle = body
                 .assignments
                 .iter()

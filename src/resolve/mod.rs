@@ -105,6 +105,8 @@ pub(crate) struct Body {
     pub(crate) reads: Vec<Text>,
     /// It is a recipe, or stands in one.
     pub(crate) in_recipe: bool,
+    /// Some plan has it, so an assignment that has not won had its chance.
+    pub(crate) reached: OnceLock<()>,
     damaged: bool,
 }
 

@@ -72,7 +72,7 @@ fn each_fault_names_its_cause() {
 #[test]
 fn one_run_reports_every_independent_fault() {
     let sandbox = Sandbox::with_source(
-        "recipe a : base {\n  batch: 4\n  memory = nope\n  flags.trust-remote-cod = true\n  context = batch\n}\n\
+        "recipe a : base {\n  batch: 4\n  memory = nope\n  flags.trust-remot-code = true\n  context = batch\n}\n\
          recipe b : base {\n  batch = \"4\"\n  env.A = 1 / 0\n}",
     );
     let findings = sandbox.findings(&[]);
@@ -104,7 +104,7 @@ fn a_profile_may_read_a_name_that_its_users_define() {
 
 #[test]
 fn a_fix_is_spelt_as_source() {
-    let sandbox = Sandbox::with_source("recipe r : base { flags.trust-remote-cod = true }");
+    let sandbox = Sandbox::with_source("recipe r : base { flags.trust-remot-code = true }");
     sandbox.run(&["check", "--fix"]).exits(0);
     assert!(sandbox.read("a.recipe").contains("flags.trust-remote-code = true"));
 }
