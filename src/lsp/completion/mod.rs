@@ -1,0 +1,165 @@
+//! What may be typed at the cursor. The editor narrows the list by the letters so far.
+
+mod words;
+
+use foldhash::HashSet;
+use gen_lsp_types::{
+    CompletionItem, CompletionItemKind as Kind, CompletionItemTag, CompletionItemTextEdit, Documentation,
+    TextDocumentPositionParams, TextEdit,
+};
+
+use super::cursor::{Cursor, Operand, Place};
+use super::keys::{Key, Subject};
+use super::names::{Index, Space};
+use super::surroundings::Surroundings;
+use super::workspace::{Document, Language, Workspace};
+use super::{Answer, markdown};
+use crate::syntax::ast::DeclarationKind;
+use crate::syntax::spell;
+use crate::{rules, srt, yaml};
+
+pub(super) fn complete(workspace: &Workspace, params: TextDocumentPositionParams) -> Answer<Vec<CompletionItem>> {
+    let Some((document, offset)) = workspace.locate(&params) else { return Ok(Vec::new()) };
+    if document.language == Language::Yaml && !srt::job::resembles_recipe(&document.file().text) {
+        return Ok(Vec::new());
+    }
+    let request = Request { workspace, document, cursor: Cursor::at(document, offset) };
+    let mut items = request.candidates();
+    let mut seen = HashSet::default();
+    items.retain(|item| seen.insert(item.label.clone()));
+
+    // Editors differ on whether a hyphen is part of a word, so each item says what it replaces.
+    let range = document.file().editor_range(request.cursor.word.clone());
+    for (rank, item) in items.iter_mut().enumerate() {
+        let new_text = item.insert_text.take().unwrap_or_else(|| item.label.clone());
+        item.text_edit = Some(CompletionItemTextEdit::TextEdit(TextEdit { range, new_text }));
+        item.sort_text = Some(format!("{}{rank:05}", u8::from(item.tags.is_some())));
+    }
+    Ok(items)
+}
+
+struct Request<'a> {
+    workspace: &'a Workspace,
+    document: &'a Document,
+    cursor: Cursor<'a>,
+}
+
+impl Request<'_> {
+    fn candidates(&self) -> Vec<CompletionItem> {
+        match &self.cursor.place {
+            Place::Nowhere => Vec::new(),
+            Place::Key { starts_statement } => self.statement(*starts_statement),
+            Place::Value(operand) => self.value(operand),
+            Place::Parent(kind @ (DeclarationKind::Model | DeclarationKind::Hardware)) => {
+                words::facts(&self.index(), *kind)
+            }
+            Place::Parent(_) => words::declared(&self.index(), Space::Layer, self.cursor.word.start),
+            Place::Removal(kind) => words::declared(&self.index(), Space::of(*kind), self.cursor.word.start),
+            Place::Import => self.importable_files(),
+            Place::Rule => {
+                let allowed =
+                    rules::all().filter(|rule| rules::refuse_silencing(rule.name, Default::default()).is_none());
+                allowed.map(|rule| item(rule.name, Kind::Constant, rule.summary)).collect()
+            }
+        }
+    }
+
+    fn index(&self) -> Index {
+        Index::of_file(self.workspace, self.document)
+    }
+
+    fn surroundings(&self) -> Surroundings {
+        Surroundings::at(self.workspace, self.document, &self.cursor)
+    }
+
+    fn statement(&self, starts_statement: bool) -> Vec<CompletionItem> {
+        let Cursor { path, declaration, in_string, .. } = &self.cursor;
+        let is_source = self.document.language == Language::Source;
+        let mut items = Vec::new();
+        if declaration.is_some() || !is_source {
+            items = self.keys(path);
+        }
+        if is_source && starts_statement && !in_string {
+            items.extend(words::keywords(*declaration, path.is_empty()));
+        }
+        items
+    }
+
+    fn keys(&self, path: &[&str]) -> Vec<CompletionItem> {
+        let (subject, _) = Subject::of(self.document.language, path);
+        let keys = subject.keys(&self.surroundings()).into_iter();
+        let after = &self.document.file().text[self.cursor.word.end..];
+        let needs_colon = self.document.language == Language::Yaml && !after.starts_with([':', '"', '\'']);
+        let complete = |Key { name, detail, about, deprecated, .. }| CompletionItem {
+            insert_text: needs_colon.then(|| format!("{name}: ")),
+            documentation: (!about.is_empty()).then(|| Documentation::MarkupContent(markdown(about))),
+            tags: deprecated.then(|| vec![CompletionItemTag::Deprecated]),
+            ..item(&name, Kind::Property, &detail)
+        };
+        keys.map(complete).collect()
+    }
+
+    fn value(&self, operand: &Operand) -> Vec<CompletionItem> {
+        if !operand.qualifiers.is_empty() {
+            return self.fields_of(&operand.qualifiers);
+        }
+        let mut items = if operand.is_whole { self.choices() } else { Vec::new() };
+        if self.document.language == Language::Yaml || self.cursor.in_string {
+            return items;
+        }
+        let index = self.index();
+        if operand.is_whole {
+            items.extend(words::values_of(&self.cursor.path, &index));
+        }
+        items.extend(operand.argument_of.map(words::parameters).unwrap_or_default());
+        // A place with its own few values is not served by all the names that could compute one.
+        if items.is_empty() || !operand.is_whole {
+            items.extend(words::operands(&index, &self.cursor));
+        }
+        items
+    }
+
+    /// After a dot in an expression: the keys of a setting, or the facts of a declared model or hardware.
+    fn fields_of(&self, qualifiers: &[&str]) -> Vec<CompletionItem> {
+        match words::kind_of_facts(&self.index(), &qualifiers.join(".")) {
+            Some(kind) => self.keys(&[kind.keyword()]),
+            None => self.keys(qualifiers),
+        }
+    }
+
+    fn choices(&self) -> Vec<CompletionItem> {
+        let Some((name, parents)) = self.cursor.path.split_last() else { return Vec::new() };
+        let (subject, _) = Subject::of(self.document.language, parents);
+        let Some(key) = subject.key(name, &self.surroundings()) else { return Vec::new() };
+        let spelt = |choice: &str| match self.document.language {
+            _ if self.cursor.in_string || !key.takes_text => choice.into(),
+            Language::Source => spell::string(choice),
+            Language::Yaml => yaml::flow(&choice.into()),
+        };
+        let complete =
+            |choice: &String| CompletionItem { insert_text: Some(spelt(choice)), ..item(choice, Kind::EnumMember, "") };
+        key.choices.iter().map(complete).collect()
+    }
+
+    /// The other source files, by their paths from this one's folder.
+    fn importable_files(&self) -> Vec<CompletionItem> {
+        let own = &self.document.path;
+        let relative = |path: &std::path::Path| {
+            let mut folders = own.ancestors().skip(1).enumerate();
+            let (levels, rest) =
+                folders.find_map(|(levels, folder)| Some((levels, path.strip_prefix(folder).ok()?)))?;
+            Some("../".repeat(levels) + &rest.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
+        };
+        let others = self.workspace.sources_around(self.document).into_iter().filter(|path| path != own);
+        let complete = |path: String| CompletionItem {
+            insert_text: Some(if self.cursor.in_string { spell::escaped(&path) } else { spell::string(&path) }),
+            ..item(&path, Kind::File, "")
+        };
+        others.filter_map(|path| relative(&path)).map(complete).collect()
+    }
+}
+
+fn item(label: &str, kind: Kind, detail: &str) -> CompletionItem {
+    let detail = (!detail.is_empty()).then(|| detail.into());
+    CompletionItem { label: label.into(), kind: Some(kind), detail, ..CompletionItem::default() }
+}

@@ -1,0 +1,111 @@
+//! Inlay hints: the GPUs, nodes and request capacity of each band, variant and recipe.
+
+use std::collections::BTreeMap;
+
+use gen_lsp_types::{InlayHint, InlayHintParams, Label, Tooltip};
+use indexmap::IndexSet;
+
+use super::analysis::Inputs;
+use super::plans::Plans;
+use super::workspace::{Document, Language, Workspace};
+use super::{Answer, markdown};
+use crate::deployment::{Deployment, RoleKind};
+use crate::engine;
+use crate::source::printable;
+use crate::syntax::ast::DeclarationKind;
+
+/// A profile's variant may be used by hundreds of recipes.
+const MOST_TOOLTIP_LINES: usize = 24;
+
+pub(super) fn hints(workspace: &Workspace, params: InlayHintParams) -> Answer<Vec<InlayHint>> {
+    let Some(document) = workspace.document(&params.text_document.uri) else { return Ok(Vec::new()) };
+    let file = document.file();
+    let mut sizes = Sizes::default();
+    match document.language {
+        Language::Source => sizes.add_source(document, workspace),
+        Language::Yaml => sizes.add_yaml(document, workspace),
+    }
+    let visible = file.offset_of(params.range.start)..=file.offset_of(params.range.end);
+    let hints = sizes.0.into_iter().filter(|(offset, _)| visible.contains(offset)).map(|(offset, jobs)| {
+        let lines = jobs.iter().take(MOST_TOOLTIP_LINES).map(|(name, size)| format!("- {name}: {}", summary(&[*size])));
+        let tooltip = (jobs.len() > 1).then(|| Tooltip::MarkupContent(markdown(lines.collect::<Vec<_>>().join("\n"))));
+        let label = Label::String(summary(&jobs.iter().map(|(_, size)| *size).collect::<Vec<_>>()));
+        InlayHint::new(file.editor_position(offset), label, None, None, tooltip, Some(true), None, None)
+    });
+    Ok(hints.collect())
+}
+
+/// The name and size of each job, by the offset of its hint.
+#[derive(Default)]
+struct Sizes(BTreeMap<usize, IndexSet<(String, Size)>>);
+
+impl Sizes {
+    /// A variant's jobs count for the variant and for the bands declared in it, and not for those that it inherits.
+    fn add_source(&mut self, document: &Document, workspace: &Workspace) {
+        let Some(plans) = Plans::of(document, workspace) else { return };
+        plans.visit(None, |spot| {
+            let (plan, Some(job)) = (spot.plan, spot.deployment()) else { return };
+            let own = &plan.layers[if plan.variant.is_some() { plan.variant_start } else { 0 }..];
+            let headings =
+                own.iter().filter(|layer| matches!(layer.kind, DeclarationKind::Band | DeclarationKind::Variant));
+            let alone = (plan.band.is_none() && plan.variant.is_none()).then_some(&plan.recipe);
+            let name = spot.band_name() + &spot.workload.map(|workload| format!(" {workload}")).unwrap_or_default();
+            for heading in headings.chain(alone).filter(|layer| layer.span.file == plans.file) {
+                self.add(heading.span.range().end, &name, &job);
+            }
+        });
+    }
+
+    /// The hint ends the line of an override's key, or else the first line.
+    fn add_yaml(&mut self, document: &Document, workspace: &Workspace) {
+        let Some((recipe, yaml)) = Inputs::recipe_file(&document.path, workspace) else { return };
+        let file = document.file();
+        for job in recipe.jobs() {
+            let key = yaml.root.as_map().and_then(|root| root.entry(job.key()));
+            let line = file.line_range(file.line(key.map_or(job.deployment.span, |key| key.key_span).range().start));
+            self.add(line.start + file.text[line].trim_end().len(), &job.selector, &job.deployment);
+        }
+    }
+
+    fn add(&mut self, offset: usize, name: &str, job: &Deployment) {
+        if let Some(size) = Size::of(job) {
+            self.0.entry(offset).or_default().insert((printable(name), size));
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Size {
+    gpus: i64,
+    nodes: i64,
+    /// `None` if the engine's default applies, which depends on memory.
+    capacity: Option<i64>,
+}
+
+impl Size {
+    fn of(job: &Deployment) -> Option<Self> {
+        let nodes = job.allocation()?.nodes;
+        let serving = job.running_roles().find(|role| role.kind != RoleKind::Prefill)?;
+        let each = job.engine.and_then(|kind| engine::of(kind).capacity(&serving.flags));
+        Some(Self {
+            gpus: job.worker_gpus(),
+            nodes,
+            capacity: each.map(|each| each.saturating_mul(serving.worker_count())),
+        })
+    }
+}
+
+/// Such as `4-8 GPUs, 1 node, capacity 512`.
+fn summary(sizes: &[Size]) -> String {
+    let spread = |numbers: Vec<i64>| match (numbers.iter().min(), numbers.iter().max()) {
+        (Some(least), Some(most)) if least != most => format!("{least}-{most}"),
+        (only, _) => only.map(i64::to_string).unwrap_or_default(),
+    };
+    let counted = |noun: &str, count: fn(&Size) -> i64| {
+        let numbers = spread(sizes.iter().map(count).collect());
+        format!("{numbers} {noun}{}", if numbers == "1" { "" } else { "s" })
+    };
+    let capacity = sizes.iter().map(|size| size.capacity).collect::<Option<_>>();
+    let capacity = capacity.map(|all| format!(", capacity {}", spread(all))).unwrap_or_default();
+    format!("{}, {}{capacity}", counted("GPU", |size| size.gpus), counted("node", |size| size.nodes))
+}
