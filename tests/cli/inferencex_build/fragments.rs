@@ -1,0 +1,83 @@
+//! The recipes of a 2.x tree.
+
+use super::{MASTER, SPLIT, built};
+use crate::support::{Run, Sandbox, available, corpus};
+
+/// The one recipe of a build.
+fn only_recipe(sandbox: &Sandbox) -> (String, String) {
+    let [path] = &sandbox.files("build/inferencex/benchmarks")[..] else { panic!("not one recipe") };
+    (path.clone(), sandbox.read(&format!("build/inferencex/benchmarks/{path}")))
+}
+
+#[test]
+fn a_fragment_spells_its_layout_as_the_launcher_reads_it() {
+    let body =
+        r#"flags { tp-size = 8; dp-size = 8; enable-dp-attention = true; moe-a2a-backend = "deepep" }; conc = 64"#;
+    let (path, text) = only_recipe(&built(body, "2"));
+    assert_eq!(path, "single_node/srt-slurm-recipes/dsr1/sglang/b200-fp8/8k1k/agg-single-variants.yaml");
+    for line in ["tensor-parallel-size: 8", "data-parallel-size: 8", "expert-parallel-size: 8", "CONC: [\"64\"]"] {
+        assert!(text.contains(line), "{line}: {text}");
+    }
+    for written_by_launcher in ["model:", "sa-bench", "isl", "concurrencies", "tp-size"] {
+        assert!(!text.contains(written_by_launcher), "{written_by_launcher}: {text}");
+    }
+}
+
+#[test]
+fn points_that_differ_in_shape_get_a_variant_each() {
+    let (_, text) = only_recipe(&built("batch = conc", "2"));
+    assert!(text.contains("max-running-requests: [4, 8, 16]"), "{text}");
+    let (_, text) = only_recipe(&built("when conc > 8 { flags.stream-interval = 5 }", "2"));
+    assert_eq!(text.matches("\noverride_c").count(), 3, "{text}");
+    assert!(text.split_once("override_c16:").unwrap().1.contains("stream-interval: 5"), "{text}");
+}
+
+#[test]
+fn a_multi_node_row_names_its_fragment() {
+    let sandbox = built(SPLIT, "2");
+    assert_eq!(only_recipe(&sandbox).0, "multi_node/srt-slurm-recipes/dsr1/sglang/b200-fp8/8k1k/disagg-single.yaml");
+    let master = sandbox.read(MASTER);
+    assert!(
+        master.contains("srt-recipe-dir: dsr1/sglang/b200-fp8/8k1k\n")
+            && master.contains("srt-recipe: disagg-single.yaml\n"),
+        "{master}"
+    );
+    assert!(!master.contains("CONFIG_FILE"));
+}
+
+const H200: &str = r#"model dsr1 : deepseek-r1 { repo = "deepseek-ai/DeepSeek-R1-0528"; precision = fp8 }
+
+recipe dsr1-fp8-h200-sglang {
+  model = dsr1; hardware = h200; engine = sglang; image = "lmsysorg/sglang:v0.5.12-cu130"
+  topology = agg; parallel = tp(8, dp = 1, ep = 1); workload = 8k1k; conc = 4..64
+  batch = 256; memory = 0.82
+  inferencex { runner = "h200"; model-prefix = "dsr1" }
+  env { TORCH_CUDA_ARCH_LIST = "9.0"; PYTHONNOUSERSITE = 1 }
+  flags {
+    trust-remote-code = true; disable-radix-cache = true; enable-metrics = false; attention-backend = "flashinfer"
+    cuda-graph-max-bs = batch; chunked-prefill-size = 32768; max-prefill-tokens = 32768
+    stream-interval = 10; decode-log-interval = 1
+  }
+}
+"#;
+
+/// Prints the roles and the client's variables of each variant in a file whose variants differ only in those variables.
+const EXPAND: &str = "import json, sys, yaml
+file = yaml.safe_load(open(sys.argv[1]))
+(group,) = [value for key, value in file.items() if key != 'base']
+assert group == {'benchmark': {'env': {'CONC': group['benchmark']['env']['CONC']}}}, group
+for conc in group['benchmark']['env']['CONC']:
+    print(json.dumps([conc, *map(file['base'].get, ['engine', 'frontend', 'resources', 'roles', 'benchmark'])], sort_keys=True))
+";
+
+#[test]
+fn a_real_fragment_is_rebuilt_with_the_same_jobs() {
+    let Some(corpus) = corpus().filter(|_| available("python3", &["-c", "import yaml"])) else { return };
+    let sandbox = Sandbox::with(&[("h200.recipe", H200)]);
+    sandbox.run(&["build"]).exits(0);
+    sandbox.run(&["check", "--deny-warnings", "build/inferencex"]).exits(0);
+    let jobs = |path: &str| Run::of(sandbox.command("python3").args(["-c", EXPAND, path])).exits(0).stdout;
+    let ours = jobs(&format!("build/inferencex/benchmarks/{}", only_recipe(&sandbox).0));
+    assert_eq!(ours, jobs(&corpus.path("schema2/inferencex/single-node-fragment.yaml")));
+    assert_eq!(ours.lines().count(), 5);
+}
