@@ -37,6 +37,8 @@ pub(crate) enum Successor {
     Drop,
     /// The same value under another name.
     Rename(Text),
+    /// A variable that means the opposite.
+    Invert(Text),
     /// These flags, in place of a switch that is on.
     #[serde(skip)]
     Replace(Vec<(Text, Value)>),
@@ -146,7 +148,7 @@ impl Successor {
     /// The flags or variables that it puts in the old one's place.
     pub(crate) fn names(&self) -> impl Iterator<Item = &Text> {
         let (one, several) = match self {
-            Self::Rename(name) => (Some(name), &[][..]),
+            Self::Rename(name) | Self::Invert(name) => (Some(name), &[][..]),
             Self::Replace(flags) => (None, flags.as_slice()),
             Self::Drop | Self::See(_) | Self::Unknown => (None, &[][..]),
         };
@@ -158,6 +160,7 @@ impl Successor {
         match self {
             Self::Drop => "remove it; nothing takes its place".into(),
             Self::Rename(name) => format!("write `{name}`"),
+            Self::Invert(name) => format!("write `{name}`, with the opposite value"),
             Self::Replace(flags) => {
                 let spell = |(name, value): &(Text, Value)| match value {
                     Value::Bool(_) => format!("`{name}`"),

@@ -58,7 +58,7 @@ struct Run<'a> {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    if args.old.as_str() == args.new.as_str() || args.old.is(args.new.as_str()) && args.new.is(args.old.as_str()) {
+    if args.old.is(args.new.as_str()) && args.new.is(args.old.as_str()) {
         return Err(super::Failure::Message("the old and the new image are the same".into()));
     }
     let mut sources = Sources::default();

@@ -9,6 +9,13 @@ use crate::value::{Entry, Map, Node, Text, Value};
 
 pub(crate) struct Flags<'a> {
     stated: Vec<Stated<'a>>,
+    /// A bit for each stated flag's name. The rules mostly ask for flags that are absent, and this saves the search.
+    sieve: u128,
+}
+
+fn sieve_bit(name: &str) -> u128 {
+    let byte = |byte: Option<u8>| usize::from(byte.unwrap_or(0));
+    1 << ((name.len() * 11 + byte(name.bytes().next()) * 5 + byte(name.bytes().next_back())) % 128)
 }
 
 /// One key of a role's flags.
@@ -32,7 +39,9 @@ impl<'a> Flags<'a> {
             let flag = found.map(|(flag, _)| flag).or_else(|| abbreviated(engine, known, key));
             Stated { entry, flag, negated: matches!(found, Some((_, true))), inner, json: OnceCell::new() }
         };
-        Self { stated: map.iter().map(resolve).collect() }
+        let stated: Vec<Stated> = map.iter().map(resolve).collect();
+        let sieve = stated.iter().filter_map(|stated| stated.flag).fold(0, |sieve, flag| sieve | sieve_bit(flag.name));
+        Self { stated, sieve }
     }
 
     pub(crate) fn iter(&self) -> std::slice::Iter<'_, Stated<'a>> {
@@ -41,6 +50,9 @@ impl<'a> Flags<'a> {
 
     /// The key that decides a flag. srtctl sorts the keys, and the engine keeps the last.
     pub(super) fn stated(&self, name: &str) -> Option<&Stated<'a>> {
+        if self.sieve & sieve_bit(name) == 0 {
+            return None;
+        }
         let sets_it = |stated: &&Stated| stated.flag.is_some_and(|flag| flag.name == name) && stated.inner.is_none();
         self.iter().filter(sets_it).filter(|stated| stated.is_passed()).max_by_key(|stated| &stated.entry.key)
     }
@@ -71,7 +83,7 @@ impl<'a> Flags<'a> {
     /// A flag, or a key inside it, whether that is in a map, in JSON text or behind a dot.
     pub(crate) fn at(&self, path: &[&str]) -> Option<&Entry> {
         let (name, rest) = path.split_first()?;
-        if rest.is_empty() {
+        if rest.is_empty() || self.sieve & sieve_bit(name) == 0 {
             return self.get(name);
         }
         let dotted = self.iter().find(|stated| {

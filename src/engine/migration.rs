@@ -58,7 +58,7 @@ impl Migration {
         let is_usable = |successor: &Successor| match successor {
             Successor::Rename(name) => is_plain && exists(name),
             Successor::Replace(flags) => is_plain && flags.iter().all(|(name, _)| exists(name)),
-            Successor::Drop | Successor::See(_) | Successor::Unknown => true,
+            _ => true,
         };
         Some(successor.filter(is_usable).unwrap_or(Successor::Unknown))
     }
@@ -111,10 +111,20 @@ impl Migration {
     }
 }
 
+/// The text that turns a variable off if this value turns it on, and the other way round.
+pub(crate) fn opposite(value: &Value) -> Option<&'static str> {
+    match value.to_text().to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "y" => Some("0"),
+        "0" | "false" | "no" | "n" => Some("1"),
+        _ => None,
+    }
+}
+
 fn migrated(entry: &Entry, successor: Option<Successor>) -> Vec<(Text, Value)> {
     match successor {
         Some(Successor::Drop) => Vec::new(),
         Some(Successor::Rename(name)) => vec![(name, entry.node.value.clone())],
+        Some(Successor::Invert(name)) => vec![(name, opposite(&entry.node).map_or(Value::Null, Value::from))],
         Some(Successor::Replace(flags)) => flags,
         Some(Successor::See(_) | Successor::Unknown) | None => vec![(entry.key.clone(), entry.node.value.clone())],
     }

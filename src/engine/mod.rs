@@ -18,7 +18,7 @@ mod worker;
 
 pub(crate) use demands::{Agreement, Demands, Findings, Graphs, Knob};
 pub(crate) use flags::{Flags, Stated, dashed, integer};
-pub(crate) use migration::{Migration, RankFlags};
+pub(crate) use migration::{Migration, RankFlags, opposite};
 pub(crate) use spelling::{Guess, guess, guess_among};
 pub(crate) use standing::{Standing, VariableStanding, standing, variable_standing};
 pub(crate) use worker::{Worker, involving};

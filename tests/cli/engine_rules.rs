@@ -152,7 +152,7 @@ fn flags_are_checked_against_the_images_release() {
         (sglang("tp-size: 8, trust-remot-code: true"), "error engine-flag | did you mean `trust-remote-code`"),
         (sglang("tp-size: 8, trust-remot-code: true").image(NIGHTLY), "warning engine-flag | `trust-remote-code`"),
         (sglang("tp-size: 8, trust-remot-code: false"), "warning engine-flag | `trust-remote-code`"),
-        (sglang("tp-size: 8, brand-new-thing: 1").image("lmsysorg/sglang:v2.0.0"), "warning engine-flag"),
+        (sglang("tp-size: 8, brand-new-thing: 1"), "warning engine-flag"),
         (sglang("tp-size: 8, cuda-graph-max-bs: 8").image(new), "error engine-flag | `cuda-graph-max-bs-decode`"),
         (sglang("tp-size: 8, cuda-graph-max-bs: 8").image("lmsysorg/sglang:v1.2.0"), "warning engine-flag"),
         (sglang("tp-size: 8, cuda-graph-max-bs: 8").image(NIGHTLY), ""),

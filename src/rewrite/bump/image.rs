@@ -47,6 +47,15 @@ impl Image {
         [text, without_digest].into_iter().any(|text| in_docker_spelling(text) == in_docker_spelling(&self.0))
     }
 
+    /// An alias such as `dynamo-sglang` is also a framework's name, so it counts only where an image is expected.
+    pub(super) fn is_named_by(&self, key: &str, text: &str) -> bool {
+        self.is(text) && (!self.is_alias() || key.contains("image") || key.contains("container"))
+    }
+
+    fn is_alias(&self) -> bool {
+        !self.0.contains([':', '/'])
+    }
+
     /// With the separator after the registry that another name has.
     pub(super) fn spelt_like(&self, other: &str) -> String {
         match (registry(&self.0), registry(other)) {
@@ -59,6 +68,9 @@ impl Image {
 
     /// Where a file's text names it, be that in a value, a comment or the name of a squashed image.
     pub(crate) fn mentions(&self, file: &SourceFile) -> Vec<Span> {
+        if self.is_alias() {
+            return Vec::new();
+        }
         let docker = in_docker_spelling(&self.0);
         let mut spellings = vec![docker.replacen('/', "#", 1), docker.replace(['/', ':'], "+"), docker];
         spellings.dedup();

@@ -107,6 +107,7 @@ pub(super) fn changes(migration: &Migration, unit: &Unit, sources: &Sources, lef
     for (at, (site, group, successor)) in steps.iter().enumerate() {
         let edits = match successor {
             Successor::Rename(name) => Some(vec![site.rename(name)]),
+            Successor::Invert(name) => site.invert(name),
             Successor::Replace(flags) => site.replace(flags, sources),
             Successor::Drop => {
                 let is_sibling = |(other, _, successor): &&(&Site, Text, Successor)| {
@@ -124,10 +125,10 @@ pub(super) fn changes(migration: &Migration, unit: &Unit, sources: &Sources, lef
             continue;
         };
         let names: Vec<&str> = successor.names().map(Text::as_str).collect();
-        let done = if names.is_empty() {
-            format!("{} removed", site.key)
-        } else {
-            format!("{} -> {}", site.key, names.join(", "))
+        let done = match successor {
+            Successor::Drop => format!("{} removed", site.key),
+            Successor::Invert(name) => format!("{} -> {name}, with the opposite value", site.key),
+            _ => format!("{} -> {}", site.key, names.join(", ")),
         };
         let change = changes.entry(group.clone()).or_default();
         change.edits.extend(edits);

@@ -14,6 +14,7 @@ pub(crate) use image::Image;
 pub(crate) use migrate::in_script;
 pub(crate) use site::Sites;
 
+use self::site::Literal;
 use crate::deployment::{Deployment, EngineKind};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, Migration};
@@ -135,7 +136,7 @@ impl Bump {
     /// The edits to the image's name, which must reach every job that moves and no other.
     fn images(&self, unit: &Unit, sources: &Sources) -> Result<Change, Diagnostic> {
         let mut all = Change::default();
-        for (span, text) in unit.sites.texts.iter().filter(|(_, text)| self.old.is(text)) {
+        for Literal { span, text, .. } in unit.sites.texts.iter().filter(|it| self.old.is_named_by(&it.key, &it.text)) {
             let new = self.new.spelt_like(text);
             let edit = site::new_text(sources, *span, &new);
             if unit.is_selective {

@@ -3,20 +3,27 @@
 use crate::deployment::RoleKind;
 use crate::source::{Edit, Sources, Span};
 use crate::value::{Text, Value};
-use crate::yaml;
+use crate::{engine, yaml};
 
 #[derive(Default)]
 pub(crate) struct Sites {
     /// Each text that is spelt out whole, since any of them may be an image.
-    pub(super) texts: Vec<(Span, Text)>,
+    pub(super) texts: Vec<Literal>,
     pub(super) names: Vec<Site>,
 }
 
 impl Sites {
     /// Forgets the texts that lie outside all of these spans.
     pub(crate) fn keep_texts_in(&mut self, spans: &[Span]) {
-        self.texts.retain(|(text, _)| spans.iter().any(|span| span.contains(*text)));
+        self.texts.retain(|text| spans.iter().any(|span| span.contains(text.span)));
     }
+}
+
+pub(super) struct Literal {
+    pub(super) span: Span,
+    pub(super) text: Text,
+    /// The key that it stands under.
+    pub(super) key: Text,
 }
 
 /// A place that names a flag or a variable.
@@ -50,6 +57,13 @@ pub(super) fn new_text(sources: &Sources, span: Span, text: &str) -> Edit {
 impl Site {
     pub(super) fn rename(&self, name: &str) -> Edit {
         Edit { span: self.key_span, text: name.into() }
+    }
+
+    pub(super) fn invert(&self, name: &str) -> Option<Vec<Edit>> {
+        let values = self.values.as_ref()?.iter().filter(|(_, value)| !value.is_null());
+        let edits =
+            values.map(|(span, value)| Some(Edit { span: *span, text: format!("\"{}\"", engine::opposite(value)?) }));
+        edits.chain([Some(self.rename(name))]).collect()
     }
 
     /// Puts these flags in the place of a switch. A value other than `true` goes wherever the switch was on.

@@ -1,20 +1,22 @@
 //! The places in a `.recipe` file that a bump may edit.
 
-use super::site::{Site, Sites};
+use super::site::{Literal, Site, Sites};
 use crate::deployment::RoleKind;
 use crate::source::Span;
 use crate::syntax::ast::{Block, Expr, ExprKind, File, Name, Statement, StatementKind, Template, TemplatePart};
-use crate::value::Value;
+use crate::value::{Text, Value};
 
 pub(crate) fn add_sites(file: &File, sites: &mut Sites) {
     for statement in &file.statements {
-        Walk { sites, region: statement.span }.statement(statement, &Prefix::default());
+        Walk { sites, region: statement.span, key: Text::default() }.statement(statement, &Prefix::default());
     }
 }
 
 struct Walk<'a> {
     sites: &'a mut Sites,
     region: Span,
+    /// What the statement at hand assigns to.
+    key: Text,
 }
 
 /// The paths of the sections around a statement.
@@ -40,6 +42,13 @@ impl Walk<'_> {
     }
 
     fn statement(&mut self, statement: &Statement, prefix: &Prefix) {
+        self.key = match &statement.kind {
+            StatementKind::Let { name, .. } => name.text.clone(),
+            StatementKind::Assign { path, .. } => {
+                path.segments.last().map(|name| name.text.clone()).unwrap_or_default()
+            }
+            _ => Text::default(),
+        };
         match &statement.kind {
             StatementKind::Declaration(declaration) => self.block(&declaration.body, &Prefix::default()),
             StatementKind::Let { value, .. } => self.expression(value),
@@ -96,7 +105,8 @@ impl Walk<'_> {
     fn expression(&mut self, expr: &Expr) {
         match &expr.kind {
             ExprKind::Str(template) => {
-                self.sites.texts.extend(plain_text(template).map(|text| (expr.span, text.into())));
+                let literal = |text: &str| Literal { span: expr.span, text: text.into(), key: self.key.clone() };
+                self.sites.texts.extend(plain_text(template).map(literal));
                 for part in &template.parts {
                     if let TemplatePart::Expr(inner) = part {
                         self.expression(inner);
@@ -132,6 +142,7 @@ fn values(expr: &Expr) -> Option<Vec<(Span, Value)>> {
     let value = match &expr.kind {
         ExprKind::If { then, otherwise, .. } => return Some([values(then)?, values(otherwise)?].concat()),
         ExprKind::Null => Value::Null,
+        ExprKind::Int(value) => Value::Int(*value),
         ExprKind::Bool(value) => Value::Bool(*value),
         ExprKind::Str(template) => plain_text(template)?.into(),
         _ => return None,

@@ -1,6 +1,6 @@
 //! The places in a YAML file that a bump may edit.
 
-use super::site::{Site, Sites};
+use super::site::{Literal, Site, Sites};
 use crate::source::{SourceFile, Span};
 use crate::srt::job::Layer;
 use crate::srt::{self, RolePart};
@@ -9,7 +9,7 @@ use crate::yaml::Document;
 
 pub(crate) fn sites(file: &SourceFile, document: &Document) -> Sites {
     let mut sites = Sites::default();
-    texts(&document.root, &mut sites);
+    texts("", &document.root, &mut sites);
     let top = || document.root.as_map().into_iter().flatten();
     if top().any(|entry| Layer::of(&entry.key) == Some(Layer::Base)) {
         for layer in top() {
@@ -24,12 +24,12 @@ pub(crate) fn sites(file: &SourceFile, document: &Document) -> Sites {
     sites
 }
 
-fn texts(node: &Node, sites: &mut Sites) {
+fn texts(key: &str, node: &Node, sites: &mut Sites) {
     match &node.value {
         _ if node.indirect => {}
-        Value::Str(text) => sites.texts.push((node.span, text.clone())),
-        Value::List(items) => items.iter().for_each(|item| texts(item, sites)),
-        Value::Map(map) => map.iter().for_each(|entry| texts(&entry.node, sites)),
+        Value::Str(text) => sites.texts.push(Literal { span: node.span, text: text.clone(), key: key.into() }),
+        Value::List(items) => items.iter().for_each(|item| texts(key, item, sites)),
+        Value::Map(map) => map.iter().for_each(|entry| texts(&entry.key, &entry.node, sites)),
         _ => {}
     }
 }

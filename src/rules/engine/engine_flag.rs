@@ -1,7 +1,7 @@
 //! Flags, and keys inside flags, that the engine's release or entry point does not take.
 
 use super::{Rule, new_key, with_fix};
-use crate::catalog::{DynamoCatalog, Flag, FlagKind, FlagSet, Life, Notes, Successor, Window};
+use crate::catalog::{DynamoCatalog, Flag, FlagSet, Life, Notes, Successor, Window};
 use crate::deployment::Deployment;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::engine::{Findings, Guess, Standing, Stated, Worker, dashed, guess, guess_among, standing};
@@ -11,11 +11,13 @@ pub(super) const RULE: Rule = Rule {
     name: "engine-flag",
     summary: "A flag that the engine's release does not take: misspelt, not yet added, removed or refused under Dynamo",
     why: "The engine stops on an unknown flag, after the nodes are allocated and the image is pulled. Keys inside JSON \
-          flags and config sections are checked too.\n\nIt is an error when the image names a release that the catalog \
-          covers. For a nightly, an alias or a newer release it is a warning, and the flag is passed on. What no \
-          release takes is an error on any of them but a newer one: an API server's flag on a Dynamo worker, or a key \
-          that belongs inside another flag.\n\nTensorRT-LLM's catalog is of one release, so a key is reported only if \
-          it is close to a known one. The same goes for the arguments of Dynamo's frontend.",
+          flags and config sections are checked too.\n\n\
+          | The flag is | Catalogued release | Nightly or alias | Newer release |\n|---|---|---|---|\n\
+          | an API server's on a Dynamo worker, or a key that belongs inside another flag | error | error | warning |\n\
+          | removed, not yet added, ambiguous, or a slip away from a real one | error | warning | warning |\n\
+          | unlike any known one, as a plugin's may be | warning | warning | warning |\n\n\
+          A flag with a warning is passed on. TensorRT-LLM's catalog is of one release, so a key is reported only if it \
+          is close to a known one. The same goes for the arguments of Dynamo's frontend.",
     bad: example!(sglang, ["tp-size: 8", "mem-fraction-statc: 0.8"]),
     good: example!(sglang, ["tp-size: 8", "mem-fraction-static: 0.8"]),
 };
@@ -150,8 +152,8 @@ fn unknown(worker: &Worker, entry: &Entry, found: &Findings) -> Option<Diagnosti
         Guess::Slip { name, is_alone: true } => rename(start(worker.not_catalogued()), &name),
         Guess::Slip { name, .. } | Guess::Foreign(name) => start(worker.not_catalogued()).suggest(Some(&name)),
         Guess::Like(_) | Guess::Nothing if !is_command_line => return None,
-        Guess::Like(name) => start(worker.not_catalogued()).suggest(Some(&name)),
-        Guess::Nothing if worker.window.certain => start(Severity::Error),
+        // Plugins and patched images add flags under a release's own tag.
+        Guess::Like(name) => start(Severity::Warning).suggest(Some(&name)),
         Guess::Nothing => start(Severity::Warning).help("no catalogued release has it; it is passed on as it is"),
     })
 }
@@ -179,11 +181,11 @@ fn check_keys(worker: &Worker, flag: &Flag, known: &'static FlagSet, keys: &Map,
             }
             None => {
                 let (severity, nearest) = match guess_among(known, &entry.key, worker.window) {
-                    Guess::Respelt(name) if flag.kind != FlagKind::Any => (worker.always_refused(), Some(name)),
+                    Guess::Respelt(name) => (worker.always_refused(), Some(name)),
                     Guess::Slip { name, .. } => (worker.not_catalogued(), Some(name)),
                     _ if !worker.engine.maps_are_json() => continue,
-                    Guess::Like(name) => (worker.not_catalogued(), Some(name)),
-                    _ => (worker.not_catalogued(), None),
+                    Guess::Like(name) => (Severity::Warning, Some(name)),
+                    _ => (Severity::Warning, None),
                 };
                 let message = format!("{} has no key `{}` in `{}`", worker.title(), entry.key, flag.name);
                 let finding = found.start(severity, entry.key_span, message).subject(entry.key.as_str());
