@@ -1,7 +1,9 @@
 //! Runs `check` on the editor's text.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
+use super::CRASHED;
 use super::workspace::{Document, Language};
 use crate::cli::check::cluster::Clusters;
 use crate::cli::project::find_root;
@@ -9,7 +11,7 @@ use crate::compile::{self, Root};
 use crate::config::{self, Config};
 use crate::diagnostic::Diagnostic;
 use crate::resolve::{self, Program};
-use crate::source::{FileId, Files, Sources};
+use crate::source::{FileId, Files, SourceFile, Sources, Span};
 use crate::srt::{self, RecipeFile};
 use crate::{check, yaml};
 
@@ -22,12 +24,21 @@ pub(super) struct Findings {
 }
 
 impl Findings {
+    /// A panic becomes a finding, so that one document cannot take the diagnostics of the others with it.
     pub(super) fn of(document: &Document, files: &dyn Files) -> Self {
+        catch_unwind(AssertUnwindSafe(|| Self::check(document, files))).unwrap_or_else(|_| {
+            let mut sources = Sources::default();
+            let span = Span::new(sources.add_text(&document.path, String::new()), 0..0);
+            Self::new(sources, vec![Diagnostic::error("internal", span, CRASHED)], files)
+        })
+    }
+
+    fn check(document: &Document, files: &dyn Files) -> Self {
         match document.language {
             Language::Source => Self::of_sources(&[&document.path], files),
             Language::Yaml => {
                 let mut inputs = Inputs::near(&document.path, files);
-                let checked = inputs.with_yaml(&document.path, files, |file, options| check::yaml(file, options));
+                let checked = inputs.with_yaml(&document.path, files, check::yaml);
                 match checked {
                     Some(checked) if !checked.is_recipe => inputs.diagnostics.clear(),
                     checked => inputs.diagnostics.extend(checked.into_iter().flat_map(|it| it.diagnostics)),
@@ -114,7 +125,7 @@ impl Inputs {
         &mut self,
         path: &Path,
         files: &dyn Files,
-        work: impl FnOnce(&crate::source::SourceFile, check::Options) -> T,
+        work: impl FnOnce(&SourceFile, check::Options) -> T,
     ) -> Option<T> {
         let file = self.add(path, files)?;
         let mut clusters = Clusters::default();

@@ -1,6 +1,6 @@
 //! The keys that may stand below a path, from every catalog. Completion lists them, and hover describes one.
 
-use super::surroundings::Surroundings;
+use super::surroundings::{LazySurroundings, Surroundings};
 use super::workspace::Language;
 use crate::catalog::{DynamoCatalog, FactField, Flag, FlagCatalog, FlagKind, FlagSet, Hardware, Model, Window};
 use crate::deployment::{EngineKind, Release, RoleKind};
@@ -87,7 +87,8 @@ impl<'p> Subject<'p> {
         is_one_value.then(|| Reference::Setting { setting, role, keys: keys.iter().map(|&key| key.into()).collect() })
     }
 
-    pub(super) fn keys(self, around: &Surroundings) -> Vec<Key> {
+    /// `around` is costly in a large workspace, and is worked out only for the keys that depend on it.
+    pub(super) fn keys(self, around: &LazySurroundings) -> Vec<Key> {
         match self {
             Self::Settings { per_role } => settings(per_role),
             Self::Setting(Setting::Model, []) => facts(Model::FIELDS),
@@ -109,7 +110,7 @@ impl<'p> Subject<'p> {
     }
 
     /// The key in any of its spellings. A flag that this release lacks is found too, and tells its releases.
-    pub(super) fn key(self, name: &str, around: &Surroundings) -> Option<Key> {
+    pub(super) fn key(self, name: &str, around: &LazySurroundings) -> Option<Key> {
         let Self::Flags(path) = self else { return self.keys(around).into_iter().find(|key| key.name == name) };
         let mut names = vec![name.into()];
         if path.is_empty() {

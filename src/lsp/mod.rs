@@ -48,6 +48,8 @@ pub(crate) fn serve() -> io::Result<Ending> {
     Ok(server.ending())
 }
 
+const CRASHED: &str = "recipec failed here, which is a bug: please report it with the text of this file";
+
 /// A request's result, or the reason for refusing it, which the editor shows.
 type Answer<T> = Result<T, String>;
 

@@ -30,7 +30,7 @@ pub(super) struct Spot<'a> {
     /// All the band's concurrencies at this workload.
     pub(super) points: &'a [i64],
     table: &'a Table<'a>,
-    target: Target,
+    plans: &'a Plans,
 }
 
 impl Plans {
@@ -96,7 +96,7 @@ impl Plans {
                 let run: Vec<Option<i64>> = listed.into_iter().filter(runs).collect();
                 let points: Vec<i64> = run.iter().flatten().copied().collect();
                 for conc in run {
-                    visit(&Spot { plan: &plan, workload, conc, points: &points, table: &table, target: self.target });
+                    visit(&Spot { plan: &plan, workload, conc, points: &points, table: &table, plans: self });
                 }
             }
         }
@@ -114,7 +114,7 @@ impl<'a> Spot<'a> {
 
     pub(super) fn deployment(&self) -> Option<Deployment> {
         let naming = Naming {
-            target: self.target,
+            target: self.plans.target,
             points: self.points,
             points_span: self.plan.recipe.span,
             names_workload: false,
@@ -122,11 +122,10 @@ impl<'a> Spot<'a> {
         Some(self.point().job(naming).ok()?.deployment)
     }
 
-    /// `<recipe>[-<variant>][ <band>]`
+    /// The recipe, the variant and the band. A long recipe name is left out where it tells nothing apart.
     pub(super) fn band_name(&self) -> String {
-        let part = |separator: &str, layer: Option<&Layer>| {
-            layer.map(|it| format!("{separator}{}", it.name)).unwrap_or_default()
-        };
-        format!("{}{}{}", self.plan.recipe.name, part("-", self.plan.variant), part(" ", self.plan.band))
+        let Plan { recipe, variant, band, .. } = self.plan;
+        let recipe = (self.plans.program.recipes.len() > 1 || band.or(*variant).is_none()).then_some(*recipe);
+        [recipe, *variant, *band].iter().flatten().map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(" ")
     }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, from_value, json};
 use super::diagnostics::{self, Publisher};
 use super::transport::{self, Incoming};
 use super::workspace::Workspace;
-use super::{Answer, Ending, completion, format, hints, hover, names, outline};
+use super::{Answer, CRASHED, Ending, completion, format, hints, hover, names, outline};
 
 #[derive(Default)]
 pub(super) struct Server {
@@ -31,8 +31,6 @@ enum Phase {
     Running,
     ShutDown,
 }
-
-const CRASHED: &str = "recipec failed here, which is a bug: please report it with the text of this file";
 
 impl Server {
     /// Breaks when the editor says `exit`. A panic costs one message, and not the user's session.

@@ -1,5 +1,7 @@
 //! The engine, its release and the srt-slurm layout that hold at the cursor.
 
+use std::cell::LazyCell;
+
 use super::analysis::Inputs;
 use super::cursor::Cursor;
 use super::keys::without_layer;
@@ -19,8 +21,14 @@ pub(super) struct Surroundings {
     pub(super) srt_release: Option<Version>,
 }
 
+pub(super) type LazySurroundings<'a> = LazyCell<Surroundings, Box<dyn FnOnce() -> Surroundings + 'a>>;
+
 impl Surroundings {
-    pub(super) fn at(workspace: &Workspace, document: &Document, cursor: &Cursor) -> Self {
+    pub(super) fn at<'a>(workspace: &'a Workspace, document: &'a Document, cursor: &'a Cursor) -> LazySurroundings<'a> {
+        LazyCell::new(Box::new(|| Self::find(workspace, document, cursor)))
+    }
+
+    fn find(workspace: &Workspace, document: &Document, cursor: &Cursor) -> Self {
         let mut found = Self::default();
         let text = cursor.without_unfinished(&document.file().text);
         // A block that is still open ends at its last token.

@@ -11,7 +11,7 @@ use gen_lsp_types::{
 use super::cursor::{Cursor, Operand, Place};
 use super::keys::{Key, Subject};
 use super::names::{Index, Space};
-use super::surroundings::Surroundings;
+use super::surroundings::{LazySurroundings, Surroundings};
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
 use crate::syntax::ast::DeclarationKind;
@@ -68,7 +68,7 @@ impl Request<'_> {
         Index::of_file(self.workspace, self.document)
     }
 
-    fn surroundings(&self) -> Surroundings {
+    fn surroundings(&self) -> LazySurroundings<'_> {
         Surroundings::at(self.workspace, self.document, &self.cursor)
     }
 

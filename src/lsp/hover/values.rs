@@ -39,7 +39,7 @@ pub(super) fn in_source(
             let value = match reference {
                 Reference::Setting { setting: Setting::Conc, .. } => Some(format!("{:?}", spot.points).into()),
                 _ => match spot.point().read(reference, role, Span::default()) {
-                    Ok(datum) => datum.map(|datum| datum.to_text()),
+                    Ok(datum) => datum.as_ref().map(spelling),
                     Err(_) => continue,
                 },
             };
@@ -62,6 +62,15 @@ pub(super) fn in_source(
         })
     });
     table(rows)
+}
+
+/// The text of a parallelism, `tp8`, would hide most of its arguments.
+fn spelling(datum: &Datum) -> Text {
+    let Datum::Parallel(parallel) = datum else { return datum.to_text() };
+    let sizes = [("ep", parallel.ep), ("dp", parallel.dp), ("pp", parallel.pp), ("dcp", parallel.dcp)];
+    let sizes = sizes.into_iter().filter_map(|(name, size)| Some(format!(", {name} = {}", size?)));
+    let named: String = sizes.chain(parallel.dp_attention.map(|on| format!(", dp-attention = {on}"))).collect();
+    format!("tp({}{named})", parallel.tp).into()
 }
 
 /// The roles in which a name is read: the one that is named, else all that the band has.

@@ -172,6 +172,14 @@ impl Index {
             let owners = self.merging_with(mention.owner, &found.iter().filter_map(|other| other.owner).collect());
             found.retain(|other| other.owner == mention.owner || other.owner.is_some_and(|it| owners.contains(&it)));
         }
+        // A profile may test `recipe == "x"` for a recipe that its own file cannot see.
+        if let (Space::Layer, Some(target)) = (mention.space, mention.target) {
+            let lineage = self.lineage(target);
+            let tests =
+                self.mentions.iter().filter(|it| it.space == Space::Layer && !it.inherits && it.target.is_none());
+            found
+                .extend(tests.filter(|it| it.name == mention.name && it.owner.is_some_and(|it| lineage.contains(&it))));
+        }
         found
     }
 

@@ -99,7 +99,7 @@ impl Client {
         }
         loop {
             let message = self.incoming.recv_timeout(PATIENCE).expect("the server answers");
-            assert!(!message["params"]["message"].as_str().is_some_and(|text| text.contains("bug")), "{message}");
+            assert!(!message["params"].to_string().contains("which is a bug"), "{message}");
             if wanted(&message) {
                 return message;
             }

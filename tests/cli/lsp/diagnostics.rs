@@ -7,7 +7,7 @@ use super::{COMMON, RECIPE, YAML};
 
 #[test]
 fn they_are_those_of_check() {
-    let source = RECIPE.replace("batch = 64", "batch = 64; memory = 1.5; flags.trust-remote-cod = true");
+    let source = RECIPE.replace("batch = 64", "batch = 64; memory = 1.5; flags.trust-remote-coed = true");
     let yaml = YAML.replace("tp-size: 8", "tp-size: 16").replace("gpu_type", "gpu_typ");
     let mut client = Client::start(&[("common.recipe", COMMON), ("a.recipe", &source), ("a.yaml", &yaml)]);
     for path in ["a.recipe", "a.yaml"] {

@@ -46,9 +46,18 @@ fn a_flag_shows_its_type_default_and_releases() {
 fn a_setting_shows_its_final_values_across_bands_and_variants() {
     let mut client = Client::start(&[("common.recipe", COMMON), ("a.recipe", RECIPE)]);
     client.open("a.recipe");
-    let values = ["`64` | chat small |", "`256` | chat large |", "`32` | chat-mtp small |", "`128` | chat-mtp large |"];
+    let values = ["`64` | small |", "`256` | large |", "`32` | mtp small |", "`128` | mtp large |"];
     assert_hover(&mut client, "a.recipe", "‸batch = 64", &values);
-    assert_hover(&mut client, "a.recipe", "‸topology", &["`agg2` | chat large, chat-mtp large |"]);
+    assert_hover(&mut client, "a.recipe", "‸topology", &["`agg2` | large, mtp large |"]);
+
+    let text = RECIPE.replace("batch = 256", "parallel = dep(8)");
+    client.set("a.recipe", &text);
+    assert_hover(
+        &mut client,
+        "a.recipe",
+        "‸parallel",
+        &["`tp(8)` | small,", "`tp(8, ep = 8, dp-attention = true)` | large,"],
+    );
 
     // The recipes that use this profile are in another file.
     client.open("common.recipe");

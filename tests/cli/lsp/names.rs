@@ -87,6 +87,16 @@ fn rename_edits_every_mention_and_nothing_else() {
 }
 
 #[test]
+fn renaming_a_recipe_reaches_the_profile_that_tests_its_name() {
+    let mut client = workspace();
+    let common = COMMON.replace("let width = 8", "let width = if recipe in ['chat', 'b'] then 8 else 4");
+    client.set("common.recipe", &common);
+    client.open("a.recipe");
+    let changes = &client.request("textDocument/rename", client.at("a.recipe", "recipe ‸chat"))["changes"];
+    assert_eq!(apply(&common, &changes[client.uri("common.recipe")]), common.replace("'chat'", "\"renamed\""));
+}
+
+#[test]
 fn a_rename_that_would_change_the_meaning_is_refused() {
     let mut client = workspace();
     client.set("loop.recipe", "profile p1 { }\nfor n in [1] { profile \"q\\(n)\" : \"p\\(n)\" { } }\n");
