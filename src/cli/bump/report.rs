@@ -2,6 +2,7 @@
 
 use super::Run;
 use crate::cli::{Failure, terminal};
+use crate::deployment::EngineKind;
 use crate::report::counted;
 use crate::rewrite::bump::Remark;
 use crate::source::Span;
@@ -17,7 +18,7 @@ impl Run<'_> {
         terminal::print_lines(&text)?;
 
         self.new_errors.iter().for_each(|(errors, sources)| terminal::diagnostics(errors, sources));
-        self.engines.iter().filter_map(|engine| self.caveat(engine::of(*engine))).for_each(|it| terminal::note(&it));
+        self.engines.iter().filter(|engine| **engine != EngineKind::Mocker).filter_map(|engine| self.caveat(engine::of(*engine))).for_each(|it| terminal::note(&it));
         let errors: usize = self.new_errors.iter().map(|(errors, _)| errors.len()).sum();
         let mut summary = format!("{} {}", if is_dry_run { "would change" } else { "changed" }, counted(self.outcome.texts.len(), "file"));
         summary.extend((!left.is_empty()).then(|| format!("; {} left to change by hand", counted(left.len(), "place"))));
