@@ -1,6 +1,6 @@
 //! Where an InferenceX repository keeps its files, and the names that its launchers look for.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::master::Scenario;
 use crate::catalog::Hardware;
@@ -24,13 +24,18 @@ pub(crate) fn is_own_file(path: &Path) -> bool {
     path == Path::new(CHANGELOG) || ["configs"].iter().chain(&GOLDEN_FOLDERS).any(|folder| path.starts_with(folder))
 }
 
-/// Whether a schema-2 recipe at this path is completed by InferenceX's launcher.
-pub(crate) fn is_fragment_path(path: &Path) -> bool {
-    path.ancestors().any(|folder| folder.ends_with(MULTI_NODE_RECIPES) || folder.ends_with(SINGLE_NODE_RECIPES))
-}
-
 pub(crate) fn recipe_folder(multinode: bool) -> &'static str {
     if multinode { MULTI_NODE_RECIPES } else { SINGLE_NODE_RECIPES }
+}
+
+/// Finds each `cp .../srt-slurm-recipes/A recipes/B` of a launcher in which the names differ, and gives the copy and the original.
+pub(super) fn renamed_folders(launcher: &str) -> impl Iterator<Item = (PathBuf, PathBuf)> {
+    launcher.split(MULTI_NODE_RECIPES).skip(1).filter_map(|rest| {
+        let mut words = rest.strip_prefix('/')?.split([' ', '\n', '"', '\\']).filter(|word| !word.is_empty());
+        let (original, copy) = (words.next()?, words.next()?);
+        (copy.strip_prefix("recipes/")? != original)
+            .then(|| (copy.into(), Path::new(MULTI_NODE_RECIPES).join(original)))
+    })
 }
 
 /// The fleet that a runner label names, or that a node belongs to.

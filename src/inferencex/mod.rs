@@ -11,5 +11,5 @@ pub(crate) mod references;
 pub(crate) mod tree;
 
 pub(crate) use fields::settings::{SETTINGS, check_settings};
-pub(crate) use layout::{is_fragment_path, is_own_file};
+pub(crate) use layout::is_own_file;
 pub(crate) use tree::{Counts, Tree};

@@ -77,6 +77,11 @@ impl Tree {
         let below_recipes = file.strip_prefix("recipes").ok();
         let mut paths =
             vec![below_recipes.map_or_else(|| file.clone(), |rest| Path::new(MULTI_NODE_RECIPES).join(rest))];
+        paths.extend(
+            self.renamed_folders
+                .iter()
+                .filter_map(|(copy, original)| Some(original.join(file.strip_prefix(copy).ok()?))),
+        );
         // A root may be a checkout of srt-slurm, or the folder of recipes in one.
         for root in &self.recipe_roots {
             paths.extend([Some(file.as_path()), below_recipes].into_iter().flatten().map(|path| root.join(path)));

@@ -23,6 +23,8 @@ pub(crate) struct Tree {
     /// Entries have `srt-recipe-dir`, so `CONFIG_FILE` and scripts are no longer looked for.
     pub(crate) names_recipes_in_rows: bool,
     pub(crate) recipe_roots: Vec<PathBuf>,
+    /// The folders of recipes that a launcher copies under another name: that name, then the folder.
+    pub(super) renamed_folders: Vec<(PathBuf, PathBuf)>,
     /// The faults that kept one of InferenceX's own files from being read.
     pub(crate) faults: Vec<Diagnostic>,
     listing: BTreeSet<PathBuf>,
@@ -51,6 +53,7 @@ impl Tree {
             generation: Schema::V1,
             names_recipes_in_rows: false,
             recipe_roots: listing.recipe_roots,
+            renamed_folders: Vec::new(),
             faults: Vec::new(),
             listing: listing.files,
             texts: BTreeMap::new(),
@@ -76,6 +79,13 @@ impl Tree {
 
     /// Reads the scripts and recipes that rows name. Their own faults are left to the check of single files.
     pub(crate) fn read_references(&mut self, files: &dyn Files, sources: &mut Sources) -> Result<(), Unreadable> {
+        let is_script = |path: &&Path| path.extension().is_some_and(|extension| extension == "sh");
+        let launchers: Vec<PathBuf> =
+            self.files_below(Path::new("runners")).filter(is_script).map(Path::to_owned).collect();
+        self.add_texts(&launchers, files, sources)?;
+        let texts = launchers.iter().filter_map(|launcher| self.text(launcher)).map(|file| &sources.file(file).text);
+        self.renamed_folders = texts.flat_map(|text| layout::renamed_folders(text)).collect();
+
         let references = self.keys().flat_map(Key::rows).flat_map(|row| self.references(row));
         let found = references.filter_map(|reference| Some((self.find(&reference)?.to_owned(), reference.kind)));
         let found: BTreeMap<PathBuf, Kind> = found.collect();

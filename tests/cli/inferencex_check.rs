@@ -167,6 +167,17 @@ fn a_recipe_of_another_repository_is_counted_until_its_root_is_named() {
 }
 
 #[test]
+fn a_folder_that_a_launcher_copies_under_another_name_is_followed() {
+    let tree = tree();
+    replace(&tree, MASTER, "recipes/sglang/dsr1/", "recipes/renamed/");
+    replace(&tree, MASTER, "num-worker: 2", "num-worker: 3");
+    assert_eq!(verdicts(&tree, &[]), [""; 0]);
+    let copy = "cp -rT \"$HERE/benchmarks/multi_node/srt-slurm-recipes/sglang/dsr1\" \\\n  recipes/renamed\n";
+    tree.write("runners/launch_gb200-nv.sh", copy);
+    assert_eq!(verdicts(&tree, &[]), ["warning master-recipe-mismatch"]);
+}
+
+#[test]
 fn a_stray_word_in_the_client_call_is_found() {
     expect(
         tree,

@@ -11,7 +11,7 @@ fn manual() -> String {
 }
 
 /// The files under a heading, as name and content.
-fn files<'a>(page: &'a str, heading: &str) -> Vec<(&'a str, &'a str)> {
+pub(crate) fn files<'a>(page: &'a str, heading: &str) -> Vec<(&'a str, &'a str)> {
     let file = |rest: &'a str| {
         let (name, rest) = rest.split_once("`:\n\n```").unwrap();
         let content = rest.split_once('\n').unwrap().1;

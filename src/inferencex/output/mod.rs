@@ -57,7 +57,8 @@ pub(crate) fn build(
     let (left_out, families): (Vec<&Family>, Vec<&Family>) = families.iter().partition(is_other);
 
     let mut writer = Writer { folder, outputs, diagnostics: Vec::new() };
-    let keys = key::gather(&families, &mut writer.diagnostics);
+    // These faults lose a key, so no level applies to them.
+    let keys = key::gather(&families, diagnostics);
     let mut entries = Vec::new();
     for key in &keys {
         let placed = recipes::write(key, generation, &mut writer);

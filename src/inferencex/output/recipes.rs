@@ -44,8 +44,11 @@ pub(super) enum RecipeName {
 pub(super) fn write<'a>(key: &KeyJobs<'a>, generation: Schema, writer: &mut Writer) -> Placed<'a> {
     let mut placed =
         Placed { folder: (generation == Schema::V2).then(|| recipe_folder(key)), rows: rows(key, generation) };
-    let names: Vec<String> = placed.rows.iter().map(|row| single_node_name(key, row, &placed.rows)).collect();
-    for (row, single_node_name) in placed.rows.iter_mut().zip(names) {
+    let has_variants = |row: &&PlacedRow| !row.variants.is_empty();
+    let names: Vec<String> =
+        placed.rows.iter().filter(has_variants).map(|row| single_node_name(key, row, &placed.rows)).collect();
+    let mut single_node_names = names.into_iter();
+    for row in &mut placed.rows {
         let Member { job, .. } = row.member;
         let (name, document) = match (&placed.folder, key.multinode) {
             (None, false) => continue,
@@ -61,7 +64,7 @@ pub(super) fn write<'a>(key: &KeyJobs<'a>, generation: Schema, writer: &mut Writ
                     false => {
                         let documents = row.variants.iter().cloned().map(srt::document);
                         let jobs: Vec<_> = row.points.iter().copied().zip(documents).collect();
-                        (single_node_name, variants::override_file(&jobs, job.file_span))
+                        (single_node_names.next().unwrap_or_default(), variants::override_file(&jobs, job.file_span))
                     }
                 };
                 let path = Path::new(folder).join(&name);

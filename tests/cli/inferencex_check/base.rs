@@ -1,7 +1,8 @@
 //! `check --base REV`.
 
 use super::tree::{CHANGELOG, HISTORY, MASTER, RECIPE, SCRIPT, commit, committed_tree, entry, replace, tree, verdicts};
-use crate::support::{RECIPEC, Run};
+use crate::rule_pages::files;
+use crate::support::{RECIPEC, Run, Sandbox, available};
 
 const BASE: &[&str] = &["--base", "HEAD"];
 
@@ -73,11 +74,31 @@ fn an_append_only_entry_only_adds_points() {
 #[test]
 fn a_tree_may_lie_below_the_top_of_its_repository() {
     let Some(inner) = committed_tree().map(|_| tree()) else { return };
-    let outer = crate::support::Sandbox::new();
+    let outer = Sandbox::new();
     outer.copy(&inner.absolute(""), "a b/tree");
     commit(&outer);
     replace(&outer, &format!("a b/tree/{MASTER}"), "v0.5.12", "v0.5.13");
     assert_eq!(verdicts(&outer, &["--base", "HEAD", "a b/tree"]), ["error changelog-missing"]);
+}
+
+#[test]
+fn the_examples_of_the_rules_that_need_a_base_do_what_their_pages_say() {
+    let manual = Sandbox::new().run(&["check", "--show-rules"]).exits(0).stdout;
+    let pages: Vec<&str> = manual.split("\n## ").filter(|page| page.contains("Bad, `HEAD:")).collect();
+    assert_eq!(pages.len(), 3);
+    for page in pages.into_iter().filter(|_| available("git", &["--version"])) {
+        let (rule, bad) = (page.lines().next().unwrap(), files(page, "Bad"));
+        let (committed, current): (Vec<_>, Vec<_>) = bad.into_iter().partition(|(name, _)| name.starts_with("HEAD:"));
+        let tree = Sandbox::with(&current);
+        // The changelog of a page is the change itself, unless the page shows its history.
+        tree.write(CHANGELOG, "");
+        committed.iter().for_each(|(name, content)| tree.write(&name["HEAD:".len()..], content));
+        commit(&tree);
+        current.iter().for_each(|(name, content)| tree.write(name, content));
+        assert_eq!(verdicts(&tree, BASE), [format!("error {rule}")]);
+        files(page, "Good").iter().for_each(|(name, content)| tree.write(name, content));
+        assert_eq!(verdicts(&tree, BASE), [""; 0], "{rule}");
+    }
 }
 
 #[test]
