@@ -15,8 +15,10 @@ use crate::diagnostic::Diagnostic;
 use crate::emit::MARK;
 use crate::inferencex::Tree;
 use crate::inferencex::layout::MASTERS;
+use crate::inferencex::master::Key;
 use crate::inferencex::output::splice::{self, Present};
 use crate::inferencex::output::{Built, MasterEntry};
+use crate::inferencex::references::Kind;
 use crate::source::{FileId, Files, Sources, normalize};
 use crate::value::Map;
 use crate::yaml;
@@ -124,7 +126,7 @@ impl Plan<'_> {
             self.edit(master, &entries, &own_sources, sources, &mut plan)?;
         }
         if exists && !self.only_looks {
-            self.spare_other_keys(&tree::read_own_files(&root, &[], sources)?, &plan.removed)?;
+            self.check_script_names(&tree::read_own_files(&root, &[], sources)?, &plan.removed)?;
         }
         Ok(plan)
     }
@@ -181,22 +183,20 @@ impl Plan<'_> {
         Ok(())
     }
 
-    /// A script serves every key that has its name, and a generated one refuses the points of keys outside the build.
-    fn spare_other_keys(&self, tree: &Tree, removed: &[String]) -> Result<(), Failure> {
+    /// Launchers find a script by its name alone, so a key may run another than the one written for it.
+    fn check_script_names(&self, tree: &Tree, removed: &[String]) -> Result<(), Failure> {
         let scripts = self.outputs.iter().filter(|output| output.is_script());
         let written: BTreeSet<&Path> = scripts.filter_map(|output| output.path.strip_prefix(self.below).ok()).collect();
-        let ours: BTreeSet<&str> = self
-            .built
-            .entries
-            .iter()
-            .map(|entry| entry.key.as_str())
-            .chain(removed.iter().map(String::as_str))
-            .collect();
+        let scripts_of = |key: Key| -> BTreeSet<PathBuf> {
+            let lookups = key.rows().flat_map(|row| tree.references(row)).filter(|lookup| lookup.kind == Kind::Script);
+            let exists = |path: &&PathBuf| written.contains(path.as_path()) || tree.has(path);
+            lookups.filter_map(|lookup| lookup.paths.iter().find(exists).or(lookup.paths.first()).cloned()).collect()
+        };
+        let entries = self.built.entries.iter();
+        let ours: BTreeSet<&str> =
+            entries.clone().map(|entry| entry.key.as_str()).chain(removed.iter().map(String::as_str)).collect();
         for key in tree.keys().filter(|key| !ours.contains(key.name)) {
-            let lookups = key.rows().flat_map(|row| tree.references(row)).map(|reference| reference.paths);
-            let mut picked = lookups
-                .filter_map(|paths| paths.into_iter().find(|path| written.contains(path.as_path()) || tree.has(path)));
-            if let Some(script) = picked.find(|path| written.contains(path.as_path())) {
+            if let Some(script) = scripts_of(key).iter().find(|path| written.contains(path.as_path())) {
                 let fact =
                     format!("`{}` is not in this build, but it would run the generated {}", key.name, script.display());
                 if !self.destination.force {
@@ -205,6 +205,16 @@ impl Plan<'_> {
                     )));
                 }
                 terminal::note(&format!("warning: {fact}"));
+            }
+        }
+        // Only a checkout says which launchers a label reaches.
+        for key in entries.filter(|_| tree.runners("labels").is_some()).filter_map(MasterEntry::view) {
+            for script in scripts_of(key).iter().filter(|path| !written.contains(path.as_path())) {
+                terminal::note(&format!(
+                    "warning: for `{}` a launcher picks {}, not the generated script",
+                    key.name,
+                    script.display()
+                ));
             }
         }
         Ok(())

@@ -39,6 +39,12 @@ pub(crate) struct MasterEntry {
     body: String,
 }
 
+impl MasterEntry {
+    pub(crate) fn view(&self) -> Option<Key<'_>> {
+        Some(Key { name: &self.key, fields: Block { map: self.fields.as_map()?, span: self.span } })
+    }
+}
+
 /// Whether any job of a family has an `inferencex` block.
 pub(crate) fn concerns(family: &Family) -> bool {
     family.is_sound && family.jobs().any(|job| job.extras.inferencex.is_some())

@@ -65,6 +65,15 @@ fn a_script_that_another_key_runs_is_not_taken_over() {
 }
 
 #[test]
+fn a_script_that_hides_the_generated_one_is_pointed_out() {
+    let tree = tree();
+    tree.write("a.recipe", source("hardware = h200; inferencex { key = \"extra\"; runner = \"h200\" }"));
+    assert!(!tree.run(&INTO).exits(0).stderr.contains("a launcher picks"));
+    tree.write("benchmarks/single_node/fixed_seq_len/dsr1_fp8_h200_sglang.sh", "");
+    tree.run(&INTO).exits(0).says("for `extra` a launcher picks").says("dsr1_fp8_h200_sglang.sh");
+}
+
+#[test]
 fn a_master_that_cannot_be_edited_safely_is_left_alone() {
     let aliased =
         MASTER_TEXT.replacen("precision: fp8", "precision: &p fp8", 1).replace("precision: fp8", "precision: *p");
