@@ -32,13 +32,21 @@ pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnos
         for name in names {
             match rules::refuse_silencing(name, comment) {
                 Some(refusal) => faults.push(refusal.subject(name)),
-                None => allowed.entry(name).or_default().push(scope.clone()),
+                None => {
+                    // Scopes come in order and nest, so leaving out the inner ones keeps the list sorted and disjoint.
+                    let scopes = allowed.entry(name).or_default();
+                    if scopes.last().is_none_or(|last| last.end < scope.end) {
+                        scopes.push(scope.clone());
+                    }
+                }
             }
         }
     }
     diagnostics.retain(|diagnostic| {
-        let mut scopes = allowed.get(diagnostic.rule).into_iter().flatten();
-        diagnostic.span.file != file.id || !scopes.any(|scope| scope.contains(&(diagnostic.span.start as usize)))
+        let scopes =
+            allowed.get(diagnostic.rule).filter(|_| diagnostic.span.file == file.id).map_or(&[][..], Vec::as_slice);
+        let start = diagnostic.span.start as usize;
+        scopes.get(scopes.partition_point(|scope| scope.end <= start)).is_none_or(|scope| start < scope.start)
     });
     diagnostics.append(&mut faults);
 }

@@ -38,6 +38,9 @@ pub(super) struct Args {
     /// Exit with status 1 on warnings too
     #[arg(long)]
     deny_warnings: bool,
+    /// Treat named files as if they were found in a folder, for a hook that names every changed file
+    #[arg(long)]
+    only_recipes: bool,
     /// In an InferenceX tree, check the changelog against this git revision
     #[arg(long, value_name = "REV")]
     base: Option<String>,

@@ -117,7 +117,8 @@ impl Worker<'_> {
     /// Keeps the graph sizes up to the largest one divided, which becomes the last.
     fn divide_sizes(&mut self, path: FlagPath, divisor: i64) {
         let Some(items) = self.flags.at(path).and_then(|entry| entry.node.as_list()) else {
-            return drop(self.divide(path, divisor, Reason::Divided));
+            self.divide(path, divisor, Reason::Divided);
+            return;
         };
         let Some(sizes) = items.iter().map(|item| flags::integer(item)).collect::<Option<Vec<i64>>>() else { return };
         let Some(largest) = sizes.iter().max().map(|largest| (largest / divisor).max(1)) else { return };

@@ -8,7 +8,7 @@ pub(super) const RULE: Rule = Rule {
     name: "not-a-recipe",
     summary: "A file named on the command line that is not an srt-slurm recipe",
     why: "A check of the wrong file would otherwise pass and prove nothing. In a folder, other YAML is passed over and \
-          counted in the summary. A pre-commit hook that passes every YAML file can set this rule to `off`.",
+          counted in the summary. `--only-recipes` does the same for named files.",
     bad: &[("job.yaml", "services:\n  web: {image: nginx}\n")],
     good: &[(
         "job.yaml",

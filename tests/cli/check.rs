@@ -46,6 +46,7 @@ fn the_exit_status_follows_the_worst_finding() {
     sandbox.run(&["check", "--deny-warnings", "b.yaml"]).exits(1);
     sandbox.run(&["check"]).exits(1).says("checked 3 files (3 jobs): 1 error and 1 warning");
     sandbox.run(&["check", "nothing.yaml"]).exits(2).says("cannot read nothing.yaml");
+    sandbox.run(&["check", "nothing.yaml", "c.yaml"]).exits(2).says("cannot read nothing.yaml").says("node-allocation");
     sandbox.run(&["check", "--srt-slurm", "7"]).exits(2).says("is no srt-slurm version");
     sandbox.run(&["check", "--base", "HEAD"]).exits(2).says("is no InferenceX tree");
 }
@@ -62,7 +63,24 @@ fn other_yaml_is_passed_over_in_a_folder_and_reported_when_named() {
     sandbox.run(&["check"]).exits(0).says("passed over 2 other YAML files and 1 generated file");
     sandbox.run(&["check", "compose.yaml"]).exits(1).says("this file is not an srt-slurm recipe");
     sandbox.run(&["check", "chart.yaml"]).exits(1).says("yaml-syntax");
+    sandbox.write("recipec.toml", "exclude = [\"a.yml\"]");
+    let hook =
+        sandbox.run(&["check", "--only-recipes", "a.yml", "compose.yaml", "chart.yaml", "built.yaml", "recipec.toml"]);
+    hook.exits(0).says("checked 0 files: no findings; passed over 2 other YAML files and 1 generated file");
     sandbox.run(&["check", "built.yaml"]).exits(1).says("node-allocation");
+}
+
+#[test]
+fn an_inferencex_tree_is_found_by_its_root_above_it_or_by_its_master() {
+    let sandbox = Sandbox::with(&[("work/tree/configs/nvidia-master.yaml", "key: [\n"), ("work/tree/a.yaml", HEALTHY)]);
+    for path in ["work", "work/tree", "work/tree/configs/nvidia-master.yaml"] {
+        assert_eq!(
+            places(&sandbox.findings(&[path])),
+            ["work/tree/configs/nvidia-master.yaml:1 yaml-syntax"],
+            "{path}"
+        );
+    }
+    sandbox.run(&["check", "work/tree/a.yaml"]).exits(0);
 }
 
 #[cfg(unix)]

@@ -25,8 +25,8 @@ fn each_bad_example_has_its_fault_and_each_good_one_is_clean() {
     let (manual, mut wrong) = (manual(), String::new());
     for page in manual.split("\n## ").skip(1) {
         let (rule, bad, good) = (page.lines().next().unwrap(), files(page, "Bad"), files(page, "Good"));
-        // No page can show bytes that are not text.
-        if rule == "encoding" {
+        // No page can show bytes that are not text, and only `build --check` finds a stale output.
+        if matches!(rule, "encoding" | "stale-output") {
             continue;
         }
         assert!(!bad.is_empty() && !good.is_empty(), "the page of {rule} lacks an example");

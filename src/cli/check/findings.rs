@@ -14,7 +14,7 @@ use crate::cli::project::{Input, Project};
 use crate::cli::{Failure, tree};
 use crate::compile::{self, Root};
 use crate::diagnostic::{self, Diagnostic};
-use crate::inferencex;
+use crate::inferencex::{self, layout::MASTERS};
 use crate::report::Summary;
 use crate::rewrite::fix;
 use crate::rewrite::overlay::{Edited, Overlay};
@@ -43,9 +43,15 @@ impl fix::Findings for Findings {
 impl Findings {
     pub(super) fn gather(args: &Args, overlay: &Overlay) -> Result<Self, Failure> {
         let mut findings = Self::default();
-        let project = Project::open(&args.paths, &mut findings.sources)?;
-        let trees = trees(args)?;
-        let inputs = project.inputs(|path| disk::is_yaml(path) || disk::is_source(path))?;
+        let paths = findings.existing(&args.paths)?;
+        let project = Project::open(&paths, &mut findings.sources)?;
+        let is_wanted = |path: &Path| disk::is_yaml(path) || disk::is_source(path);
+        let mut inputs = project.inputs(is_wanted)?;
+        if args.only_recipes {
+            inputs.retain(|input| is_wanted(&input.path) && !project.config.excludes(&input.relative));
+            inputs.iter_mut().for_each(|input| input.named = false);
+        }
+        let trees = trees(&paths, &inputs, args.base.is_some())?;
         let (source, yaml): (Vec<Input>, Vec<Input>) = inputs.into_iter().partition(|it| disk::is_source(&it.path));
         let (of_trees, yaml): (Vec<Input>, Vec<Input>) =
             yaml.into_iter().partition(|input| trees.iter().any(|root| is_own_file(root, &input.path)));
@@ -60,6 +66,21 @@ impl Findings {
         findings.diagnostics = diagnostic::merge(findings.diagnostics);
         project.config.apply_levels(&mut findings.diagnostics);
         Ok(findings)
+    }
+
+    /// The arguments that name something. One that does not is reported, and stops the run only if it leaves none.
+    fn existing(&mut self, arguments: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
+        if arguments.is_empty() {
+            return Ok(vec![".".into()]);
+        }
+        let mut paths = Vec::new();
+        for path in arguments {
+            match path.metadata() {
+                Ok(_) => paths.push(path.clone()),
+                Err(error) => self.could_not_read(Failure::io("read", path, &error)),
+            }
+        }
+        if paths.is_empty() { Err(Failure::Message(self.failures.join("\nerror: "))) } else { Ok(paths) }
     }
 
     fn check_yaml(&mut self, inputs: &[Input], project: &Project, args: &Args, files: &Edited) {
@@ -158,20 +179,22 @@ impl Findings {
     }
 }
 
-/// The InferenceX trees that the arguments name: by their root, by one of their own files or, with `--base`, by any.
-fn trees(args: &Args) -> Result<BTreeSet<PathBuf>, Failure> {
-    let here = [PathBuf::from(".")];
-    let paths = if args.paths.is_empty() { &here } else { args.paths.as_slice() };
+/// The InferenceX trees that the arguments hold, or name by one of their own files or, given a base, by any file.
+fn trees(paths: &[PathBuf], inputs: &[Input], has_base: bool) -> Result<BTreeSet<PathBuf>, Failure> {
+    let is_master = |path: &&Path| MASTERS.iter().any(|master| path.ends_with(master));
+    let is_maintained =
+        |path: &&Path| Disk.read(path).is_ok_and(|bytes| !bytes.starts_with(check::GENERATED_MARK.as_bytes()));
+    let masters = inputs.iter().map(|input| input.path.as_path()).filter(is_master).filter(is_maintained);
     let mut above: HashMap<&Path, Option<PathBuf>> = HashMap::default();
     let mut trees = BTreeSet::new();
-    for path in paths {
+    for path in paths.iter().map(PathBuf::as_path).chain(masters) {
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
         let Some(root) = above.entry(folder).or_insert_with(|| tree::above(path)) else { continue };
-        if args.base.is_some() || tree::find(path).is_some() || is_own_file(root, path) {
+        if has_base || tree::find(path).is_some() || is_own_file(root, path) {
             trees.insert(root.clone());
         }
     }
-    if args.base.is_some() && trees.is_empty() { Err(tree::no_tree(&paths[0])) } else { Ok(trees) }
+    if has_base && trees.is_empty() { Err(tree::no_tree(&paths[0])) } else { Ok(trees) }
 }
 
 fn is_own_file(root: &Path, path: &Path) -> bool {

@@ -31,7 +31,7 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     }
     if let (Some(needed), Some(engine)) = (frontend.engine, job.engine)
         && needed != engine
-        && !(engine == EngineKind::Mocker && !frontend.is_direct)
+        && (engine != EngineKind::Mocker || frontend.is_direct)
     {
         let finding = refuse(&format!("works with {}, not {}", needed.name(), engine.name()));
         let finding = finding.with_field(job.get(key::ENGINE).get(key::TYPE), "the engine");

@@ -8,6 +8,18 @@ macro_rules! example {
     (one_worker $(, $line:literal)* $(,)?) => {
         example!("resources: {gpu_type: b200, gpus_per_node: 1, agg_nodes: 1, agg_workers: 1}" $(, $line)*)
     };
+    (power_on_port $port:literal $(, $line:literal)*) => {
+        example!(
+            one_worker,
+            "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4]}",
+            "telemetry:",
+            "  enabled: true",
+            "  dcgm_exporter:",
+            "    container_image: dcgm-exporter",
+            $port
+            $(, $line)*
+        )
+    };
     (schema_2 $(, $line:literal)* $(,)?) => {
         example!("schema: 2", "resources: {gpu_type: b200, gpus_per_node: 1}" $(, $line)*)
     };

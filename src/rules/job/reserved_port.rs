@@ -14,20 +14,8 @@ pub(super) const RULE: Rule = Rule {
           use a port that a `hardware` declaration lists in `reserved-ports`, one of srtctl's own, or the same port \
           twice.\n\nIt is a warning when the port is taken on one known cluster only, as 9401 is on a GB300 one, and \
           when a flag moves a port that srtctl has already given to SGLang's router.",
-    bad: example!(
-        one_worker,
-        "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4]}",
-        "telemetry:",
-        "  enabled: true",
-        "  dcgm_exporter: {container_image: dcgm-exporter, port: 8000}",
-    ),
-    good: example!(
-        one_worker,
-        "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4]}",
-        "telemetry:",
-        "  enabled: true",
-        "  dcgm_exporter: {container_image: dcgm-exporter, port: 19401}",
-    ),
+    bad: example!(power_on_port "    port: 8000"),
+    good: example!(power_on_port "    port: 19401"),
 };
 
 const RESERVED_PORTS: &str = "reserved-ports";

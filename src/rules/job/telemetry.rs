@@ -13,22 +13,8 @@ pub(super) const RULE: Rule = Rule {
           the head node. The tachometer needs `observability.enabled`, and shares neither an exporter nor a folder \
           with telemetry.\n\nRecipes with `provider: dcgm-power` run every day on a fork whose rules differ. For them \
           these are warnings, unless a release is given.",
-    bad: example!(
-        one_worker,
-        "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4]}",
-        "telemetry:",
-        "  enabled: true",
-        "  dcgm_exporter: {container_image: dcgm-exporter, port: 19401}",
-        "  default_frequency: 5",
-    ),
-    good: example!(
-        one_worker,
-        "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4]}",
-        "telemetry:",
-        "  enabled: true",
-        "  dcgm_exporter: {container_image: dcgm-exporter, port: 19401}",
-        "  default_frequency: 1",
-    ),
+    bad: example!(power_on_port "    port: 19401", "  default_frequency: 5"),
+    good: example!(power_on_port "    port: 19401", "  default_frequency: 1"),
 };
 
 const LONGEST_PERIOD_SECONDS: f64 = 3.0;

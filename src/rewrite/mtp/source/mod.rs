@@ -12,7 +12,7 @@ use self::matrix::{Declared, Matrix};
 use super::{Baseline, Request, SUFFIX, Twin, refusal};
 use crate::compile::{Options, Root};
 use crate::deployment::{Deployment, RoleKind};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{self, Diagnostic};
 use crate::engine::Speculative;
 use crate::rewrite::overlay::{Edited, Overlay};
 use crate::source::{Edit, FileId, Files, SourceFile, Sources, Span, apply_edits};
@@ -60,7 +60,11 @@ pub(crate) fn twin(subject: &Subject, sources: &mut Sources, request: &Request) 
     let (mut plans, refusals) = plan(&before, request);
     if plans.is_empty() {
         let none = || vec![refusal(start, "the file has no recipe").help("give a file that has one")];
-        return Err(if refusals.is_empty() { none() } else { refusals.into_iter().map(|(_, it)| it).collect() });
+        return Err(if refusals.is_empty() {
+            none()
+        } else {
+            diagnostic::merge(refusals.into_iter().map(|(_, it)| it))
+        });
     }
 
     for depth in 0..=plans.iter().map(|plan| plan.depth).max().unwrap_or(0) {
