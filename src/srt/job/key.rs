@@ -14,6 +14,9 @@ macro_rules! keys {
 
 keys! {
     NAME = name;
+    MODEL_PATH = model.path;
+    ENGINE_TYPE = [backend.type] [engine.type];
+    SCHEMA = [] [schema];
     CONTAINER = model.container;
     PRECISION = model.precision;
     IDENTITY_IMAGE = identity.container.image;
