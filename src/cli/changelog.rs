@@ -84,11 +84,8 @@ pub(super) fn run(args: Args) -> Outcome {
         new_entry(open.iter().map(|change| change.key.name.to_owned()).collect(), &open, &args)
     } else {
         let is_named = |change: &&Change| args.keys.iter().any(|pattern| matches_pattern(pattern, change.key.name));
-        let mut keys = indexmap::IndexSet::<String>::from_iter(args.keys.iter().cloned());
-        NewEntry {
-            scenario: None,
-            ..new_entry(keys.drain(..).collect(), &changes.iter().filter(is_named).collect::<Vec<_>>(), &args)
-        }
+        let named: Vec<&Change> = changes.iter().filter(is_named).collect();
+        NewEntry { scenario: None, ..new_entry(distinct(args.keys.iter().cloned()), &named, &args) }
     };
 
     let text = entry.text();
@@ -130,7 +127,7 @@ fn new_entry(keys: Vec<String>, changes: &[&Change], args: &Args) -> NewEntry {
         scenario: Scenario::ALL.into_iter().filter(is_only).find(spares_rows),
         description,
         pull_request: args.pr,
-        switches: args.evals_only.then_some("evals-only").into_iter().collect(),
+        evals_only: args.evals_only,
     }
 }
 
@@ -144,7 +141,11 @@ fn describe(changes: &[&Change], key_count: usize) -> Vec<String> {
             .iter()
             .map(|line| if is_shared(line) { line.clone() } else { format!("{}: {line}", change.key.name) })
     });
-    indexmap::IndexSet::<String>::from_iter(lines).into_iter().collect()
+    distinct(lines)
+}
+
+fn distinct(texts: impl Iterator<Item = String>) -> Vec<String> {
+    indexmap::IndexSet::<String>::from_iter(texts).into_iter().collect()
 }
 
 /// The history, byte for byte, and then the entry. `None` if that does not read as one more entry.

@@ -1,7 +1,5 @@
 //! The entries of `perf-changelog.yaml`: reading them, and the text of a new one.
 
-use std::fmt::Write;
-
 use super::layout::CHANGELOG;
 use super::master::{Block, Scenario};
 use super::references::matches_pattern;
@@ -90,24 +88,21 @@ pub(crate) struct NewEntry {
     pub(crate) scenario: Option<Scenario>,
     pub(crate) description: Vec<String>,
     pub(crate) pull_request: Option<u64>,
-    /// The fields to set to true.
-    pub(crate) switches: Vec<&'static str>,
+    pub(crate) evals_only: bool,
 }
 
 impl NewEntry {
     /// Laid out as the merge gate demands and as the history is.
     pub(crate) fn text(&self) -> String {
-        let mut text = format!("{OPENING}\n");
-        self.keys.iter().for_each(|key| drop(writeln!(text, "    - {}", yaml::quote(key))));
-        if let Some(scenario) = self.scenario {
-            let _ = writeln!(text, "  scenario-type:\n    - {}", scenario.name());
-        }
-        text += "  description:\n";
-        self.description.iter().for_each(|line| drop(writeln!(text, "    - {}", double_quoted(line))));
+        let mut lines = vec![OPENING.to_owned()];
+        lines.extend(self.keys.iter().map(|key| format!("    - {}", yaml::quote(key))));
+        lines.extend(self.scenario.map(|scenario| format!("  scenario-type:\n    - {}", scenario.name())));
+        lines.push("  description:".into());
+        lines.extend(self.description.iter().map(|line| format!("    - {}", double_quoted(line))));
         let number = self.pull_request.map_or_else(|| PLACEHOLDER.into(), |number| number.to_string());
-        let _ = writeln!(text, "  pr-link: {PULL_REQUESTS}{number}");
-        self.switches.iter().for_each(|name| drop(writeln!(text, "  {name}: true")));
-        text
+        lines.push(format!("  pr-link: {PULL_REQUESTS}{number}"));
+        lines.extend(self.evals_only.then(|| "  evals-only: true".into()));
+        lines.join("\n") + "\n"
     }
 }
 

@@ -1,7 +1,5 @@
 //! A master entry, derived from the flags that its jobs really get.
 
-use std::fmt::Write;
-
 use compact_str::format_compact;
 
 use super::key::{KeyJobs, Member};
@@ -183,7 +181,7 @@ pub(super) fn text(fields: &Map) -> String {
 fn write_block(map: &Map, indent: usize, is_item: bool, text: &mut String) {
     for (at, entry) in map.iter().enumerate() {
         let lead = if is_item && at == 0 { "- " } else { "" };
-        let _ = write!(text, "{lead:>indent$}{}:", entry.key);
+        *text += &format!("{lead:>indent$}{}:", entry.key);
         match (entry.key.as_str(), &entry.node.value) {
             ("scenarios" | "prefill" | "decode", Value::Map(inner)) => {
                 text.push('\n');
@@ -194,11 +192,11 @@ fn write_block(map: &Map, indent: usize, is_item: bool, text: &mut String) {
                 for item in items {
                     match item.as_map().filter(|item| item.get("tp").is_none()) {
                         Some(inner) => write_block(inner, indent + 2, true, text),
-                        None => drop(writeln!(text, "{:indent$}- {}", "", yaml::flow(item))),
+                        None => *text += &format!("{:indent$}- {}\n", "", yaml::flow(item)),
                     }
                 }
             }
-            (_, value) => drop(writeln!(text, " {}", yaml::flow(value))),
+            (_, value) => *text += &format!(" {}\n", yaml::flow(value)),
         }
     }
 }
