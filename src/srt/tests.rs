@@ -75,6 +75,25 @@ fn conversion_agrees_with_upstreams_migration() {
     }
 }
 
+#[test]
+fn real_recipes_convert_to_valid_schema_2_fields() {
+    let Some(files) = corpus("") else { return };
+    let mut faults = std::collections::BTreeSet::new();
+    for variant in files.iter().filter_map(|(_, text)| recipe(text)).flat_map(|file| file.variants) {
+        match converted(variant.deployment, "2") {
+            Ok(written) => {
+                let (mut text, mut found) = (String::new(), Vec::new());
+                crate::yaml::write(&written, &mut text);
+                super::check_fields(&job(&text), &mut found);
+                faults.extend(found.iter().map(|fault| fault.message.clone()));
+            }
+            Err(message) => faults.extend(message.lines().map(String::from)),
+        }
+    }
+    let lost = ["benchmark.aiperf_server_metrics", "benchmark.tokenizer_mode", "observability.scrape_metrics"];
+    assert_eq!(Vec::from_iter(faults), lost.map(|path| format!("srt-slurm 2.x has nothing like `{path}`")));
+}
+
 /// A job with one aggregated worker whose `fields` are given.
 fn with_fields(fields: &str) -> Deployment {
     Deployment { fields: map(fields), ..job(&format!("{HEAD}resources: {{agg_workers: 1}}")) }

@@ -85,12 +85,12 @@ impl<'a> Dialect<'a> {
         Err(fault(span, "this `:` has no key before it"))
     }
 
-    /// Refuses the first tab that is not part of a comment or of quoted or block text.
-    pub(super) fn finish(self) -> Result<(), Diagnostic> {
+    /// Refuses the first tab before `end` that is not part of a comment or of quoted or block text.
+    pub(super) fn check_tabs(self, end: usize) -> Result<(), Diagnostic> {
         let Some(mut spans) = self.free_text else { return Ok(()) };
         spans.sort();
         let mut spans = spans.into_iter().peekable();
-        for (at, _) in self.file.text.match_indices('\t') {
+        for (at, _) in self.file.text.match_indices('\t').take_while(|(at, _)| *at < end) {
             while spans.next_if(|span| span.end as usize <= at).is_some() {}
             if spans.peek().is_none_or(|span| at < span.start as usize) {
                 return Err(error::tab(self.file, at));

@@ -39,6 +39,8 @@ pub(crate) fn read(file: &SourceFile) -> Result<Document, Diagnostic> {
         let Some(error) = refusal else { return reader.finish() };
         let at = error.marker().byte_offset().unwrap_or_default();
         if !spaced.mend(error.kind(), at) {
+            // A tab that the parser let through may be what put the later lines out of place.
+            reader.dialect.check_tabs(reader.last.start as usize)?;
             return Err(error::explain(file, &error, spaced.in_file(at), reader.last));
         }
     }
@@ -119,7 +121,7 @@ impl<'a> Reader<'a> {
     }
 
     fn finish(mut self) -> Result<Document, Diagnostic> {
-        self.dialect.finish()?;
+        self.dialect.check_tabs(self.file.text.len())?;
         self.document.comments.sort();
         Ok(self.document)
     }

@@ -74,6 +74,7 @@ fn a_syntax_error_names_its_cause_and_its_line() {
         ("slurm:\n\taccount: a\n", 5, "indented with a tab"),
         ("slurm:\n  account: a\n\tpartition: b\n", 6, "indented with a tab"),
         ("slurm:\n  account: a\n  \tpartition: b\n", 6, "indented with a tab"),
+        ("slurm:\n  \taccount: a\n  partition: b\n", 5, "indented with a tab"),
         ("slurm:\n  account:\ta\n", 5, "a tab may stand only"),
         ("slurm:\n  account: \"a\n  partition: b\n", 5, "quote is not closed"),
         ("slurm:\n  account: \"a\n  partition: \"b\"\n  time_limit: \"c\"\n", 5, "quote is not closed"),

@@ -139,8 +139,8 @@ impl Conversion<'_> {
 
     /// Counts, flags and variables come from their own settings, or rules and scripts would not see them.
     ///
-    /// A null, an empty map and a map for a role without workers do nothing. They are kept in the target's spelling, as
-    /// an imported file had them.
+    /// A null, an empty map and whatever else leaves a role without workers do nothing. They are kept in the
+    /// target's spelling, as an imported file had them.
     fn refuse_role_parts(&mut self) {
         let mut found = Vec::new();
         for (name, schema) in [("resources", Schema::V1), ("backend", Schema::V1), ("roles", Schema::V2)] {
@@ -150,11 +150,11 @@ impl Conversion<'_> {
                     && path != ["resources", "gpus_per_node"]
                     && let Some((role, part, [])) = role_part(path)
                 {
+                    let asks_for_gpus =
+                        matches!(part, RolePart::Nodes | RolePart::Workers) && entry.node.as_int() != Some(0);
                     let is_idle = entry.node.is_null()
-                        || entry
-                            .node
-                            .as_map()
-                            .is_some_and(|map| map.is_empty() || self.deployment.role(role).is_none());
+                        || entry.node.as_map().is_some_and(Map::is_empty)
+                        || (self.deployment.role(role).is_none() && !asks_for_gpus);
                     if !is_idle || schema != self.deployment.target.schema {
                         let path: Vec<String> = path.iter().map(|key| (*key).to_owned()).collect();
                         found.push((path, part, (!is_idle).then_some(entry.key_span)));
