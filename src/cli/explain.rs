@@ -1,8 +1,69 @@
-use super::Outcome;
+//! `recipec explain`.
 
+use std::path::Path;
+
+use super::list::input::{Format, Scope, is_wanted, split_selector};
+use super::{Failure, Outcome, Status, terminal};
+use crate::inspect::{Refusal, explain};
+use crate::{rules, suggest};
+
+/// Say where a value comes from, or what a rule finds
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(after_help = "Examples:
+  recipec explain decode.batch recipes/ --recipe bs64-2p3d --variant mtp
+  recipec explain flags.tp-size recipes/         Every value that it takes, and from which line
+  recipec explain world-size                     A rule's page
+  recipec explain                                Every rule")]
+pub(super) struct Args {
+    /// A value, such as memory, decode.batch, flags.tp-size, env.NAME or srt.dynamo.version, or a rule
+    #[arg(value_name = "NAME")]
+    name: Option<String>,
+    #[command(flatten)]
+    scope: Scope,
+    /// How to print the explanation
+    #[arg(long, value_enum, default_value_t = Format::Human)]
+    format: Format,
+}
 
-pub(super) fn run(args: Args) -> Outcome {
-    todo!()
+pub(super) fn run(Args { name, mut scope, format }: Args) -> Outcome {
+    let as_json = format == Format::Json;
+    let is_bare = scope.paths.is_empty() && scope.selection().is_empty();
+    let name = match name {
+        None if is_bare => return terminal::print(&explain::rule_list(as_json)).map(|()| Status::Success),
+        None => return Err(no_name()),
+        Some(first) => name_among_paths(first, &mut scope)?,
+    };
+    let page = explain::rule_page(&name, as_json);
+    if let Some(page) = page.as_ref().filter(|_| is_bare) {
+        return terminal::print(page).map(|()| Status::Success);
+    }
+    let outcome = scope.run(|inventory, selection, _| match explain::explain(inventory, selection, &name) {
+        Ok(explanation) => Ok(if as_json { explanation.json() } else { explanation.human() }),
+        Err(refusal @ Refusal::Call(_)) => page.ok_or(refusal),
+        Err(refusal) => Err(refusal),
+    });
+    match (outcome, suggest::nearest(&name, rules::all().map(|rule| rule.name)).filter(|_| is_bare)) {
+        (Err(Failure::Message(message)), Some(rule)) if !message.contains("did you mean") => {
+            Err(Failure::Message(format!("there is no rule or value `{name}`; did you mean `{rule}`?")))
+        }
+        (Err(Failure::Message(message)), None) if is_bare && !message.contains(&format!("`{name}`")) => {
+            Err(Failure::Message(format!("there is no rule `{name}`, and {message}")))
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+/// The paths may also come first, as they do for the other commands.
+fn name_among_paths(first: String, scope: &mut Scope) -> Result<String, Failure> {
+    let is_path = |path: &Path| path.exists() || split_selector(path).is_some() || is_wanted(path);
+    let is_surely_path = first.contains('/') && Path::new(&first).exists() || is_wanted(Path::new(&first));
+    match scope.paths.iter().position(|path| !is_path(path)).filter(|_| is_path(Path::new(&first))) {
+        Some(at) => Ok(std::mem::replace(&mut scope.paths[at], first.into()).to_string_lossy().into_owned()),
+        None if is_surely_path => Err(no_name()),
+        None => Ok(first),
+    }
+}
+
+fn no_name() -> Failure {
+    Failure::Message("name the value to explain, as in `recipec explain decode.batch recipes/`".into())
 }

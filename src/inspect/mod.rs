@@ -1,1 +1,22 @@
-//! In progress.
+//! Looking into recipes, source or YAML: `list`, `show`, `explain` and `diff`.
+//!
+//! An [`Input`] holds what was read. Its [`Inventory`] has one small [`Row`] for each band at each workload, and for
+//! each job of a YAML file. A [`View`] computes one point of a row in full, when a command needs it.
+
+pub(crate) mod diff;
+pub(crate) mod explain;
+mod input;
+mod inventory;
+pub(crate) mod list;
+mod outline;
+mod select;
+mod shape;
+pub(crate) mod show;
+mod text;
+mod values;
+mod view;
+
+pub(crate) use input::Input;
+pub(crate) use inventory::{Inventory, Row};
+pub(crate) use select::{Refusal, Selection};
+use view::View;

@@ -1,0 +1,125 @@
+//! What `list`, `show`, `explain` and `diff` share: their arguments, and reading the files that those name.
+
+use std::path::{Path, PathBuf};
+
+use crate::cli::check::cluster::Clusters;
+use crate::cli::disk::{self, Disk};
+use crate::cli::project::{self, Project};
+use crate::cli::{Failure, Outcome, Status, terminal};
+use crate::compile::{Options, Root};
+use crate::deployment::Target;
+use crate::diagnostic::Diagnostic;
+use crate::inspect::{Input, Inventory, Refusal, Selection};
+use crate::limits;
+use crate::source::{Files, Sources};
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(in crate::cli) enum Format {
+    Human,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct Scope {
+    /// .recipe files, srt-slurm YAML and folders. FILE.yaml:SELECTOR picks variants [default: the current folder]
+    #[arg(value_name = "PATH")]
+    pub(in crate::cli) paths: Vec<PathBuf>,
+    /// The recipe. The name of a YAML file, a launch script or a job also does
+    #[arg(short, long, value_name = "NAME")]
+    recipe: Option<String>,
+    /// The band
+    #[arg(short, long, value_name = "NAME")]
+    band: Option<String>,
+    /// The variant, or `none` for the recipe itself. In YAML, an override's selector or a sweep's `key=value`
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// The workload, such as 8k1k or agentic
+    #[arg(short, long, value_name = "NAME")]
+    workload: Option<String>,
+    /// The concurrency. It may lie anywhere in a band's range
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..=limits::CONC.max as i64))]
+    conc: Option<i64>,
+    /// The srt-slurm version: 1, 2 or a release such as 1.0.53 [default: recipec.toml's, else 2]
+    #[arg(long, value_name = "VERSION")]
+    srt_slurm: Option<Target>,
+}
+
+impl Scope {
+    pub(in crate::cli) fn selection(&self) -> Selection {
+        Selection {
+            recipe: self.recipe.clone(),
+            band: self.band.clone(),
+            variant: self.variant.clone(),
+            workload: self.workload.clone(),
+            conc: self.conc,
+            selectors: self.paths.iter().filter_map(|path| split_selector(path)).collect(),
+        }
+    }
+
+    /// Reads the inputs, prints their errors and then what `command` makes of them. It may add errors of its own.
+    pub(in crate::cli) fn run(
+        &self,
+        command: impl FnOnce(&Inventory, &Selection, &mut Vec<Diagnostic>) -> Result<String, Refusal>,
+    ) -> Outcome {
+        let file = |path: &PathBuf| split_selector(path).map_or_else(|| path.clone(), |(file, _)| file);
+        let paths: Vec<PathBuf> = self.paths.iter().map(file).collect();
+        let mut sources = Sources::default();
+        let project = Project::open(&paths, &mut sources)?;
+        let options = Options { config: &project.config, target: self.srt_slurm };
+        let input = read(project.inputs(is_wanted)?, &Disk, &mut sources, options)?;
+        let inventory = Inventory::new(&input, &sources, options);
+        if inventory.is_empty() && inventory.errors.is_empty() {
+            return Err(no_recipes(&paths));
+        }
+        let mut errors = inventory.errors.clone();
+        let result = command(&inventory, &self.selection(), &mut errors);
+        terminal::diagnostics(&errors, &sources);
+        match result {
+            Ok(text) => {
+                terminal::print(&text).map(|()| if errors.is_empty() { Status::Success } else { Status::Findings })
+            }
+            // What was asked for may be missing only because of an error.
+            Err(Refusal::Call(message)) if inventory.losses().next().is_none() => Err(Failure::Message(message)),
+            Err(Refusal::Call(message) | Refusal::Point(message)) => {
+                terminal::note(&format!("error: {message}"));
+                Ok(Status::Findings)
+            }
+        }
+    }
+}
+
+/// Splits `FILE.yaml:SELECTOR`, unless a file has that whole name.
+pub(in crate::cli) fn split_selector(path: &Path) -> Option<(PathBuf, String)> {
+    let text = path.to_str().filter(|_| !path.exists())?;
+    let at = text.match_indices(':').map(|(at, _)| at).find(|at| disk::is_yaml(Path::new(&text[..*at])))?;
+    Some((text[..at].into(), text[at + 1..].into()))
+}
+
+pub(in crate::cli) fn is_wanted(path: &Path) -> bool {
+    disk::is_source(path) || disk::is_yaml(path)
+}
+
+pub(in crate::cli) fn no_recipes(paths: &[PathBuf]) -> Failure {
+    let paths: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
+    let place = if paths.is_empty() { "the current folder".into() } else { paths.join(" or ") };
+    Failure::Message(format!("there is no recipe in {place}, in source or in srt-slurm YAML"))
+}
+
+pub(in crate::cli) fn read(
+    inputs: Vec<project::Input>,
+    files: &dyn Files,
+    sources: &mut Sources,
+    options: Options,
+) -> Result<Input, Failure> {
+    let (source, yaml): (Vec<_>, Vec<_>) = inputs.into_iter().partition(|input| disk::is_source(&input.path));
+    let roots: Vec<Root> = source.into_iter().map(Root::from).collect();
+    let mut input = Input::of_source(&roots, files, sources)?;
+    let mut clusters = Clusters::default();
+    yaml.iter().try_for_each(|file| clusters.load_for(&file.path, sources))?;
+    let with_cluster = |file: project::Input| {
+        let (cluster, named) = (clusters.of(&file.path), file.named);
+        (file.into(), cluster, named)
+    };
+    input.add_yaml(yaml.into_iter().map(with_cluster).collect(), files, sources, options)?;
+    Ok(input)
+}

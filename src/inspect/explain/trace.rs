@@ -1,0 +1,410 @@
+//! One value at one point: what it is, the assignments behind it, and the names that those read.
+
+use indexmap::IndexSet;
+
+use super::name::{Name, Subject};
+use crate::deployment::RoleKind;
+use crate::engine::{self, Worker};
+use crate::eval::history::{Record, Verdict};
+use crate::expr::{Datum, Item, ReadOnly, Reference, Setting, Term, TermKind};
+use crate::inspect::View;
+use crate::inspect::inventory::Kind;
+use crate::inspect::outline::{Outline, words};
+use crate::inspect::shape::{RoleShape, Shape};
+use crate::inspect::values::{self, Stated, gathered};
+use crate::resolve::{Action, Assignment, Layer, Plan};
+use crate::source::Span;
+use crate::syntax::ast::DeclarationKind;
+use crate::value::Value;
+
+#[derive(Default)]
+pub(in crate::inspect) struct Trace {
+    /// `None` if it is unset, or has an error.
+    pub(super) value: Option<Value>,
+    pub(super) failed: bool,
+    /// How a value comes about that no assignment gives.
+    pub(super) derivation: Option<&'static str>,
+    /// The engine's flag that a typed setting stands for.
+    pub(super) flag: Option<String>,
+    /// The last first.
+    pub(in crate::inspect) steps: Vec<Step>,
+    pub(in crate::inspect) reads: IndexSet<Name>,
+}
+
+#[derive(Clone)]
+pub(in crate::inspect) struct Step {
+    pub(in crate::inspect) span: Span,
+    /// Such as "variant mtp of profile h200".
+    pub(super) layer: String,
+    pub(super) verdict: Verdict,
+    pub(super) value: Option<Value>,
+    pub(super) unsets: bool,
+    /// It won, or a later assignment reads it as `super`.
+    pub(in crate::inspect) counts: bool,
+    /// The `when` blocks around it, each with the result that it needs.
+    pub(in crate::inspect) conditions: Vec<(Span, bool)>,
+}
+
+impl Step {
+    fn won(span: Span, layer: &str, value: Option<Value>) -> Self {
+        Self {
+            span,
+            layer: layer.into(),
+            verdict: Verdict::Won,
+            value,
+            unsets: false,
+            counts: true,
+            conditions: Vec::new(),
+        }
+    }
+}
+
+/// `None` if the name means nothing here.
+pub(in crate::inspect) fn trace(view: &mut View, outline: &Outline, name: &Name) -> Option<Trace> {
+    let subject = name.subject(view, outline)?;
+    let mut tracer =
+        Tracer { view, outline, role: name.role.filter(|_| subject.is_per_role()), trace: Trace::default() };
+    match (&subject, tracer.view.row.is_source()) {
+        (Subject::Capacity, _) => tracer.capacity(),
+        (_, false) => tracer.in_yaml(&subject),
+        (Subject::Setting(setting, keys), _) => tracer.setting(&subject, *setting, keys),
+        (Subject::ReadOnly(name), _) => tracer.read_only(*name),
+        (Subject::Constant, _) => tracer.constant(name),
+        (Subject::Workers, _) => {
+            tracer.trace.value = tracer.stated(&subject).0;
+            tracer.derive("the topology counts the workers", &[&["topology"]]);
+        }
+    }
+    if matches!(&subject, Subject::Setting(setting, _) if setting.cap().is_some()) {
+        tracer.trace.flag = Some(subject.path(tracer.view)).filter(|path| path.len() > 1).map(|path| path.join("."));
+    }
+    Some(tracer.trace)
+}
+
+struct Tracer<'t, 'a> {
+    view: &'t mut View<'a>,
+    outline: &'t Outline,
+    role: Option<RoleKind>,
+    trace: Trace,
+}
+
+fn to_value(datum: Datum) -> Value {
+    Item::computed(datum, Span::default()).into_node().value
+}
+
+impl<'a> Tracer<'_, 'a> {
+    /// The value in the finished job, and its parts.
+    fn stated(&self, subject: &Subject) -> (Option<Value>, Vec<Stated>) {
+        let (found, depth) = subject.among(&self.view.values, self.role, self.view);
+        (gathered(&found, depth), found.into_iter().cloned().collect())
+    }
+
+    fn role_shape(&self) -> Option<RoleShape> {
+        let job = self.view.deployment()?;
+        Some(RoleShape::of(job, job.role(self.role?)?))
+    }
+
+    fn derive(&mut self, how: &'static str, inputs: &[&[&str]]) {
+        self.trace.derivation = Some(how);
+        for keys in inputs {
+            let is_per_role = Setting::named(keys[0]).is_some_and(Setting::is_per_role) || keys[0] == "workers";
+            self.trace.reads.insert(Name::of(self.role.filter(|_| is_per_role), keys));
+        }
+    }
+
+    fn read(&mut self, reference: &Reference) {
+        let Some((plan, point)) = &mut self.view.evaluation else { return };
+        let datum = point.read(reference, self.role, plan.recipe.span);
+        self.trace.failed = datum.is_err();
+        self.trace.value = datum.ok().flatten().map(to_value);
+    }
+
+    fn capacity(&mut self) {
+        let Some(job) = self.view.deployment() else { return self.trace.failed = true };
+        self.trace.value = Shape::of(job, Default::default(), Vec::new()).capacity().map(Value::Int);
+        self.role = job.running_roles().map(|role| role.kind).find(|kind| *kind != RoleKind::Prefill);
+        let how = "the decode or aggregated workers, times the requests that each runs at once";
+        self.derive(how, &[&["workers"], &["batch"], &["parallel"]]);
+    }
+
+    fn read_only(&mut self, name: ReadOnly) {
+        self.read(&Reference::ReadOnly(name));
+        match name {
+            ReadOnly::Isl | ReadOnly::Osl => self.derive("a fixed workload gives it", &[&["workload"]]),
+            ReadOnly::Eval => self.derive("it is true only in a harness script's accuracy job", &[]),
+            ReadOnly::Recipe | ReadOnly::Band | ReadOnly::Variant => self.derive("it is the declared name", &[]),
+            ReadOnly::Dram => {
+                self.role = self.view.deployment().and_then(|job| job.running_roles().next()).map(|role| role.kind);
+                let inputs: [&[&str]; 3] = [&["hardware", "dram-mib"], &["inferencex", "dram-utilization"], &["gpus"]];
+                self.derive("the first role's share of the node's host memory, in GB", &inputs);
+            }
+        }
+    }
+
+    fn constant(&mut self, name: &Name) {
+        let (inventory, Some((plan, _))) = (self.view.inventory, &self.view.evaluation) else { return };
+        let Some(constant) = self.outline.constant(&name.keys[0], name.read_at, plan, inventory.sources) else {
+            return;
+        };
+        self.trace.value = constant.value(plan, inventory).map(to_value);
+        self.trace.failed = self.trace.value.is_none();
+        let layer = if constant.binding.is_some() { "a loop" } else { "a constant" };
+        self.trace.steps.push(Step::won(constant.span, layer, self.trace.value.clone()));
+        self.read_constants(constant.expression);
+    }
+
+    fn setting(&mut self, subject: &Subject, setting: Setting, keys: &[crate::value::Text]) {
+        let Some((plan, point)) = &mut self.view.evaluation else { return };
+        let (plan, records) = (*plan, point.history(setting, keys, self.role));
+        let listed = records.iter().find(|record| record.verdict == Verdict::Won).and_then(|it| it.datum.clone());
+        self.add_records(plan, records);
+        match setting {
+            // Read as a name, it would be the current point.
+            Setting::Conc => self.trace.value = listed.map(to_value),
+            _ => self.read(&Reference::Setting { setting, role: None, keys: keys.to_vec() }),
+        }
+        let (built, parts) = self.stated(subject);
+        let is_assigned = self.trace.steps.iter().any(|step| step.verdict == Verdict::Won && !step.unsets);
+        match setting {
+            Setting::Parallel | Setting::Speculative if keys.is_empty() => self.describe_group(setting),
+            Setting::Model | Setting::Hardware => self.fact(setting, keys),
+            Setting::Flags | Setting::Env | Setting::Srt => self.add_implied(plan, setting, built, &parts),
+            _ if is_assigned => {}
+            _ => self.unassigned(setting, built),
+        }
+    }
+
+    fn unassigned(&mut self, setting: Setting, built: Option<Value>) {
+        let job = self.view.job.as_ref();
+        let (value, how, inputs): (_, _, &[&[&str]]) = match setting {
+            Setting::Nodes => (
+                built,
+                "the fewest whole nodes that hold the role's workers",
+                &[&["topology"], &["gpus"], &["hardware", "gpus-per-node"]],
+            ),
+            Setting::Gpus => (None, "the GPUs that the worker's parallelism needs", &[&["parallel"]]),
+            Setting::EngineVersion => (None, "it is read from the image's tag", &[&["image"]]),
+            Setting::Name => (built, "the stem of the YAML file's name", &[&["file"]]),
+            Setting::File => (
+                job.and_then(|job| job.file.file_stem()).map(|stem| stem.to_string_lossy().as_ref().into()),
+                "the names of the recipe, the band, the workload, the concurrency and the variant",
+                &[],
+            ),
+            Setting::SrtVersion => (
+                job.map(|job| job.deployment.target.to_string().as_str().into()),
+                "`--srt-slurm`, else recipec.toml, else 2",
+                &[],
+            ),
+            _ => return,
+        };
+        self.trace.value = self.trace.value.take().or(value);
+        self.derive(how, inputs);
+    }
+
+    /// Raw flags may have replaced a part of the setting, so its value is read back from the final flags.
+    fn describe_group(&mut self, setting: Setting) {
+        let Some(shape) = self.role_shape() else { return };
+        let text = if setting == Setting::Parallel { shape.parallel() } else { shape.speculative() };
+        self.trace.value = Some(text.as_deref().unwrap_or("none").into());
+    }
+
+    /// A field that no recipe assigns comes from the declaration, or else from the catalog.
+    fn fact(&mut self, setting: Setting, keys: &[crate::value::Text]) {
+        let (Some(key), Some(job)) = (keys.first(), self.view.deployment()) else { return };
+        let stated = match setting {
+            Setting::Model => job.model.as_ref().map(|model| &model.stated),
+            _ => job.hardware.as_ref().map(|hardware| &hardware.stated),
+        };
+        match stated.and_then(|map| map.entry(key)) {
+            Some(entry) => {
+                if let Some(layer) = self.outline.facts_around(entry.key_span) {
+                    let step = Step::won(entry.key_span.to(entry.node.span), layer, Some(entry.node.value.clone()));
+                    let expression = entry.node.span;
+                    self.trace.steps.insert(0, step);
+                    self.read_constants(expression);
+                }
+            }
+            None if self.trace.value.is_some() => self.trace.derivation = Some("the catalog gives it"),
+            None => {}
+        }
+    }
+
+    /// Adds the settings that put a value into the job without assigning it, such as `workload` or a pinned length.
+    fn add_implied(&mut self, plan: &Plan<'a>, setting: Setting, built: Option<Value>, parts: &[Stated]) {
+        let is_map = matches!(built, Some(Value::Map(_)));
+        let mut is_implied = false;
+        for part in parts {
+            if self.trace.steps.iter().any(|step| step.counts && step.span.contains(part.span)) {
+                continue;
+            }
+            let holder = plan.assignments_backwards().find(|(_, assignment)| assignment.span.contains(part.span));
+            let value = Some(part.value.clone()).filter(|_| !is_map);
+            let step = match (holder, self.outline.facts_around(part.span)) {
+                (Some((layer, it)), _)
+                    if it.setting == Setting::Speculative || setting == Setting::Srt && it.setting != Setting::Let =>
+                {
+                    self.read_assignment(it);
+                    Step::won(it.span, &self.layer_label(layer), value)
+                }
+                (None, Some(layer)) if setting == Setting::Srt => Step::won(part.span, layer, value),
+                _ => continue,
+            };
+            for earlier in self.trace.steps.iter_mut().filter(|earlier| !is_map && earlier.verdict == Verdict::Won) {
+                (earlier.verdict, earlier.counts) = (Verdict::Replaced, false);
+            }
+            self.trace.steps.insert(0, step);
+            is_implied = true;
+        }
+        if built.is_some() && (is_implied || is_map || self.trace.value.is_none()) {
+            self.trace.steps.iter_mut().filter(|step| step.counts && step.unsets && !is_map).for_each(|step| {
+                (step.value, step.unsets) = (built.clone(), false);
+            });
+            self.trace.value = built;
+        }
+    }
+
+    fn add_records(&mut self, plan: &Plan<'a>, records: Vec<Record>) {
+        let mut wants_super = false;
+        for Record { assignment, verdict, datum, unsets, .. } in records {
+            let counts = verdict == Verdict::Won || verdict == Verdict::Replaced && wants_super;
+            if counts {
+                wants_super = self.read_assignment(assignment);
+            }
+            if counts || verdict != Verdict::Replaced {
+                assignment.scope.conditions.iter().for_each(|(condition, _)| drop(self.read_term(condition)));
+            }
+            let layer = plan
+                .layers
+                .iter()
+                .rfind(|layer| layer.body.assignments.as_ptr_range().contains(&std::ptr::from_ref(assignment)));
+            self.trace.steps.push(Step {
+                span: assignment.span,
+                layer: layer.map(|layer| self.layer_label(layer)).unwrap_or_default(),
+                verdict,
+                value: datum.map(to_value),
+                unsets,
+                counts,
+                conditions: assignment.scope.conditions.iter().map(|(term, needed)| (term.span, *needed)).collect(),
+            });
+        }
+    }
+
+    /// Notes the names that an assignment reads, and says whether `super` is one.
+    fn read_assignment(&mut self, assignment: &Assignment) -> bool {
+        matches!(&assignment.action, Action::Set { value, .. } if self.read_term(value))
+    }
+
+    fn read_term(&mut self, term: &Term) -> bool {
+        let mut reads_super = false;
+        let mut pending = vec![term];
+        while let Some(term) = pending.pop() {
+            let start = pending.len();
+            match &term.kind {
+                TermKind::Read(reference) => match Name::of_reference(reference, self.role) {
+                    Some(name) => drop(self.trace.reads.insert(name)),
+                    None => reads_super = true,
+                },
+                TermKind::Has(inner) | TermKind::Field(inner, _) | TermKind::Negate(inner) | TermKind::Not(inner) => {
+                    pending.push(inner)
+                }
+                TermKind::Text(terms) | TermKind::List(terms) => pending.extend(terms),
+                TermKind::Map(entries) => pending.extend(entries.iter().map(|(_, term)| term)),
+                TermKind::Index(left, right) | TermKind::Binary(_, left, right) => pending.extend([&**left, &**right]),
+                TermKind::If(condition, then, otherwise) => pending.extend([&**condition, &**then, &**otherwise]),
+                TermKind::Call(_, arguments) => pending.extend(arguments.iter().flatten()),
+                TermKind::Constant(_) | TermKind::Binding(_) | TermKind::Unknown(_) | TermKind::Failed => {}
+            }
+            pending[start..].reverse();
+        }
+        self.read_constants(term.span);
+        reads_super
+    }
+
+    fn read_constants(&mut self, expression: Span) {
+        let (sources, Some((plan, _))) = (self.view.inventory.sources, &self.view.evaluation) else { return };
+        for word in words(sources.text(expression)) {
+            if let Some(constant) = self.outline.constant(word, Some(expression), plan, sources) {
+                // Every read of one constant gets the same place, so that it is listed once.
+                let read_at = constant.binding.map_or(constant.span, |(body, _)| body);
+                self.trace.reads.insert(Name { read_at: Some(read_at), ..Name::of(None, &[word]) });
+            }
+        }
+    }
+
+    fn layer_label(&self, layer: &Layer) -> String {
+        let own = |layer: &Layer| format!("{} {}", layer.kind.keyword(), layer.name);
+        let is_nested = matches!(layer.kind, DeclarationKind::Band | DeclarationKind::Variant);
+        let layers = self.view.evaluation.iter().flat_map(|(plan, _)| &plan.layers);
+        let around =
+            layers.filter(|it| is_nested && it.body.span != layer.body.span && it.body.span.contains(layer.body.span));
+        let mut around: Vec<&Layer> = around.copied().collect();
+        around.sort_by_key(|it| std::cmp::Reverse(it.body.span.start));
+        // The recipe's own name is in the point's label, and would split what its siblings share.
+        around.retain(|it| it.kind != DeclarationKind::Recipe || it.bindings.is_empty());
+        [layer].into_iter().chain(around).map(own).collect::<Vec<_>>().join(" of ")
+    }
+
+    /// In YAML a value has one line, and in an override file also the line of the `base` that it replaced.
+    fn in_yaml(&mut self, subject: &Subject) {
+        let Kind::Yaml { variant, base, .. } = &self.view.row.kind else { return };
+        let job = &variant.deployment;
+        let line = |part: &Stated| match part.key_span.file == part.span.file && part.key_span.start <= part.span.start
+        {
+            true if !self.view.inventory.sources.text(part.key_span.to(part.span)).contains('\n') => {
+                part.key_span.to(part.span)
+            }
+            _ => part.span,
+        };
+        let of_base = base.map(|base| values::of(base, &Default::default())).unwrap_or_default();
+        let (value, parts) = self.stated(subject);
+        let (inherited, _) = subject.among(&of_base, self.role, self.view);
+        let mut steps = Vec::new();
+        for part in &parts {
+            let is_inherited = inherited.iter().any(|old| old.span == part.span);
+            let layer = if is_inherited {
+                "base"
+            } else if base.is_some() {
+                variant.key()
+            } else {
+                ""
+            };
+            steps.push(Step::won(line(part), layer, Some(part.value.clone())));
+        }
+        for old in inherited.iter().filter(|old| parts.iter().all(|part| part.span != old.span)) {
+            let step = Step::won(line(old), "base", Some(old.value.clone()));
+            steps.push(Step { verdict: Verdict::Replaced, counts: false, ..step });
+        }
+        steps.dedup_by_key(|step| step.span);
+        (self.trace.value, self.trace.steps) = (value, steps);
+        match subject {
+            Subject::Setting(setting @ (Setting::Parallel | Setting::Speculative), keys) => {
+                let Some((kind, role)) = job.engine.zip(self.role.and_then(|role| job.role(role))) else { return };
+                let worker = Worker::new(engine::of(kind), job, role);
+                let is_parallel = *setting == Setting::Parallel;
+                let slots =
+                    if is_parallel { worker.engine.parallel_slots() } else { worker.engine.speculative_slots() };
+                let stated = slots.iter().filter(|path| worker.flags.at(path).is_some());
+                self.trace.reads.extend(stated.map(|path| Name::of(self.role, &[&["flags"], *path].concat())));
+                self.trace.derivation = Some("it is read from the flags");
+                match keys.first() {
+                    None => self.describe_group(*setting),
+                    Some(key) => {
+                        let shape = RoleShape::of(job, role).to_json();
+                        let part = shape[setting.name()].get(key.replace('-', "_")).filter(|part| !part.is_null());
+                        self.trace.value = part.map(|part| crate::value::Node::from_serde(part, job.span).value);
+                    }
+                }
+            }
+            Subject::Setting(Setting::Topology, _) => {
+                self.trace.value = Some(Shape::of(job, Default::default(), Vec::new()).topology().as_str().into());
+                self.trace.derivation = Some("it counts the workers");
+                self.trace.reads.extend(job.running_roles().map(|role| Name::of(Some(role.kind), &["workers"])));
+            }
+            Subject::Setting(Setting::Workload, _) => {
+                self.trace.value = self.view.row.workload.map(|workload| workload.to_string().as_str().into());
+                self.derive("it is the benchmark's two lengths", &[&["isl"], &["osl"]]);
+            }
+            _ => {}
+        }
+    }
+}

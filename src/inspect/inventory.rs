@@ -1,0 +1,231 @@
+//! The rows of the matrix: each band at each workload, and each job of a YAML file.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::input::{Input, YamlFile, loses_values};
+use super::shape::Shape;
+use crate::compile::Options;
+use crate::deployment::Deployment;
+use crate::diagnostic::Diagnostic;
+use crate::expr::Workload;
+use crate::matrix::{self, Band, Family, Outcome, Skipped};
+use crate::resolve::{Layer, Plan};
+use crate::source::{Sources, Span, normalize};
+use crate::srt::job::integer;
+use crate::srt::{FileKind, Variant};
+use crate::value::Text;
+
+pub(crate) struct Inventory<'p> {
+    pub(super) input: &'p Input,
+    pub(super) sources: &'p Sources,
+    pub(super) options: Options<'p>,
+    pub(super) rows: Vec<Row<'p>>,
+    /// Warnings are left to `check`.
+    pub(crate) errors: Vec<Diagnostic>,
+}
+
+pub(crate) struct Row<'p> {
+    pub(super) kind: Kind<'p>,
+    /// Its file as the user would spell it, and relative to the project.
+    pub(super) path: PathBuf,
+    pub(super) relative: &'p Path,
+    /// The name of the band or the recipe, or the start of the YAML job.
+    pub(super) span: Span,
+    /// In YAML, the file's name.
+    pub(super) recipe: Text,
+    pub(super) band: Option<Text>,
+    /// In YAML, the selector of an override or the parameters of a sweep point.
+    pub(super) variant: Option<Text>,
+    pub(super) workload: Option<Workload>,
+    /// The recipe has other workloads, so this one is part of the row's name.
+    pub(super) names_workload: bool,
+    /// The listed concurrencies that are not skipped.
+    pub(super) points: Vec<i64>,
+    pub(super) skipped: Vec<Skipped>,
+    /// One for all points, or one for each. None if every point is skipped or fails.
+    pub(super) jobs: Vec<Shape>,
+    /// The ranges of `CONC` that the launch script starts.
+    pub(super) launched: Vec<(i64, i64)>,
+}
+
+pub(super) enum Kind<'p> {
+    Source(Arc<Plan<'p>>),
+    Yaml {
+        variant: &'p Variant,
+        /// The `base` that an override changes.
+        base: Option<&'p Deployment>,
+        /// It is a `base` that runs only when it is selected.
+        is_hidden: bool,
+    },
+}
+
+impl<'p> Inventory<'p> {
+    pub(crate) fn new(input: &'p Input, sources: &'p Sources, options: Options<'p>) -> Self {
+        let program = &input.program;
+        let mut errors = input.source_diagnostics.clone();
+        let families = matrix::expand(program, options, &mut errors, Summary::of);
+        errors.retain(Diagnostic::is_error);
+        errors.extend(input.yaml_errors.iter().cloned());
+
+        // No family at all may mean that there are too many to plan.
+        let recipes = program.recipes.iter().filter(|_| !families.is_empty());
+        let planned = recipes.flat_map(|recipe| program.families(*recipe, &mut Vec::new()));
+        let plans: HashMap<_, _> = planned
+            .flat_map(|family| family.plans)
+            .map(|plan| (plan_key(plan.recipe, plan.variant, plan.band), Arc::new(plan)))
+            .collect();
+        let mut rows: Vec<Row> = families.into_iter().flat_map(|family| family.rows(&plans, sources)).collect();
+        mark_workloads(&mut rows);
+        rows.extend(input.yaml.iter().flat_map(|file| yaml_rows(file, sources)));
+        Self { input, sources, options, rows, errors }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// The errors that leave jobs or values missing.
+    pub(crate) fn losses(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.errors.iter().filter(|fault| {
+            let path = &self.sources.file(fault.span.file).path;
+            match self.input.source_files.binary_search(&fault.span.file) {
+                Ok(_) => loses_values(fault),
+                Err(_) => self.input.broken_yaml.contains(&normalize(path)),
+            }
+        })
+    }
+}
+
+type PlanKey = [Option<*const Layer>; 3];
+
+fn plan_key(recipe: &Layer, variant: Option<&Layer>, band: Option<&Layer>) -> PlanKey {
+    [Some(recipe), variant, band].map(|layer| layer.map(std::ptr::from_ref))
+}
+
+/// A family without its deployments, which would fill the memory in a large run.
+struct Summary<'p> {
+    family: Family<'p>,
+    bands: Vec<(Vec<Shape>, Vec<(i64, i64)>)>,
+}
+
+impl<'p> Summary<'p> {
+    fn of(mut family: Family<'p>) -> Self {
+        let summarize = |band: &mut Band| {
+            let jobs = std::mem::take(&mut band.jobs);
+            let runs = std::mem::take(&mut band.segments).into_iter();
+            let runs = runs.filter(|segment| matches!(segment.outcome, Outcome::Run { .. }));
+            band.accuracy_segments.clear();
+            let folder = family.source.parent().unwrap_or(Path::new(""));
+            let shape = |job: &Arc<matrix::Job>| Shape::of(&job.deployment, folder.join(&job.file), job.points.clone());
+            (jobs.iter().map(shape).collect(), runs.filter_map(|segment| segment.range).collect())
+        };
+        Self { bands: family.bands.iter_mut().map(summarize).collect(), family }
+    }
+
+    fn rows(self, plans: &HashMap<PlanKey, Arc<Plan<'p>>>, sources: &Sources) -> Vec<Row<'p>> {
+        let Family { recipe, variant, source, bands, .. } = self.family;
+        let row = |(band, (jobs, launched)): (Band<'p>, _)| {
+            Some(Row {
+                kind: Kind::Source(plans.get(&plan_key(recipe, variant, band.layer))?.clone()),
+                path: normalize(&sources.file(recipe.span.file).path),
+                relative: source,
+                span: band.layer.unwrap_or(recipe).span,
+                recipe: recipe.name.clone(),
+                band: band.layer.map(|band| band.name.clone()),
+                variant: variant.map(|variant| variant.name.clone()),
+                workload: band.workload,
+                names_workload: false,
+                points: band.points,
+                skipped: band.skipped,
+                jobs,
+                launched,
+            })
+        };
+        bands.into_iter().zip(self.bands).filter_map(row).collect()
+    }
+}
+
+fn mark_workloads(rows: &mut [Row]) {
+    for rows in rows.chunk_by_mut(|a, b| a.is_same_recipe(b)) {
+        let differ = rows.iter().any(|row| row.workload != rows[0].workload);
+        rows.iter_mut().for_each(|row| row.names_workload = differ);
+    }
+}
+
+fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
+    let (recipe, path) = (&file.recipe, normalize(&sources.file(file.id).path));
+    let row = |variant: &'p Variant, is_base: bool| {
+        let job = &variant.deployment;
+        let points = job.concurrencies().and_then(|(_, values)| values).unwrap_or_default();
+        let lengths = job.isl().and_then(|isl| integer(isl)).zip(job.osl().and_then(|osl| integer(osl)));
+        let base = recipe.base.as_ref().filter(|_| !is_base).map(|base| &base.deployment);
+        Row {
+            kind: Kind::Yaml { variant, base, is_hidden: is_base && !recipe.variants.is_empty() },
+            path: path.clone(),
+            relative: &file.relative,
+            span: job.span,
+            recipe: path.file_name().unwrap_or_default().to_string_lossy().into(),
+            band: None,
+            variant: (recipe.kind != FileKind::Plain).then(|| variant.selector.as_str().into()),
+            workload: lengths.map(|(isl, osl)| Workload::Fixed { isl, osl }),
+            names_workload: false,
+            jobs: vec![Shape::of(job, file.relative.clone(), points.clone())],
+            points,
+            skipped: Vec::new(),
+            launched: Vec::new(),
+        }
+    };
+    recipe.variants.iter().map(|it| row(it, false)).chain(recipe.base.iter().map(|it| row(it, true))).collect()
+}
+
+impl Row<'_> {
+    pub(super) fn is_source(&self) -> bool {
+        matches!(self.kind, Kind::Source(_))
+    }
+
+    pub(super) fn is_hidden(&self) -> bool {
+        matches!(self.kind, Kind::Yaml { is_hidden: true, .. })
+    }
+
+    pub(super) fn is_same_recipe(&self, other: &Row) -> bool {
+        self.recipe == other.recipe && self.path == other.path
+    }
+
+    /// The skipped points as well.
+    pub(super) fn listed(&self) -> impl Iterator<Item = i64> + Clone {
+        self.points.iter().copied().chain(self.skipped.iter().filter_map(|point| point.conc))
+    }
+
+    /// The lowest and the highest listed point.
+    pub(super) fn range(&self) -> Option<(i64, i64)> {
+        self.listed().min().zip(self.listed().max())
+    }
+
+    /// As diagnostics name a job: `bs64 (band low, variant mtp)`, or `job.yaml:override_a`.
+    pub(super) fn label(&self, details: &[String]) -> String {
+        let (name, variant) = match (&self.variant, self.is_source()) {
+            (variant, true) => (self.recipe.to_string(), variant.as_ref().map(|variant| format!("variant {variant}"))),
+            (Some(selector), false) => (format!("{}:{selector}", self.path.display()), None),
+            (None, false) => (self.path.display().to_string(), None),
+        };
+        let band = self.band.as_ref().map(|band| format!("band {band}"));
+        let workload = self.workload.filter(|_| self.names_workload).map(|workload| workload.to_string());
+        let details: Vec<String> = [band, variant, workload].into_iter().flatten().chain(details.to_vec()).collect();
+        if details.is_empty() { name } else { format!("{name} ({})", details.join(", ")) }
+    }
+
+    /// What names the row in every JSON output.
+    pub(super) fn to_json(&self, sources: &Sources) -> serde_json::Value {
+        serde_json::json!({
+            "file": self.path.display().to_string(),
+            "line": sources.file(self.span.file).line(self.span.start as usize),
+            "recipe": self.recipe,
+            "band": self.band,
+            "variant": self.variant,
+            "workload": self.workload.map(|workload| workload.to_string()),
+        })
+    }
+}

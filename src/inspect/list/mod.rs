@@ -1,0 +1,140 @@
+//! The matrix: a table of the rows, and each recipe's points on a logarithmic axis.
+
+mod axis;
+
+use std::path::Path;
+
+use serde_json::json;
+
+use self::axis::Curve;
+use super::inventory::{Inventory, Row};
+use super::shape::Shape;
+use super::text::{Table, joined, place_json, pretty, wrapped};
+use crate::report::counted;
+use crate::source::{Sources, printable};
+
+const HEADINGS: [&str; 10] =
+    ["recipe", "variant", "workload", "topology", "parallel", "spec", "GPUs", "nodes", "capacity", "concurrencies"];
+const NUMBERS: &[usize] = &[6, 7, 8];
+/// A longer name gets a line of its own, which leaves room for the concurrencies.
+const WIDEST_CELL: usize = 32;
+
+pub(crate) fn human(inventory: &Inventory, rows: &[&Row]) -> String {
+    let (mut out, mut gaps) = (String::new(), 0);
+    let mut rows = rows.to_vec();
+    rows.sort_by(|a, b| section(a).cmp(section(b)));
+    for rows in rows.chunk_by(|a, b| section(a) == section(b)) {
+        let title = if rows[0].is_source() { section(rows[0]).to_owned() } else { section(rows[0]).join("") };
+        let title = if title.as_os_str().is_empty() { "./".into() } else { title.display().to_string() };
+        out += &format!("{}\n", printable(&title));
+        table(rows, inventory.sources).write(2, &mut out);
+        let curves = axis::curves(rows);
+        gaps += curves.iter().map(|curve| curve.gaps().count()).sum::<usize>();
+        axis::draw(&curves, &mut out);
+        out.push('\n');
+    }
+    let total = |count: fn(&Row) -> usize| rows.iter().map(|row| count(row)).sum::<usize>();
+    let skipped = total(|row| row.skipped.len());
+    let parts = [
+        Some(counted(total(|row| row.jobs.len()), "job")),
+        Some(counted(total(|row| row.points.len()), "point")),
+        (skipped > 0).then(|| format!("{skipped} skipped (x)")),
+        (gaps > 0).then(|| format!("{} (...) of more than {} times", counted(gaps, "gap"), axis::WIDEST_STEP)),
+    ];
+    out + &parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + "\n"
+}
+
+/// A source file, or a folder of YAML.
+fn section<'a>(row: &'a Row) -> &'a Path {
+    if row.is_source() { &row.path } else { row.path.parent().unwrap_or(&row.path) }
+}
+
+fn table(rows: &[&Row], sources: &Sources) -> Table {
+    let mut lines: Vec<Result<Vec<String>, String>> = Vec::new();
+    for recipe in rows.chunk_by(|a, b| a.is_same_recipe(b)) {
+        let has_parts = recipe.iter().any(|row| part(row).is_some());
+        if has_parts {
+            lines.push(Err(recipe[0].recipe.to_string()));
+        }
+        for row in recipe {
+            let name = if has_parts { format!("  {}", part(row).unwrap_or("-")) } else { row.recipe.to_string() };
+            let variant = row.variant.as_deref().filter(|_| row.is_source()).unwrap_or_default().to_owned();
+            let named = [name, variant, row.workload.map(|workload| workload.to_string()).unwrap_or_default()];
+            let mut sizes: Vec<Vec<String>> = row.jobs.chunk_by(is_same_size).map(size).collect();
+            if sizes.is_empty() {
+                sizes.push(Vec::new());
+            }
+            lines.extend(sizes.into_iter().map(|size| Ok([&named[..], &size].concat())));
+            lines.extend(notes(row, sources).into_iter().map(Err));
+        }
+    }
+    let is_used = |at: usize| lines.iter().flatten().any(|cells| cells.get(at).is_some_and(|cell| !cell.is_empty()));
+    let mut headings: Vec<&str> = (0..HEADINGS.len()).map(|at| if is_used(at) { HEADINGS[at] } else { "" }).collect();
+    headings[0] = match (rows[0].is_source(), rows.iter().any(|row| part(row).is_some())) {
+        (true, true) => "recipe, band",
+        (true, false) => "recipe",
+        (false, true) => "file, variant",
+        (false, false) => "file",
+    };
+    let mut table = Table::new(NUMBERS, WIDEST_CELL);
+    table.row(headings);
+    for line in &lines {
+        match line {
+            Ok(cells) => table.row(cells),
+            Err(text) => text.lines().for_each(|line| table.line(line)),
+        }
+    }
+    table
+}
+
+/// What stands under the name of a recipe or a file.
+fn part<'a>(row: &'a Row) -> Option<&'a str> {
+    if row.is_source() { row.band.as_deref() } else { row.variant.as_deref() }
+}
+
+/// The jobs of a band's points share a line unless their workers differ.
+fn is_same_size(a: &Shape, b: &Shape) -> bool {
+    let size = |job: &Shape| (job.gpus, job.nodes, job.topology(), job.parallel(), job.speculative());
+    size(a) == size(b)
+}
+
+fn size(jobs: &[Shape]) -> Vec<String> {
+    let capacities = || jobs.iter().filter_map(Shape::capacity);
+    let capacity = match capacities().min().zip(capacities().max()) {
+        Some((least, most)) if least < most => format!("{least}-{most}"),
+        Some((only, _)) => only.to_string(),
+        None => "-".into(),
+    };
+    let points: Vec<String> = jobs.iter().flat_map(|job| &job.points).map(i64::to_string).collect();
+    let job = &jobs[0];
+    let (gpus, nodes) = (job.gpus.to_string(), job.nodes.to_string());
+    vec![job.topology(), job.parallel(), job.speculative().unwrap_or_default(), gpus, nodes, capacity, points.join(" ")]
+}
+
+fn notes(row: &Row, sources: &Sources) -> Vec<String> {
+    let mut notes = Vec::new();
+    for skipped in row.skipped.chunk_by(|a, b| a.reason == b.reason) {
+        let points: String = skipped.iter().filter_map(|point| point.conc).map(|conc| format!(" {conc}")).collect();
+        let note = format!("skipped{points}: {} ({})", skipped[0].reason, sources.place(skipped[0].span));
+        notes.push(format!("    {}", wrapped(note.split(' '), 6)));
+    }
+    if row.jobs.is_empty() && (row.skipped.is_empty() || !row.points.is_empty()) {
+        notes.push("    it has an error, and gives no job".into());
+    }
+    notes
+}
+
+pub(crate) fn json(inventory: &Inventory, rows: &[&Row]) -> String {
+    let sources = inventory.sources;
+    let row = |row: &&Row| {
+        let skipped = row
+            .skipped
+            .iter()
+            .map(|point| joined(json!({"conc": point.conc, "reason": point.reason}), place_json(point.span, sources)));
+        let jobs: Vec<_> = row.jobs.iter().map(Shape::to_json).collect();
+        let rest = json!({"concurrencies": row.points, "skipped": skipped.collect::<Vec<_>>(), "jobs": jobs});
+        joined(row.to_json(sources), rest)
+    };
+    let curves: Vec<_> = axis::curves(rows).iter().map(Curve::to_json).collect();
+    pretty(&json!({"rows": rows.iter().map(row).collect::<Vec<_>>(), "curves": curves}))
+}

@@ -1,0 +1,216 @@
+//! Narrows the matrix by recipe, band, variant, workload and concurrency, and says what the choices are.
+
+use std::path::PathBuf;
+
+use indexmap::IndexSet;
+
+use super::inventory::{Inventory, Kind, Row};
+use super::text::abridged;
+use crate::expr::{self, Datum};
+use crate::source::normalize;
+use crate::suggest;
+
+/// A message names this many choices.
+const CHOICES_NAMED: usize = 30;
+/// Stands for the recipe itself, without a variant.
+const NO_VARIANT: &str = "none";
+
+#[derive(Default)]
+pub(crate) struct Selection {
+    pub(crate) recipe: Option<String>,
+    pub(crate) band: Option<String>,
+    pub(crate) variant: Option<String>,
+    pub(crate) workload: Option<String>,
+    pub(crate) conc: Option<i64>,
+    /// Each `FILE:SELECTOR`.
+    pub(crate) selectors: Vec<(PathBuf, String)>,
+}
+
+pub(crate) enum Refusal {
+    /// The call names something that is not there, or too little.
+    Call(String),
+    /// The recipe gives no job at this point.
+    Point(String),
+}
+
+impl Selection {
+    pub(crate) fn is_empty(&self) -> bool {
+        [&self.recipe, &self.band, &self.variant, &self.workload].iter().all(|name| name.is_none())
+            && self.conc.is_none()
+    }
+
+    /// The rows that fit. There is at least one, unless the inventory is empty.
+    pub(crate) fn rows<'a, 'p>(&self, inventory: &'a Inventory<'p>) -> Result<Vec<&'a Row<'p>>, Refusal> {
+        let mut rows: Vec<&Row> = inventory.rows.iter().collect();
+        if rows.is_empty() {
+            return Ok(rows);
+        }
+        let mut selected = vec![false; rows.len()];
+        for (path, selector) in &self.selectors {
+            let path = normalize(path);
+            let of_file: Vec<&Row> = rows.iter().copied().filter(|row| row.path == path).collect();
+            if !of_file.is_empty() {
+                narrow(of_file, "variant", selector, variant_name, |row| has_variant(row, selector))?;
+            }
+            rows.iter().zip(&mut selected).for_each(|(row, it)| *it |= row.path == path && has_variant(row, selector));
+        }
+        let has_selector = |row: &Row| self.selectors.iter().any(|(path, _)| normalize(path) == row.path);
+        let is_wanted = |row: &Row| !has_selector(row) && (!row.is_hidden() || self.variant.as_deref() == Some("base"));
+        rows = rows.into_iter().zip(selected).filter(|(row, it)| *it || is_wanted(row)).map(|(row, _)| row).collect();
+
+        if let Some(name) = &self.recipe {
+            let is_exact = rows.iter().any(|row| row.recipe == name);
+            let fits = |row: &Row| if is_exact { row.recipe == name } else { is_also_called(row, name) };
+            rows = narrow(rows, "recipe", name, |row| Some(row.recipe.to_string()), fits)?;
+        }
+        if let Some(name) = &self.variant {
+            rows = narrow(rows, "variant", name, variant_name, |row| has_variant(row, name))?;
+        }
+        if let Some(name) = &self.band {
+            rows = narrow(rows, "band", name, band_name, |row| row.band.as_deref() == Some(name))?;
+        }
+        if let Some(name) = &self.workload {
+            let named = if let Some(Datum::Workload(workload)) = expr::built_in(name) { Some(workload) } else { None };
+            let fits = |row: &Row| row.workload.is_some_and(|it| Some(it) == named || it.to_string() == *name);
+            rows = narrow(rows, "workload", name, workload_name, fits)?;
+        }
+        match self.conc {
+            Some(conc) if !rows.is_empty() => at_conc(rows, conc),
+            _ => Ok(rows),
+        }
+    }
+
+    /// The one row that fits, and the concurrency at which to compute it.
+    pub(super) fn one<'a, 'p>(&self, inventory: &'a Inventory<'p>) -> Result<(&'a Row<'p>, Option<i64>), Refusal> {
+        let mut rows = self.rows(inventory)?;
+        let is_one_recipe = rows.iter().all(|row| row.is_same_recipe(rows[0]));
+        if is_one_recipe && self.variant.is_none() && rows.iter().any(|row| row.variant.is_none()) {
+            rows.retain(|row| row.variant.is_none());
+        }
+        match rows.as_slice() {
+            [] => Err(Refusal::Point("there is no job to show".into())),
+            [row] if self.conc.is_none() && row.jobs.len() > 1 => Err(Refusal::Call(format!(
+                "{} has a job for each concurrency: choose one with `--conc`, out of {}",
+                row.label(&[]),
+                abridged(&row.points, CHOICES_NAMED, ", ")
+            ))),
+            [row] => Ok((row, self.conc.or(row.points.first().copied()))),
+            many => Err(ambiguous(many, self.conc.is_none())),
+        }
+    }
+}
+
+fn variant_name(row: &Row) -> Option<String> {
+    row.variant.as_deref().or(row.is_source().then_some(NO_VARIANT)).map(str::to_owned)
+}
+
+fn band_name(row: &Row) -> Option<String> {
+    row.band.as_deref().map(str::to_owned)
+}
+
+fn workload_name(row: &Row) -> Option<String> {
+    row.workload.map(|workload| workload.to_string())
+}
+
+/// The names that a user meets in the output: a launch script's, a YAML file's and a job's.
+fn is_also_called(row: &Row, name: &str) -> bool {
+    let is_family = row.variant.as_ref().is_some_and(|variant| name == format!("{}-{variant}", row.recipe));
+    let is_file = |file: &PathBuf| file.ends_with(name) || file.with_extension("").ends_with(name);
+    is_family || !name.is_empty() && row.jobs.iter().any(|job| is_file(&job.file) || job.name.as_deref() == Some(name))
+}
+
+fn has_variant(row: &Row, wanted: &str) -> bool {
+    let Some(name) = &row.variant else { return wanted == NO_VARIANT || wanted.is_empty() };
+    let Kind::Yaml { variant, is_hidden, .. } = &row.kind else { return name == wanted };
+    let is_short = |full: &str| full.split_once("override_").is_some_and(|(_, short)| short == wanted);
+    let is_pattern = || {
+        let glob = wanted.contains(['*', '?']).then(|| globset::Glob::new(wanted).ok()).flatten();
+        !is_hidden && glob.is_some_and(|glob| glob.compile_matcher().is_match(variant.key()))
+    };
+    let has_parameters = || wanted.split(',').all(|pair| name.split(',').any(|own| own.trim() == pair.trim()));
+    [name.as_str(), variant.key()].into_iter().any(|full| full == wanted || is_short(full))
+        || is_pattern()
+        || has_parameters()
+}
+
+fn choices(rows: &[&Row], name_of: impl Fn(&Row) -> Option<String>) -> Vec<String> {
+    rows.iter().filter_map(|row| name_of(row)).collect::<IndexSet<_>>().into_iter().collect()
+}
+
+fn listing(names: &[String]) -> String {
+    let quoted: Vec<String> = names.iter().map(|name| format!("`{name}`")).collect();
+    if names.len() > CHOICES_NAMED { abridged(&quoted, CHOICES_NAMED, ", ") } else { suggest::listing(names) }
+}
+
+fn narrow<'a, 'p>(
+    rows: Vec<&'a Row<'p>>,
+    noun: &str,
+    wanted: &str,
+    name_of: impl Fn(&Row) -> Option<String>,
+    fits: impl Fn(&Row) -> bool,
+) -> Result<Vec<&'a Row<'p>>, Refusal> {
+    let fitting: Vec<&Row> = rows.iter().copied().filter(|row| fits(row)).collect();
+    if !fitting.is_empty() || rows.is_empty() {
+        return Ok(fitting);
+    }
+    let names = choices(&rows, name_of);
+    let is_one_recipe = noun != "recipe" && rows.iter().all(|row| row.is_same_recipe(rows[0]));
+    let mut message = match is_one_recipe {
+        true => format!("`{}` has no {noun} `{wanted}`", rows[0].recipe),
+        false => format!("there is no {noun} `{wanted}`"),
+    };
+    if let Some(nearest) = suggest::nearest(wanted, names.iter().map(String::as_str)) {
+        message += &format!("; did you mean `{nearest}`?");
+    }
+    Err(Refusal::Call(match names.as_slice() {
+        [] => format!("{message}\n  there are no {noun}s to choose from"),
+        [only] => format!("{message}\n  the only {noun} is `{only}`"),
+        _ => format!("{message}\n  the {noun}s are {}", listing(&names)),
+    }))
+}
+
+/// In each family, a band that lists a concurrency comes before one that only spans it.
+fn at_conc<'a, 'p>(rows: Vec<&'a Row<'p>>, conc: i64) -> Result<Vec<&'a Row<'p>>, Refusal> {
+    let lists = |row: &Row| row.listed().any(|point| point == conc);
+    let spans = |row: &Row| row.range().is_some_and(|(lowest, highest)| (lowest..=highest).contains(&conc));
+    let mut fitting = Vec::new();
+    for family in rows.chunk_by(|a, b| a.is_same_recipe(b) && (a.variant == b.variant || !a.is_source())) {
+        let listing: IndexSet<_> = family.iter().filter(|row| lists(row)).map(|row| row.workload).collect();
+        fitting.extend(family.iter().filter(|row| lists(row) || spans(row) && !listing.contains(&row.workload)));
+    }
+    if !fitting.is_empty() {
+        return Ok(fitting);
+    }
+    let range = |row: &Row| match row.range()? {
+        (lowest, highest) if lowest == highest => Some(lowest.to_string()),
+        (lowest, highest) => Some(format!("{lowest} to {highest}")),
+    };
+    let mut sorted = rows;
+    sorted.sort_by_key(|row| row.range());
+    Err(Refusal::Call(match choices(&sorted, range).as_slice() {
+        [] => format!("nothing here lists concurrencies, so `--conc {conc}` selects nothing"),
+        ranges => format!("nothing covers concurrency {conc}\n  covered are {}", abridged(ranges, CHOICES_NAMED, ", ")),
+    }))
+}
+
+fn ambiguous(rows: &[&Row], conc_may_help: bool) -> Refusal {
+    let recipes = choices(rows, |row| Some(row.recipe.to_string()));
+    let files = choices(rows, |row| Some(row.path.display().to_string()));
+    let ways = match (recipes.len(), files.len()) {
+        (1, 1) => vec![
+            ("--variant", choices(rows, variant_name)),
+            ("--band", choices(rows, band_name)),
+            ("--workload", choices(rows, workload_name)),
+        ],
+        _ if recipes.len() == 1 || rows.iter().all(|row| !row.is_source()) => vec![("a file", files)],
+        _ => vec![("--recipe", recipes)],
+    };
+    let mut message = format!("{} rows of `recipec list` fit, so choose one", rows.len());
+    for (way, names) in ways.iter().filter(|(_, names)| names.len() > 1) {
+        message += &format!("\n  {way}: {}", listing(names));
+    }
+    if conc_may_help && ways.iter().any(|(way, names)| *way == "--band" && names.len() > 1) {
+        message += "\n  --conc also chooses the band that covers it";
+    }
+    Refusal::Call(message)
+}

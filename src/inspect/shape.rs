@@ -1,0 +1,164 @@
+//! The size of one job: its workers, their parallelism and what they can run at once.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::text::abridged;
+use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
+use crate::engine::{self, Layout, Speculative};
+use crate::srt::job::key;
+use crate::value::Text;
+
+pub(super) struct Shape {
+    /// The YAML that holds it, or that `build` writes for it below the srt-slurm output folder.
+    pub(super) file: PathBuf,
+    pub(super) name: Option<Text>,
+    pub(super) points: Vec<i64>,
+    pub(super) engine: Option<EngineKind>,
+    pub(super) model: Option<Text>,
+    pub(super) hardware: Option<Text>,
+    pub(super) roles: Vec<RoleShape>,
+    pub(super) gpus: i64,
+    pub(super) nodes: i64,
+}
+
+pub(super) struct RoleShape {
+    pub(super) kind: RoleKind,
+    pub(super) workers: i64,
+    /// In each worker.
+    pub(super) gpus: i64,
+    /// Zero if it shares the prefill nodes.
+    pub(super) nodes: Option<i64>,
+    pub(super) layout: Option<Layout>,
+    pub(super) speculation: Option<Speculative>,
+    /// The requests that one worker runs at once, if the recipe states its cap.
+    pub(super) capacity: Option<i64>,
+}
+
+impl Shape {
+    pub(super) fn of(job: &Deployment, file: PathBuf, points: Vec<i64>) -> Self {
+        Self {
+            file,
+            name: job.name().map(|name| name.to_text()),
+            points,
+            engine: job.engine,
+            model: job.model_path().map(|path| path.to_text()),
+            hardware: job.get(key::GPU_TYPE).text().map(Text::from),
+            roles: job.running_roles().map(|role| RoleShape::of(job, role)).collect(),
+            gpus: job.worker_gpus(),
+            nodes: job.worker_nodes(),
+        }
+    }
+
+    /// `agg`, `agg2` or `1p3d`.
+    pub(super) fn topology(&self) -> String {
+        let part = |role: &RoleShape| match (role.kind, role.workers) {
+            (RoleKind::Agg, 1) => "agg".to_owned(),
+            (RoleKind::Agg, workers) => format!("agg{workers}"),
+            (RoleKind::Prefill, workers) => format!("{workers}p"),
+            (RoleKind::Decode, workers) => format!("{workers}d"),
+        };
+        self.roles.iter().map(part).collect()
+    }
+
+    /// One layout if the roles agree, else prefill's and then decode's.
+    pub(super) fn parallel(&self) -> String {
+        let mut layouts: Vec<String> = self.roles.iter().filter_map(RoleShape::parallel).collect();
+        layouts.dedup();
+        layouts.join(" / ")
+    }
+
+    fn generating(&self) -> Option<&RoleShape> {
+        self.roles.iter().find(|role| role.kind != RoleKind::Prefill)
+    }
+
+    pub(super) fn speculative(&self) -> Option<String> {
+        self.generating()?.speculative()
+    }
+
+    /// The requests that the decode or aggregated workers run at once, all together.
+    pub(super) fn capacity(&self) -> Option<i64> {
+        let role = self.generating()?;
+        Some(role.capacity?.saturating_mul(role.workers))
+    }
+
+    /// "2p3d, 40 GPUs, conc 32 64 128"
+    pub(super) fn summary(&self) -> String {
+        let points = (!self.points.is_empty()).then(|| format!("conc {}", abridged(&self.points, 12, " ")));
+        let parts =
+            [Some(self.topology()), Some(self.parallel()), Some(crate::report::counted(self.gpus, "GPU")), points];
+        parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        let roles: serde_json::Map<_, _> =
+            self.roles.iter().map(|role| (role.kind.name().to_owned(), role.to_json())).collect();
+        json!({
+            "name": self.name,
+            "yaml": crate::emit::portable(&self.file),
+            "concurrencies": self.points,
+            "engine": self.engine.map(EngineKind::name),
+            "model": self.model,
+            "hardware": self.hardware,
+            "topology": self.topology(),
+            "gpus": self.gpus,
+            "nodes": self.nodes,
+            "capacity": self.capacity(),
+            "roles": roles,
+        })
+    }
+}
+
+impl RoleShape {
+    pub(super) fn of(job: &Deployment, role: &Role) -> Self {
+        let engine = job.engine.map(engine::of);
+        Self {
+            kind: role.kind,
+            workers: role.worker_count(),
+            gpus: job.gpus_per_worker(role),
+            nodes: role.node_count(),
+            layout: engine.map(|engine| engine.layout(&role.flags)),
+            speculation: engine.and_then(|engine| engine.speculation(&role.flags, &role.env)),
+            capacity: engine.and_then(|engine| engine.capacity(&role.flags)),
+        }
+    }
+
+    /// `tp8`, `tep8` or `dep8`, then whatever that does not say, as in `tp4+dpa`.
+    pub(super) fn parallel(&self) -> Option<String> {
+        let Layout { tp, ep, dp, pp, dcp, pcp, dp_attention, .. } = self.layout?;
+        let all_experts = ep == tp && tp > 1;
+        let mut text = match (all_experts, dp_attention) {
+            (true, true) => format!("dep{tp}"),
+            (true, false) => format!("tep{tp}"),
+            (false, true) => format!("tp{tp}+dpa"),
+            (false, false) => format!("tp{tp}"),
+        };
+        let dp = if dp_attention && dp == tp { 1 } else { dp };
+        let sizes = [("ep", if all_experts { 1 } else { ep }), ("dp", dp), ("pp", pp), ("dcp", dcp), ("pcp", pcp)];
+        text.extend(sizes.into_iter().filter(|(_, size)| *size > 1).map(|(name, size)| format!("+{name}{size}")));
+        Some(text)
+    }
+
+    pub(super) fn speculative(&self) -> Option<String> {
+        self.speculation.as_ref().map(|it| format!("{}({})", it.method.name(), it.tokens))
+    }
+
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        let parallel = self.layout.map(|Layout { tp, ep, dp, pp, dcp, pcp, dp_attention, .. }| {
+            json!({"tp": tp, "ep": ep, "dp": dp, "pp": pp, "dcp": dcp, "pcp": pcp, "dp_attention": dp_attention})
+        });
+        let speculative = self
+            .speculation
+            .as_ref()
+            .map(|it| json!({"method": it.method.name(), "tokens": it.tokens, "draft": it.draft}));
+        json!({
+            "workers": self.workers,
+            "gpus_per_worker": self.gpus,
+            "nodes": self.nodes,
+            "capacity_per_worker": self.capacity,
+            "parallel": parallel,
+            "speculative": speculative,
+        })
+    }
+}
