@@ -165,7 +165,6 @@ impl FlagSet {
 pub(crate) struct DynamoCatalog {
     components: HashMap<&'static str, FlagSet>,
     pins: HashMap<Tag, HashMap<&'static str, Tag>>,
-    releases: Vec<Tag>,
 }
 
 impl DynamoCatalog {
@@ -173,14 +172,13 @@ impl DynamoCatalog {
         #[derive(Deserialize)]
         #[serde(bound(deserialize = "'de: 'static"))]
         struct File {
-            versions_read: Vec<Tag>,
             engine_pins: HashMap<Tag, HashMap<&'static str, Tag>>,
             components: HashMap<&'static str, Vec<Flag>>,
         }
         static CATALOG: LazyLock<DynamoCatalog> = LazyLock::new(|| {
             let file: File = super::parse(include_str!("../../catalog/flags-dynamo.json"));
             let components = file.components.into_iter().map(|(name, flags)| (name, FlagSet::new(flags))).collect();
-            DynamoCatalog { components, pins: file.engine_pins, releases: file.versions_read }
+            DynamoCatalog { components, pins: file.engine_pins }
         });
         &CATALOG
     }
@@ -191,10 +189,6 @@ impl DynamoCatalog {
 
     pub(crate) fn frontend(&self) -> Option<&FlagSet> {
         self.components.get("frontend")
-    }
-
-    pub(crate) fn window(&self, release: Release) -> Window {
-        Window::of(release, &self.releases)
     }
 
     pub(crate) fn pinned(&self, dynamo: Version, engine: EngineKind) -> Option<Version> {

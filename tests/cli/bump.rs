@@ -285,30 +285,40 @@ fn an_anchor_does_not_carry_the_image_to_another_key() {
     assert_eq!(sandbox.read(MASTER), master.replace(OLD, NEW));
 }
 
-/// Bumps the H200 family, which must keep its comments, get no error, and keep what `list` says of it.
-fn keeps_its_shape(sandbox: &Sandbox, sizes: impl Fn(&Sandbox) -> Vec<String>) {
-    let comments = || {
-        let texts: String =
-            sandbox.files("h200").iter().map(|file| sandbox.read(&format!("h200/{file}")) + "\n").collect();
-        texts.lines().filter_map(|line| Some(line.split_once('#')?.1.to_owned())).collect::<Vec<String>>()
+fn text_below(sandbox: &Sandbox, folder: &str) -> String {
+    sandbox.files(folder).iter().map(|file| sandbox.read(&format!("{folder}/{file}")) + "\n").collect()
+}
+
+/// Bumps the H200 family, which must keep its comments and its sizes, and get no error. `yaml` gives its jobs.
+fn keeps_its_shape(sandbox: &Sandbox, yaml: impl Fn() -> String) {
+    let shape = || {
+        let is_size = |line: &&str| {
+            ["-size:", "nodes:", "workers:", "gpus:", "max-running-requests:"].iter().any(|key| line.contains(key))
+        };
+        let as_replicas = |line: &str| {
+            ["attn-dp-size", "data-parallel-size"]
+                .iter()
+                .fold(line.to_owned(), |line, key| line.replace(key, "dp-size"))
+        };
+        let sizes: Vec<String> = yaml().lines().filter(is_size).map(as_replicas).collect();
+        let comments: Vec<String> =
+            text_below(sandbox, "h200").lines().filter_map(|line| Some(line.split_once('#')?.1.into())).collect();
+        (sizes, comments)
     };
-    let before = (comments(), sizes(sandbox));
+    let (before, with_ranks) = (shape(), yaml().matches("enable-dp-attention: true").count());
     let run = sandbox.run(&["bump", OLD, NEW, "h200"]).exits(0);
     assert!(!run.stdout.contains("by hand"), "{}", run.stdout);
     sandbox.run(&["check", "h200"]).exits(0);
-    assert!(before.1.len() >= 20);
-    assert_eq!((comments(), sizes(sandbox)), before);
+    assert_eq!(shape(), before);
+    assert_eq!((with_ranks, yaml().matches("attn-dp-size: 8").count()), (6, 6));
+    assert!(!yaml().contains("SPEC_V2"));
 }
 
 #[test]
-fn the_h200_source_keeps_its_gpus_and_capacity() {
-    let sandbox =
-        Sandbox::with(&[("h200/a.recipe", &std::fs::read_to_string(repository("recipes/dsr1-h200.recipe")).unwrap())]);
-    keeps_its_shape(&sandbox, |sandbox| {
-        sandbox.run(&["list", "h200"]).exits(0).stdout.lines().map(str::to_owned).collect()
-    });
-    let built = sandbox.run(&["build", "--stdout", "h200"]).exits(0).stdout;
-    assert!(built.contains("attn-dp-size: 8") && !built.contains("enable-dp-attention") && !built.contains("SPEC_V2"));
+fn the_h200_source_keeps_its_gpus_ranks_and_caps() {
+    let source = std::fs::read_to_string(repository("recipes/dsr1-h200.recipe")).unwrap();
+    let sandbox = Sandbox::with(&[("h200/a.recipe", &source)]);
+    keeps_its_shape(&sandbox, || sandbox.run(&["build", "--stdout", "h200"]).exits(0).stdout);
 }
 
 #[test]
@@ -316,13 +326,5 @@ fn the_real_h200_recipes_keep_their_gpus_ranks_and_caps() {
     let Some(corpus) = corpus() else { return };
     let sandbox = Sandbox::new();
     sandbox.copy(&corpus.path("srt-slurm/recipes/h200"), "h200");
-    keeps_its_shape(&sandbox, |sandbox| {
-        let texts: String =
-            sandbox.files("h200").iter().map(|file| sandbox.read(&format!("h200/{file}")) + "\n").collect();
-        let is_size = |line: &&str| {
-            ["p-size:", "_nodes:", "_workers:", "max-running-requests:"].iter().any(|key| line.contains(key))
-        };
-        texts.lines().filter(is_size).map(|line| line.replace("attn-dp-size", "dp-size")).collect()
-    });
-    assert!(sandbox.read("h200/8k1k/bs128-1p1d-dep.yaml").contains("attn-dp-size: 8"));
+    keeps_its_shape(&sandbox, || text_below(&sandbox, "h200"));
 }

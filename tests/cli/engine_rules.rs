@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, corpus};
+use crate::support::{Run, Sandbox, corpus};
 
 /// A job in schema 1 with one worker of eight H200s in each role.
 #[derive(Clone)]
@@ -340,6 +340,64 @@ fn load_is_weighed_for_each_rank() {
         (trtllm("tensor_parallel_size: 8, max_seq_len: 1064").decode("tensor_parallel_size: 8, max_seq_len: 2088"), ""),
     ];
     expect(&cases.map(|(job, expected)| (job.with(BENCHMARK), expected)));
+}
+
+/// A recipe of one worker in each role, from source.
+fn built(engine: &str, image: &str, settings: &str) -> Run {
+    let source = format!(
+        "model small {{ path = \"small\"; precision = fp8 }}\nrecipe a {{\n  model = small; hardware = h200; topology = 1p1d\n  \
+         engine = {engine}; image = \"{image}\"\n  {settings}\n}}\n"
+    );
+    Sandbox::with(&[("a.recipe", &source)]).run(&["build", "--stdout"])
+}
+
+#[test]
+fn typed_settings_are_spelt_for_the_release() {
+    const SPECULATING: &str = "parallel = dep(8); speculative = mtp(3, acceptance = 2.78)";
+    let (sglang, trtllm) = ("lmsysorg/sglang:", "nvcr.io/nvidia/tensorrt-llm/release:");
+    // Each line of the YAML comes with the number of roles that have it.
+    type Lines = &'static [(&'static str, usize)];
+    let cases: [(&str, String, Lines); 6] = [
+        (
+            "sglang",
+            format!("{sglang}v0.5.13"),
+            &[("enable-dp-attention: true", 2), ("SPEC_V2", 2), ("draft-tokens: 4", 1), ("ACC_LEN: \"2.78\"", 1)],
+        ),
+        ("sglang", format!("{sglang}v1.0.1"), &[("attn-dp-size: 8", 2), ("data-parallel-size", 0), ("SPEC_V2", 0)]),
+        ("sglang", format!("{sglang}nightly"), &[("data-parallel-size: 8", 2), ("SPEC_V2", 0)]),
+        (
+            "vllm",
+            "vllm/vllm-openai:v0.27.1".into(),
+            &[("tensor-parallel-size: 1", 2), ("data-parallel-size: 8", 2), ("_length\":2.78}", 2)],
+        ),
+        (
+            "trtllm",
+            format!("{trtllm}1.3.0rc17"),
+            &[("num_nextn_predict_layers: 3", 2), ("ACCEPTED_TOKENS: \"1.78\"", 2)],
+        ),
+        ("trtllm", format!("{trtllm}1.3.0rc18"), &[("max_draft_len: 3", 2), ("enable_attention_dp: true", 2)]),
+    ];
+    for (engine, image, lines) in cases {
+        let yaml = built(engine, &image, SPECULATING).exits(0).stdout;
+        lines.iter().for_each(|(line, roles)| assert_eq!(yaml.matches(line).count(), *roles, "{line} in\n{yaml}"));
+    }
+    built("vllm", "x", "parallel = tp(8, ep = 4)").exits(1).says("`ep` is 1 or 8, not 4");
+    built("trtllm", "x", "parallel = tp(8); speculative = eagle(2, draft = \"d\")").exits(1).says("write `eagle3`");
+    built("sglang", "v0.5.8", "parallel = tp(8, dcp = 8)").exits(1).says("no decode context parallelism");
+}
+
+#[test]
+fn source_gets_the_findings_that_yaml_gets() {
+    let image = "vllm/vllm-openai:v0.27.1";
+    built("vllm", image, "parallel = tp(8); flags.compilation-config.mode = 0; flags.enable-prefix-caching = false")
+        .exits(0)
+        .says("no-enable-prefix-caching: true");
+    built("vllm", image, "parallel = tp(8); flags.compilation-config.cudagraph_mod = 0")
+        .exits(1)
+        .says("`cudagraph_mode`");
+    built("vllm", image, "parallel = tp(8); memory = 0.9; gpus = 4")
+        .exits(1)
+        .says("needs 8 GPUs but each worker has 4");
 }
 
 #[test]

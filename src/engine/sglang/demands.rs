@@ -1,11 +1,9 @@
 //! What SGLang asserts at start-up, and what it changes without being asked.
 
-use super::{ACCEPTED, ALGORITHM, ALL_TO_ALL, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, OVERLAP, STEPS, Sglang, TOPK};
+use super::{ACCEPTED, ALGORITHM, ALL_TO_ALL, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, STEPS, Sglang};
 use crate::deployment::RoleKind;
 use crate::diagnostic::Severity::{Error, Warning};
-use crate::engine::{
-    Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Method, RankFlags, Worker, integer, product,
-};
+use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, RankFlags, Worker, integer, product};
 use crate::value::Entry;
 use crate::version::Version;
 
@@ -13,12 +11,12 @@ use crate::version::Version;
 const TP: FlagPath = &["tp-size"];
 const DP: FlagPath = &["dp-size"];
 const EP: FlagPath = &["ep-size"];
-const PP: FlagPath = &["pp-size"];
+pub(super) const PP: FlagPath = &["pp-size"];
 const ATTENTION_CP: FlagPath = &["attn-cp-size"];
 const MOE_DP: FlagPath = &["moe-dp-size"];
-const RANKS: &[FlagPath] = &[super::ATTENTION_DP, DP, super::DP_ATTENTION];
+pub(super) const RANKS: &[FlagPath] = &[super::ATTENTION_DP, DP, super::DP_ATTENTION];
 const REDUNDANT_EXPERTS: FlagPath = &["ep-num-redundant-experts"];
-const PAGE: FlagPath = &["page-size"];
+pub(super) const PAGE: FlagPath = &["page-size"];
 const MODE: FlagPath = &["disaggregation-mode"];
 const GRAPH_SIZES: &[FlagPath] =
     &[&["cuda-graph-bs-decode"], &["cuda-graph-bs"], &["cuda-graph-max-bs-decode"], &["cuda-graph-max-bs"]];
@@ -158,47 +156,7 @@ impl Demands for Sglang {
     }
 
     fn check_speculation(&self, worker: &Worker, found: &mut Findings) {
-        let (flags, refused) = (&worker.flags, worker.always_refused());
-        let Some(speculation) = &worker.speculation else {
-            let message = "speculation is off, since no algorithm is stated";
-            let stated = worker.entries(&[STEPS, TOPK, DRAFT_TOKENS, DSPARK_BLOCK, DRAFT]);
-            return found.report(Warning, stated, message, "add `speculative-algorithm`, or remove these flags");
-        };
-        let with_algorithm = |paths| worker.entries(paths).chain(flags.at(ALGORITHM));
-        let is_eagle = matches!(speculation.method, Method::Mtp | Method::Eagle | Method::Eagle3);
-        let (steps, window) = (flags.at(STEPS), worker.count(DRAFT_TOKENS));
-        if is_eagle && steps.is_none() && worker.entries(&[TOPK, DRAFT_TOKENS]).next().is_some() {
-            let message = "SGLang picks the draft sizes only if none is stated, and the steps are missing";
-            found.report(refused, with_algorithm(&[TOPK, DRAFT_TOKENS]), message, "add `speculative-num-steps`");
-        }
-        if let Some((entry, tokens)) = window.filter(|&(_, tokens)| tokens != worker.step_tokens()) {
-            let help = format!("set it to {}", worker.step_tokens());
-            if is_eagle && steps.is_some() && flags.integer(TOPK) == Some(1) {
-                let message = format!("SGLang replaces {tokens} draft tokens by the steps plus one, since topk is 1");
-                found.report(Warning, [entry].into_iter().chain(worker.entries(&[STEPS, TOPK])), message, help);
-            } else if speculation.method == Method::Dspark {
-                let message = format!("DSpark verifies its block plus one token, not {tokens}");
-                found.report(refused, worker.entries(&[DRAFT_TOKENS, DSPARK_BLOCK]), message, help);
-            }
-        }
-        if is_eagle && speculation.topk.is_some_and(|topk| topk > 1) {
-            check_tree(worker, found);
-        }
-        let is_old = worker.is_before(Version::new(0, 5, 20));
-        if worker.layout.pp > 1 && (is_old || worker.generates()) {
-            let message = format!("{} does not combine speculation with pipeline parallelism", worker.title());
-            found.report(if is_old { Error } else { Warning }, with_algorithm(&[PP]), message, "remove one of them");
-        }
-        if speculation.method == Method::Ngram && worker.layout.dp_attention {
-            let severity = if worker.is_before(Version::new(0, 5, 12)) { Error } else { Warning };
-            let message = "n-gram speculation does not work with DP attention";
-            found.report(severity, with_algorithm(RANKS), message, "remove one of them");
-        }
-        let is_v4 = worker.model().is_some_and(|model| model.name.starts_with("deepseek-v4"));
-        if is_v4 && matches!(speculation.method, Method::Eagle3 | Method::Dflash | Method::Ngram) {
-            let message = format!("SGLang does not run DeepSeek-V4 with `{}`", speculation.method.name());
-            found.report(worker.not_catalogued(), flags.at(ALGORITHM), message, "use MTP or DSpark");
-        }
+        super::speculation::check(worker, found);
     }
 
     fn check_budget(&self, worker: &Worker, found: &mut Findings) {
@@ -317,24 +275,4 @@ impl Demands for Sglang {
 /// The attention DP ranks of one replica.
 fn ranks(worker: &Worker) -> i64 {
     if worker.layout.dp_attention { worker.layout.dp } else { 1 }
-}
-
-/// What a topk above 1 rules out.
-fn check_tree(worker: &Worker, found: &mut Findings) {
-    const BACKEND: FlagPath = &["attention-backend"];
-    let backend = worker.flags.text(BACKEND);
-    let is_paged = worker.count(PAGE).is_some_and(|(_, size)| size > 1);
-    let help = "set topk to 1";
-    if let Some(backend) =
-        backend.filter(|name| *name == "trtllm_mha" || is_paged && !["flashinfer", "fa3", "triton"].contains(name))
-    {
-        let message = format!("the `{backend}` attention backend cannot verify a tree of drafts here");
-        found.report(worker.not_catalogued(), worker.entries(&[TOPK, BACKEND, PAGE]), message, help);
-    } else if worker.is_before(Version::new(0, 5, 11))
-        && let Some(overlap) =
-            worker.variable(OVERLAP).filter(|entry| ["1", "true", "True"].contains(&&*entry.node.to_text()))
-    {
-        let message = format!("{} cannot overlap scheduling with a tree of drafts", worker.title());
-        found.report(Error, worker.entries(&[TOPK]).chain([overlap]), message, help);
-    }
 }

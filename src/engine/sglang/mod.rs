@@ -1,6 +1,7 @@
 //! SGLang: its spelling of the typed settings, and what its flags mean.
 
 mod demands;
+mod speculation;
 
 use super::command::{self, option};
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
@@ -68,7 +69,7 @@ impl Engine for Sglang {
     }
 
     fn parallel_slots(&self) -> &'static [FlagPath] {
-        &[TP, DP, EP, PP, DCP, DP_ATTENTION, ATTENTION_DP]
+        &[TP, DP, ATTENTION_DP, EP, PP, DCP, DP_ATTENTION]
     }
 
     fn write_parallel(&self, parallel: &Parallel, release: Release) -> Result<Settings, String> {

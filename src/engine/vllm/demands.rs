@@ -36,6 +36,7 @@ impl Demands for Vllm {
         const HASHED: &str = "NIXL compares it when the two sides connect";
         &[
             Agreement { flag: &["kv-cache-dtype"], severity: Error, because: HASHED, default: None },
+            Agreement { flag: &["attention-backend"], severity: Warning, because: HASHED, default: None },
             Agreement { flag: &["dtype"], severity: Warning, because: HASHED, default: None },
             Agreement {
                 flag: &["block-size"],

@@ -41,13 +41,19 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     }
     // A misspelt switch that is off does nothing today, and would fail on the day that it is turned on.
     for stated in worker.flags.iter().filter(|stated| is_command_line && !stated.is_passed() && stated.flag.is_none()) {
-        if let Guess::Slip { name, .. } = guess(worker.engine, &stated.entry.key, worker.window)
+        if let Guess::Slip { name, .. } = guess_for(worker, &stated.entry.key)
             && !is_taken_on_the_way(worker, stated.entry)
         {
             let message = format!("{} has no flag `{}`", worker.title(), stated.entry.key);
             found.push(found.start(Severity::Warning, stated.entry.key_span, message).suggest(Some(&name)));
         }
     }
+}
+
+fn guess_for(worker: &Worker, key: &str) -> Guess {
+    // No engine has this many flags, and a search for each would take minutes in a huge file.
+    const MOST_FLAGS: usize = 1024;
+    if worker.role.flags.len() > MOST_FLAGS { Guess::Nothing } else { guess(worker.engine, key, worker.window) }
 }
 
 fn runs_dynamo(worker: &Worker) -> bool {
@@ -144,7 +150,7 @@ fn unknown(worker: &Worker, entry: &Entry, found: &Findings) -> Option<Diagnosti
         let edit = new_key(entry, name).filter(|_| is_free && finding.is_error());
         with_fix(finding.suggest(Some(name)), format!("write `{name}`"), [edit])
     };
-    Some(match guess(worker.engine, key, worker.window) {
+    Some(match guess_for(worker, key) {
         Guess::Respelt(name) => rename(start(worker.always_refused()), &name),
         Guess::Inside { flag, key } => {
             start(worker.always_refused()).help(format!("`{key}` is a key inside `{}`", flag.name))
