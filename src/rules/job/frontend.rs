@@ -34,7 +34,7 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
         && (engine != EngineKind::Mocker || frontend.is_direct)
     {
         let finding = refuse(&format!("works with {}, not {}", needed.name(), engine.name()));
-        let finding = finding.with_field(job.get(key::ENGINE).get(key::TYPE), "the engine");
+        let finding = finding.with_field(job.get(key::ENGINE_TYPE), "the engine");
         return found.push(finding.help("the `dynamo` frontend works with every engine"));
     }
     if frontend.is_direct {

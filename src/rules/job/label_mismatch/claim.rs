@@ -143,7 +143,7 @@ impl Claim<'_> {
             Says::Engine(claimed) => {
                 // The mocker stands in for any engine.
                 let real = job.engine.filter(|real| *real != claimed && *real != EngineKind::Mocker)?;
-                Some((format!("the engine is {}", real.name()), vec![job.get(key::ENGINE).get(key::TYPE).span]))
+                Some((format!("the engine is {}", real.name()), at(key::ENGINE_TYPE)))
             }
             Says::Disaggregated(claimed) => {
                 let role = job.running_roles().next().filter(|role| (role.kind != RoleKind::Agg) != claimed)?;

@@ -32,14 +32,14 @@ const FOLDERS_READ: usize = 7;
 
 /// Compares a job with its name, and with the path of the YAML that holds it.
 pub(crate) fn check(job: &Deployment, path: &Path, found: &mut Vec<Diagnostic>) {
-    let name = job.get(key::NAME);
+    let name = job.name();
     let folders = path.parent().into_iter().flat_map(|folder| folder.iter().rev()).filter_map(|part| part.to_str());
     let folders = folders.take_while(|folder| !folder.ends_with("recipes")).take(FOLDERS_READ);
     let stem = path.file_stem().and_then(|stem| stem.to_str());
 
     let mut reported = [false; TOPICS];
     let mut settled_by_path = [false; TOPICS];
-    let labels = [(name.text(), "the name"), (stem, "the file name")].into_iter();
+    let labels = [(name.and_then(|name| name.as_str()), "the name"), (stem, "the file name")].into_iter();
     for (at, (label, speaker)) in labels.chain(folders.map(|folder| (Some(folder), "the folder"))).enumerate() {
         // One true claim settles its topic, since `fp4-kv-fp8` or `stp-base-mtp` make several.
         let mut verdicts: [Option<Result<(), Claim>>; TOPICS] = [None; TOPICS];
@@ -54,7 +54,7 @@ pub(crate) fn check(job: &Deployment, path: &Path, found: &mut Vec<Diagnostic>) 
             let Some(Err(claim)) = verdict else { continue };
             let Some((truth, spans)) = claim.contradiction(job) else { continue };
             reported[topic] = true;
-            let span = if at == 0 { name.span } else { spans.first().copied().unwrap_or(job.span) };
+            let span = name.filter(|_| at == 0).map(|name| name.span).or(spans.first().copied()).unwrap_or(job.span);
             let finding = Diagnostic::warning(RULE.name, span, format!("{speaker} says `{}`, but {truth}", claim.word));
             let finding = spans.into_iter().fold(finding, |finding, span| finding.related(span, "what the job runs"));
             found.push(
