@@ -44,6 +44,7 @@ pub(super) fn relative(path: &Path, folder: &Path) -> PathBuf {
 
 /// A folder as a message names it.
 pub(super) fn shown(folder: &Path) -> String {
+    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
     format!("{}/", folder.display().to_string().trim_end_matches('/'))
 }
 

@@ -43,6 +43,8 @@ pub(crate) struct Extras {
     pub(crate) client_env: Map,
     pub(crate) client_setup: Vec<Text>,
     pub(crate) inferencex: Option<Node>,
+    /// The rules that are silenced, for the findings of the InferenceX output.
+    pub(crate) allowed: Vec<Text>,
     /// The host GB for KV offload, where the recipe gives what is needed to compute it.
     pub(crate) dram: Option<i64>,
     /// The accepted length, where it belongs in the master and not in the YAML.
@@ -212,6 +214,11 @@ impl Point<'_> {
             client_env: self.client_env(),
             client_setup: self.shell_lines(Setting::Client, &["setup"]),
             dram: self.known_dram(),
+            allowed: if inferencex.is_some() {
+                self.allowed().into_iter().map(Text::from).collect()
+            } else {
+                Vec::new()
+            },
             inferencex,
             ..Extras::default()
         }

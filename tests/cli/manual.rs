@@ -33,13 +33,16 @@ fn follow(name: &str) {
     let path = format!("{}:{}", Path::new(RECIPEC).parent().unwrap().display(), env::var("PATH").unwrap());
     let (mut updated, mut commands) = (page.clone(), 0);
     for block in blocks(&page) {
-        if let Some((_, file)) = block.lead.strip_suffix("`:").and_then(|lead| lead.rsplit_once('`')).filter(|_| block.language != "console") {
+        if let Some((_, file)) =
+            block.lead.strip_suffix("`:").and_then(|lead| lead.rsplit_once('`')).filter(|_| block.language != "console")
+        {
             sandbox.write(file, block.text);
         }
         if block.language == "console" {
             let mut transcript = String::new();
             for command in block.text.lines().filter_map(|line| line.strip_prefix("$ ")) {
-                let run = Run::of(sandbox.command("bash").args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path));
+                let run =
+                    Run::of(sandbox.command("bash").args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path));
                 transcript += &format!("$ {command}\n");
                 transcript.extend(run.stdout.lines().map(|line| format!("{}\n", line.trim_end())));
                 commands += 1;
@@ -68,7 +71,8 @@ fn the_tutorial_prints_what_it_says() {
 #[test]
 fn the_source_and_settings_in_the_reference_have_no_finding() {
     let sandbox = Sandbox::new();
-    let [language, building] = ["docs/language.md", "docs/building.md"].map(|name| fs::read_to_string(repository(name)).unwrap());
+    let [language, building] =
+        ["docs/language.md", "docs/building.md"].map(|name| fs::read_to_string(repository(name)).unwrap());
     for (at, block) in blocks(&language).iter().enumerate().filter(|(_, block)| block.language == "recipe") {
         sandbox.write(&format!("{at}.recipe"), block.text);
     }
@@ -95,14 +99,24 @@ fn every_command_has_an_example_and_is_in_the_manual_with_its_flags() {
     let manual = fs::read_to_string(repository("docs/commands.md")).unwrap();
     let help = sandbox.run(&["--help"]).exits(0).stdout;
     let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
-    let commands: Vec<&str> = listed.filter_map(|line| line.split_whitespace().next()).filter(|command| *command != "help").collect();
+    let commands: Vec<&str> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|command| *command != "help").collect();
     assert!(commands.len() > 10);
     for command in commands {
         let help = sandbox.run(&[command, "--help"]).exits(0).says("Example").stdout;
-        let row = manual.lines().find(|line| line.starts_with(&format!("| `{command}"))).unwrap_or_else(|| panic!("no row for {command}"));
-        let options = help.lines().map(str::trim_start).filter(|line| line.starts_with('-') && !line.starts_with("- ") && !line.contains("--help"));
+        let row = manual
+            .lines()
+            .find(|line| line.starts_with(&format!("| `{command}")))
+            .unwrap_or_else(|| panic!("no row for {command}"));
+        let options = help
+            .lines()
+            .map(str::trim_start)
+            .filter(|line| line.starts_with('-') && !line.starts_with("- ") && !line.contains("--help"));
         for option in options {
-            let mut spellings = option.split([' ', ',']).take_while(|word| word.is_empty() || word.starts_with('-')).filter(|word| !word.is_empty());
+            let mut spellings = option
+                .split([' ', ','])
+                .take_while(|word| word.is_empty() || word.starts_with('-'))
+                .filter(|word| !word.is_empty());
             assert!(spellings.any(|spelling| row.contains(spelling)), "docs/commands.md lacks `{command} {option}`");
         }
     }
