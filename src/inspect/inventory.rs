@@ -48,8 +48,10 @@ pub(crate) struct Row<'p> {
     /// One for all points, or one for each. None if every point is skipped or fails.
     pub(super) jobs: Vec<Shape>,
     /// The ranges of `CONC` that the launch script starts.
-    pub(super) launched: Vec<(i64, i64)>,
+    pub(super) launched: Ranges,
 }
+
+type Ranges = Vec<(i64, i64)>;
 
 pub(super) enum Kind<'p> {
     Source(Arc<Plan<'p>>),
@@ -87,6 +89,14 @@ impl<'p> Inventory<'p> {
         self.rows.is_empty()
     }
 
+    /// All the rows of a row's recipe or YAML file, which stand together.
+    pub(super) fn rows_of_recipe(&self, row: &Row<'p>) -> &[Row<'p>] {
+        let Some(at) = self.rows.element_offset(row) else { return &[] };
+        let before = self.rows[..at].iter().rev().take_while(|other| other.is_same_recipe(row)).count();
+        let after = self.rows[at..].iter().take_while(|other| other.is_same_recipe(row)).count();
+        &self.rows[at - before..at + after]
+    }
+
     /// The errors that leave jobs or values missing.
     pub(crate) fn losses(&self) -> impl Iterator<Item = &Diagnostic> {
         self.errors.iter().filter(|fault| {
@@ -108,7 +118,7 @@ fn plan_key(recipe: &Layer, variant: Option<&Layer>, band: Option<&Layer>) -> Pl
 /// A family without its deployments, which would fill the memory in a large run.
 struct Summary<'p> {
     family: Family<'p>,
-    bands: Vec<(Vec<Shape>, Vec<(i64, i64)>)>,
+    bands: Vec<(Vec<Shape>, Ranges)>,
 }
 
 impl<'p> Summary<'p> {

@@ -18,7 +18,7 @@ const PROBE: &str = "reads a constant";
 #[derive(Default)]
 pub(super) struct Outline {
     constants: foldhash::HashMap<Text, Vec<Constant>>,
-    /// Each `model` and `hardware` declaration, with its keyword and name.
+    /// Each statement of a `model` or `hardware` declaration, with the declaration's keyword and name.
     facts: Vec<(Span, String)>,
     imports: Vec<(FileId, PathBuf)>,
 }
@@ -61,7 +61,8 @@ impl Outline {
                 }
                 (ast::StatementKind::Declaration(it), _) => match it.kind {
                     ast::DeclarationKind::Model | ast::DeclarationKind::Hardware => {
-                        self.facts.push((*span, format!("{} {}", it.kind.keyword(), sources.text(it.name.span))));
+                        let label = format!("{} {}", it.kind.keyword(), sources.text(it.name.span));
+                        self.facts.extend(it.body.statements.iter().map(|statement| (statement.span, label.clone())));
                     }
                     _ => self.add(&it.body.statements, Place::Body, bindings, sources),
                 },
@@ -94,9 +95,9 @@ impl Outline {
         from.map_or_else(|| plan.layers.iter().rev().find_map(|layer| seen_from(layer.span)), seen_from)
     }
 
-    /// "model dsr1", for a place inside that declaration.
-    pub(super) fn facts_around(&self, span: Span) -> Option<&str> {
-        self.facts.iter().find(|(whole, _)| whole.contains(span)).map(|(_, label)| label.as_str())
+    /// The statement of a fact around a place, and its declaration, such as "model dsr1".
+    pub(super) fn fact_at(&self, span: Span) -> Option<(Span, &str)> {
+        self.facts.iter().find(|(whole, _)| whole.contains(span)).map(|(whole, label)| (*whole, label.as_str()))
     }
 }
 
@@ -146,37 +147,4 @@ impl Files for Probed<'_> {
             false => file.text.clone().into(),
         })
     }
-}
-
-/// The words of an expression that may be names. Text in quotes, keys and the names of arguments are not.
-pub(super) fn words(expression: &str) -> Vec<&str> {
-    let is_letter = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-    // What ends each string, interpolation, bracket or comment that is open.
-    let (mut words, mut open, mut rest, mut previous) = (Vec::new(), Vec::new(), expression, ' ');
-    while let Some(c) = rest.chars().next() {
-        let mut length = c.len_utf8();
-        match (open.last(), c) {
-            (Some(end), _) if *end == c => drop(open.pop()),
-            (Some('"'), '\\') => {
-                let escaped = rest[1..].chars().next();
-                length += escaped.map_or(0, char::len_utf8);
-                open.extend((escaped == Some('(')).then_some(')'));
-            }
-            (Some('"' | '\'' | '\n'), _) => {}
-            (_, '"' | '\'') => open.push(c),
-            (_, '(') => open.push(')'),
-            (_, '#') => open.push('\n'),
-            _ if c != '-' && is_letter(c) => {
-                length = rest.find(|c| !is_letter(c)).unwrap_or(rest.len());
-                let after = rest[length..].trim_start();
-                let before = &expression[..expression.len() - rest.len()];
-                let is_key =
-                    previous == '.' && !before.ends_with("..") || after.starts_with('=') && !after.starts_with("==");
-                words.extend((!is_key).then_some(&rest[..length]));
-            }
-            _ => {}
-        }
-        (rest, previous) = (&rest[length..], c);
-    }
-    words
 }

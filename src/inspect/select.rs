@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 
 use super::inventory::{Inventory, Kind, Row};
-use super::text::abridged;
+use super::text::{abridged, roll};
 use crate::expr::{self, Datum};
 use crate::source::normalize;
 use crate::suggest;
@@ -137,9 +137,10 @@ fn choices(rows: &[&Row], name_of: impl Fn(&Row) -> Option<String>) -> Vec<Strin
     rows.iter().filter_map(|row| name_of(row)).collect::<IndexSet<_>>().into_iter().collect()
 }
 
-fn listing(names: &[String]) -> String {
+/// One more line for a message.
+fn listing(lead: &str, names: &[String]) -> String {
     let quoted: Vec<String> = names.iter().map(|name| format!("`{name}`")).collect();
-    if names.len() > CHOICES_NAMED { abridged(&quoted, CHOICES_NAMED, ", ") } else { suggest::listing(names) }
+    format!("\n{}", roll(&format!("  {lead}"), &quoted, CHOICES_NAMED).trim_end())
 }
 
 fn narrow<'a, 'p>(
@@ -159,13 +160,15 @@ fn narrow<'a, 'p>(
         true => format!("`{}` has no {noun} `{wanted}`", rows[0].recipe),
         false => format!("there is no {noun} `{wanted}`"),
     };
-    if let Some(nearest) = suggest::nearest(wanted, names.iter().map(String::as_str)) {
+    let containing =
+        || names.iter().filter(|name| name.contains(wanted)).min_by_key(|name| name.len()).map(String::as_str);
+    if let Some(nearest) = suggest::nearest(wanted, names.iter().map(String::as_str)).or_else(containing) {
         message += &format!("; did you mean `{nearest}`?");
     }
     Err(Refusal::Call(match names.as_slice() {
         [] => format!("{message}\n  there are no {noun}s to choose from"),
         [only] => format!("{message}\n  the only {noun} is `{only}`"),
-        _ => format!("{message}\n  the {noun}s are {}", listing(&names)),
+        _ => message + &listing(&format!("the {noun}s are "), &names),
     }))
 }
 
@@ -205,9 +208,9 @@ fn ambiguous(rows: &[&Row], conc_may_help: bool) -> Refusal {
         _ if recipes.len() == 1 || rows.iter().all(|row| !row.is_source()) => vec![("a file", files)],
         _ => vec![("--recipe", recipes)],
     };
-    let mut message = format!("{} rows of `recipec list` fit, so choose one", rows.len());
+    let mut message = String::from("more than one job fits, so choose");
     for (way, names) in ways.iter().filter(|(_, names)| names.len() > 1) {
-        message += &format!("\n  {way}: {}", listing(names));
+        message += &listing(&format!("{way}: "), names);
     }
     if conc_may_help && ways.iter().any(|(way, names)| *way == "--band" && names.len() > 1) {
         message += "\n  --conc also chooses the band that covers it";

@@ -13,7 +13,9 @@ use crate::inspect::inventory::Inventory;
 use crate::inspect::outline::Outline;
 use crate::inspect::values::Stated;
 use crate::inspect::view::View;
+use crate::resolve::GuardKind;
 use crate::source::{FileId, SourceFile, Sources, Span, normalize};
+use crate::syntax::ast::DeclarationKind;
 
 /// A value is followed back through this many names.
 const NAMES_FOLLOWED: usize = 64;
@@ -87,10 +89,15 @@ impl<'a> Blame<'a> {
             own.iter().filter(|span| !known.contains(&text(span))).find_map(|span| self.edit_in(*span))
         };
         let [old_heads, new_heads] = [OLD, NEW].map(|side| self.heads(&views[side]));
-        differing(&new, &old)
+        let in_heads = || differing(&new_heads, &old_heads).or_else(|| differing(&old_heads, &new_heads));
+        let came_with_a_parent = is_in_own_layer(new.first(), &views[NEW], &views[OLD])
+            || is_in_own_layer(old.first(), &views[OLD], &views[NEW]);
+        came_with_a_parent
+            .then(in_heads)
+            .flatten()
+            .or_else(|| differing(&new, &old))
             .or_else(|| differing(&old, &new))
-            .or_else(|| differing(&new_heads, &old_heads))
-            .or_else(|| differing(&old_heads, &new_heads))
+            .or_else(in_heads)
             .or_else(|| new.iter().chain(&old).find_map(|span| self.edit_in(*span)))
     }
 
@@ -127,7 +134,7 @@ impl<'a> Blame<'a> {
         }
         let guards = view.evaluation.iter().flat_map(|(plan, _)| &plan.layers).flat_map(|layer| &layer.body.guards);
         spans.extend(guards.filter(|_| any.setting == Some("conc")).filter_map(|guard| match &guard.kind {
-            crate::resolve::GuardKind::Skip { condition, .. } => Some(condition.span),
+            GuardKind::Skip { condition, .. } => Some(condition.span),
             _ => None,
         }));
         // The spelling of a typed setting follows the engine's release, and an agg role follows the topology.
@@ -146,6 +153,18 @@ impl<'a> Blame<'a> {
             |span: Span| Span { end: span.start + self.sources.text(span).find('{').unwrap_or(0) as u32, ..span };
         layers.map(|layer| head(layer.body.span)).collect()
     }
+}
+
+/// Whether a statement stands in a profile that only one of two jobs has among its layers.
+fn is_in_own_layer(statement: Option<&Span>, view: &View, other: &View) -> bool {
+    let (Some(statement), Some((own, _)), Some((other, _))) = (statement, &view.evaluation, &other.evaluation) else {
+        return false;
+    };
+    let mut around = own
+        .layers
+        .iter()
+        .filter(|layer| layer.kind == DeclarationKind::Profile && layer.body.span.contains(*statement));
+    around.any(|layer| other.layers.iter().all(|it| (it.kind, &it.name) != (layer.kind, &layer.name)))
 }
 
 /// Pairs the lines of a hunk that start with the same word, keeping their order. If there are as many on each side,

@@ -32,6 +32,8 @@ pub(crate) struct Diff<'a> {
     unchanged: usize,
     /// An error on one side leaves nothing sound to compare them with.
     uncompared: Vec<JobRef<'a>>,
+    /// Neither tree has an error that may hide a job.
+    is_complete: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -63,8 +65,10 @@ pub(crate) fn diff<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Diff<'
     let comparison = Comparison { trees, blame: Blame::new(trees), has_losses };
     let outcomes: Vec<_> = pair::pairs(old, new).into_par_iter().flat_map_iter(|pair| comparison.rows(pair)).collect();
 
+    let is_complete = trees.iter().all(|tree| tree.losses().next().is_none());
     let (changes, changed, added, removed, uncompared) = Default::default();
-    let mut diff = Diff { sources: new.sources, changes, changed, added, removed, unchanged: 0, uncompared };
+    let mut diff =
+        Diff { sources: new.sources, changes, changed, added, removed, unchanged: 0, uncompared, is_complete };
     let mut deltas = Vec::new();
     for (job, outcome) in outcomes {
         match outcome {

@@ -39,6 +39,7 @@ pub(super) fn pairs<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Vec<P
     link(&mut sides, |it| (!it.row.jobs.is_empty()).then_some(it.content));
     link(&mut sides, |it| it.row.is_source().then(|| (name(it.row), it.row.workload)));
     link(&mut sides, |it| Some((&it.row.path, name(it.row))));
+    link(&mut sides, |it| Some((it.row.jobs.first()?.name.as_ref()?, it.row.workload)));
 
     let [old, new] = sides;
     let removed = old.iter().filter(|it| it.partner.is_none()).map(|it| [Some(it.row), None]);

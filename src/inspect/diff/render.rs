@@ -115,6 +115,7 @@ impl Diff<'_> {
         let jobs = |jobs: &[JobRef]| jobs.iter().map(job).collect::<Vec<_>>();
         pretty(&json!({
             "revision": revision,
+        "complete": self.is_complete,
             "changes": self.changes.iter().map(change).collect::<Vec<_>>(),
             "changed": jobs(&self.changed),
             "added": jobs(&self.added),
@@ -131,8 +132,9 @@ impl Diff<'_> {
     }
 
     fn summary(&self, revision: &str) -> String {
+        let doubt = if self.is_complete { "" } else { "; errors may hide more" };
         if self.changed.is_empty() && self.lists().next().is_none() {
-            return format!("no deployment changes since {revision} ({})", counted(self.unchanged, "job"));
+            return format!("no deployment changes since {revision} ({}){doubt}", counted(self.unchanged, "job"));
         }
         let counts = [
             (self.changed.len(), "changed"),
@@ -146,7 +148,7 @@ impl Diff<'_> {
             0 => format!("{} {what}", counted(count, "job")),
             _ => format!("{count} {what}"),
         };
-        format!("since {revision}: {}", counts.map(part).collect::<Vec<_>>().join(", "))
+        format!("since {revision}: {}{doubt}", counts.map(part).collect::<Vec<_>>().join(", "))
     }
 
     fn labels(&self, jobs: &BTreeSet<usize>) -> Vec<String> {

@@ -1,8 +1,10 @@
 //! Where a value comes from. Points that get one value from the same lines are told together.
 
 mod name;
+mod reads;
 mod render;
 mod trace;
+mod yaml;
 
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
@@ -92,7 +94,10 @@ pub(crate) fn explain<'a>(
         groups.entry((value.as_ref().map(canonical), *failed, origin)).or_default().push(finding);
     }
     let mut groups: Vec<Group> = groups.into_values().filter_map(Group::of).collect();
-    groups.sort_by_key(|group| group.first.value.is_none());
+    // Equal values stand together, and the points that have none come last.
+    let value = |group: &Group| group.first.value.as_ref().map(canonical);
+    let order: IndexSet<_> = groups.iter().map(value).collect();
+    groups.sort_by_cached_key(|group| (group.first.value.is_none(), order.get_index_of(&value(group))));
     Ok(Explanation { inventory, name, groups })
 }
 
@@ -215,6 +220,9 @@ fn nothing_found(inventory: &Inventory, outline: &Outline, rows: &[&Row], conc: 
     let nearest = suggest::nearest(&name.keys.join("."), names);
     let role = name.role.map(|role| format!("{}.", role.name())).unwrap_or_default();
     Refusal::Call(match nearest {
+        Some(rule) if rules::named(rule).is_some() => {
+            format!("there is no rule or value `{name}`; did you mean `{rule}`?")
+        }
         Some(nearest) => format!("nothing here sets `{name}`; did you mean `{role}{nearest}`?"),
         None => format!(
             "nothing here sets `{name}`; `recipec show` lists a point's values, and `recipec explain` the rules"

@@ -47,18 +47,17 @@ impl Explanation<'_> {
             conditions(step, sources).iter().for_each(|note| table.row(["", "", note]));
         }
         table.write(2, &mut out);
-        let mut table = Table::new(&[], WIDEST_CELL);
         for Read { name, values, origin } in &group.reads {
             let values: Vec<String> =
                 values.iter().map(|value| value.as_ref().map_or("unset".into(), literal)).collect();
-            let place = origin.map(|span| sources.place(span)).unwrap_or_default();
-            table.row(["reads", &format!("{name} = {}", abridged(&values, 6, " or ")), &place]);
+            let place = origin.map(|span| format!(", from {}", sources.place(span))).unwrap_or_default();
+            let line = format!("{name} = {}{place}", abridged(&values, 6, " or "));
+            out += &format!("  reads {}\n", wrapped(line.split(' '), 8));
         }
-        table.write(2, &mut out);
         out
     }
 
-    /// A role or a concurrency is named only where the row has others that differ.
+    /// A row, a role or a concurrency is named only where the recipe has others that differ.
     fn labels(&self, group: &Group) -> Vec<String> {
         let label = |points: &[(&Row, Option<RoleKind>, Vec<i64>)]| {
             let (row, _, concs) = &points[0];
@@ -71,7 +70,18 @@ impl Explanation<'_> {
             }
             row.label(&details)
         };
-        group.points.chunk_by(|a, b| std::ptr::eq(a.0, b.0) && a.2 == b.2).map(label).collect()
+        let mut labels = Vec::new();
+        for points in group.points.chunk_by(|a, b| a.0.is_same_recipe(b.0)) {
+            let row = points[0].0;
+            let own: Vec<String> = points.chunk_by(|a, b| std::ptr::eq(a.0, b.0) && a.2 == b.2).map(label).collect();
+            let all = self.inventory.rows_of_recipe(row).iter().filter(|row| !row.jobs.is_empty() && !row.is_hidden());
+            match own.len() > 1 && all.map(|row| row.label(&[])).eq(own.iter().cloned()) {
+                true if row.is_source() => labels.push(format!("all of {}", row.recipe)),
+                true => labels.push(format!("all of {}", row.path.display())),
+                false => labels.extend(own),
+            }
+        }
+        labels
     }
 
     pub(crate) fn json(&self) -> String {

@@ -4,18 +4,16 @@ use indexmap::IndexSet;
 
 use super::name::{Name, Subject};
 use crate::deployment::RoleKind;
-use crate::engine::{self, Worker};
 use crate::eval::history::{Record, Verdict};
-use crate::expr::{Datum, Item, ReadOnly, Reference, Setting, Term, TermKind};
+use crate::expr::{Datum, Item, ReadOnly, Reference, Setting};
 use crate::inspect::View;
-use crate::inspect::inventory::Kind;
-use crate::inspect::outline::{Outline, words};
+use crate::inspect::outline::Outline;
 use crate::inspect::shape::{RoleShape, Shape};
-use crate::inspect::values::{self, Stated, gathered};
-use crate::resolve::{Action, Assignment, Layer, Plan};
+use crate::inspect::values::{Stated, gathered};
+use crate::resolve::{Layer, Plan};
 use crate::source::Span;
 use crate::syntax::ast::DeclarationKind;
-use crate::value::Value;
+use crate::value::{Text, Value};
 
 #[derive(Default)]
 pub(in crate::inspect) struct Trace {
@@ -46,7 +44,7 @@ pub(in crate::inspect) struct Step {
 }
 
 impl Step {
-    fn won(span: Span, layer: &str, value: Option<Value>) -> Self {
+    pub(super) fn won(span: Span, layer: &str, value: Option<Value>) -> Self {
         Self {
             span,
             layer: layer.into(),
@@ -81,11 +79,11 @@ pub(in crate::inspect) fn trace(view: &mut View, outline: &Outline, name: &Name)
     Some(tracer.trace)
 }
 
-struct Tracer<'t, 'a> {
-    view: &'t mut View<'a>,
-    outline: &'t Outline,
-    role: Option<RoleKind>,
-    trace: Trace,
+pub(super) struct Tracer<'t, 'a> {
+    pub(super) view: &'t mut View<'a>,
+    pub(super) outline: &'t Outline,
+    pub(super) role: Option<RoleKind>,
+    pub(super) trace: Trace,
 }
 
 fn to_value(datum: Datum) -> Value {
@@ -94,7 +92,7 @@ fn to_value(datum: Datum) -> Value {
 
 impl<'a> Tracer<'_, 'a> {
     /// The value in the finished job, and its parts.
-    fn stated(&self, subject: &Subject) -> (Option<Value>, Vec<Stated>) {
+    pub(super) fn stated(&self, subject: &Subject) -> (Option<Value>, Vec<Stated>) {
         let (found, depth) = subject.among(&self.view.values, self.role, self.view);
         (gathered(&found, depth), found.into_iter().cloned().collect())
     }
@@ -104,7 +102,7 @@ impl<'a> Tracer<'_, 'a> {
         Some(RoleShape::of(job, job.role(self.role?)?))
     }
 
-    fn derive(&mut self, how: &'static str, inputs: &[&[&str]]) {
+    pub(super) fn derive(&mut self, how: &'static str, inputs: &[&[&str]]) {
         self.trace.derivation = Some(how);
         for keys in inputs {
             let is_per_role = Setting::named(keys[0]).is_some_and(Setting::is_per_role) || keys[0] == "workers";
@@ -153,7 +151,7 @@ impl<'a> Tracer<'_, 'a> {
         self.read_constants(constant.expression);
     }
 
-    fn setting(&mut self, subject: &Subject, setting: Setting, keys: &[crate::value::Text]) {
+    fn setting(&mut self, subject: &Subject, setting: Setting, keys: &[Text]) {
         let Some((plan, point)) = &mut self.view.evaluation else { return };
         let (plan, records) = (*plan, point.history(setting, keys, self.role));
         let listed = records.iter().find(|record| record.verdict == Verdict::Won).and_then(|it| it.datum.clone());
@@ -202,14 +200,14 @@ impl<'a> Tracer<'_, 'a> {
     }
 
     /// Raw flags may have replaced a part of the setting, so its value is read back from the final flags.
-    fn describe_group(&mut self, setting: Setting) {
+    pub(super) fn describe_group(&mut self, setting: Setting) {
         let Some(shape) = self.role_shape() else { return };
         let text = if setting == Setting::Parallel { shape.parallel() } else { shape.speculative() };
         self.trace.value = Some(text.as_deref().unwrap_or("none").into());
     }
 
     /// A field that no recipe assigns comes from the declaration, or else from the catalog.
-    fn fact(&mut self, setting: Setting, keys: &[crate::value::Text]) {
+    fn fact(&mut self, setting: Setting, keys: &[Text]) {
         let (Some(key), Some(job)) = (keys.first(), self.view.deployment()) else { return };
         let stated = match setting {
             Setting::Model => job.model.as_ref().map(|model| &model.stated),
@@ -217,8 +215,8 @@ impl<'a> Tracer<'_, 'a> {
         };
         match stated.and_then(|map| map.entry(key)) {
             Some(entry) => {
-                if let Some(layer) = self.outline.facts_around(entry.key_span) {
-                    let step = Step::won(entry.key_span.to(entry.node.span), layer, Some(entry.node.value.clone()));
+                if let Some((span, layer)) = self.outline.fact_at(entry.key_span) {
+                    let step = Step::won(span, layer, Some(entry.node.value.clone()));
                     let expression = entry.node.span;
                     self.trace.steps.insert(0, step);
                     self.read_constants(expression);
@@ -239,14 +237,14 @@ impl<'a> Tracer<'_, 'a> {
             }
             let holder = plan.assignments_backwards().find(|(_, assignment)| assignment.span.contains(part.span));
             let value = Some(part.value.clone()).filter(|_| !is_map);
-            let step = match (holder, self.outline.facts_around(part.span)) {
+            let step = match (holder, self.outline.fact_at(part.span)) {
                 (Some((layer, it)), _)
                     if it.setting == Setting::Speculative || setting == Setting::Srt && it.setting != Setting::Let =>
                 {
                     self.read_assignment(it);
                     Step::won(it.span, &self.layer_label(layer), value)
                 }
-                (None, Some(layer)) if setting == Setting::Srt => Step::won(part.span, layer, value),
+                (None, Some((span, layer))) if setting == Setting::Srt => Step::won(span, layer, value),
                 _ => continue,
             };
             for earlier in self.trace.steps.iter_mut().filter(|earlier| !is_map && earlier.verdict == Verdict::Won) {
@@ -254,6 +252,18 @@ impl<'a> Tracer<'_, 'a> {
             }
             self.trace.steps.insert(0, step);
             is_implied = true;
+        }
+        // A pinned length also replaces keys that raw flags gave.
+        for step in self
+            .trace
+            .steps
+            .iter_mut()
+            .filter(|step| is_map && setting == Setting::Flags && step.verdict == Verdict::Won)
+        {
+            let is_plain = step.value.as_ref().is_some_and(|value| value.as_map().is_none());
+            if is_plain && !parts.iter().any(|part| step.span.contains(part.span)) {
+                (step.verdict, step.counts) = (Verdict::Replaced, false);
+            }
         }
         if built.is_some() && (is_implied || is_map || self.trace.value.is_none()) {
             self.trace.steps.iter_mut().filter(|step| step.counts && step.unsets && !is_map).for_each(|step| {
@@ -289,48 +299,6 @@ impl<'a> Tracer<'_, 'a> {
         }
     }
 
-    /// Notes the names that an assignment reads, and says whether `super` is one.
-    fn read_assignment(&mut self, assignment: &Assignment) -> bool {
-        matches!(&assignment.action, Action::Set { value, .. } if self.read_term(value))
-    }
-
-    fn read_term(&mut self, term: &Term) -> bool {
-        let mut reads_super = false;
-        let mut pending = vec![term];
-        while let Some(term) = pending.pop() {
-            let start = pending.len();
-            match &term.kind {
-                TermKind::Read(reference) => match Name::of_reference(reference, self.role) {
-                    Some(name) => drop(self.trace.reads.insert(name)),
-                    None => reads_super = true,
-                },
-                TermKind::Has(inner) | TermKind::Field(inner, _) | TermKind::Negate(inner) | TermKind::Not(inner) => {
-                    pending.push(inner)
-                }
-                TermKind::Text(terms) | TermKind::List(terms) => pending.extend(terms),
-                TermKind::Map(entries) => pending.extend(entries.iter().map(|(_, term)| term)),
-                TermKind::Index(left, right) | TermKind::Binary(_, left, right) => pending.extend([&**left, &**right]),
-                TermKind::If(condition, then, otherwise) => pending.extend([&**condition, &**then, &**otherwise]),
-                TermKind::Call(_, arguments) => pending.extend(arguments.iter().flatten()),
-                TermKind::Constant(_) | TermKind::Binding(_) | TermKind::Unknown(_) | TermKind::Failed => {}
-            }
-            pending[start..].reverse();
-        }
-        self.read_constants(term.span);
-        reads_super
-    }
-
-    fn read_constants(&mut self, expression: Span) {
-        let (sources, Some((plan, _))) = (self.view.inventory.sources, &self.view.evaluation) else { return };
-        for word in words(sources.text(expression)) {
-            if let Some(constant) = self.outline.constant(word, Some(expression), plan, sources) {
-                // Every read of one constant gets the same place, so that it is listed once.
-                let read_at = constant.binding.map_or(constant.span, |(body, _)| body);
-                self.trace.reads.insert(Name { read_at: Some(read_at), ..Name::of(None, &[word]) });
-            }
-        }
-    }
-
     fn layer_label(&self, layer: &Layer) -> String {
         let own = |layer: &Layer| format!("{} {}", layer.kind.keyword(), layer.name);
         let is_nested = matches!(layer.kind, DeclarationKind::Band | DeclarationKind::Variant);
@@ -339,72 +307,8 @@ impl<'a> Tracer<'_, 'a> {
             layers.filter(|it| is_nested && it.body.span != layer.body.span && it.body.span.contains(layer.body.span));
         let mut around: Vec<&Layer> = around.copied().collect();
         around.sort_by_key(|it| std::cmp::Reverse(it.body.span.start));
-        // The recipe's own name is in the point's label, and would split what its siblings share.
+        // Each turn of a loop has a name of its own, and the line is the same for all.
         around.retain(|it| it.kind != DeclarationKind::Recipe || it.bindings.is_empty());
         [layer].into_iter().chain(around).map(own).collect::<Vec<_>>().join(" of ")
-    }
-
-    /// In YAML a value has one line, and in an override file also the line of the `base` that it replaced.
-    fn in_yaml(&mut self, subject: &Subject) {
-        let Kind::Yaml { variant, base, .. } = &self.view.row.kind else { return };
-        let job = &variant.deployment;
-        let line = |part: &Stated| match part.key_span.file == part.span.file && part.key_span.start <= part.span.start
-        {
-            true if !self.view.inventory.sources.text(part.key_span.to(part.span)).contains('\n') => {
-                part.key_span.to(part.span)
-            }
-            _ => part.span,
-        };
-        let of_base = base.map(|base| values::of(base, &Default::default())).unwrap_or_default();
-        let (value, parts) = self.stated(subject);
-        let (inherited, _) = subject.among(&of_base, self.role, self.view);
-        let mut steps = Vec::new();
-        for part in &parts {
-            let is_inherited = inherited.iter().any(|old| old.span == part.span);
-            let layer = if is_inherited {
-                "base"
-            } else if base.is_some() {
-                variant.key()
-            } else {
-                ""
-            };
-            steps.push(Step::won(line(part), layer, Some(part.value.clone())));
-        }
-        for old in inherited.iter().filter(|old| parts.iter().all(|part| part.span != old.span)) {
-            let step = Step::won(line(old), "base", Some(old.value.clone()));
-            steps.push(Step { verdict: Verdict::Replaced, counts: false, ..step });
-        }
-        steps.dedup_by_key(|step| step.span);
-        (self.trace.value, self.trace.steps) = (value, steps);
-        match subject {
-            Subject::Setting(setting @ (Setting::Parallel | Setting::Speculative), keys) => {
-                let Some((kind, role)) = job.engine.zip(self.role.and_then(|role| job.role(role))) else { return };
-                let worker = Worker::new(engine::of(kind), job, role);
-                let is_parallel = *setting == Setting::Parallel;
-                let slots =
-                    if is_parallel { worker.engine.parallel_slots() } else { worker.engine.speculative_slots() };
-                let stated = slots.iter().filter(|path| worker.flags.at(path).is_some());
-                self.trace.reads.extend(stated.map(|path| Name::of(self.role, &[&["flags"], *path].concat())));
-                self.trace.derivation = Some("it is read from the flags");
-                match keys.first() {
-                    None => self.describe_group(*setting),
-                    Some(key) => {
-                        let shape = RoleShape::of(job, role).to_json();
-                        let part = shape[setting.name()].get(key.replace('-', "_")).filter(|part| !part.is_null());
-                        self.trace.value = part.map(|part| crate::value::Node::from_serde(part, job.span).value);
-                    }
-                }
-            }
-            Subject::Setting(Setting::Topology, _) => {
-                self.trace.value = Some(Shape::of(job, Default::default(), Vec::new()).topology().as_str().into());
-                self.trace.derivation = Some("it counts the workers");
-                self.trace.reads.extend(job.running_roles().map(|role| Name::of(Some(role.kind), &["workers"])));
-            }
-            Subject::Setting(Setting::Workload, _) => {
-                self.trace.value = self.view.row.workload.map(|workload| workload.to_string().as_str().into());
-                self.derive("it is the benchmark's two lengths", &[&["isl"], &["osl"]]);
-            }
-            _ => {}
-        }
     }
 }

@@ -39,7 +39,9 @@ pub(crate) fn human(inventory: &Inventory, rows: &[&Row]) -> String {
         Some(counted(total(|row| row.jobs.len()), "job")),
         Some(counted(total(|row| row.points.len()), "point")),
         (skipped > 0).then(|| format!("{skipped} skipped (x)")),
-        (gaps > 0).then(|| format!("{} (...) of more than {} times", counted(gaps, "gap"), axis::WIDEST_STEP)),
+        (gaps > 0).then(|| {
+            format!("{} (...) between points more than {} times apart", counted(gaps, "gap"), axis::WIDEST_STEP)
+        }),
     ];
     out + &parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + "\n"
 }
