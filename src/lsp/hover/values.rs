@@ -127,7 +127,9 @@ fn stated(job: &Deployment, path: &[&str]) -> Option<Text> {
 
 fn table(rows: impl Iterator<Item = (Option<Text>, String)>) -> Option<String> {
     let mut places = IndexMap::<Option<Text>, IndexSet<String>>::new();
-    rows.for_each(|(value, place)| drop(places.entry(value).or_default().insert(place)));
+    for (value, place) in rows {
+        places.entry(value).or_default().insert(place);
+    }
     let first = places.keys().flatten().next()?;
     if places.len() == 1 {
         return Some(format!("Final value: {}", quoted(first)));
