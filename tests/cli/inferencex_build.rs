@@ -144,6 +144,20 @@ fn what_inferencex_could_not_run_is_refused() {
 }
 
 #[test]
+fn allow_silences_the_findings_of_this_output() {
+    let cases = [
+        ("client.flags.use-chat-templat = true", "script-client"),
+        ("workload = agentic", "master-entry"),
+        ("variant twin { memory = 0.8 }", "ambiguous-point"),
+    ];
+    for (body, rule) in cases {
+        build(body, "1").1.says(&format!("[{rule}]"));
+        let run = build(&format!("{body}\nallow {rule}, \"known\""), "1").1.exits(0);
+        assert!(!run.stderr.contains(rule), "{}", run.stderr);
+    }
+}
+
+#[test]
 fn the_projects_recipes_pass_the_tree_check_in_both_generations() {
     for (version, keys) in [("1", 8), ("2", 9)] {
         let sandbox = built_recipes(version);

@@ -30,7 +30,9 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
     let mut scripts: IndexMap<(Scenario, String), Served> = IndexMap::new();
     for key in keys.iter().filter(|key| !key.multinode) {
         for &member in &key.members {
+            let first_finding = writer.diagnostics.len();
             arm::check_client(member, &mut writer.diagnostics);
+            writer.excuse(first_finding, [member].into_iter());
             scripts.entry((member.scenario(), file_name(key, member))).or_default().push((key, member));
         }
     }
@@ -46,7 +48,9 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
             writer.diagnostics.push(fault.help("give a file name without a folder"));
         } else if let Some(path) = writer.place(layout::script_folder(scenario), Path::new(&name), span) {
             let choices = choices(&served, &name);
+            let first_finding = writer.diagnostics.len();
             check_points(&served, &choices, &name, &mut writer.diagnostics);
+            writer.excuse(first_finding, served.iter().map(|(_, member)| *member));
             let text = text(&served, choices.into_iter().map(|(_, choice)| choice).collect(), scenario);
             writer.outputs.push(Output { path, text, source: first.family.source.into(), span, values: None });
         }

@@ -67,11 +67,13 @@ pub(crate) fn build(
     let keys = key::gather(&families, diagnostics);
     let mut entries = Vec::new();
     for key in &keys {
+        let first_finding = writer.diagnostics.len();
         let placed = recipes::write(key, generation, &mut writer);
         let fields = entry::fields(key, &placed);
         let view = Key { name: &key.name, fields: Block { map: &fields, span: key.span } };
         rules::tree::check_entry(view, &mut writer.diagnostics);
         recipes::check_selection(view, &placed, &mut writer.diagnostics);
+        writer.excuse(first_finding, key.members.iter().copied());
         let is_amd = key.first().hardware_vendor() == Some("amd");
         entries.push(MasterEntry {
             key: key.name.clone(),
@@ -105,6 +107,15 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
+    /// Drops the findings from `first` on that an `allow` of one of these jobs silences.
+    fn excuse<'a>(&mut self, first: usize, members: impl Iterator<Item = key::Member<'a>> + Clone) {
+        let is_allowed = |found: &mut Diagnostic| {
+            members.clone().flat_map(|member| &member.job.extras.allowed).any(|rule| rule == found.rule)
+                && rules::refuse_silencing(found.rule, found.span).is_none()
+        };
+        self.diagnostics.extract_if(first.., is_allowed).for_each(drop);
+    }
+
     /// The path of a name from source in a folder of the tree, which it may not leave.
     fn place(&mut self, tree_folder: &str, name: &Path, span: Span) -> Option<PathBuf> {
         let placed = emit::place(&self.folder.join(tree_folder), Path::new(""), name, span);
