@@ -9,7 +9,8 @@ use crate::value::{Entry, Map, Node, Text, Value};
 
 pub(crate) struct Migration {
     pub(crate) engine: &'static dyn Engine,
-    pub(crate) release: Release,
+    from: Release,
+    release: Release,
     window: Window,
 }
 
@@ -31,8 +32,8 @@ pub(crate) struct Meaning {
 }
 
 impl Migration {
-    pub(crate) fn to(engine: &'static dyn Engine, release: Release) -> Self {
-        Self { engine, release, window: engine.catalog().window(release) }
+    pub(crate) fn new(engine: &'static dyn Engine, from: Release, release: Release) -> Self {
+        Self { engine, from, release, window: engine.catalog().window(release) }
     }
 
     /// The engine with its new release, for messages.
@@ -73,10 +74,14 @@ impl Migration {
         Some(renamed.map_or(Successor::Unknown, |new| Successor::Rename(new.into())))
     }
 
+    /// What takes the place of a variable. One that the old release ignored too does no new harm, and stays.
     pub(crate) fn variable(&self, name: &str) -> Option<Successor> {
-        match variable_standing(self.engine, name, self.release, self.window) {
-            VariableStanding::Removed { successor, .. } => Some(successor),
-            VariableStanding::Read | VariableStanding::Misspelt(_) => None,
+        let [before, after] = [self.from, self.release]
+            .map(|release| variable_standing(self.engine, name, release, self.engine.catalog().window(release)));
+        match (before, after) {
+            (VariableStanding::Removed { .. }, VariableStanding::Removed { refused: false, .. }) => None,
+            (_, VariableStanding::Removed { successor, .. }) => Some(successor),
+            _ => None,
         }
     }
 

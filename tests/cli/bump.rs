@@ -167,6 +167,15 @@ fn what_has_no_successor_is_listed() {
 }
 
 #[test]
+fn a_small_step_changes_only_the_image() {
+    let [old, new] = ["lmsysorg/sglang:v0.5.16", "lmsysorg/sglang:v0.5.17"];
+    let file = |image| with_flags(image, ", cuda-graph-max-bs: 8") + "environment: {SGLANG_ENABLE_SPEC_V2: \"1\"}\n";
+    let sandbox = Sandbox::with(&[("a.yaml", &file(old))]);
+    sandbox.run(&["bump", old, new]).exits(0);
+    assert_eq!(sandbox.read("a.yaml"), file(new));
+}
+
+#[test]
 fn going_back_restores_the_older_names() {
     let sandbox = Sandbox::with(&[("a.yaml", &with_flags(NEW, ", cuda-graph-max-bs-decode: 8"))]);
     sandbox.run(&["bump", NEW, OLD]).exits(0);

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::{Bump, Change, Remark, Unit, site};
 use crate::deployment::{Deployment, EngineKind, Release};
-use crate::engine;
+
 use crate::source::{SourceFile, Sources, Span};
 use crate::srt::job::key;
 use crate::version::Version;
@@ -95,11 +95,10 @@ pub(super) fn versions(
     sources: &Sources,
     left: &mut Vec<Remark>,
 ) -> Change {
-    let [old, new] =
-        [&bump.old, &bump.new].map(|image| match engine::of(engine).release_of(image.as_str(), Span::default()) {
-            Release::Exact(version, _) => Some(version),
-            _ => None,
-        });
+    let [old, new] = bump.releases(engine).map(|release| match release {
+        Release::Exact(version, _) => Some(version),
+        _ => None,
+    });
     let places = |moving: bool| {
         let jobs = unit.jobs.iter().filter(|(_, moves)| *moves == moving);
         jobs.flat_map(|(job, _)| stated_versions(&job.deployment, engine, sources))

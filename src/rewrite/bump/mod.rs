@@ -15,7 +15,7 @@ pub(crate) use migrate::in_script;
 pub(crate) use site::Sites;
 
 use self::site::Literal;
-use crate::deployment::{Deployment, EngineKind};
+use crate::deployment::{Deployment, EngineKind, Release};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, Migration};
 use crate::source::{Edit, FileId, Sources, Span, apply_edits};
@@ -100,8 +100,12 @@ impl Bump {
 
     /// `None` if the new image does not tell its release.
     pub(crate) fn migration(&self, engine: EngineKind) -> Option<Migration> {
-        let release = engine::of(engine).release_of(self.new.as_str(), Span::default());
-        release.version().map(|_| Migration::to(engine::of(engine), release))
+        let [old, new] = self.releases(engine);
+        new.version().map(|_| Migration::new(engine::of(engine), old, new))
+    }
+
+    fn releases(&self, engine: EngineKind) -> [Release; 2] {
+        [&self.old, &self.new].map(|image| engine::of(engine).release_of(image.as_str(), Span::default()))
     }
 
     pub(crate) fn apply(&self, unit: &Unit, sources: &Sources) -> Result<Outcome, Diagnostic> {
