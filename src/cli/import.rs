@@ -1,8 +1,150 @@
-use super::Outcome;
+//! `recipec import`
 
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use super::disk::{self, Disk, Transaction};
+use super::project::Project;
+use super::{Failure, Outcome, Status, terminal};
+use crate::config::{self, Config};
+use crate::deployment::Schema;
+use crate::diagnostic::{self, Diagnostic};
+use crate::emit::shell;
+use crate::import::{self, Imported};
+use crate::source::{Files, Sources};
+
+/// Turn srt-slurm YAML into .recipe source that builds back to the same jobs
 #[derive(clap::Args)]
-pub(super) struct Args {}
+#[command(
+    after_help = "Example:\n  recipec import recipes/ -o src    Write one .recipe file for each folder of YAML\n  \
+    recipec build src -o out          Build the same jobs again, under out/srt-slurm/"
+)]
+pub(super) struct Args {
+    /// YAML files, or folders to search
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// The folder for the source. No file in it is ever overwritten
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+}
 
 pub(super) fn run(args: Args) -> Outcome {
-    todo!()
+    let mut sources = Sources::default();
+    let inputs = Project::open(&args.paths, &mut sources)?.inputs(disk::is_yaml)?;
+    let root = common_folder(&args.paths);
+    let (mut files, mut faults) = (Vec::new(), Vec::new());
+    for input in &inputs {
+        if !disk::is_yaml(&input.path) {
+            return Err(Failure::Message(format!("{} is not a .yaml or .yml file", input.path.display())));
+        }
+        let real = folder_of(&input.path).join(input.path.file_name().unwrap_or_default());
+        match sources.add(&input.path, disk::read(&input.path)?) {
+            Ok(file) => files.push((file, real.strip_prefix(&root).unwrap_or(&real).to_owned())),
+            Err(fault) => faults.push(fault),
+        }
+    }
+
+    let settings = args.output.join(config::FILE_NAME);
+    let kept = if settings.is_file() { Some(sources.add(&settings, disk::read(&settings)?)) } else { None };
+    let schema = match kept.map(|file| Config::parse(sources.file(file?))).transpose() {
+        Ok(config) => config.map(|config| config.target.map_or(Schema::V2, |target| target.schema)),
+        Err(fault) => {
+            terminal::diagnostics(&[fault], &sources);
+            return Err(Failure::Reported);
+        }
+    };
+
+    let tree = root.file_name().and_then(|name| name.to_str()).unwrap_or("recipes");
+    let imported = match import::import(&sources, files, tree, schema) {
+        Ok(imported) if faults.is_empty() => imported,
+        other => return refuse(faults.into_iter().chain(other.err().into_iter().flatten()).collect(), &sources),
+    };
+    terminal::diagnostics(&diagnostic::merge(imported.warnings.clone()), &sources);
+    if imported.jobs == 0 {
+        let reasons: String = imported.passed_over.iter().map(|line| format!("\n  {line}")).collect();
+        terminal::note(&format!("error: found no srt-slurm job to import, so nothing was written{reasons}"));
+        return Ok(Status::Findings);
+    }
+
+    let taken =
+        imported.files.iter().map(|(path, _)| args.output.join(path)).filter(|path| path.symlink_metadata().is_ok());
+    let taken: String = taken.map(|path| format!("error: {} exists already\n", path.display())).collect();
+    if !taken.is_empty() {
+        terminal::note(&format!(
+            "{taken}nothing was written: `import` never overwrites a file, so give `-o` another folder"
+        ));
+        return Ok(Status::Findings);
+    }
+    let mut transaction = Transaction::default();
+    for (path, text) in &imported.files {
+        transaction.create(&args.output.join(path), text.as_bytes(), false)?;
+    }
+    transaction.commit()?;
+    terminal::print_lines(&report(&imported, &args.output, &spelt(&root, &args.paths)))?;
+    Ok(Status::Success)
+}
+
+fn refuse(faults: Vec<Diagnostic>, sources: &Sources) -> Outcome {
+    terminal::diagnostics(&diagnostic::merge(faults), sources);
+    terminal::note("nothing was written");
+    Ok(Status::Findings)
+}
+
+/// A folder itself, or the one that holds a file.
+fn folder_of(path: &Path) -> PathBuf {
+    Disk.identity(if path.is_dir() { path } else { path.parent().unwrap_or(path) })
+}
+
+/// The root of the imported tree: the deepest folder that holds every PATH.
+fn common_folder(paths: &[PathBuf]) -> PathBuf {
+    let shared = |one: PathBuf, other: PathBuf| {
+        one.ancestors().find(|ancestor| other.starts_with(ancestor)).map(Path::to_owned).unwrap_or_default()
+    };
+    paths.iter().map(|path| folder_of(path)).reduce(shared).unwrap_or_default()
+}
+
+/// The root as the user would write it.
+fn spelt(root: &Path, paths: &[PathBuf]) -> PathBuf {
+    let written = paths.iter().flat_map(|path| path.ancestors()).find(|folder| Disk.identity(folder) == root);
+    written.map_or(root, |folder| if folder.as_os_str().is_empty() { Path::new(".") } else { folder }).to_owned()
+}
+
+fn report(imported: &Imported, output: &Path, root: &Path) -> String {
+    let mut text = String::new();
+    for (title, lines) in [
+        ("Passed over:", &imported.passed_over),
+        (
+            "These files had errors already. Each is now an `allow RULE, \"imported\"`, to be fixed and removed:",
+            &imported.allowed,
+        ),
+        ("Override and sweep files become plain files:", &imported.replaced),
+    ] {
+        if !lines.is_empty() {
+            let _ = writeln!(text, "{title}\n  {}\n", lines.join("\n  "));
+        }
+    }
+    let word = |path: &Path| shell::quote(&path.to_string_lossy());
+    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let source = imported.files.iter().filter(|(path, _)| disk::is_source(path));
+    let (count, bytes) = source.fold((0, 0), |(count, bytes), (_, text)| (count + 1, bytes + text.len()));
+    let settings = output.join(config::FILE_NAME);
+    let _ = writeln!(
+        text,
+        "Imported {} from {} into {} in {}, at {}% of the size. Each builds back the same.\n\n\
+         To build them:\n  recipec build {source}\n\
+         To build back into the original tree, set `srt-slurm = \".\"` under [outputs] in {}, then run:\n  \
+         recipec build {source} -o {} --force",
+        counted(imported.jobs, "job"),
+        counted(imported.originals, "YAML file"),
+        counted(count, "source file"),
+        output.display(),
+        100 * bytes / imported.original_bytes.max(1),
+        settings.display(),
+        word(root),
+        source = word(output),
+    );
+    if !imported.replaced.is_empty() {
+        text += "and remove the override and sweep files listed above.\n";
+    }
+    text
 }

@@ -1,1 +1,145 @@
-//! In progress.
+//! Turns srt-slurm YAML into source, one file for each folder, and proves that it builds back to the same jobs.
+//!
+//! `describe` states each job as settings, `family` and `factor` find what the jobs of a folder share, `print` writes
+//! the source, and `prove` builds it in memory and compares.
+
+mod comments;
+mod compare;
+mod describe;
+mod factor;
+mod family;
+mod folder;
+mod literal;
+mod names;
+mod original;
+mod print;
+mod prove;
+mod setting;
+mod sweep;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use crate::config;
+use crate::deployment::Schema;
+use crate::diagnostic::Diagnostic;
+use crate::source::{FileId, Sources};
+use crate::srt::FileKind;
+use folder::Job;
+use original::Original;
+
+#[derive(Default)]
+pub(crate) struct Imported {
+    /// What to write, relative to the folder for the source.
+    pub(crate) files: Vec<(PathBuf, String)>,
+    pub(crate) jobs: usize,
+    pub(crate) originals: usize,
+    pub(crate) original_bytes: usize,
+    pub(crate) warnings: Vec<Diagnostic>,
+    /// These three are lines for a report: YAML that gives no job, each file with the errors that its source allows,
+    /// and each selector with the file that replaces it.
+    pub(crate) passed_over: Vec<String>,
+    pub(crate) allowed: Vec<String>,
+    pub(crate) replaced: Vec<String>,
+}
+
+/// Imports files, each given with its path below the root of a tree named `tree`.
+///
+/// `schema` is that of a `recipec.toml` that the source's folder has already. Without one, one is written.
+pub(crate) fn import(
+    sources: &Sources,
+    files: Vec<(FileId, PathBuf)>,
+    tree: &str,
+    schema: Option<Schema>,
+) -> Result<Imported, Vec<Diagnostic>> {
+    let read = |(file, relative)| (file, Original::read(sources.file(file), relative));
+    let (mut imported, mut faults) = (Imported::default(), Vec::new());
+    let mut folders: BTreeMap<PathBuf, Vec<Original>> = BTreeMap::new();
+    for (file, original) in files.into_par_iter().map(read).collect::<Vec<_>>() {
+        let path = sources.file(file).path.display();
+        match original {
+            Ok(Some(original)) if !original.jobs.is_empty() => {
+                folders.entry(original.relative.parent().unwrap_or(Path::new("")).into()).or_default().push(original);
+            }
+            Ok(Some(_)) => imported.passed_over.push(format!("{path}: srtctl runs no job from it")),
+            Ok(None) => imported.passed_over.push(format!("{path}: not an srt-slurm recipe")),
+            Err(fault) => faults.push(fault),
+        }
+    }
+
+    let schema = schema.unwrap_or_else(|| {
+        let schema = usual_schema(folders.values().flatten());
+        imported.files.push((config::FILE_NAME.into(), settings(schema)));
+        schema
+    });
+    let proofs: Vec<_> = folders.par_iter().map(|(_, originals)| prove::source(originals, schema)).collect();
+    for ((folder, originals), proof) in folders.iter().zip(proofs) {
+        match proof {
+            Ok(mut proof) => {
+                let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or(tree);
+                // A hidden file would not be built.
+                let name = Some(name.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("recipes");
+                imported.files.push((folder.join(format!("{name}.recipe")), proof.source));
+                imported.warnings.append(&mut proof.warnings);
+                for jobs in proof.jobs.chunk_by(|one, other| one.original == other.original) {
+                    imported.record(&originals[jobs[0].original], jobs);
+                }
+            }
+            Err(mut refusals) => faults.append(&mut refusals),
+        }
+    }
+    if faults.is_empty() { Ok(imported) } else { Err(faults) }
+}
+
+impl Imported {
+    fn record(&mut self, original: &Original, jobs: &[Job]) {
+        let path = original.file.path.display();
+        self.jobs += jobs.len();
+        self.originals += 1;
+        self.original_bytes += original.file.text.len();
+        self.warnings.extend(original.warnings.iter().cloned());
+
+        let mut rules: Vec<&str> = jobs.iter().flat_map(|job| &job.allowed).copied().collect();
+        rules.sort_unstable();
+        rules.dedup();
+        self.allowed.extend((!rules.is_empty()).then(|| format!("{path}: {}", rules.join(", "))));
+
+        let built = |job: &Job| original.relative.with_file_name(&job.file).display().to_string();
+        match (original.kind, jobs) {
+            (FileKind::Plain, _) => {}
+            (FileKind::Sweep, [first, _, ..]) => {
+                self.replaced.push(format!("{path} -> {} and {} more", built(first), jobs.len() - 1));
+            }
+            (FileKind::Sweep, _) => self.replaced.extend(jobs.iter().map(|job| format!("{path} -> {}", built(job)))),
+            (FileKind::Override, _) => {
+                self.replaced
+                    .extend(jobs.iter().map(|job| format!("{path}:{} -> {}", job.variant.selector, built(job))));
+            }
+        }
+    }
+}
+
+/// The schema of most files. The others state their own.
+fn usual_schema<'a>(originals: impl Iterator<Item = &'a Original<'a>>) -> Schema {
+    let lead = originals.map(|original| if original.jobs[0].deployment.target.schema == Schema::V1 { 1 } else { -1 });
+    if lead.sum::<i64>() > 0 { Schema::V1 } else { Schema::V2 }
+}
+
+fn version(schema: Schema) -> &'static str {
+    if schema == Schema::V1 { "1" } else { "2" }
+}
+
+fn settings(schema: Schema) -> String {
+    format!(
+        "# The layout of the imported files. A release, such as \"1.0.53\", may be given too.\n\
+         srt-slurm = \"{}\"\n\n\
+         [outputs]\n\
+         # With \".\", the YAML goes straight into the output folder.\n\
+         srt-slurm = \"srt-slurm\"\n\
+         launch = false\n\
+         inferencex = false\n",
+        version(schema)
+    )
+}

@@ -7,8 +7,6 @@ use crate::value::Text;
 #[derive(Debug, Default)]
 pub(crate) struct File {
     pub(crate) statements: Vec<Statement>,
-    /// Each from its `#` to the end of its line, in order.
-    pub(crate) comments: Vec<Span>,
 }
 
 #[derive(Debug)]

@@ -8,6 +8,11 @@ pub(crate) fn is_word(text: &str) -> bool {
         .all(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_'))
 }
 
+/// Whether a word means something of its own in an expression.
+pub(crate) fn is_keyword(word: &str) -> bool {
+    ["if", "then", "else", "and", "or", "not", "in", "true", "false", "null", "super"].contains(&word)
+}
+
 /// One segment of a path.
 pub(crate) fn key(key: &str) -> Cow<'_, str> {
     // After a `when` block, a section named `else` would be read as its other branch.
@@ -19,7 +24,7 @@ pub(crate) fn name(name: &str) -> Cow<'_, str> {
     if name.split('.').all(is_word) { name.into() } else { string(name).into() }
 }
 
-/// A string literal, raw where that saves escapes. No literal can hold a carriage return: see [`is_spellable`].
+/// A string literal, raw where that saves escapes. No literal can hold a carriage return or a NUL: see [`is_spellable`].
 pub(crate) fn string(text: &str) -> String {
     if text.contains(['"', '\\']) && !text.contains(['\'', '\n', '\t']) {
         format!("'{text}'")
@@ -34,5 +39,5 @@ pub(crate) fn escaped(text: &str) -> String {
 }
 
 pub(crate) fn is_spellable(text: &str) -> bool {
-    !text.contains('\r')
+    !text.contains(['\r', '\0'])
 }

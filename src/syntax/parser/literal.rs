@@ -1,6 +1,7 @@
 //! Words, numbers and strings.
 
 use super::{Pair, Parsed, Parser, Parts, Rule};
+use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::{Span, printable};
 use crate::syntax::ast::{ExprKind, Name, Path, Template, TemplatePart};
@@ -49,8 +50,17 @@ impl<'a> Parser<'a> {
     }
 
     fn verbatim(&self, span: Span) -> Parsed<Text> {
-        limits::VALUE_BYTES.check(span.range().len(), self.at(span.start as usize))?;
-        Ok(self.source(span).into())
+        self.checked(self.source(span).into(), span)
+    }
+
+    fn checked(&self, text: Text, span: Span) -> Parsed<Text> {
+        limits::VALUE_BYTES.check(text.len(), self.at(span.start as usize))?;
+        match self.source(span).find('\0') {
+            Some(at) => Err(self
+                .error(self.at(span.start as usize + at), "a string cannot hold a NUL character")
+                .help("remove it: no command line or variable can carry one")),
+            None => Ok(text),
+        }
     }
 
     fn unescape(&self, span: Span) -> Parsed<Text> {
@@ -67,11 +77,10 @@ impl<'a> Parser<'a> {
             rest = &escape[1..];
         }
         text.push_str(rest);
-        limits::VALUE_BYTES.check(text.len(), self.at(span.start as usize))?;
-        Ok(text)
+        self.checked(text, span)
     }
 
-    fn bad_escape(&self, backslash: usize, escaped: Option<char>) -> crate::diagnostic::Diagnostic {
+    fn bad_escape(&self, backslash: usize, escaped: Option<char>) -> Diagnostic {
         let span = Span::new(self.file, backslash..backslash + 1 + escaped.map_or(0, char::len_utf8));
         match escaped {
             None => self.error(span, "a string cannot go on over a line break").help("write `\\n` for a new line"),

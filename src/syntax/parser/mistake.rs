@@ -106,7 +106,9 @@ impl<'a> Parser<'a> {
         }
         if let Some(value) = rest.strip_prefix(':') {
             let error = self.error(next, format!("`{key}` is followed by `:`, as in YAML"));
-            return match value.split([';', '#', '}']).next().unwrap_or_default().trim() {
+            // In JSON, a comma ends the value.
+            let ends: &[char] = if key.starts_with('"') { &[',', '}'] } else { &[';', '#', '}'] };
+            return match value.split(ends).next().unwrap_or_default().trim() {
                 "" | "{" => error.help(format!("write `{key} {{ ... }}`")),
                 _ if KEYWORDS[..6].contains(&key.as_str()) && rest.contains('{') => {
                     error.help(format!("a declaration needs a name: `{key} NAME : parent {{ }}`"))

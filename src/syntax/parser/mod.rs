@@ -51,7 +51,7 @@ struct Parser<'a> {
     text: &'a str,
     file: FileId,
     errors: Vec<Diagnostic>,
-    /// A limit was passed, so the rest of the file is not read.
+    /// A limit was passed, or the text is not source at all, so the rest of the file is not read.
     stopped: bool,
     /// Open blocks and brackets.
     nesting: usize,
@@ -75,9 +75,7 @@ impl<'a> Parser<'a> {
             self.report(self.error(self.at(0), "this file cannot be read as recipe source"));
             return File::default();
         };
-        let comments = pairs.clone().flatten().filter(|pair| pair.as_rule() == Rule::comment);
-        let comments = comments.map(|comment| self.span(&comment)).collect();
-        File { statements: self.statements(pairs), comments }
+        File { statements: self.statements(pairs) }
     }
 
     fn report(&mut self, error: Diagnostic) {

@@ -4,6 +4,9 @@ use super::{Pair, Parsed, Parser, Parts, Rule};
 use crate::limits;
 use crate::syntax::ast::{Block, Declaration, DeclarationKind, Expr, Statement, StatementKind};
 
+/// After this many bytes that make no statement, nothing that follows is worth reading.
+const LONGEST_JUNK: usize = 64 * 1024;
+
 impl<'a> Parser<'a> {
     pub(super) fn statements(&mut self, pairs: impl Iterator<Item = Pair<'a>>) -> Vec<Statement> {
         let mut statements = Vec::new();
@@ -15,6 +18,7 @@ impl<'a> Parser<'a> {
                     self.error(self.span(&pair), "this `}` closes nothing").help("remove it, or add the missing `{`"),
                 ),
                 Rule::statement => match self.statement(pair.clone()) {
+                    Ok(_) if self.stopped => break,
                     Ok(mut statement) => {
                         let swallowed = self.take_swallowed(&mut statement);
                         statements.push(statement);
@@ -22,6 +26,8 @@ impl<'a> Parser<'a> {
                     }
                     Err(error) => {
                         self.report(error);
+                        let is_noise = |part: Pair| part.as_rule() == Rule::junk && part.as_str().len() > LONGEST_JUNK;
+                        self.stopped |= pair.clone().into_inner().any(is_noise);
                         self.check_unread_blocks(pair);
                     }
                 },
@@ -36,7 +42,7 @@ impl<'a> Parser<'a> {
         for block in statement.into_inner().flatten().filter(|pair| pair.as_rule() == Rule::block) {
             let is_unread = block.as_span().start() >= self.blocks_read_to;
             // A block in a comment of another language, or JSON after a `:`, is part of the fault just reported.
-            if !self.stopped && is_unread && block.as_str().contains('=') {
+            if !self.stopped && is_unread && block.as_str().contains(['=', '\n']) {
                 self.block(block).map(drop).unwrap_or_else(|error| self.report(error));
             }
         }
@@ -127,6 +133,7 @@ impl<'a> Parser<'a> {
     fn section(&mut self, parts: &mut Parts<'a>) -> Parsed<StatementKind> {
         let mut paths = Vec::new();
         while let Some(path) = parts.next_if(Rule::path) {
+            limits::VALUE_ITEMS.check(paths.len() + 1, self.span(&path))?;
             paths.push(self.path(path)?);
         }
         match (paths.as_slice(), parts.peek()) {
@@ -147,7 +154,10 @@ impl<'a> Parser<'a> {
         // The last part is the body. A declaration whose parent is still being typed is kept for the editor.
         while parts.peek().is_some() && parts.0.clone().nth(1).is_some() {
             match self.expect(parts, "the name of a parent") {
-                Ok(parent) => parents.push(self.template(parent)?),
+                Ok(parent) => {
+                    limits::VALUE_ITEMS.check(parents.len() + 1, self.span(&parent))?;
+                    parents.push(self.template(parent)?);
+                }
                 Err(error) if parts.peek().is_some_and(|next| next.as_rule() == Rule::block) => self.report(error),
                 Err(error) => return Err(error),
             }

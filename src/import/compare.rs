@@ -1,0 +1,156 @@
+//! Tells whether a built job is the job that was imported.
+
+use foldhash::{HashMap, HashSet};
+
+use super::describe::refusal;
+use crate::deployment::{Deployment, Schema};
+use crate::diagnostic::Diagnostic;
+use crate::engine::{self, Engine, Flags, Stated};
+use crate::source::Span;
+use crate::srt;
+use crate::srt::job::key;
+use crate::value::{Entry, Map, Node, Text, Value};
+
+/// Gives warnings for what came back as srtctl needs it and not as it was, or else the first real difference.
+pub(super) fn compare(
+    original: &Deployment,
+    built: &Deployment,
+    is_swept: bool,
+) -> Result<Vec<Diagnostic>, Diagnostic> {
+    let mut comparison = Comparison { is_swept, path: Vec::new(), repairs: Vec::new() };
+    comparison.maps(&normal(original), &normal(built), original.span)?;
+    let reads_json = original.engine.is_some_and(|kind| engine::of(kind).maps_are_json());
+    for entry in original.roles.iter().flat_map(|role| &role.flags) {
+        if reads_json && entry.node.as_map().is_some() {
+            comparison.repairs.push(repair(entry.key_span, &entry.key, "JSON"));
+        }
+    }
+    let per_node = original.get(key::GPUS_PER_NODE);
+    if original.target.schema == Schema::V2 && !per_node.is_set() {
+        let message =
+            format!("the cluster decides {per_node} here, but source states it, as {}", built.gpus_per_node());
+        let help = "if the cluster has another number, correct `gpus-per-node`, `gpus` and `nodes` in the source";
+        comparison.repairs.push(Diagnostic::warning("import", per_node.span, message).help(help));
+    }
+    Ok(comparison.repairs)
+}
+
+fn repair(span: Span, path: &str, form: &str) -> Diagnostic {
+    Diagnostic::warning("import", span, format!("`{path}` will be built as {form}, since it cannot work as it is"))
+}
+
+struct Comparison {
+    is_swept: bool,
+    path: Vec<Text>,
+    repairs: Vec<Diagnostic>,
+}
+
+impl Comparison {
+    /// `span` is the place of `original`.
+    fn maps(&mut self, original: &Map, built: &Map, span: Span) -> Result<(), Diagnostic> {
+        let added = built.iter().filter(|entry| original.get(&entry.key).is_none());
+        for key in original.iter().chain(added).map(|entry| &entry.key) {
+            self.path.push(key.clone());
+            match (original.entry(key), built.get(key)) {
+                (Some(was), Some(now)) => self.values(&was.node, now, was.key_span)?,
+                (was, now) => {
+                    let span = was.map_or(span, |was| was.key_span);
+                    return Err(self.difference(was.map(|was| &was.node), now, span));
+                }
+            }
+            self.path.pop();
+        }
+        Ok(())
+    }
+
+    fn values(&mut self, original: &Node, built: &Node, span: Span) -> Result<(), Diagnostic> {
+        match (&original.value, &built.value) {
+            (was, now) if was == now => Ok(()),
+            (Value::Map(was), Value::Map(now)) => self.maps(was, now, span),
+            (Value::List(was), Value::List(now)) if was.len() == now.len() => {
+                was.iter().zip(now).try_for_each(|(was, now)| self.values(was, now, span))
+            }
+            // A sweep turns each of its values into text.
+            (Value::Str(was), now) if self.is_swept && *was == now.to_text() => Ok(()),
+            (was, Value::Str(now)) if was.to_text() == now => {
+                self.repairs.push(repair(original.span, &self.path.join("."), "text"));
+                Ok(())
+            }
+            _ => Err(self.difference(Some(original), Some(built), span)),
+        }
+    }
+
+    fn difference(&self, original: Option<&Node>, built: Option<&Node>, span: Span) -> Diagnostic {
+        let shown = |node: &Node| {
+            let json = node.to_json();
+            if json.len() > 80 { node.kind().to_owned() } else { json }
+        };
+        let path = self.path.join(".");
+        let cause = match (original.map(shown), built.map(shown)) {
+            (Some(was), Some(now)) => format!("`{path}` is {was}, but source would build {now}"),
+            (None, Some(now)) => format!("it has no `{path}`, and source always writes one, here {now}"),
+            _ => format!("source has no way to write this `{path}`"),
+        };
+        refusal(span, &cause).help("change the file, or leave it out")
+    }
+}
+
+/// The document, with one spelling for all that srtctl and the engine treat alike.
+fn normal(deployment: &Deployment) -> Map {
+    let mut normal = deployment.clone();
+    let node = |value: Value| Node::derived(value, deployment.span);
+    for (role, original) in normal.roles.iter_mut().zip(&deployment.roles) {
+        for count in [&mut role.nodes, &mut role.workers].into_iter().flatten() {
+            count.node.value = srt::job::integer(&count.node).map_or_else(|| count.node.value.clone(), Value::Int);
+        }
+        if original.worker_count() > 0 {
+            role.gpus = Some(Entry::new("", node(deployment.gpus_per_worker(original).into())));
+        }
+        if let Some(engine) = deployment.engine.map(engine::of).filter(|engine| engine.maps_are_json()) {
+            role.flags = normal_flags(engine, &original.flags);
+        }
+    }
+    let mut document = srt::document(normal);
+    let mut set = |field, value| document.set_at(&deployment.get(field).path(), node(value));
+    set(key::GPUS_PER_NODE, deployment.gpus_per_node().into());
+    if let Some(engine) = deployment.engine {
+        set(key::ENGINE_TYPE, engine.name().into());
+    }
+    if let Some((_, Some(points))) = deployment.concurrencies() {
+        set(key::CONCURRENCIES, Value::List(points.into_iter().map(|point| node(point.into())).collect()));
+    }
+    document
+}
+
+fn normal_flags(engine: &dyn Engine, flags: &Map) -> Map {
+    let deciding = deciding_keys(engine, flags);
+    let normal = |stated: &Stated| {
+        let (name, negated) = slot(engine, stated);
+        let is_object = stated.entry.node.as_str().is_some_and(|text| text.trim_start().starts_with('{'));
+        let node = stated.json().ok().filter(|_| is_object).unwrap_or(&stated.entry.node).clone();
+        Entry { key: if negated { format!("no-{name}").into() } else { name }, key_span: stated.entry.key_span, node }
+    };
+    let flags = Flags::new(engine.kind(), flags);
+    flags.iter().filter(|stated| stated.is_passed() && deciding.contains(&stated.entry.key)).map(normal).collect()
+}
+
+/// For each flag, the one of its spellings that takes effect: srtctl sorts the keys, and the engine keeps the last.
+pub(super) fn deciding_keys(engine: &dyn Engine, flags: &Map) -> HashSet<Text> {
+    let mut deciding: HashMap<Text, (bool, Text)> = HashMap::default();
+    for stated in Flags::new(engine.kind(), flags).iter() {
+        let known = deciding.entry(slot(engine, stated).0).or_default();
+        *known = std::mem::take(known).max((stated.is_passed(), stated.entry.key.clone()));
+    }
+    deciding.into_values().map(|(_, key)| key).collect()
+}
+
+/// A flag's name, for an abbreviation too, and whether the key negates it.
+fn slot(engine: &dyn Engine, stated: &Stated) -> (Text, bool) {
+    match stated.flag.filter(|_| stated.inner.is_none()) {
+        Some(flag) => (flag.name.into(), stated.negated),
+        None => {
+            let slot = engine.slot(&stated.entry.key);
+            (slot.name, slot.negated)
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The `model` and `hardware` declarations of one source file.
+
+use crate::catalog::{Hardware, Model};
+use crate::import::names::{self, Names};
+use crate::syntax::spell;
+use crate::value::Text;
+
+#[derive(Default)]
+pub(in crate::import) struct Declarations {
+    pub(in crate::import) names: Names,
+    /// Each declaration's name, and what follows the name.
+    models: Vec<(String, String)>,
+    hardware: Vec<(Text, Site)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Site {
+    pub(super) name: String,
+    /// What that name writes as the GPU's type.
+    pub(super) gpu_type: String,
+    pub(super) gpus_per_node: i64,
+}
+
+impl Declarations {
+    /// Gives the name under which the model is declared.
+    pub(super) fn model(&mut self, path: &str, precision: &str, known: Option<&Model>) -> String {
+        let base =
+            known.filter(|model| model.built_in.is_some()).map(|model| format!(" : {}", spell::name(&model.name)));
+        let place = match path.strip_prefix("hf:").filter(|repo| !repo.is_empty()) {
+            Some(repo) => format!("repo = {}", spell::string(repo)),
+            None => format!("path = {}", spell::string(path)),
+        };
+        let spelt = if names::is_precision(precision) { precision.into() } else { spell::string(precision) };
+        let rest = format!("{} {{ {place}; precision = {spelt} }}", base.unwrap_or_default());
+        if let Some((name, _)) = self.models.iter().find(|(_, declared)| *declared == rest) {
+            return name.clone();
+        }
+        let stem = names::slug(path.trim_end_matches('/').rsplit(['/', ':']).next().unwrap_or(path));
+        let longer = format!("{stem}-{}", names::slug(precision));
+        let last_resort = format!("model-{longer}");
+        let free =
+            [stem, longer, names::slug(path.trim_start_matches("hf:"))].into_iter().filter(|name| names::is_free(name));
+        let name = self.names.claim(free.chain([last_resort]));
+        self.models.push((name.clone(), rest));
+        name
+    }
+
+    pub(super) fn hardware(&mut self, gpu_type: &str, gpus_per_node: i64) -> Site {
+        if let Some(facts) = Hardware::built_in(gpu_type) {
+            let gpus_per_node = facts.get("gpus-per-node").and_then(|count| count.as_int()).unwrap_or(0);
+            return Site { name: gpu_type.into(), gpu_type: gpu_type.into(), gpus_per_node };
+        }
+        if let Some((_, site)) = self.hardware.iter().find(|(known, _)| known == gpu_type) {
+            return site.clone();
+        }
+        let is_fit = spell::is_word(gpu_type) && names::is_free(gpu_type);
+        let name = self.names.claim([if is_fit { gpu_type.into() } else { format!("gpu-{}", names::slug(gpu_type)) }]);
+        let site = Site { gpu_type: name.clone(), name, gpus_per_node };
+        self.hardware.push((gpu_type.into(), site.clone()));
+        site
+    }
+
+    pub(in crate::import) fn lines(&self) -> impl Iterator<Item = String> {
+        let models = self.models.iter().map(|(name, rest)| format!("model {name}{rest}"));
+        let site =
+            |(_, site): &(Text, Site)| format!("hardware {} {{ gpus-per-node = {} }}", site.name, site.gpus_per_node);
+        models.chain(self.hardware.iter().map(site))
+    }
+}

@@ -1,0 +1,154 @@
+//! Names for what the YAML did not name: profiles, models and loop variables.
+
+use foldhash::HashSet;
+
+use super::factor::Body;
+use super::folder::Recipe;
+use super::setting::Setting;
+use crate::deployment::RoleKind;
+use crate::expr;
+use crate::syntax::spell;
+
+/// Longer names make a recipe's first line hard to read.
+const LONGEST: usize = 40;
+
+/// The names in use in one scope. Case does not tell two apart, as they may become file names.
+#[derive(Default)]
+pub(super) struct Names(HashSet<String>);
+
+impl Names {
+    /// Takes the first candidate that is free, or else the first with a number.
+    pub(super) fn claim(&mut self, candidates: impl IntoIterator<Item = String>) -> String {
+        let candidates: Vec<String> = candidates.into_iter().collect();
+        let first = candidates.first().map_or("shared", String::as_str).to_owned();
+        let mut all = candidates.into_iter().chain((2..).map(|number| format!("{first}-{number}")));
+        all.find(|name| self.reserve(name)).unwrap_or_default()
+    }
+
+    /// Whether the name was free.
+    pub(super) fn reserve(&mut self, name: &str) -> bool {
+        self.0.insert(name.to_lowercase())
+    }
+}
+
+/// Text as a short lower-case name.
+pub(super) fn slug(text: &str) -> String {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').flat_map(|word| {
+        Some(word.split('.').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("."))
+            .filter(|word| !word.is_empty())
+    });
+    let mut slug = String::new();
+    for word in words {
+        if !slug.is_empty() && slug.len() + word.len() >= LONGEST {
+            break;
+        }
+        slug.extend([if slug.is_empty() { "" } else { "-" }, &word.to_ascii_lowercase()]);
+    }
+    if slug.is_empty() { "unnamed".into() } else { slug }
+}
+
+/// Whether an expression can read this name as a declaration of ours.
+pub(super) fn is_free(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && expr::Setting::named(name).is_none()
+        && expr::ReadOnly::named(name).is_none()
+        && expr::built_in(name).is_none()
+        && RoleKind::named(name).is_none()
+        && !spell::is_keyword(name)
+}
+
+/// Whether a bare word is a name for its own spelling, as `fp8` is.
+pub(super) fn is_precision(word: &str) -> bool {
+    matches!(expr::built_in(word), Some(expr::Datum::Str(_)))
+}
+
+pub(super) fn variable(parameter: &str) -> String {
+    if spell::is_word(parameter) && is_free(parameter) {
+        parameter.into()
+    } else {
+        format!("each-{}", slug(parameter).replace('.', "-"))
+    }
+}
+
+/// A job's name as source, built on its recipe's where it can be, so that a profile may state it.
+pub(super) fn job(name: &str, recipe: &str) -> String {
+    match name.split_once(recipe) {
+        Some(("", "")) => "recipe".into(),
+        Some((before, after)) if recipe.len() > 3 => {
+            format!("\"{}\\(recipe){}\"", spell::escaped(before), spell::escaped(after))
+        }
+        _ => spell::string(name),
+    }
+}
+
+/// Names for a profile, best first: what its recipes' own names share, then what it sets.
+pub(super) fn profile(profile: &Body, recipes: &[Recipe]) -> Vec<String> {
+    let value = |name| profile.settings.iter().find(|setting| setting.is(name)).and_then(Setting::value);
+    if profile.parents.is_empty() {
+        let platform = value("hardware").zip(value("engine")).map(|(hardware, engine)| format!("{hardware}-{engine}"));
+        return platform.into_iter().chain(["common".into()]).collect();
+    }
+    if let [only] = profile.members.as_slice() {
+        return vec![format!("{}-base", slug(&recipes[*only].label))];
+    }
+    let marks_members = |has: &dyn Fn(&Recipe) -> bool| {
+        recipes.iter().enumerate().all(|(at, recipe)| has(recipe) == profile.members.binary_search(&at).is_ok())
+    };
+    let mut telling: Vec<&str> =
+        words(&recipes[profile.members[0]]).filter(|word| word.len() > 2 && !is_count(word)).collect();
+    telling.retain(|word| marks_members(&|recipe| words(recipe).any(|own| own == *word)));
+    telling.dedup();
+    telling.truncate(2);
+    let mut names: Vec<String> = Vec::new();
+    for (name, role) in [("disagg", RoleKind::Decode), ("aggregated", RoleKind::Agg)] {
+        names.extend(marks_members(&|recipe| recipe.roles.contains(&role)).then(|| name.into()));
+    }
+    names.extend((!telling.is_empty()).then(|| telling.join("-")));
+    names.extend(["model", "hardware", "engine", "workload"].into_iter().filter_map(value).map(str::to_owned));
+
+    let in_role = |setting: &Setting, name: String| match (setting.key.in_variant, setting.key.role) {
+        (true, _) => format!("twin-{name}"),
+        (_, Some(role)) => format!("{}-{name}", role.name()),
+        _ => name,
+    };
+    // Decode comes first, as that is where the recipes of a family mostly differ.
+    let mut calls: Vec<&Setting> =
+        profile.settings.iter().filter(|setting| setting.is("parallel") || setting.is("speculative")).collect();
+    calls.sort_by_key(|setting| (setting.key.role == Some(RoleKind::Prefill), setting.is("speculative")));
+    names.extend(calls.into_iter().filter_map(|setting| {
+        let (function, size) = setting.value()?.split([',', ')']).next()?.split_once('(')?;
+        Some(in_role(
+            setting,
+            if function.ends_with(char::is_numeric) { function.into() } else { format!("{function}{size}") },
+        ))
+    }));
+    // A word that a flag is set to, such as a backend's name, says more than a number does.
+    let mut others: Vec<&Setting> = profile.settings.iter().filter(|setting| setting.value().is_some()).collect();
+    let word = |setting: &Setting| {
+        let word = setting.value()?.strip_prefix('"')?.strip_suffix('"')?;
+        let says_little = word.len() < 5 || RoleKind::named(word).is_some() || word.eq_ignore_ascii_case("default");
+        (spell::is_word(word) && word.len() < 20 && !says_little).then(|| word.to_owned())
+    };
+    others.sort_by_key(|setting| {
+        (setting.key.path[0] != "flags", setting.value() != Some("true"), word(setting).is_none())
+    });
+    names.extend(others.into_iter().take(4).filter_map(|setting| {
+        let key = setting.key.path.last()?.trim_start_matches("enable").to_owned();
+        let number = setting.value().filter(|value| value.parse::<u32>().is_ok()).unwrap_or_default();
+        Some(in_role(setting, word(setting).unwrap_or_else(|| format!("{key}-{number}"))))
+    }));
+    names.iter().map(|name| slug(name)).chain(["shared".into()]).collect()
+}
+
+fn words(recipe: &Recipe) -> impl Iterator<Item = &str> {
+    recipe.label.split(['-', '_'])
+}
+
+/// Whether a word of a file's name counts workers or requests, which no profile is about.
+fn is_count(word: &str) -> bool {
+    let letters: String = word.chars().take_while(|c| !c.is_ascii_digit()).collect();
+    let is_topology = matches!(expr::built_in(word), Some(expr::Datum::Topology(_))) && letters.is_empty();
+    is_topology
+        || !word.contains(char::is_alphabetic)
+        || ["ctx", "gen", "c", "conc", "b", "bs", "batch"].contains(&letters.as_str())
+}

@@ -1,0 +1,162 @@
+//! Builds a folder's draft in memory, and drafts again until every job comes back as it was.
+
+use std::io;
+use std::path::Path;
+
+use foldhash::HashMap;
+
+use super::compare::compare;
+use super::describe::refusal;
+use super::folder::{self, Job};
+use super::original::Original;
+use crate::config::Config;
+use crate::deployment::{Deployment, Schema};
+use crate::diagnostic::Diagnostic;
+use crate::matrix::{self, Family};
+use crate::resolve::{self, Root};
+use crate::source::{Files, Sources};
+use crate::srt::{self, FileKind, ReadOptions};
+use crate::{emit, rules, syntax, yaml};
+
+const DRAFT: &str = "draft.recipe";
+
+pub(super) struct Proof<'a> {
+    pub(super) source: String,
+    pub(super) jobs: Vec<Job<'a>>,
+    pub(super) warnings: Vec<Diagnostic>,
+}
+
+/// Each round allows a rule for a job or makes a job plain, so the rounds end.
+pub(super) fn source<'a>(originals: &'a [Original], schema: Schema) -> Result<Proof<'a>, Vec<Diagnostic>> {
+    let mut jobs = folder::jobs(originals);
+    loop {
+        let build = Build::of(folder::draft(originals, &jobs, schema)?, schema);
+        let (mut refusals, mut warnings, mut has_changed) = (Vec::new(), Vec::new(), false);
+        for job in &mut jobs {
+            let is_swept = originals[job.original].kind == FileKind::Sweep;
+            match build.judge(job, is_swept) {
+                Verdict::Same(mut repairs) => warnings.append(&mut repairs),
+                Verdict::Allow(mut rules) => {
+                    job.allowed.append(&mut rules);
+                    has_changed = true;
+                }
+                Verdict::Differs(refusal) if job.is_plain => refusals.push(refusal),
+                Verdict::Differs(_) => {
+                    (job.is_plain, job.allowed) = (true, Vec::new());
+                    has_changed = true;
+                }
+            }
+        }
+        if has_changed {
+            continue;
+        }
+        if refusals.is_empty() && (build.families.len() != jobs.len() || !build.errors.is_empty()) {
+            refusals.push(failure(&jobs[0].variant.deployment, build.errors.first()));
+        }
+        return if refusals.is_empty() { Ok(Proof { source: build.source, jobs, warnings }) } else { Err(refusals) };
+    }
+}
+
+enum Verdict {
+    Same(Vec<Diagnostic>),
+    Allow(Vec<&'static str>),
+    Differs(Diagnostic),
+}
+
+struct Build {
+    /// Formatted.
+    source: String,
+    /// By the name of the file that each gives.
+    families: HashMap<String, Built>,
+    /// Those of every job, and those that belong to none.
+    errors: Vec<Diagnostic>,
+}
+
+struct Built {
+    /// As srtctl would read it from the written YAML.
+    deployment: Option<Deployment>,
+    errors: Vec<Diagnostic>,
+}
+
+impl Files for Build {
+    fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
+        Ok(self.source.clone().into())
+    }
+}
+
+impl Build {
+    fn of(draft: String, schema: Schema) -> Self {
+        let mut sources = Sources::default();
+        let file = sources.add_text(DRAFT, draft);
+        // The compiler will report whatever stops the formatter.
+        let source = syntax::format(sources.file(file)).unwrap_or_else(|_| sources.file(file).text.clone());
+        let mut build = Self { source, families: HashMap::default(), errors: Vec::new() };
+
+        let mut diagnostics = Vec::new();
+        let roots = [Root { path: DRAFT.into(), relative: DRAFT.into() }];
+        if let Ok(program) = resolve::resolve(&roots, &build, &mut sources, &mut diagnostics) {
+            let options = matrix::Options { config: &Config::default(), target: super::version(schema).parse().ok() };
+            build.families.extend(matrix::expand(&program, options, &mut diagnostics, built));
+        }
+        build.errors = diagnostics.into_iter().filter(Diagnostic::is_error).collect();
+        build
+    }
+
+    fn judge(&self, job: &Job, is_swept: bool) -> Verdict {
+        let original = &job.variant.deployment;
+        let built = self.families.get(&job.file).or_else(|| self.families.get(folder::split_extension(&job.file).0));
+        let Some(Built { deployment, errors }) = built else {
+            return Verdict::Differs(failure(original, self.errors.first()));
+        };
+
+        let may_allow = |error: &Diagnostic| {
+            rules::refuse_silencing(error.rule, error.span).is_none() && !job.allowed.contains(&error.rule)
+        };
+        let Some(deployment) = deployment.as_ref().filter(|_| errors.iter().all(may_allow)) else {
+            let cause = errors.iter().find(|error| !may_allow(error)).or(errors.first()).or(self.errors.first());
+            return Verdict::Differs(failure(original, cause));
+        };
+        match compare(original, deployment, is_swept) {
+            Err(difference) => Verdict::Differs(difference),
+            Ok(repairs) if errors.is_empty() => Verdict::Same(repairs),
+            Ok(_) => {
+                let mut rules: Vec<&str> = errors.iter().map(|error| error.rule).collect();
+                rules.sort_unstable();
+                rules.dedup();
+                Verdict::Allow(rules)
+            }
+        }
+    }
+}
+
+fn built(family: Family) -> (String, Built) {
+    let job = family.jobs().next().filter(|_| family.jobs().count() == 1);
+    let name = job.map_or_else(|| family.name(), |job| job.file.display().to_string());
+    let deployment = job.and_then(|job| {
+        let (mut text, mut sources) = (String::new(), Sources::default());
+        emit::recipe_yaml(job.deployment.clone(), family.source, None, &mut text);
+        let file = sources.add_text(&job.file, text);
+        let document = yaml::read(sources.file(file)).ok()?;
+        Some(srt::read(&document, ReadOptions::default(), &mut Vec::new())?.variants.pop()?.deployment)
+    });
+    (name, Built { deployment, errors: family.diagnostics.into_iter().filter(Diagnostic::is_error).collect() })
+}
+
+/// The draft is never written, so its error is told at the YAML.
+fn failure(original: &Deployment, error: Option<&Diagnostic>) -> Diagnostic {
+    let cause = match error.map(|error| (&error.message, &error.path)) {
+        Some((message, Some(path))) if !message.contains('`') => format!("{message}, for `{path}`"),
+        Some((message, _)) => message.clone(),
+        None => "its source builds other files than the original".into(),
+    };
+    let path = error.and_then(|error| error.path.as_deref()).unwrap_or_default();
+    // Source and YAML agree on the last key, if not on the way to it.
+    let mut span = None;
+    srt::document(original.clone()).walk(&[], &mut |keys, entry| {
+        let is_whole = path.strip_prefix("srt.").is_some_and(|path| path == keys.join("."));
+        if is_whole || span.is_none() && path.rsplit('.').next() == Some(&entry.key) {
+            span = Some(entry.key_span);
+        }
+    });
+    refusal(span.unwrap_or(original.span), &cause).help("change the file, or leave it out")
+}
