@@ -11,6 +11,7 @@ use crate::compile::Options;
 use crate::deployment::Deployment;
 use crate::diagnostic::Diagnostic;
 use crate::expr::Workload;
+use crate::inferencex::fragment;
 use crate::matrix::{self, Band, Family, Outcome, Skipped};
 use crate::resolve::{Layer, Plan};
 use crate::source::{Sources, Span, normalize};
@@ -169,7 +170,9 @@ fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
     let (recipe, path) = (&file.recipe, normalize(&sources.file(file.id).path));
     let row = |variant: &'p Variant, is_base: bool| {
         let job = &variant.deployment;
-        let points = job.concurrencies().and_then(|(_, values)| values).unwrap_or_default();
+        // An InferenceX fragment tells its client the one concurrency that it is for.
+        let of_client = || Some(vec![integer(fragment::client_variable(job, "CONC")?)?]);
+        let points = job.concurrencies().and_then(|(_, values)| values).or_else(of_client).unwrap_or_default();
         let lengths = job.isl().and_then(|isl| integer(isl)).zip(job.osl().and_then(|osl| integer(osl)));
         let base = recipe.base.as_ref().filter(|_| !is_base).map(|base| &base.deployment);
         Row {

@@ -1,6 +1,6 @@
 //! Looking into recipes, source or YAML: `list`, `show`, `explain` and `diff`.
 //!
-//! An [`Input`] holds what was read. Its [`Inventory`] has one small [`Row`] for each band at each workload, and for
+//! An [`Input`] holds what was read. Its [`Inventory`] has one small row for each band at each workload, and for
 //! each job of a YAML file. A [`View`] computes one point of a row in full, when a command needs it.
 
 pub(crate) mod diff;
@@ -17,6 +17,6 @@ mod values;
 mod view;
 
 pub(crate) use input::Input;
-pub(crate) use inventory::{Inventory, Row};
+pub(crate) use inventory::Inventory;
 pub(crate) use select::{Refusal, Selection};
 use view::View;

@@ -8,9 +8,9 @@ use crate::source::{Sources, Span, is_hidden, printable};
 
 /// Output is laid out for a terminal of this many columns.
 pub(super) const WIDTH: usize = 120;
-const GUTTER: usize = 2;
+pub(super) const GUTTER: usize = 2;
 /// A last column that wraps gets at least this much.
-const NARROWEST: usize = 24;
+const NARROWEST: usize = 12;
 
 pub(super) struct Table {
     lines: Vec<Line>,
@@ -54,7 +54,7 @@ impl Table {
                 Line::Free(line) => text += line,
                 Line::Cells(cells) => self.write_cells(cells, &widths, indent, &mut text),
             }
-            text.lines().for_each(|line| drop(writeln!(out, "{}", line.trim_end())));
+            text.lines().for_each(|line| _ = writeln!(out, "{}", line.trim_end()));
             if text.is_empty() {
                 out.push('\n');
             }

@@ -123,6 +123,16 @@ fn lists_added_removed_and_renamed_jobs() {
 }
 
 #[test]
+fn an_item_put_into_a_zip_list_is_one_added_job() {
+    let Some(sandbox) = committed(&[("c.yaml", &overrides())]) else { return };
+    sandbox.write("c.yaml", overrides().replace("[0.7, 0.8]", "[0.6, 0.7, 0.8]"));
+    let diff = json(&sandbox, "diff HEAD");
+    assert_eq!(each(&diff["added"], "/variant"), json!(["zip_override_memory[0]"]));
+    let changes = changes(&diff).concat();
+    assert!(changes.contains(r#"name "demo_memory_0" "demo_memory_1""#) && !changes.contains("flags"), "{changes}");
+}
+
+#[test]
 fn each_side_has_its_own_imports_and_configuration() {
     let (shared, recipes) = SOURCE.split_at(SOURCE.find("recipe split").unwrap());
     let main = format!("import \"../shared.recipe\"\n{recipes}");

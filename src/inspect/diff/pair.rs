@@ -16,7 +16,7 @@ pub(super) type Pair<'a> = [Option<&'a Row<'a>>; 2];
 
 struct Candidate<'a> {
     row: &'a Row<'a>,
-    /// A hash of all its values but the job's name.
+    /// A hash of all its values but the job's name, for a row whose own name finds no partner.
     content: u64,
     partner: Option<usize>,
 }
@@ -30,7 +30,12 @@ pub(super) fn pairs<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Vec<P
         Kind::Yaml { variant, .. } => variant.key(),
         Kind::Source(_) => &row.recipe,
     };
-    link(&mut sides, |it| Some((&it.row.path, name(it.row), it.row.workload, it.content)));
+    let is_zip_item = |row: &Row| matches!(&row.kind, Kind::Yaml { variant, .. } if variant.key() != variant.selector);
+    link(&mut sides, |it| (!is_zip_item(it.row)).then(|| (&it.row.path, name(it.row), it.row.workload)));
+    for (side, inventory) in sides.iter_mut().zip([old, new]) {
+        side.par_iter_mut().filter(|it| it.partner.is_none()).for_each(|it| it.content = content(inventory, it.row));
+    }
+    link(&mut sides, |it| Some((&it.row.path, name(it.row), it.content)));
     link(&mut sides, |it| (!it.row.is_source()).then(|| (&it.row.path, group(it.row), it.content)));
     link(&mut sides, |it| Some((&it.row.path, name(it.row), it.row.workload)));
     link(&mut sides, |it| {
@@ -47,19 +52,24 @@ pub(super) fn pairs<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Vec<P
 }
 
 fn candidates<'a>(inventory: &'a Inventory<'a>) -> Vec<Candidate<'a>> {
-    let content = |row: &'a Row<'a>| {
-        let table = row.table();
-        let of_job = |conc| {
-            let values = View::new(inventory, row, table.as_ref(), conc).values;
-            let values = values.iter().filter(|stated| stated.setting != Some("name"));
-            values
-                .map(|it| FixedState::default().hash_one((it.role, &it.path, canonical(&it.value))))
-                .fold(0, u64::wrapping_add)
-        };
-        row.jobs.iter().map(|job| of_job(job.points.first().copied())).fold(0, u64::wrapping_add)
+    inventory
+        .rows
+        .iter()
+        .filter(|row| !row.is_hidden())
+        .map(|row| Candidate { row, content: 0, partner: None })
+        .collect()
+}
+
+fn content<'a>(inventory: &'a Inventory<'a>, row: &'a Row<'a>) -> u64 {
+    let table = row.table();
+    let of_job = |conc| {
+        let values = View::new(inventory, row, table.as_ref(), conc).values;
+        let values = values.iter().filter(|stated| stated.setting != Some("name"));
+        values
+            .map(|it| FixedState::default().hash_one((it.role, &it.path, canonical(&it.value))))
+            .fold(0, u64::wrapping_add)
     };
-    let rows = inventory.rows.par_iter().filter(|row| !row.is_hidden());
-    rows.map(|row| Candidate { row, content: content(row), partner: None }).collect()
+    row.jobs.iter().map(|job| of_job(job.points.first().copied())).fold(0, u64::wrapping_add)
 }
 
 /// Pairs the rows that are still alone and have equal keys, in their order.

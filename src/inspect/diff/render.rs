@@ -28,7 +28,7 @@ impl Diff<'_> {
         let mut out = String::new();
         for change in &self.changes {
             out += &roll("", &self.places(change), most);
-            self.edited_text(change, most).iter().for_each(|line| drop(writeln!(out, "  {line}")));
+            self.edited_text(change, most).iter().for_each(|line| _ = writeln!(out, "  {line}"));
             for (jobs, effects) in by_jobs(change) {
                 let mut table = Table::new(&[], WIDEST_CELL);
                 effects.iter().for_each(|effect| table.row([effect.title(), effect.transition(str::to_owned)]));
@@ -69,7 +69,7 @@ impl Diff<'_> {
             }
             for (jobs, effects) in by_jobs(change) {
                 out.push('\n');
-                effects.iter().for_each(|it| drop(writeln!(out, "- {}: {}", code(&it.title()), it.transition(code))));
+                effects.iter().for_each(|it| _ = writeln!(out, "- {}: {}", code(&it.title()), it.transition(code)));
                 let labels: Vec<String> = self.labels(jobs).iter().map(|label| code(label)).collect();
                 let _ = match labels.len() {
                     ..=UNFOLDED => write!(out, "\nIn {}: {}\n", counted(labels.len(), "job"), labels.join(", ")),
@@ -83,7 +83,7 @@ impl Diff<'_> {
         }
         for (title, jobs) in self.lists() {
             let _ = write!(out, "\n### {}\n\n", capitalized(title));
-            jobs.iter().for_each(|job| drop(writeln!(out, "- {}: {}", code(&job.label()), job.shape.summary())));
+            jobs.iter().for_each(|job| _ = writeln!(out, "- {}: {}", code(&job.label()), job.shape.summary()));
         }
         out
     }
@@ -164,7 +164,11 @@ impl Diff<'_> {
             Some(format!("{path}:{}{}", line.number, if now.is_some() { "" } else { " (old line)" }))
         };
         let places: Vec<String> = change.edits.chunk_by(|a, b| a.hunk == b.hunk).filter_map(place).collect();
-        if places.is_empty() { vec!["no edited line: a rename, or a change of configuration".into()] } else { places }
+        if places.is_empty() {
+            vec!["no single line: a rename, a moved item, or the configuration".into()]
+        } else {
+            places
+        }
     }
 
     fn text(&self, line: Line) -> String {

@@ -265,7 +265,17 @@ impl<'a> Tracer<'_, 'a> {
                 (step.verdict, step.counts) = (Verdict::Replaced, false);
             }
         }
-        if built.is_some() && (is_implied || is_map || self.trace.value.is_none()) {
+        if let Some(setting) =
+            parts.first().and_then(|part| part.setting).filter(|_| self.trace.steps.is_empty() && !is_map)
+        {
+            self.derive("a setting gives it", &[&setting.split('.').collect::<Vec<_>>()]);
+        }
+        // A variable holds a number as text.
+        let became_text = built
+            .as_ref()
+            .zip(self.trace.value.as_ref())
+            .is_some_and(|(built, stated)| built.as_str() == Some(&stated.to_text()));
+        if built.is_some() && (is_implied || is_map || became_text || self.trace.value.is_none()) {
             self.trace.steps.iter_mut().filter(|step| step.counts && step.unsets && !is_map).for_each(|step| {
                 (step.value, step.unsets) = (built.clone(), false);
             });
@@ -281,7 +291,7 @@ impl<'a> Tracer<'_, 'a> {
                 wants_super = self.read_assignment(assignment);
             }
             if counts || verdict != Verdict::Replaced {
-                assignment.scope.conditions.iter().for_each(|(condition, _)| drop(self.read_term(condition)));
+                assignment.scope.conditions.iter().for_each(|(condition, _)| _ = self.read_term(condition));
             }
             let layer = plan
                 .layers

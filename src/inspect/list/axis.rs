@@ -6,12 +6,14 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use crate::inspect::inventory::Row;
-use crate::inspect::text::Table;
+use crate::inspect::text::{Table, WIDTH};
+use crate::limits;
 
 /// Real sweeps step by two or four times. Anything wider is a gap.
 pub(super) const WIDEST_STEP: i64 = 4;
 const COLUMNS_FOR_A_DOUBLING: usize = 3;
-const WIDEST_LABEL: usize = 48;
+/// The columns of a line that are kept for the margins and for naming its gaps.
+const RESERVED: usize = 32;
 
 /// The points that end up on one plotted line: all the bands of a recipe or a variant, at one workload.
 pub(super) struct Curve<'a> {
@@ -37,11 +39,10 @@ pub(super) fn draw(curves: &[Curve], out: &mut String) {
     let ticks = (0..=end / COLUMNS_FOR_A_DOUBLING).step_by(2).map(|doublings| match doublings {
         ..10 => (1 << doublings).to_string(),
         10..20 => format!("{}k", 1 << (doublings - 10)),
-        20..30 => format!("{}M", 1 << (doublings - 20)),
-        _ => String::new(),
+        _ => format!("{}M", 1 << (doublings - 20)),
     });
     let ticks: String = ticks.map(|tick| format!("{tick:0$}", 2 * COLUMNS_FOR_A_DOUBLING)).collect();
-    let mut table = Table::new(&[], WIDEST_LABEL);
+    let mut table = Table::new(&[], WIDTH - RESERVED - end);
     table.fixed(1);
     table.row(["", ticks.trim_end(), ""]);
     for curve in curves {
@@ -58,7 +59,7 @@ pub(super) fn draw(curves: &[Curve], out: &mut String) {
 }
 
 fn column(conc: i64) -> usize {
-    ((conc as f64).log2() * COLUMNS_FOR_A_DOUBLING as f64).round() as usize
+    ((conc.min(limits::CONC.max as i64) as f64).log2() * COLUMNS_FOR_A_DOUBLING as f64).round() as usize
 }
 
 impl<'a> Curve<'a> {

@@ -5,19 +5,21 @@ mod axis;
 use std::path::Path;
 
 use serde_json::json;
+use unicode_width::UnicodeWidthStr;
 
 use self::axis::Curve;
 use super::inventory::{Inventory, Row};
 use super::shape::Shape;
-use super::text::{Table, joined, place_json, pretty, wrapped};
+use super::text::{GUTTER, Table, WIDTH, joined, place_json, pretty, wrapped};
 use crate::report::counted;
 use crate::source::{Sources, printable};
 
 const HEADINGS: [&str; 10] =
     ["recipe", "variant", "workload", "topology", "parallel", "spec", "GPUs", "nodes", "capacity", "concurrencies"];
+const INDENT: usize = 2;
 const NUMBERS: &[usize] = &[6, 7, 8];
-/// A longer name gets a line of its own, which leaves room for the concurrencies.
-const WIDEST_CELL: usize = 32;
+/// A name always gets this much. A longer one gets a line of its own if the other columns need the room.
+const NAME_WIDTH: usize = 32;
 
 pub(crate) fn human(inventory: &Inventory, rows: &[&Row]) -> String {
     let (mut out, mut gaps) = (String::new(), 0);
@@ -27,7 +29,7 @@ pub(crate) fn human(inventory: &Inventory, rows: &[&Row]) -> String {
         let title = if rows[0].is_source() { section(rows[0]).to_owned() } else { section(rows[0]).join("") };
         let title = if title.as_os_str().is_empty() { "./".into() } else { title.display().to_string() };
         out += &format!("{}\n", printable(&title));
-        table(rows, inventory.sources).write(2, &mut out);
+        table(rows, inventory.sources).write(INDENT, &mut out);
         let curves = axis::curves(rows);
         gaps += curves.iter().map(|curve| curve.gaps().count()).sum::<usize>();
         axis::draw(&curves, &mut out);
@@ -78,7 +80,13 @@ fn table(rows: &[&Row], sources: &Sources) -> Table {
         (false, true) => "file, variant",
         (false, false) => "file",
     };
-    let mut table = Table::new(NUMBERS, WIDEST_CELL);
+    let width = |at: usize| {
+        let widest =
+            lines.iter().flatten().filter_map(|cells| cells.get(at)).map(|cell| cell.width()).max().unwrap_or(0);
+        if widest == 0 { 0 } else { widest.max(headings[at].len()).min(NAME_WIDTH) + GUTTER }
+    };
+    let room = WIDTH.saturating_sub(INDENT + (1..HEADINGS.len()).map(width).sum::<usize>());
+    let mut table = Table::new(NUMBERS, room.max(NAME_WIDTH));
     table.row(headings);
     for line in &lines {
         match line {

@@ -59,6 +59,7 @@ fn takes_every_kind_of_name() {
         ("conc -b high", json!([64, 128, 256, 512]), "won 35"),
         ("shrink", json!(4), "won 22"),
         ("wide", json!(8), "won 1"),
+        ("srt.name -r split-mtp", json!("split-mtp"), ""),
         ("isl", json!(8192), ""),
         ("decode.nodes", json!(3), ""),
         ("decode.workers", json!(3), ""),
@@ -77,7 +78,7 @@ for n in [2, 4] {
   recipe "loop\(n)" : common {
     topology = agg; conc = 1; batch = n
     flags.tp-size = n
-    unset env.GREETING
+    unset env.GREETING; env.COUNT = n
     srt.slurm { time_limit = "1:00:00"; account = "a" }
     srt.slurm.account = "b"
   }
@@ -86,6 +87,7 @@ for n in [2, 4] {
     let sandbox = Sandbox::with(&[("a.recipe", &format!("{SOURCE}{more}"))]);
     for (name, value, steps) in [
         ("n", json!(4), "won 38"),
+        ("env.COUNT", json!("4"), "won 42"),
         ("parallel", json!("tp4"), "won 41, won 10"),
         ("env.GREETING", json!(null), "won 42, replaced 12"),
         ("srt.slurm", json!({"time_limit": "1:00:00", "account": "b"}), "won 44, replaced 43, won 43"),
