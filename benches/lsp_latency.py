@@ -1,7 +1,7 @@
 """Times `recipec lsp` from an edit to its diagnostics.
 
-    recipec import srt-slurm/recipes -o /tmp/imported
-    python3 benches/lsp_latency.py target/release/recipec /tmp/imported
+    recipec import srt-slurm/recipes -o imported
+    python3 benches/lsp_latency.py target/release/recipec imported
 
 Each `.recipe` file of the folder is opened in turn and stays open, so an edit to a shared file
 is also checked in all that import it. Each edit changes one digit, and the next changes it back.
