@@ -23,6 +23,9 @@ mod emit;
 mod engine;
 mod eval;
 mod expr;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzz;
 mod import;
 mod inferencex;
 mod inspect;

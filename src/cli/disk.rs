@@ -17,6 +17,9 @@ impl Files for Disk {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         // Opening a pipe would wait for a writer.
         let metadata = fs::metadata(path)?;
+        if metadata.is_dir() {
+            fs::read_dir(path)?;
+        }
         if !metadata.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
@@ -67,7 +70,17 @@ pub(crate) fn walk(
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
     let mut files = Vec::new();
     for entry in entries.filter_entry(|entry| entry.depth() == 0 || !(is_hidden(entry) || excluded(entry.path()))) {
-        let entry = entry.map_err(|error| Failure::Message(format!("cannot list {}: {error}", folder.display())))?;
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) if error.depth() == 0 => {
+                return Err(Failure::Message(format!("cannot list {}: {error}", folder.display())));
+            }
+            // Reading it fails in the same way, and by then the other files have been found.
+            Err(error) => {
+                files.push(error.path().unwrap_or(folder).to_owned());
+                continue;
+            }
+        };
         if !entry.file_type().is_dir() && wanted(entry.path()) {
             files.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned());
         }

@@ -59,7 +59,7 @@ impl Project {
     /// The `.recipe` files to compile. There is at least one.
     pub(crate) fn roots(&self) -> Result<Vec<Root>, Failure> {
         let inputs = self.inputs(disk::is_source)?;
-        if let Some(other) = inputs.iter().find(|input| !disk::is_source(&input.path)) {
+        if let Some(other) = inputs.iter().find(|input| input.named && !disk::is_source(&input.path)) {
             let advice = if disk::is_yaml(&other.path) { "; `recipec import` turns YAML into one" } else { "" };
             return Err(Failure::Message(format!("{} is not a .recipe file{advice}", other.path.display())));
         }

@@ -48,7 +48,7 @@ pub(crate) fn arm(job: &Job, dram_tests: &[Test], run_time: RunTime) -> Arm {
             _ => rows.push(words),
         }
     }
-    arm.arrays = vec![("variables", variables(&role.env)), ("server", rows)];
+    arm.arrays = vec![("variables", variables(&job.deployment.env_as_started(role))), ("server", rows)];
     arm
 }
 

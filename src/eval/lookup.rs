@@ -7,9 +7,10 @@ use super::table::{Keys, Slots, Step};
 use super::{Frame, Point, Task};
 use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
-use crate::engine::{self, Settings};
-use crate::expr::{self, Datum, Facts, Failed, Field, Item, Record, Setting, TermKind};
+use crate::engine::{self, FlagPath, Settings};
+use crate::expr::{self, Datum, Facts, Failed, Field, Item, Record, Setting, Term, TermKind};
 use crate::resolve::{Action, Reach, check_fact};
+use crate::source::Span;
 use crate::value::{Entry, Map, Node, Text, Value};
 
 /// A slot's value, with the step whose spelling is written.
@@ -29,7 +30,7 @@ impl<'t> Point<'t> {
         path: &[&str],
         role: Option<RoleKind>,
     ) -> Lookup<'t> {
-        self.descend(steps, depth, None, path, role)
+        if steps.is_empty() { Ok(None) } else { self.descend(steps, depth, None, path, role) }
     }
 
     fn descend(
@@ -171,15 +172,7 @@ impl<'t> Point<'t> {
         let setting = step.assignment.setting;
         let written = match (step.keys, role) {
             (Keys::Flag(_), _) if setting.cap().is_some() => return self.cap(setting, item).map(Some),
-            (Keys::Flag(slot), Some(role)) => {
-                let mut below = Map::default();
-                for (path, value) in
-                    self.group(step, &item, role)?.flags.iter().filter(|(path, _)| path.starts_with(slot))
-                {
-                    below.set_at(&path[slot.len() - 1..], Node::derived(value.clone(), item.span));
-                }
-                below.into_iter().next().map(|entry| entry.node.value)
-            }
+            (Keys::Flag(slot), Some(role)) => at_slot(&*self.group(step, &item, role)?, slot, item.span),
             (Keys::Variable(slot), Some(role)) => self
                 .group(step, &item, role)?
                 .env
@@ -244,9 +237,18 @@ impl<'t> Point<'t> {
         &mut self,
         slots: &Slots<'t>,
         role: Option<RoleKind>,
-        mut add: impl FnMut(&mut Self, Text, crate::source::Span, Item),
+        mut add: impl FnMut(&mut Self, Text, Span, Item),
     ) {
         for steps in slots.values() {
+            // Nearly every slot ends in a plain constant, and the general search would cost a third of a build.
+            if let Some((step, item)) = final_constant(steps, role)
+                && self.ledger.spend(item.datum.deep_bytes(), item.span).is_ok()
+            {
+                step.assignment.mark_won();
+                let (key, key_span) = step.key(0);
+                add(self, key.into(), key_span, item);
+                continue;
+            }
             let found = self.find(steps, 1, &[], role).and_then(|found| {
                 found.iter().try_for_each(|found| self.ledger.spend(found.item.datum.deep_bytes(), found.item.span))?;
                 Ok(found)
@@ -261,6 +263,31 @@ impl<'t> Point<'t> {
             }
         }
     }
+}
+
+/// The last step for a role, if it gives the whole slot a constant under no condition.
+fn final_constant<'s, 't>(steps: &'s [Step<'t>], role: Option<RoleKind>) -> Option<(&'s Step<'t>, Item)> {
+    let step = steps.iter().rfind(|step| step.assignment.scope.includes(role))?;
+    match (step.keys, &step.assignment.action) {
+        (Keys::Stated([_]), Action::Set { value: Term { kind: TermKind::Constant(datum), span }, literal })
+            if step.assignment.scope.conditions.is_empty() =>
+        {
+            Some((step, Item { datum: datum.clone(), span: *span, literal: *literal }))
+        }
+        _ => None,
+    }
+}
+
+/// What a typed setting writes at one of its slots: a value, a map of those below it, or nothing.
+fn at_slot(settings: &Settings, slot: FlagPath, span: Span) -> Option<Value> {
+    let mut below = Map::default();
+    for (path, value) in settings.flags.iter().filter(|(path, _)| path.starts_with(slot)) {
+        if path.len() == slot.len() {
+            return Some(value.clone());
+        }
+        below.set_at(&path[slot.len()..], Node::derived(value.clone(), span));
+    }
+    (!below.is_empty()).then(|| below.into())
 }
 
 impl Frame<'_, '_> {

@@ -22,8 +22,8 @@ pub(crate) struct Table<'p> {
     pub(super) accuracy: bool,
     /// The position of the variant's first assignment.
     pub(super) variant_start: usize,
-    /// By setting, and in their order within each.
-    steps: Vec<Step<'p>>,
+    /// By setting, for those that have no slots.
+    steps: [Vec<Step<'p>>; Setting::COUNT],
     pub(super) variables: Slots<'p>,
     /// Which keys share a slot depends on the engine. Filled for each engine that the plan may choose.
     by_engine: [Worker<'p>; EngineKind::ALL.len()],
@@ -81,40 +81,46 @@ impl<'p> Step<'p> {
 impl<'p> Table<'p> {
     /// `accuracy` comes from [`accuracy_context`], and makes this the table of an accuracy job.
     pub(crate) fn new(plan: &'p Plan<'p>, accuracy: Option<&'p Assignment>) -> Self {
-        let sizes =
-            |layers: &[&crate::resolve::Layer]| layers.iter().map(|layer| layer.body.assignments.len()).sum::<usize>();
         let stated = plan
             .layers
             .iter()
             .flat_map(|layer| layer.body.assignments.iter().map(|assignment| (assignment, layer.bindings.as_slice())));
-        let mut steps = Vec::with_capacity(sizes(&plan.layers) + 1);
-        for (position, (assignment, bindings)) in
-            stated.chain(accuracy.map(|assignment| (assignment, &[][..]))).enumerate()
-        {
-            steps.push(Step { position, assignment, bindings, keys: Keys::Stated(&assignment.keys), negated: false });
-        }
-        steps.sort_by_key(|step| step.assignment.setting as usize);
-        let variant_start = sizes(&plan.layers[..plan.variant_start]);
-        let mut table = Self {
-            plan,
-            accuracy: accuracy.is_some(),
-            variant_start,
-            steps,
-            variables: Slots::default(),
-            by_engine: Default::default(),
+        let step = |(position, (assignment, bindings)): (usize, (&'p Assignment, _))| Step {
+            position,
+            assignment,
+            bindings,
+            keys: Keys::Stated(&assignment.keys),
+            negated: false,
         };
-        let mut variables = Slots::default();
-        table.steps(Setting::Let).iter().for_each(|step| variables.entry(step.key(0).0).or_default().push(*step));
-        table.variables = variables;
-        table.by_engine = EngineKind::ALL
-            .map(|kind| if table.may_choose(kind) { table.sort_into_slots(kind) } else { Worker::default() });
+        let in_order = stated.chain(accuracy.map(|assignment| (assignment, &[][..]))).enumerate().map(step);
+        let variant_start = plan.layers[..plan.variant_start].iter().map(|layer| layer.body.assignments.len()).sum();
+        let (steps, variables, by_engine) = Default::default();
+        let mut table = Self { plan, accuracy: accuracy.is_some(), variant_start, steps, variables, by_engine };
+        // Flags and variables are found by their slots alone.
+        let mut keyed = 0;
+        for step in in_order.clone() {
+            match step.assignment.setting {
+                Setting::Flags | Setting::Env => keyed += 1,
+                Setting::Let => table.variables.entry(step.key(0).0).or_default().push(step),
+                setting => table.steps[setting as usize].push(step),
+            }
+        }
+        for kind in EngineKind::ALL {
+            if table.may_choose(kind) {
+                let slots = || Slots::with_capacity_and_hasher(keyed + typed_slots(kind).len(), RandomState::default());
+                let mut worker = Worker { flags: slots(), env: slots() };
+                in_order
+                    .clone()
+                    .filter(|step| step.assignment.setting.is_per_role())
+                    .for_each(|step| worker.add(step, kind));
+                table.by_engine[kind as usize] = worker;
+            }
+        }
         table
     }
 
     pub(super) fn steps(&self, setting: Setting) -> &[Step<'p>] {
-        let start = self.steps.partition_point(|step| (step.assignment.setting as usize) < setting as usize);
-        let rest = &self.steps[start..];
-        &rest[..rest.partition_point(|step| step.assignment.setting == setting)]
+        &self.steps[setting as usize]
     }
 
     pub(super) fn worker(&self, kind: EngineKind) -> &Worker<'p> {
@@ -128,16 +134,6 @@ impl<'p> Table<'p> {
             }
             action => matches!(action, Action::Set { .. }),
         })
-    }
-
-    fn sort_into_slots(&self, kind: EngineKind) -> Worker<'p> {
-        let mut steps: Vec<&Step> = self.steps.iter().filter(|step| step.assignment.setting.is_per_role()).collect();
-        steps.sort_by_key(|step| step.position);
-        let slots =
-            |setting, typed| Slots::with_capacity_and_hasher(self.steps(setting).len() + typed, RandomState::default());
-        let mut worker = Worker { flags: slots(Setting::Flags, typed_slots(kind).len()), env: slots(Setting::Env, 4) };
-        steps.into_iter().for_each(|step| worker.add(*step, kind));
-        worker
     }
 }
 

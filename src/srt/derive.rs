@@ -1,6 +1,6 @@
 //! The srt-slurm fields that source's typed settings stand for, and what its `srt` block may not replace.
 
-use crate::deployment::{EngineKind, Schema};
+use crate::deployment::{Deployment, EngineKind, Role, Schema};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
 use crate::value::{Entry, Map, Node, Text, Value};
@@ -144,4 +144,19 @@ pub(crate) fn nodes_needed(sizes: &[(i64, i64)], gpus_per_node: i64, spread: boo
         (nodes, free) = (nodes + added, if added == 0 { free } else { gpus_per_node } - on_last_node * gpus);
     }
     nodes
+}
+
+impl Deployment {
+    /// A role's variables as its workers get them, so that a script starts the same server as the YAML.
+    ///
+    /// srtctl formats the values for every engine but TensorRT-LLM, which makes one brace of two.
+    pub(crate) fn env_as_started(&self, role: &Role) -> Map {
+        let mut env = role.env.clone();
+        for node in env.nodes_mut().filter(|_| self.engine != Some(EngineKind::Trtllm)) {
+            if let Some(text) = node.as_str().filter(|text| text.contains("{{")) {
+                node.value = text.replace("{{", "{").replace("}}", "}").as_str().into();
+            }
+        }
+        env
+    }
 }

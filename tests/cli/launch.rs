@@ -23,7 +23,11 @@ fn built(source: &str) -> Sandbox {
 /// Runs a script with nothing but the stand-ins on its PATH.
 fn launch(sandbox: &Sandbox, script: &str, variables: &[(&str, &str)]) -> Run {
     let mut command = sandbox.command("/bin/bash");
-    command.arg(format!("build/launch/{script}.sh")).env_clear().env("PATH", sandbox.path("bin")).env("TMPDIR", sandbox.path(""));
+    command
+        .arg(format!("build/launch/{script}.sh"))
+        .env_clear()
+        .env("PATH", sandbox.path("bin"))
+        .env("TMPDIR", sandbox.path(""));
     Run::of(command.envs(variables.iter().copied()))
 }
 
@@ -84,7 +88,8 @@ fn condition(random: &mut fastrand::Rng, depth: u32) -> String {
 #[test]
 fn a_script_starts_what_the_compiler_evaluates_at_any_conc_that_it_accepts() {
     const HIGHEST: usize = 36;
-    let mut source = String::from("profile free : base { allow engine-flag, \"made up\"; allow unused-assignment, \"random\" }\n");
+    let mut source =
+        String::from("profile free : base { allow engine-flag, \"made up\"; allow unused-assignment, \"random\" }\n");
     let mut twins = String::from("import \"a.recipe\"\n");
     for seed in 0..16 {
         let random = &mut fastrand::Rng::with_seed(seed);
@@ -111,25 +116,58 @@ fn a_script_starts_what_the_compiler_evaluates_at_any_conc_that_it_accepts() {
 
 fn shellcheck(sandbox: &Sandbox) {
     if available("shellcheck", &["--version"]) {
-        Run::of(sandbox.command("shellcheck").current_dir(sandbox.path("build/launch")).args(sandbox.files("build/launch"))).exits(0);
+        Run::of(
+            sandbox.command("shellcheck").current_dir(sandbox.path("build/launch")).args(sandbox.files("build/launch")),
+        )
+        .exits(0);
     }
 }
 
 #[test]
 fn awkward_text_arrives_unchanged_through_bash_and_pyyaml() {
     let texts = [
-        "two words", "it's", "say \"hi\"", "$(touch pwned)", "`touch pwned`", "$HOME", "line\nbreak\n", "中文 😀", "back\\slash\\",
-        "", " ", "*", "~", "a,b", "on", "1e5", "4:00:00", "# no comment", "; exit 1", "tab\there", "‘curly’", "!!", "'", "'\\''",
+        "two words",
+        "it's",
+        "say \"hi\"",
+        "$(touch pwned)",
+        "`touch pwned`",
+        "$HOME",
+        "line\nbreak\n",
+        "中文 😀",
+        "back\\slash\\",
+        "",
+        " ",
+        "*",
+        "~",
+        "a,b",
+        "on",
+        "1e5",
+        "4:00:00",
+        "# no comment",
+        "; exit 1",
+        "tab\there",
+        "‘curly’",
+        "!!",
+        "'",
+        "'\\''",
     ];
-    let literal = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('\t', "\\t"));
-    let lines: String = texts.iter().enumerate().map(|(at, text)| format!("  flags.made-up-{at} = {0}; env.T_{at} = {0}\n", literal(text))).collect();
+    let literal = |text: &str| {
+        format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('\t', "\\t"))
+    };
+    let lines: String = texts
+        .iter()
+        .enumerate()
+        .map(|(at, text)| format!("  flags.made-up-{at} = {0}; env.T_{at} = {0}\n", literal(text)))
+        .collect();
     let sandbox = built(&format!(
         "recipe r : base {{\n  allow engine-flag, \"made up\"\n  conc = [1, 2]\n{lines}  band \"it's $(b)\" {{}}\n  skip conc == 2, \"$(touch pwned)\"\n}}"
     ));
     let expected: BTreeMap<_, _> = texts
         .iter()
         .enumerate()
-        .flat_map(|(at, text)| [format!("made-up-{at}"), format!("env:T_{at}")].map(|key| (key, vec![text.to_string()])))
+        .flat_map(|(at, text)| {
+            [format!("made-up-{at}"), format!("env:T_{at}")].map(|key| (key, vec![text.to_string()]))
+        })
         .collect();
     assert_eq!(started(&launch(&sandbox, "r", &[("CONC", "1"), ("BAND", "it's $(b)")]).exits(0)), expected);
     launch(&sandbox, "r", &[("CONC", "2")]).exits(2).says("$(touch pwned)");
@@ -146,7 +184,9 @@ fn it_takes_exactly_one_band_or_refuses() {
     let sandbox = built(
         "recipe r : base {\n  workload = 8k1k; skip conc == 3, \"it hangs\"\n  band low { conc = [1, 8]; parallel = tp(4) }\n  band high { conc = [8, 16]; parallel = tp(8) }\n}",
     );
-    let size = |variables: &[(&str, &str)]| started(&launch(&sandbox, "r", variables).exits(0))["tensor-parallel-size"][0].clone();
+    let size = |variables: &[(&str, &str)]| {
+        started(&launch(&sandbox, "r", variables).exits(0))["tensor-parallel-size"][0].clone()
+    };
     assert_eq!([size(&[("CONC", "7")]), size(&[("CONC", "9")])], ["4", "8"]);
     assert_eq!([size(&[("CONC", "8"), ("BAND", "high")]), size(&[("CONC", "8"), ("TP", "4")])], ["8", "4"]);
     launch(&sandbox, "r", &[("CONC", "8")]).exits(2).says("2 bands take");
@@ -155,8 +195,12 @@ fn it_takes_exactly_one_band_or_refuses() {
     launch(&sandbox, "r", &[("CONC", "2"), ("TP", "8")]).exits(2);
     launch(&sandbox, "r", &[("CONC", "2"), ("ISL", "1024")]).exits(2).says("ISL=8192");
     launch(&sandbox, "r", &[]).exits(2).says("set CONC");
-    let dry = launch(&sandbox, "r", &[("CONC", "2"), ("DRY_RUN", "1"), ("MODEL_PATH", "/my weights"), ("PORT", "9")]).exits(0);
-    assert!(dry.stdout.starts_with("python3 -m sglang.launch_server --model-path /my\\ weights") && dry.stdout.contains("--port 9"));
+    let dry = launch(&sandbox, "r", &[("CONC", "2"), ("DRY_RUN", "1"), ("MODEL_PATH", "/my weights"), ("PORT", "9")])
+        .exits(0);
+    assert!(
+        dry.stdout.starts_with("python3 -m sglang.launch_server --model-path /my\\ weights")
+            && dry.stdout.contains("--port 9")
+    );
 }
 
 #[test]
@@ -186,23 +230,36 @@ fn host_memory_comes_from_the_master_row() {
 
 #[test]
 fn setup_lines_run_in_order_before_the_server_and_not_in_a_dry_run() {
-    let sandbox = built("recipe r : base { env.T_A = 1; setup { one = 'export T_B=$T_A'; two = 'export T_B=${T_B}2; echo ran >log' } }");
+    let sandbox = built(
+        "recipe r : base { env.T_A = 1; setup { one = 'export T_B=$T_A'; two = 'export T_B=${T_B}2; echo ran >log' } }",
+    );
     launch(&sandbox, "r", &[("DRY_RUN", "1")]).exits(0).says("env T_A=1 python3");
     assert!(!sandbox.path("log").exists());
     assert_eq!(started(&launch(&sandbox, "r", &[]).exits(0))["env:T_B"], ["12"]);
 }
 
 #[test]
+fn doubled_braces_in_a_variable_become_single_as_they_do_under_srtctl() {
+    let sandbox = built(r#"recipe r : base { env.T_JSON = '{{"a": 1}}' }"#);
+    assert_eq!(started(&launch(&sandbox, "r", &[]).exits(0))["env:T_JSON"], [r#"{"a": 1}"#]);
+}
+
+#[test]
 fn a_config_file_gets_its_formulas_computed() {
-    let sandbox = built("recipe r : base { engine = trtllm; image = \"trt\"; conc = [1, 64]; flags.cuda_graph_config.max_batch_size = conc * 2 }");
+    let sandbox = built(
+        "recipe r : base { engine = trtllm; image = \"trt\"; conc = [1, 64]; flags.cuda_graph_config.max_batch_size = conc * 2 }",
+    );
     assert_eq!(launch(&sandbox, "r", &[("CONC", "21")]).exits(0).stdout, "cuda_graph_config:\n  max_batch_size: 42");
 }
 
 #[test]
 fn a_multi_node_script_hands_srtctl_the_requested_conc_alone() {
-    let sandbox = built("recipe r : base { workload = 1k1k; band big { topology = 1p2d; conc = [16, 32, 64] }; band small { conc = 1..4 } }");
+    let sandbox = built(
+        "recipe r : base { workload = 1k1k; band big { topology = 1p2d; conc = [16, 32, 64] }; band small { conc = 1..4 } }",
+    );
     let run = launch(&sandbox, "r", &[("CONC", "32")]).exits(0);
-    let narrowed = sandbox.read("build/srt-slurm/r-big.yaml").replace("\"16x32x64\"", "\"32\"").replace("16x32x64", "\"32\"");
+    let narrowed =
+        sandbox.read("build/srt-slurm/r-big.yaml").replace("\"16x32x64\"", "\"32\"").replace("16x32x64", "\"32\"");
     assert_eq!(format!("{}\n", run.stdout), format!("apply -f CONC_LIST=32\n{narrowed}"));
     launch(&sandbox, "r", &[("CONC", "20")]).exits(2);
     launch(&sandbox, "r", &[("CONC", "32"), ("DECODE_NUM_WORKERS", "3")]).exits(2);

@@ -8,13 +8,20 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
 
 /// Builds under a cap of 1 GiB on the data that it may allocate.
 fn build(sandbox: &Sandbox) -> Run {
-    Run::of(sandbox.command("bash").args(["-c", r#"ulimit -d 1048576; exec "$0" build --stdout a.recipe"#, RECIPEC]).env("RAYON_NUM_THREADS", "2"))
+    Run::of(
+        sandbox
+            .command("bash")
+            .args(["-c", r#"ulimit -d 1048576; exec "$0" build --stdout a.recipe"#, RECIPEC])
+            .env("RAYON_NUM_THREADS", "2"),
+    )
 }
 
 #[test]
 fn source_past_a_limit_is_refused() {
     let in_recipe = |body: String| format!("recipe r : base {{\n{body}\n}}");
-    let doubling = |seed: &str, twice: fn(usize) -> String| format!("let v0 = {seed}\n{}", lines(64, |at| format!("let v{at} = {}", twice(at - 1))));
+    let doubling = |seed: &str, twice: fn(usize) -> String| {
+        format!("let v0 = {seed}\n{}", lines(64, |at| format!("let v{at} = {}", twice(at - 1))))
+    };
     let cases = [
         ("file size", "#".repeat(17 << 20)),
         ("nesting", format!("let a = {}", "[".repeat(100_000))),
@@ -29,7 +36,10 @@ fn source_past_a_limit_is_refused() {
         ("value size", doubling("[1]", |at| format!("v{at} + v{at}"))),
         ("value size", doubling("1", |at| format!("[v{at}, v{at}]"))),
         ("value size", "let a = range(0, 9223372036854775807)".into()),
-        ("computed values", format!("let big = range(1, 60000)\n{}", lines(100, |at| format!("let v{at} = big + [{at}]")))),
+        (
+            "computed values",
+            format!("let big = range(1, 60000)\n{}", lines(100, |at| format!("let v{at} = big + [{at}]"))),
+        ),
         ("loop", "for a in range(1, 2000) { for b in range(1, 2000) if false {} }".into()),
         ("deployment", "for a in range(1, 400) { for b in range(1, 400) { recipe \"\\(a)-\\(b)\" : base {} } }".into()),
         ("deployment", in_recipe("for a in range(1, 400) { band \"\\(a)\" {}; variant \"\\(a)\" {} }".into())),
@@ -45,7 +55,11 @@ fn source_past_a_limit_is_refused() {
     for (limit, source) in cases {
         let run = build(&Sandbox::with_source(&source));
         let start: String = source.chars().take(80).collect();
-        assert!(run.code == Some(1) && run.stderr.contains(&format!("past the {limit} limit")), "{start}: {:.2000}", run.stderr);
+        assert!(
+            run.code == Some(1) && run.stderr.contains(&format!("past the {limit} limit")),
+            "{start}: {:.2000}",
+            run.stderr
+        );
     }
 }
 
@@ -58,7 +72,10 @@ fn a_long_chain_of_imports_is_refused() {
 
 #[test]
 fn too_much_output_is_refused() {
-    let source = format!("let text = \"{}\"\nfor i in range(1, 600) {{ recipe \"r\\(i)\" : base {{ env.A = text }} }}", "x".repeat(1_000_000));
+    let source = format!(
+        "let text = \"{}\"\nfor i in range(1, 600) {{ recipe \"r\\(i)\" : base {{ env.A = text }} }}",
+        "x".repeat(1_000_000)
+    );
     build(&Sandbox::with_source(&source)).exits(1).says("past the output size limit");
 }
 

@@ -37,9 +37,15 @@ fn schema_1_gives_upstreams_jobs() {
     let Some(corpus) = corpus() else { return };
     let sandbox = built("recipes", "1");
     let kimi = "trtllm/kimi-k2.5/disagg/trtllm_dynamo/b200-fp4";
-    for (root, folder, files) in [("srt-slurm/recipes", "h200", 20), ("inferencex/benchmarks/multi_node/srt-slurm-recipes", kimi, 11)] {
-        let (theirs, ours) = (corpus.path(&format!("{root}/{folder}")), sandbox.absolute(&format!("out/srt-slurm/{folder}")));
-        corpus.judge("same_recipes.py", &[&theirs, &ours]).exits(0).says(&format!("{files} of {files} files are the same"));
+    for (root, folder, files) in
+        [("srt-slurm/recipes", "h200", 20), ("inferencex/benchmarks/multi_node/srt-slurm-recipes", kimi, 11)]
+    {
+        let (theirs, ours) =
+            (corpus.path(&format!("{root}/{folder}")), sandbox.absolute(&format!("out/srt-slurm/{folder}")));
+        corpus
+            .judge("same_recipes.py", &[&theirs, &ours])
+            .exits(0)
+            .says(&format!("{files} of {files} files are the same"));
     }
 }
 
@@ -63,16 +69,25 @@ fn kimi_k3_states_its_telemetry_once_and_may_not_use_the_reserved_port() {
     let findings = sandbox.findings(&[]);
     let line = source.lines().position(|line| line.contains("19401")).unwrap() + 1;
     assert_eq!(findings.len(), 1);
-    assert_eq!((&findings[0]["rule"], &findings[0]["severity"], &findings[0]["line"]), (&"reserved-port".into(), &"error".into(), &line.into()));
+    assert_eq!(
+        (&findings[0]["rule"], &findings[0]["severity"], &findings[0]["line"]),
+        (&"reserved-port".into(), &"error".into(), &line.into())
+    );
 }
 
 #[test]
 fn launch_scripts_start_the_traced_servers() {
     let Some(corpus) = corpus() else { return };
     let sandbox = built("recipes", "2");
-    let keys = [("dsv4-fp4-b300-sglang", ".pr2192"), ("dsv4-fp4-b300-sglang-mtp", ""), ("qwen3.5-fp8-h100-sglang-agentic-mtp", ""), ("dsr1-fp8-b200-trt", "")];
+    let keys = [
+        ("dsv4-fp4-b300-sglang", ".pr2192"),
+        ("dsv4-fp4-b300-sglang-mtp", ""),
+        ("qwen3.5-fp8-h100-sglang-agentic-mtp", ""),
+        ("dsr1-fp8-b200-trt", ""),
+    ];
     for (key, revision) in keys {
-        let (script, trace) = (sandbox.absolute(&format!("out/launch/{key}.sh")), corpus.beside(&format!("traces/{key}{revision}.json")));
+        let (script, trace) =
+            (sandbox.absolute(&format!("out/launch/{key}.sh")), corpus.beside(&format!("traces/{key}{revision}.json")));
         corpus.judge("check_launch.py", &[&script, &trace]).exits(0);
     }
 }

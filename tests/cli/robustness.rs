@@ -55,7 +55,10 @@ fn with_file_limit(sandbox: &Sandbox, blocks: u32, args: &[&str]) -> Run {
 #[test]
 fn a_full_disk_changes_no_file() {
     let source = |batch: u32, padding: usize| {
-        format!("{BASE}recipe a : base {{ batch = {batch} }}\nrecipe b : base {{ env.A = \"{}\";  batch = {batch} }}\n", "x".repeat(padding))
+        format!(
+            "{BASE}recipe a : base {{ batch = {batch} }}\nrecipe b : base {{ env.A = \"{}\";  batch = {batch} }}\n",
+            "x".repeat(padding)
+        )
     };
     let sandbox = Sandbox::with(&[("a.recipe", &source(1, 1))]);
     sandbox.run(&["build"]).exits(0);
@@ -103,7 +106,14 @@ fn control_characters_never_reach_the_terminal() {
     let sandbox = Sandbox::new();
     sandbox.write("a\x1b[31m.yaml", "name: \"\\e[2J\"\nmodel: {path: \"\\e]0;x\\a\"}\nresources: {\"\\e[1m\": 1}\n");
     sandbox.write("b\x1b[31m.recipe", format!("{BASE}recipe r : base {{ flags.\"\x1b[2J\" = nope }} # \x1b[2J\n"));
-    for args in [&["check"][..], &["check", "--format", "github"], &["check", "--format", "json"], &["build"], &["list"], &["fmt"]] {
+    for args in [
+        &["check"][..],
+        &["check", "--format", "github"],
+        &["check", "--format", "json"],
+        &["build"],
+        &["list"],
+        &["fmt"],
+    ] {
         let run = sandbox.run(args);
         assert!(!(run.stdout + &run.stderr).contains(['\x1b', '\x07']), "{args:?}");
     }

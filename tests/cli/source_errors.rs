@@ -63,7 +63,11 @@ fn each_fault_names_its_cause() {
     let findings = sandbox.findings(&[]);
     for (at, (source, rule, says)) in cases.iter().enumerate() {
         let own: Vec<&Value> = findings.iter().filter(|finding| finding["file"] == format!("{at}/a.recipe")).collect();
-        assert_eq!(own.iter().map(|finding| rule_and_line(finding)).collect::<Vec<_>>(), [(*rule, 1)], "{source}: {own:#?}");
+        assert_eq!(
+            own.iter().map(|finding| rule_and_line(finding)).collect::<Vec<_>>(),
+            [(*rule, 1)],
+            "{source}: {own:#?}"
+        );
         let text = format!("{} {}", own[0]["message"].as_str().unwrap(), own[0]["help"].as_str().unwrap_or_default());
         assert!(text.contains(says), "{source}: {text}");
     }
@@ -82,7 +86,9 @@ fn one_run_reports_every_independent_fault() {
 
 #[test]
 fn a_fault_in_shared_source_is_reported_once_with_its_jobs() {
-    let sandbox = Sandbox::with_source("profile p : base { memory = 1.5 }\nrecipe a : p { band x {}; variant v {} }\nrecipe b : p {}");
+    let sandbox = Sandbox::with_source(
+        "profile p : base { memory = 1.5 }\nrecipe a : p { band x {}; variant v {} }\nrecipe b : p {}",
+    );
     let findings = sandbox.findings(&[]);
     assert_eq!(findings.len(), 1);
     assert_eq!(findings[0]["jobs"], serde_json::json!(["a (band x)", "a (band x, variant v)", "b"]));
@@ -90,7 +96,9 @@ fn a_fault_in_shared_source_is_reported_once_with_its_jobs() {
 
 #[test]
 fn allow_silences_a_rule_only_where_its_body_applies() {
-    let sandbox = Sandbox::with_source("recipe r : base {\n  parallel = tp(8); gpus = 4\n  band a { allow world-size, \"a test\" }\n  band b {}\n}");
+    let sandbox = Sandbox::with_source(
+        "recipe r : base {\n  parallel = tp(8); gpus = 4\n  band a { allow world-size, \"a test\" }\n  band b {}\n}",
+    );
     assert_eq!(sandbox.findings(&[])[0]["jobs"], serde_json::json!(["r (band b)"]));
 }
 

@@ -12,13 +12,13 @@ use crate::cli::disk::{self, Disk, Transaction};
 use crate::cli::{Failure, terminal, tree};
 use crate::compile::Output;
 use crate::diagnostic::Diagnostic;
-use crate::emit::MARK;
 use crate::inferencex::Tree;
 use crate::inferencex::layout::MASTERS;
 use crate::inferencex::master::Key;
 use crate::inferencex::output::splice::{self, Present};
 use crate::inferencex::output::{Built, MasterEntry};
 use crate::inferencex::references::Kind;
+use crate::source::GENERATED_MARK;
 use crate::source::{FileId, Files, Sources, normalize};
 use crate::value::Map;
 use crate::yaml;
@@ -224,8 +224,11 @@ impl Plan<'_> {
 /// A master that does not exist yet reads as one with no entries.
 fn read(root: &Path, name: &'static str, sources: &mut Sources) -> Result<Master, Failure> {
     let path = root.join(name);
-    let bytes =
-        if path.exists() { disk::read(&path)? } else { format!("{MARK}. Each entry names its source.\n").into_bytes() };
+    let bytes = if path.exists() {
+        disk::read(&path)?
+    } else {
+        format!("{GENERATED_MARK}. Each entry names its source.\n").into_bytes()
+    };
     let read = sources.add(&path, bytes).and_then(|file| Ok((file, yaml::read(sources.file(file))?.root)));
     let (file, content) = read.map_err(|fault| {
         terminal::diagnostics(&[fault], sources);

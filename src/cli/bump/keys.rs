@@ -12,8 +12,8 @@ use crate::inferencex::master::{self, Key};
 use crate::inferencex::references::{Kind, matches_pattern};
 use crate::rewrite::bump::{self, Unit};
 use crate::source::{FileId, Files, Sources, Span, normalize};
-use crate::yaml::{self, Document};
 use crate::suggest;
+use crate::yaml::{self, Document};
 
 pub(super) struct Keys<'a> {
     /// From `--key`. None chooses every key.
@@ -77,14 +77,18 @@ impl Run<'_> {
             let mut tree = tree::read_own_files(&root, &recipe_roots, &mut self.sources)?;
             tree.read_references(&Disk, &mut self.sources)?;
             let is_given = |file: FileId| known.contains(&Disk.identity(&self.sources.file(file).path));
-            let given: Vec<FileId> = MASTERS.iter().filter_map(|master| tree.text(master)).filter(|file| is_given(*file)).collect();
+            let given: Vec<FileId> =
+                MASTERS.iter().filter_map(|master| tree.text(master)).filter(|file| is_given(*file)).collect();
             for key in tree.keys() {
                 let moves = given.contains(&key.fields.span.file) && self.moves(key);
                 self.engines.extend(key.engine().filter(|_| moves));
                 for reference in key.rows().flat_map(|row| tree.references(row)) {
                     let Some(path) = tree.find(&reference) else {
-                        let remark = format!("the recipe of `{}` is not in this tree; bump it where it lives", key.name);
-                        self.outcome.left.extend((moves && reference.kind == Kind::Recipe).then_some((key.fields.span, remark)));
+                        let remark =
+                            format!("the recipe of `{}` is not in this tree; bump it where it lives", key.name);
+                        self.outcome
+                            .left
+                            .extend((moves && reference.kind == Kind::Recipe).then_some((key.fields.span, remark)));
                         continue;
                     };
                     let whole = normalize(&tree.root.join(path));
@@ -113,7 +117,8 @@ impl Run<'_> {
     /// A master, or any other YAML that is no recipe. With `--key`, only the chosen entries change.
     pub(super) fn other_yaml(&mut self, file: FileId, document: &Document) -> Result<(), Diagnostic> {
         let entries = document.root.as_map();
-        let keys: Vec<Key> = entries.into_iter().flat_map(master::keys).filter(|key| key.fields.get("image").is_some()).collect();
+        let keys: Vec<Key> =
+            entries.into_iter().flat_map(master::keys).filter(|key| key.fields.get("image").is_some()).collect();
         let moving: Vec<bool> = keys.iter().map(|key| self.moves(*key)).collect();
         let mut sites = bump::yaml::sites(self.sources.file(file), document);
         if self.keys.are_given() {
@@ -132,7 +137,9 @@ impl Run<'_> {
             let image = edited.as_map().and_then(|master| master.get_at(&[key.name, "image"])?.as_str());
             if moves == (image == key.fields.text("image")) {
                 let message = format!("`{}` shares its image with another key through an anchor", key.name);
-                return Err(bump::refusal(key.fields.span, message).help("choose both keys, or write the image out in each"));
+                return Err(
+                    bump::refusal(key.fields.span, message).help("choose both keys, or write the image out in each")
+                );
             }
         }
         self.add(outcome);

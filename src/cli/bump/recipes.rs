@@ -31,7 +31,9 @@ impl Run<'_> {
             if check::is_generated(self.sources.file(file)) {
                 let remark = "`build` wrote this file: bump its source and build again";
                 let first = self.bump.old.mentions(self.sources.file(file)).into_iter().next();
-                self.outcome.left.extend(first.filter(|_| !self.keys.users(path).is_empty()).map(|span| (span, remark.into())));
+                self.outcome
+                    .left
+                    .extend(first.filter(|_| !self.keys.users(path).is_empty()).map(|span| (span, remark.into())));
                 continue;
             }
             clusters.load_for(path, &mut self.sources)?;
@@ -67,7 +69,10 @@ impl Run<'_> {
         let mut jobs = Vec::new();
         for variant in recipe.jobs() {
             let job = Job { deployment: variant.deployment.clone(), image: None };
-            let runs_it = |user: &&User| user.selector.is_empty() || recipe.selected(&user.selector).iter().any(|it| it.selector == variant.selector);
+            let runs_it = |user: &&User| {
+                user.selector.is_empty()
+                    || recipe.selected(&user.selector).iter().any(|it| it.selector == variant.selector)
+            };
             let moves = self.job_moves(&job, users.iter().filter(runs_it))?;
             jobs.push((job, moves));
         }
@@ -84,11 +89,20 @@ impl Run<'_> {
             let document = yaml::read(sources.file(edited)).ok()?;
             srt::read(&document, options_after.for_reading(), &mut Vec::new()).map(|recipe| jobs_of(&recipe))
         };
-        let unit = Unit { sites: bump::yaml::sites(text, &document), jobs, is_selective: self.keys.are_given(), reread: &reread };
+        let unit = Unit {
+            sites: bump::yaml::sites(text, &document),
+            jobs,
+            is_selective: self.keys.are_given(),
+            reread: &reread,
+        };
         let outcome = self.bump.apply(&unit, &self.sources)?;
         let checked = unit.jobs.iter().any(|(_, moves)| *moves).then(|| {
             let (sources, edited) = edited(&outcome.texts);
-            (check::yaml(text, options).diagnostics, check::yaml(sources.file(edited), options_after).diagnostics, sources)
+            (
+                check::yaml(text, options).diagnostics,
+                check::yaml(sources.file(edited), options_after).diagnostics,
+                sources,
+            )
         });
         let jobs = unit.jobs;
         self.finish(&jobs, outcome, checked);
@@ -105,7 +119,8 @@ impl Run<'_> {
         }
         match (moving.first(), staying.first().filter(|_| self.keys.are_given())) {
             (Some(moving), Some(staying)) => {
-                let message = format!("the recipe of `{}` is also run by `{}`, which keeps its image", moving.key, staying.key);
+                let message =
+                    format!("the recipe of `{}` is also run by `{}`, which keeps its image", moving.key, staying.key);
                 let refusal = bump::refusal(moving.span, message).related(staying.span, "the same recipe");
                 Err(refusal.help(format!("add `--key {}`, or give each key a recipe of its own", staying.key)))
             }
@@ -133,7 +148,9 @@ impl Run<'_> {
         let recompile = |texts: &Texts| {
             let texts = texts.iter().map(|(file, text)| (Disk.identity(&self.sources.file(*file).path), text.as_str()));
             let mut sources = Sources::default();
-            Compiled::of(&roots, &Edited(texts.collect()), &mut sources, options).ok().map(|compiled| (compiled, sources))
+            Compiled::of(&roots, &Edited(texts.collect()), &mut sources, options)
+                .ok()
+                .map(|compiled| (compiled, sources))
         };
         let reread = |texts: &Texts| Some(recompile(texts)?.0.jobs.into_iter().map(|(_, job)| job).collect());
         let unit = Unit { sites, jobs, is_selective: self.keys.are_given(), reread: &reread };
@@ -142,7 +159,11 @@ impl Run<'_> {
             Ok(outcome) => {
                 let after = (!outcome.texts.is_empty()).then(|| recompile(&outcome.texts)).flatten();
                 let jobs = unit.jobs;
-                self.finish(&jobs, outcome, after.map(|(after, sources)| (before.diagnostics, after.diagnostics, sources)));
+                self.finish(
+                    &jobs,
+                    outcome,
+                    after.map(|(after, sources)| (before.diagnostics, after.diagnostics, sources)),
+                );
                 self.searched.extend(before.files.into_iter().filter(|_| !self.keys.are_given()));
             }
         }
@@ -150,7 +171,12 @@ impl Run<'_> {
     }
 
     /// `checked` holds the findings before and after, and the sources of the latter.
-    fn finish(&mut self, jobs: &[(Job, bool)], outcome: bump::Outcome, checked: Option<(Vec<Diagnostic>, Vec<Diagnostic>, Sources)>) {
+    fn finish(
+        &mut self,
+        jobs: &[(Job, bool)],
+        outcome: bump::Outcome,
+        checked: Option<(Vec<Diagnostic>, Vec<Diagnostic>, Sources)>,
+    ) {
         for (job, moves) in jobs {
             self.engines.extend(job.deployment.engine.filter(|_| *moves));
             self.images.extend(job.images().filter(|_| !self.keys.are_given()).map(str::to_owned));

@@ -18,10 +18,19 @@ impl Run<'_> {
         terminal::print_lines(&text)?;
 
         self.new_errors.iter().for_each(|(errors, sources)| terminal::diagnostics(errors, sources));
-        self.engines.iter().filter(|engine| **engine != EngineKind::Mocker).filter_map(|engine| self.caveat(engine::of(*engine))).for_each(|it| terminal::note(&it));
+        self.engines
+            .iter()
+            .filter(|engine| **engine != EngineKind::Mocker)
+            .filter_map(|engine| self.caveat(engine::of(*engine)))
+            .for_each(|it| terminal::note(&it));
         let errors: usize = self.new_errors.iter().map(|(errors, _)| errors.len()).sum();
-        let mut summary = format!("{} {}", if is_dry_run { "would change" } else { "changed" }, counted(self.outcome.texts.len(), "file"));
-        summary.extend((!left.is_empty()).then(|| format!("; {} left to change by hand", counted(left.len(), "place"))));
+        let mut summary = format!(
+            "{} {}",
+            if is_dry_run { "would change" } else { "changed" },
+            counted(self.outcome.texts.len(), "file")
+        );
+        summary
+            .extend((!left.is_empty()).then(|| format!("; {} left to change by hand", counted(left.len(), "place"))));
         summary.extend((errors > 0).then(|| format!("; {} with the new image", counted(errors, "error"))));
         terminal::note(&summary);
         Ok(())
@@ -31,7 +40,8 @@ impl Run<'_> {
     fn lines(&self, mut remarks: Vec<Remark>) -> Vec<String> {
         let place = |span: Span| (&self.sources.file(span.file).path, span.start);
         remarks.sort_by(|a, b| (place(a.0), &a.1).cmp(&(place(b.0), &b.1)));
-        let mut lines: Vec<String> = remarks.iter().map(|(span, text)| format!("{}: {text}\n", self.sources.place(*span))).collect();
+        let mut lines: Vec<String> =
+            remarks.iter().map(|(span, text)| format!("{}: {text}\n", self.sources.place(*span))).collect();
         lines.dedup();
         lines
     }
@@ -39,7 +49,9 @@ impl Run<'_> {
     /// Where the old image is named in a comment or inside a longer text.
     fn mentions(&self) -> Vec<Remark> {
         let edited: std::collections::BTreeSet<Span> = self.outcome.done.iter().map(|(span, _)| *span).collect();
-        let is_edited = |span: &Span| edited.range(..=Span { end: u32::MAX, ..*span }).next_back().is_some_and(|edit| edit.contains(*span));
+        let is_edited = |span: &Span| {
+            edited.range(..=Span { end: u32::MAX, ..*span }).next_back().is_some_and(|edit| edit.contains(*span))
+        };
         let all = self.searched.iter().flat_map(|file| self.bump.old.mentions(self.sources.file(*file)));
         all.filter(|span| !is_edited(span)).map(|span| (span, "this still names the old image".into())).collect()
     }
@@ -50,9 +62,9 @@ impl Run<'_> {
         match (engine.release_of(new, Span::default()).version(), engine.catalog().newest()) {
             (None, _) => Some(format!("note: `{new}` does not tell its {title} version, so no flag was migrated")),
             (Some(_), None) => Some(format!("note: recipec has no history of {title}'s keys, so none was migrated")),
-            (Some(version), Some(newest)) if version > newest => {
-                Some(format!("note: {title} {version} is newer than the catalog, so flags were migrated as far as {newest}"))
-            }
+            (Some(version), Some(newest)) if version > newest => Some(format!(
+                "note: {title} {version} is newer than the catalog, so flags were migrated as far as {newest}"
+            )),
             _ => None,
         }
     }

@@ -183,7 +183,7 @@ impl Findings {
 fn trees(paths: &[PathBuf], inputs: &[Input], has_base: bool) -> Result<BTreeSet<PathBuf>, Failure> {
     let is_master = |path: &&Path| MASTERS.iter().any(|master| path.ends_with(master));
     let is_maintained =
-        |path: &&Path| Disk.read(path).is_ok_and(|bytes| !bytes.starts_with(check::GENERATED_MARK.as_bytes()));
+        |path: &&Path| Disk.read(path).is_ok_and(|bytes| !bytes.starts_with(crate::source::GENERATED_MARK.as_bytes()));
     let masters = inputs.iter().map(|input| input.path.as_path()).filter(is_master).filter(is_maintained);
     let mut above: HashMap<&Path, Option<PathBuf>> = HashMap::default();
     let mut trees = BTreeSet::new();

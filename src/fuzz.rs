@@ -1,0 +1,122 @@
+//! What the fuzz targets assert about any input. It is compiled only for them.
+
+use std::io;
+use std::path::Path;
+
+use crate::compile::{self, Compiled, Keep, Options, Root, Wanted};
+use crate::config::Config;
+use crate::diagnostic::Diagnostic;
+use crate::source::{Files, Sources, apply_edits};
+use crate::{check, report, syntax};
+
+struct OneFile<'a>(&'a [u8]);
+
+impl Files for OneFile<'_> {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        match path.to_str() {
+            Some("a.recipe") => Ok(self.0.to_vec()),
+            Some("common.recipe") => Ok(include_bytes!("../examples/common.recipe").to_vec()),
+            _ => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+}
+
+fn build(bytes: &[u8], sources: &mut Sources) -> Compiled {
+    let config = Config::default();
+    let roots = [Root { path: "a.recipe".into(), relative: "a.recipe".into() }];
+    let options =
+        Options { config: &config, target: ["1", "2"][usize::from(bytes.first() == Some(&b'#'))].parse().ok() };
+    let wanted = Wanted { outputs: &config.outputs, keep: Keep::TextAndValues };
+    compile::compile(&roots, &OneFile(bytes), sources, options, wanted).ok().expect("the root can be read")
+}
+
+fn show(diagnostics: &[Diagnostic], sources: &Sources) {
+    let shown = report::human(diagnostics, sources, false) + &report::github(diagnostics, sources);
+    assert!(!shown.contains(|c: char| c.is_control() && c != '\n'));
+    serde_json::from_str::<serde_json::Value>(&report::json(diagnostics, sources)).expect("the report is JSON");
+    for (fix, span) in diagnostics.iter().filter_map(|diagnostic| Some((diagnostic.fix.as_ref()?, diagnostic.span))) {
+        assert!(
+            fix.edits.iter().any(|edit| edit.span.file != span.file)
+                || apply_edits(&sources.file(span.file).text, &fix.edits).is_some()
+        );
+    }
+}
+
+fn read_back(text: String) -> Result<crate::value::Node, Diagnostic> {
+    let mut sources = Sources::default();
+    let file = sources.add_text("a.yaml", text);
+    crate::yaml::read(sources.file(file)).map(|document| document.root)
+}
+
+/// Compiling and reporting end, and each YAML file reads back as the values that were written.
+pub fn source(bytes: &[u8]) {
+    let mut sources = Sources::default();
+    let compiled = build(bytes, &mut sources);
+    show(&compiled.diagnostics, &sources);
+    let is_sound = !compiled.has_errors();
+    for output in compiled.outputs.into_iter().filter(|output| is_sound && output.path.starts_with("srt-slurm")) {
+        match read_back(output.text) {
+            Ok(root) => assert!(root.as_map() == output.values.as_ref()),
+            Err(fault) => assert_eq!(fault.rule, "limit"),
+        }
+    }
+}
+
+fn formatted(text: &str) -> Option<String> {
+    let mut sources = Sources::default();
+    let file = sources.add_text("a.recipe", text.into());
+    syntax::format(sources.file(file)).ok()
+}
+
+/// Formatting is idempotent, and does not change what is built.
+pub fn format(bytes: &[u8]) {
+    // The first byte chooses the schema, so it has to stay.
+    let Ok(text) = std::str::from_utf8(bytes).map(|text| format!("#\n{text}")) else { return };
+    let Some(once) = formatted(&text) else { return };
+    assert_eq!(formatted(&once).as_ref(), Some(&once));
+    let built = |text: &str| {
+        let compiled = build(text.as_bytes(), &mut Sources::default());
+        (!compiled.has_errors()).then(|| compiled.outputs.into_iter().map(|output| output.text).collect::<Vec<_>>())
+    };
+    assert_eq!(built(&text), built(&once));
+}
+
+/// Checking and reporting end, and what is read survives being written and read again.
+pub fn yaml(bytes: &[u8]) {
+    let mut sources = Sources::default();
+    let file = match sources.add("b200/1p1d-8k1k.yaml", bytes.to_vec()) {
+        Ok(file) => sources.file(file),
+        Err(fault) => return show(&[fault], &sources),
+    };
+    show(
+        &check::yaml(file, check::Options { config: &Config::default(), target: None, cluster: None }).diagnostics,
+        &sources,
+    );
+    if let Some(map) = crate::yaml::read(file).ok().and_then(|document| document.root.value.into_map()) {
+        let mut text = String::new();
+        crate::yaml::write(&map, &mut text);
+        assert!(read_back(text).is_ok_and(|root| root.as_map() == Some(&map)));
+    }
+}
+
+/// An import is refused with a reason, or gives formatted source. A form feed separates the files of its folder.
+pub fn import(bytes: &[u8]) {
+    let mut sources = Sources::default();
+    let names = ["a.yaml", "a-mtp.yaml", "b.yml"];
+    let files = bytes
+        .split(|byte| *byte == 0x0C)
+        .zip(names)
+        .filter_map(|(bytes, name)| Some((sources.add(name, bytes.to_vec()).ok()?, name.into())));
+    let files = files.collect();
+    match crate::import::import(&sources, files, "tree", None) {
+        Ok(imported) => {
+            for (_, text) in imported.files.iter().filter(|(path, _)| path.ends_with("tree.recipe")) {
+                assert_eq!(formatted(text).as_ref(), Some(text));
+            }
+        }
+        Err(reasons) => {
+            assert!(!reasons.is_empty());
+            show(&reasons, &sources);
+        }
+    }
+}
