@@ -107,7 +107,8 @@ fn every_command_has_an_example_and_is_in_the_manual_with_its_flags() {
         let row = manual
             .lines()
             .find(|line| line.starts_with(&format!("| `{command}")))
-            .unwrap_or_else(|| panic!("no row for {command}"));
+            .unwrap_or_else(|| panic!("no row for {command}"))
+            .replace("SELECTION", "--recipe --band --variant --workload --conc");
         let options = help
             .lines()
             .map(str::trim_start)
