@@ -184,11 +184,29 @@ backend: {type: vllm, vllm_config: {aggregated: {tensor-parallel-size: 8, enable
 }
 
 #[test]
+fn what_is_stated_of_a_role_without_workers_is_kept() {
+    let idle = BASELINE
+        .replace("decode_workers: 2", "decode_workers: 2, agg_workers: 0")
+        .replace("benchmark:", "    aggregated: {page-size: 7}\nbenchmark:");
+    let sandbox = Sandbox::with(&[("yaml/a.yaml", &idle)]);
+    round_trip(&sandbox);
+    let built = sandbox.read("out/srt-slurm/a.yaml");
+    assert!(built.contains("agg_workers: 0") && built.contains("aggregated:\n      page-size: 7"), "{built}");
+}
+
+#[test]
+fn a_number_in_a_variable_is_built_as_text_with_a_warning() {
+    let sandbox = Sandbox::with(&[("yaml/a.yaml", &BASELINE.replacen("\"1\"", "1", 1))]);
+    round_trip(&sandbox).says("a.yaml:6:").says("PYTHONUNBUFFERED` will be built as text");
+}
+
+#[test]
 fn a_job_that_source_cannot_hold_is_refused_with_its_cause_and_nothing_is_written() {
     for (from, to, cause) in [
         ("decode_workers: 2", "decode_workers: 0", "neither aggregated workers nor both"),
         ("backend:\n", "backend:\n  type: other\n", "only the engines"),
         ("UNBUFFERED: \"1\"", "UNBUFFERED: \"a\\rb\"", "carriage return"),
+        ("decode_nodes: 2, ", "", "it has no `resources.decode_nodes`"),
         ("0.80", ".inf", "no decimal of 18 digits"),
         ("backend:\n", "backend: [\n", "bad.yaml:"),
     ] {
