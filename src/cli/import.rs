@@ -138,7 +138,7 @@ fn report(imported: &Imported, output: &Path, root: &Path) -> String {
         counted(imported.originals, "YAML file"),
         counted(count, "source file"),
         output.display(),
-        100 * bytes / imported.original_bytes.max(1),
+        (100 * bytes).div_ceil(imported.original_bytes.max(1)),
         settings.display(),
         word(root),
         source = word(output),
