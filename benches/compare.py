@@ -71,18 +71,25 @@ def race_checkers(recipec: str, folder: Path, rounds: int, scratch: Path) -> Non
     files = sorted(folder.rglob("*.yaml"))
     whole = [
         Contender("check", [recipec, "check", str(folder)]),
-        Contender("srtctl", [str(Path(shutil.which("srtctl") or "").with_name("python")), "-c", SRTCTL_FOLDER, str(folder)]),
+        Contender(
+            "srtctl", [str(Path(shutil.which("srtctl") or "").with_name("python")), "-c", SRTCTL_FOLDER, str(folder)]
+        ),
     ]
     race(f"Checking {len(files)} files", whole, rounds, scratch)
     # srtctl would look an `identity` up online, and expands the other two kinds.
     plain = next(path for path in files if not {"identity", "base", "sweep"} & yaml.safe_load(path.read_bytes()).keys())
-    one = [Contender("check", [recipec, "check", str(plain)]), Contender("srtctl", ["srtctl", "dry-run", "-f", str(plain)])]
+    one = [
+        Contender("check", [recipec, "check", str(plain)]),
+        Contender("srtctl", ["srtctl", "dry-run", "-f", str(plain)]),
+    ]
     race("Checking one file", one, rounds, scratch)
 
 
 def documents(path: Path) -> list[str]:
     with path.open("rb") as stream:
-        return [json.dumps(document, sort_keys=True) for document in yaml.load_all(stream, yaml.CSafeLoader) if document]
+        return [
+            json.dumps(document, sort_keys=True) for document in yaml.load_all(stream, yaml.CSafeLoader) if document
+        ]
 
 
 def main() -> None:

@@ -31,9 +31,7 @@ class Server:
         self.send("initialized", {})
 
     def send(self, method: str, params: object, **more: object) -> None:
-        body = json.dumps(
-            {"jsonrpc": "2.0", "method": method, "params": params, **more}
-        ).encode()
+        body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode()
         assert self.process.stdin
         self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
         self.process.stdin.flush()
@@ -63,20 +61,13 @@ class Server:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description="Time `recipec lsp` from an edit to diagnostics."
-    )
+    parser = argparse.ArgumentParser(description="Time `recipec lsp` from an edit to diagnostics.")
     parser.add_argument("recipec", help="a release build")
     parser.add_argument("folder", type=Path, help="the workspace")
-    parser.add_argument(
-        "--edits", type=int, default=10, help="pairs of edits in each file"
-    )
+    parser.add_argument("--edits", type=int, default=10, help="pairs of edits in each file")
     options = parser.parse_args()
     folder = options.folder.resolve()
-    texts = {
-        path: path.read_text(encoding="utf-8")
-        for path in sorted(folder.rglob("*.recipe"))
-    }
+    texts = {path: path.read_text(encoding="utf-8") for path in sorted(folder.rglob("*.recipe"))}
     if not texts:
         parser.error(f"{folder} has no .recipe files")
 
@@ -93,15 +84,11 @@ def main() -> None:
     server.send("exit", None)
     server.process.communicate()
 
-    print(
-        f"{len(texts)} files, {sum(text.count(chr(10)) for text in texts.values())} lines"
-    )
+    print(f"{len(texts)} files, {sum(text.count(chr(10)) for text in texts.values())} lines")
     for name, times in (("open", opens), ("edit", edits)):
         p95 = sorted(times)[int(len(times) * 0.95)]
         median = statistics.median(times)
-        print(
-            f"{name}: {len(times)}, median {median:.1f} ms, p95 {p95:.1f}, max {max(times):.1f}"
-        )
+        print(f"{name}: {len(times)}, median {median:.1f} ms, p95 {p95:.1f}, max {max(times):.1f}")
 
 
 if __name__ == "__main__":

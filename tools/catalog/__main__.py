@@ -44,9 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("package", choices=_PACKAGES)
     parser.add_argument("release", help="a version for pip to download, or the path of a .whl")
-    parser.add_argument(
-        "--check", action="store_true", help="write nothing; list where the catalog differs"
-    )
+    parser.add_argument("--check", action="store_true", help="write nothing; list where the catalog differs")
     parser.add_argument(
         "--catalog",
         type=Path,

@@ -41,9 +41,7 @@ def entries(table: Node) -> dict[str, Node]:
     if not isinstance(table.syntax, ast.Dict):
         return {}
     items = zip(table.syntax.keys, table.syntax.values, strict=True)
-    return {
-        str(key.value): table.at(value) for key, value in items if isinstance(key, ast.Constant)
-    }
+    return {str(key.value): table.at(value) for key, value in items if isinstance(key, ast.Constant)}
 
 
 def spellings(call: Node) -> list[str]:

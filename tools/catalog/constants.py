@@ -51,9 +51,7 @@ def constant(node: Node, depth: int = 0) -> Any:
                 return [
                     value
                     for item in items
-                    for value in (
-                        inner(item.value) if isinstance(item, ast.Starred) else [inner(item)]
-                    )
+                    for value in (inner(item.value) if isinstance(item, ast.Starred) else [inner(item)])
                 ]
             case ast.Dict(keys=keys, values=values):
                 return {inner(key): inner(value) for key, value in zip(keys, values, strict=True)}

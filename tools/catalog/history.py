@@ -50,11 +50,7 @@ def unfold(entry: Facts, known: Sequence[str]) -> dict[str, State]:
 
     def valid(values: Sequence[Any], field: str, release: str) -> list[Any]:
         lives = entry.get(field, {})
-        return [
-            value
-            for value in values
-            if str(value) not in lives or from_ranges(lives[str(value)], [release])
-        ]
+        return [value for value in values if str(value) not in lives or from_ranges(lives[str(value)], [release])]
 
     return {
         release: State(
@@ -62,9 +58,7 @@ def unfold(entry: Facts, known: Sequence[str]) -> dict[str, State]:
             _as_of(release, entry.get("type_history", []), last.type),
             _as_of(release, entry.get("default_history", []), last.default),
             None if release in unchecked else valid(choices, "choice_versions", release) or None,
-            since is not None
-            and order(since) <= order(release)
-            and (last.deprecated or release != entry["last"]),
+            since is not None and order(since) <= order(release) and (last.deprecated or release != entry["last"]),
         )
         for release in releases
     }
@@ -81,9 +75,7 @@ def fold(entry: Facts, states: dict[str, State], known: Sequence[str]) -> Facts:
     others = [name for name in [*entry["aliases"], *spellings] if name != entry["name"]]
 
     def partial(lives: dict[Any, list[str]], whole: list[str]) -> dict[str, list[list[str]]]:
-        return {
-            str(value): to_ranges(life, known) for value, life in lives.items() if life != whole
-        }
+        return {str(value): to_ranges(life, known) for value, life in lives.items() if life != whole}
 
     always = {
         "aliases": [name for name in dict.fromkeys(others) if name in spellings],

@@ -18,9 +18,7 @@ def add(catalog: store.Catalog, release: Release) -> None:
     known = sorted([*others, release.version], key=order)
     existing = dict(store.sections(catalog))
     for section in existing | release.sections:
-        entries = _merge(
-            existing.get(section, []), release.sections.get(section, []), release, known
-        )
+        entries = _merge(existing.get(section, []), release.sections.get(section, []), release, known)
         parent = catalog.setdefault(section[0], {}) if len(section) > 1 else catalog
         parent[section[-1]] = entries
     if "nested" in catalog:
@@ -30,9 +28,7 @@ def add(catalog: store.Catalog, release: Release) -> None:
         for name in release.variables:
             lives.setdefault(name, []).append(release.version)
         catalog["env"] = [
-            {"name": name, "versions": to_ranges(life, known)}
-            for name, life in sorted(lives.items())
-            if life
+            {"name": name, "versions": to_ranges(life, known)} for name, life in sorted(lives.items()) if life
         ]
     if release.engine_pins is not None:
         pins = catalog["engine_pins"] | {release.version: release.engine_pins}
@@ -62,9 +58,7 @@ def pair(entries: list[Facts], flags: list[Facts]) -> list[tuple[Facts | None, F
     return paired + [(None, flag) for flag in unpaired.values()]
 
 
-def _merge(
-    entries: list[Facts], flags: list[Facts], release: Release, known: list[str]
-) -> list[Facts]:
+def _merge(entries: list[Facts], flags: list[Facts], release: Release, known: list[str]) -> list[Facts]:
     version = release.version
     others = [each for each in known if each != version]
     merged = []

@@ -51,9 +51,7 @@ def _called(module: Node, group: str) -> Iterator[tuple[Facts, Field | None]]:
             field = _field_behind(call.at(base), assigned)
         flag = _flag(names, options, field, group)
         # A parser of the flag's own may accept other spellings of its choices.
-        if "choices" in flag and any(
-            last_name(each.value) in retyped for each in call.syntax.keywords
-        ):
+        if "choices" in flag and any(last_name(each.value) in retyped for each in call.syntax.keywords):
             flag["suggested"] = flag.pop("choices")
         yield flag, field
 

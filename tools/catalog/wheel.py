@@ -62,7 +62,5 @@ class Wheel:
             try:
                 self._trees[module] = ast.parse(self._archive.read(path), path)
             except SyntaxError as error:
-                raise CatalogError(
-                    f"{path}:{error.lineno}: {error.msg}; the wheel may need a newer Python"
-                ) from error
+                raise CatalogError(f"{path}:{error.lineno}: {error.msg}; the wheel may need a newer Python") from error
         return self._trees[module]
