@@ -78,7 +78,13 @@ pub(super) fn run(args: Args) -> Outcome {
         project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
     let checkout = tree.as_ref().map(into::folder);
     let folder = checkout.or(args.output).or(configured).unwrap_or_else(|| "build".into());
-    let destination = write::Destination { folder: &folder, project: &project, roots: &roots, force: args.force };
+    let destination = write::Destination {
+        folder: &folder,
+        project: &project,
+        roots: &roots,
+        origins: &compiled.origins,
+        force: args.force,
+    };
     let masters = match (&outputs.inferencex, &compiled.inferencex) {
         (Some(below), Some(built)) => {
             into::note_left_out(built);

@@ -38,6 +38,8 @@ pub(crate) enum Keep {
 pub(crate) struct Compiled {
     /// Complete only if there is no error.
     pub(crate) outputs: Vec<Output>,
+    /// The index of the root behind each output, but for those of InferenceX, which come last.
+    pub(crate) origins: Vec<usize>,
     /// `None` if that output is not wanted.
     pub(crate) inferencex: Option<Built>,
     pub(crate) jobs: usize,
@@ -80,13 +82,14 @@ pub(crate) fn compile_program(
     wanted: Wanted,
 ) -> Compiled {
     let writer = Writer { options, wanted, bytes: AtomicUsize::new(0) };
-    let (mut outputs, mut jobs) = (Vec::new(), 0);
+    let (mut outputs, mut origins, mut jobs) = (Vec::new(), Vec::new(), 0);
     let (mut faults, mut kept) = (Vec::new(), Vec::new());
     for mut written in matrix::expand(program, options, &mut diagnostics, |family| writer.family(family)) {
         jobs += written.jobs;
         outputs.append(&mut written.outputs);
+        origins.resize(outputs.len(), written.root);
         faults.append(&mut written.faults);
-        kept.extend(written.for_inferencex);
+        kept.extend(written.for_inferencex.map(|family| *family));
     }
     let first_for_inferencex = outputs.len();
     let folder = wanted.outputs.inferencex.as_ref().filter(|_| !writer.is_full());
@@ -103,7 +106,7 @@ pub(crate) fn compile_program(
     }
     let diagnostics =
         if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
-    Compiled { outputs, inferencex, jobs, diagnostics }
+    Compiled { outputs, origins, inferencex, jobs, diagnostics }
 }
 
 struct Writer<'a> {
@@ -115,8 +118,9 @@ struct Writer<'a> {
 #[derive(Default)]
 struct Written<'p> {
     /// Keys share scripts and masters, so this output is written once all families are known.
-    for_inferencex: Option<Family<'p>>,
+    for_inferencex: Option<Box<Family<'p>>>,
     outputs: Vec<Output>,
+    root: usize,
     jobs: usize,
     faults: Vec<Diagnostic>,
 }
@@ -127,7 +131,7 @@ impl Writer<'_> {
     }
 
     fn family<'p>(&self, mut family: Family<'p>) -> Written<'p> {
-        let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
+        let mut written = Written { root: family.root, jobs: family.jobs().count(), ..Written::default() };
         let has_text = family.is_sound && self.wanted.keep != Keep::Paths;
         let script = self.script(&family, has_text).transpose().unwrap_or_else(|fault| {
             written.faults.push(fault);
@@ -152,7 +156,7 @@ impl Writer<'_> {
             }
         }
         written.outputs.extend(script);
-        written.for_inferencex = is_kept.then_some(family);
+        written.for_inferencex = is_kept.then(|| Box::new(family));
         written
     }
 

@@ -3,11 +3,13 @@
 use std::sync::LazyLock;
 
 use compact_str::{ToCompactString, format_compact};
+use foldhash::HashSet;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 use serde::Serialize;
 use tera::{Context, Tera};
 
+use super::server;
 use super::shell::quote;
 use crate::deployment::RoleKind;
 use crate::engine::{self, Layout};
@@ -155,8 +157,12 @@ pub(crate) fn render(choices: &[Choice]) -> String {
 /// Says once what every arm says: the statements before the `case`, and the rows of each array after it.
 fn factor(arms: &[&Arm]) -> (Vec<String>, Vec<Vec<String>>, Vec<String>) {
     let Some(first) = arms.first() else { return Default::default() };
-    let before: Vec<String> =
-        first.statements.iter().filter(|line| arms.iter().all(|arm| arm.statements.contains(line))).cloned().collect();
+    let is_common = |line: &&String| arms.iter().all(|arm| arm.statements.contains(line));
+    // A formula may read `dram`, so it has to wait for an arm that has an amount of its own.
+    let mut statements = arms.iter().flat_map(|arm| &arm.statements);
+    let shares_dram = statements.all(|line| !line.starts_with(server::SETS_DRAM) || is_common(&line));
+    let can_go_first = |line: &&String| is_common(line) && (shares_dram || !line.contains("$(("));
+    let before: Vec<String> = first.statements.iter().filter(can_go_first).cloned().collect();
     let mut own: Vec<Vec<String>> =
         arms.iter().map(|arm| arm.statements.iter().filter(|line| !before.contains(line)).cloned().collect()).collect();
     let mut after = Vec::new();
@@ -168,10 +174,12 @@ fn factor(arms: &[&Arm]) -> (Vec<String>, Vec<Vec<String>>, Vec<String>) {
             .collect();
         // A command's first row is its program, which has to stay first.
         let can_share = name == "variables" || rows.iter().all(|other| other.first() == rows[0].first());
-        let mut shared: Vec<String> =
-            rows[0].iter().filter(|row| can_share && rows.iter().all(|other| other.contains(row))).cloned().collect();
+        let sets: Vec<HashSet<&String>> = rows.iter().skip(1).map(|rows| rows.iter().collect()).collect();
+        let common: HashSet<&String> =
+            rows[0].iter().filter(|row| can_share && sets.iter().all(|other| other.contains(row))).collect();
+        let mut shared: Vec<String> = rows[0].iter().filter(|row| common.contains(row)).cloned().collect();
         let rest: Vec<Vec<String>> =
-            rows.iter().map(|rows| rows.iter().filter(|row| !shared.contains(row)).cloned().collect()).collect();
+            rows.iter().map(|rows| rows.iter().filter(|row| !common.contains(row)).cloned().collect()).collect();
         if rest.iter().any(|rows| !rows.is_empty()) {
             let own_name = if shared.is_empty() { name.to_owned() } else { format!("band_{name}") };
             own.iter_mut().zip(rest).for_each(|(lines, rows)| lines.push(array(&own_name, &rows, "    ")));

@@ -83,11 +83,15 @@ pub(crate) fn place(
     Err(Diagnostic::error("output-path", span, format!("the path `{shown}` {fault}")))
 }
 
-/// Reports two outputs on one path. Case is ignored, since it is on macOS and Windows.
+/// A path as macOS and Windows compare it.
+pub(crate) fn folded(path: &Path) -> String {
+    path.to_string_lossy().to_lowercase()
+}
+
+/// Reports two outputs on one path, ignoring case.
 pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>, diagnostics: &mut Vec<Diagnostic>) {
     let mut taken: HashMap<String, Span> = HashMap::default();
     let mut folders: HashMap<&Path, Span> = HashMap::default();
-    let folded = |path: &Path| path.to_string_lossy().to_lowercase();
     for (path, span) in outputs {
         folders.entry(path.parent().unwrap_or(path)).or_insert(span);
         if let Some(first) = taken.insert(folded(path), span) {

@@ -7,6 +7,9 @@ use crate::expr::Test;
 use crate::matrix::Job;
 use crate::value::{Formula, Map, Node, Text};
 
+/// How the statement starts that gives formulas their `dram`.
+pub(super) const SETS_DRAM: &str = "dram=";
+
 /// How the surrounding script spells what is known only when it runs. Each is one quoted word.
 #[derive(Clone, Copy)]
 pub(crate) struct RunTime<'a> {
@@ -66,8 +69,9 @@ pub(crate) fn function(name: &str, lines: &[Text]) -> String {
 
 /// Takes the host memory from the master row if it has one, and refuses an amount that the recipe would treat otherwise.
 fn dram(gigabytes: i64, tests: &[Test]) -> String {
-    let mut statement =
-        format!("dram={gigabytes}; [[ ! ${{TOTAL_CPU_DRAM_GB:-}} =~ ^[1-9][0-9]{{0,8}}$ ]] || dram=$TOTAL_CPU_DRAM_GB");
+    let mut statement = format!(
+        "{SETS_DRAM}{gigabytes}; [[ ! ${{TOTAL_CPU_DRAM_GB:-}} =~ ^[1-9][0-9]{{0,8}}$ ]] || dram=$TOTAL_CPU_DRAM_GB"
+    );
     let comparisons: Vec<String> = tests
         .iter()
         .map(|test| {

@@ -9,7 +9,7 @@ use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, FlagPath, Settings};
 use crate::expr::{self, Datum, Facts, Failed, Field, Item, Record, Setting, Term, TermKind};
-use crate::resolve::{Action, Reach, check_fact};
+use crate::resolve::{Action, Reach, check_fact, computed_section};
 use crate::source::Span;
 use crate::value::{Entry, Map, Node, Text, Value};
 
@@ -97,6 +97,12 @@ impl<'t> Point<'t> {
             }
         }
         let opened = base.as_ref().map(|found| self.opened(found.item.clone())).transpose()?;
+        if let Some(Found { item, step }) = base.as_ref().filter(|_| depth == 0)
+            && matches!(item.datum, Datum::Model(_) | Datum::Hardware(_))
+        {
+            let datum = self.with_facts(item, &groups)?;
+            return Ok(Some(Found { item: Item::computed(datum, item.span), step: *step }));
+        }
         let mut record =
             if let Some(Datum::Map(record)) = &opened { record.content.clone() } else { Record::default() };
         let (had_keys, mut failed) = (record.len(), false);
@@ -114,23 +120,18 @@ impl<'t> Point<'t> {
                 Err(Failed) => failed = true,
             }
         }
-        if failed {
+        // The other keys of a section can still be checked, but an expression must not read a part for the whole.
+        if failed && !(depth == 0 && self.is_lenient && self.stack.is_empty()) {
             return Err(Failed);
         }
+        self.partial |= failed;
         if record.is_empty() && !keeps_empty {
             return Ok(base.filter(|_| had_keys == 0));
         }
         let step = last.or(base.as_ref().and_then(|found| found.step));
         let own_span = step.filter(|step| depth > 0 && step.depth() >= depth).map(|step| step.key(depth - 1).1);
         let span = base.as_ref().map(|found| found.item.span).or(own_span).unwrap_or(steps[0].assignment.span);
-        let datum = match opened {
-            Some(Datum::Model(facts)) if depth == 0 => Datum::Model(self.with_facts(Setting::Model, &facts, record)?),
-            Some(Datum::Hardware(facts)) if depth == 0 => {
-                Datum::Hardware(self.with_facts(Setting::Hardware, &facts, record)?)
-            }
-            _ => Datum::map(record, span, &mut self.ledger)?,
-        };
-        Ok(Some(Found { item: Item::computed(datum, span), step }))
+        Ok(Some(Found { item: Item::computed(Datum::map(record, span, &mut self.ledger)?, span), step }))
     }
 
     /// Text that holds a JSON object opens into a map, so that one key of a flag written as JSON can be set or read.
@@ -148,13 +149,34 @@ impl<'t> Point<'t> {
         }
     }
 
-    fn with_facts(&mut self, setting: Setting, facts: &Facts, changes: Record) -> Result<Arc<Facts>, Failed> {
-        let mut facts = facts.clone();
-        for (key, Field { key_span, item }) in changes {
-            check_fact(setting, &key, &item, &mut self.ledger)?;
-            facts.stated.insert(Entry { key, key_span, node: item.to_node() });
+    /// A model or a node, with the fields that the recipe assigns or unsets.
+    fn with_facts(&mut self, base: &Item, changes: &Slots<'t>) -> Result<Datum, Failed> {
+        let (setting, mut facts) = match &base.datum {
+            Datum::Model(facts) => (Setting::Model, Facts::clone(facts)),
+            Datum::Hardware(facts) => (Setting::Hardware, Facts::clone(facts)),
+            other => return Ok(other.clone()),
+        };
+        let mut result = Ok(());
+        for (&key, steps) in changes {
+            let inherited = base.datum.field(key, base.span, &mut self.ledger)?;
+            let changed = self.descend(steps, 1, inherited, &[], None).and_then(|found| {
+                match found {
+                    Some(Found { item, step: Some(step) }) => {
+                        check_fact(setting, key, &item, &mut self.ledger)?;
+                        facts.stated.insert(Entry { key: key.into(), key_span: step.key(0).1, node: item.to_node() });
+                    }
+                    Some(_) => {}
+                    // Null hides the catalog's value.
+                    None if facts.built_in.is_some_and(|known| known.get(key).is_some()) => {
+                        facts.stated.set(key, Node::derived(Value::Null, base.span));
+                    }
+                    None => drop(facts.stated.remove(key)),
+                }
+                Ok(())
+            });
+            result = result.and(changed);
         }
-        Ok(Arc::new(facts))
+        result.map(|()| if setting == Setting::Model { Datum::Model } else { Datum::Hardware }(Arc::new(facts)))
     }
 
     pub(super) fn holds(&mut self, step: &Step<'t>, role: Option<RoleKind>) -> Result<bool, Failed> {
@@ -179,6 +201,9 @@ impl<'t> Point<'t> {
                 .iter()
                 .find(|(name, _)| *name == slot)
                 .map(|(_, value)| value.clone()),
+            (Keys::Stated([section]), _) if setting == Setting::Srt && matches!(item.datum, Datum::Map(_)) => {
+                return Err(self.fail(computed_section(&format!("srt.{}", section.text), item.span)));
+            }
             _ => return Ok(Some(item)),
         };
         written

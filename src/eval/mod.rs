@@ -44,6 +44,8 @@ pub(crate) struct Point<'t> {
     pub(crate) read_conc: bool,
     /// A value was left out because it failed.
     pub(crate) partial: bool,
+    /// A whole section is being gathered, which leaves out a key that fails.
+    is_lenient: bool,
     memo: HashMap<Task, Result<Datum, Failed>>,
     /// What `parallel` and `speculative` stand for, by assignment and role.
     groups: Vec<(Task, Result<Rc<Settings>, Failed>)>,
@@ -65,7 +67,20 @@ struct Task {
 impl<'t> Point<'t> {
     pub(crate) fn new(table: &'t Table<'t>, stage: Stage) -> Self {
         let (ledger, memo, groups, stack, engine, release, dram) = Default::default();
-        Self { table, stage, ledger, read_conc: false, partial: false, memo, groups, stack, engine, release, dram }
+        Self {
+            table,
+            stage,
+            ledger,
+            read_conc: false,
+            partial: false,
+            is_lenient: false,
+            memo,
+            groups,
+            stack,
+            engine,
+            release,
+            dram,
+        }
     }
 
     /// The value of `dram`, if anything has needed it.

@@ -133,6 +133,10 @@ impl<'t> Point<'t> {
                 "draft" => speculative.draft.map(Datum::Str),
                 _ => Some(Datum::int(speculative.topk.unwrap_or(1))),
             }),
+            (Setting::Nodes, _) => match self.stated(setting, keys, Some(role), usize::MAX)? {
+                Some(item) => Some(item.datum),
+                None => self.fewest_nodes(role)?.map(Datum::int),
+            },
             (Setting::Gpus, _) => Some(Datum::int(self.gpus(role)?.0)),
             (Setting::Flags | Setting::Env, []) => {
                 let worker = self.table.worker(self.engine()?);

@@ -110,7 +110,16 @@ impl Point<'_> {
 
     pub(super) fn image(&mut self) -> Result<Item, Failed> {
         let item = self.required(Setting::Image)?;
-        expr::expect_text(&item.datum, item.span, &mut self.ledger).map(|_| item)
+        self.filled_text(Setting::Image, &item).map(|_| item)
+    }
+
+    fn filled_text(&mut self, setting: Setting, item: &Item) -> Result<Text, Failed> {
+        let text = expr::expect_text(&item.datum, item.span, &mut self.ledger)?;
+        if text.trim().is_empty() {
+            let fault = Diagnostic::error("type", item.span, format!("`{}` cannot be empty", setting.name()));
+            return Err(self.fail(fault.help(setting.description())));
+        }
+        Ok(text)
     }
 
     pub(super) fn topology(&mut self) -> Result<(Topology, Span), Failed> {
@@ -131,6 +140,11 @@ impl Point<'_> {
                 Ok((Facts::clone(facts), item.span))
             }
             (_, Datum::Map(_)) => Err(self.missing(setting.name(), setting.description())),
+            (Setting::Model, Datum::Str(repo)) if repo.contains('/') => {
+                let help =
+                    format!("declare it, and assign its name: `model NAME {{ repo = {repo:?}; precision = fp8 }}`");
+                Err(self.fail(expr::mismatch("the name of a model", &item.datum, item.span).help(help)))
+            }
             (Setting::Model, _) => Err(self.wrong("the name of a model", &item)),
             _ => Err(self.wrong("the name of hardware, such as `h200`", &item)),
         }
@@ -155,7 +169,9 @@ impl Point<'_> {
     pub(super) fn label(&mut self, setting: Setting) -> Result<Option<(Text, Span)>, Failed> {
         let table = self.table;
         let Some(Found { item, step }) = self.find(table.steps(setting), 0, &[], None)? else { return Ok(None) };
-        let text = expr::expect_text(&item.datum, item.span, &mut self.ledger)?;
+        let text = self.filled_text(setting, &item)?;
+        // The ending is added later, and nobody wants it twice.
+        let text = text.strip_suffix(".yaml").filter(|_| setting == Setting::File).map(Text::from).unwrap_or(text);
         let text = match table.plan.variant.filter(|_| step.is_some_and(|step| step.position < table.variant_start)) {
             Some(variant) => match text.strip_suffix(".yml").filter(|_| setting == Setting::File) {
                 Some(stem) => format_compact!("{stem}-{}.yml", variant.name),
@@ -168,7 +184,10 @@ impl Point<'_> {
 
     /// The keys of a section that all roles share, such as `srt` or `client.env`. One that fails is left out.
     pub(super) fn section(&mut self, setting: Setting, path: &[&str]) -> Map {
-        let found = self.stated(setting, path, None, usize::MAX).and_then(|item| {
+        self.is_lenient = true;
+        let found = self.stated(setting, path, None, usize::MAX);
+        self.is_lenient = false;
+        let found = found.and_then(|item| {
             item.iter().try_for_each(|item| self.ledger.spend(item.datum.deep_bytes(), item.span))?;
             Ok(item)
         });

@@ -146,9 +146,8 @@ impl<'p> Worker<'p> {
                 self.flags.entry(&slot.name).or_default().push(Step { negated: slot.negated, ..step });
             }
             (Setting::Env, Some(key)) => self.env.entry(&key.text).or_default().push(step),
-            // Unsetting a whole section ends each slot that it has so far.
-            (Setting::Flags, None) => self.flags.values_mut().for_each(|steps| steps.push(step)),
-            (Setting::Env, None) => self.env.values_mut().for_each(|steps| steps.push(step)),
+            (Setting::Flags, None) => end_all(&mut self.flags, step),
+            (Setting::Env, None) => end_all(&mut self.env, step),
             (setting, _) => {
                 for (_, slot, path) in typed_slots(kind).iter().filter(|(owner, ..)| *owner == setting) {
                     self.flags.entry(slot).or_default().push(Step { keys: Keys::Flag(path), ..step });
@@ -160,6 +159,15 @@ impl<'p> Worker<'p> {
             }
         }
     }
+}
+
+/// Unsetting a whole section ends each slot that it has so far, but for those that are ended for good already.
+fn end_all<'p>(slots: &mut Slots<'p>, step: Step<'p>) {
+    let is_final = |last: &Step| {
+        let Reach { roles, conditions } = &last.assignment.scope;
+        last.depth() == 0 && roles.is_empty() && conditions.is_empty()
+    };
+    slots.values_mut().filter(|steps| !steps.last().is_some_and(is_final)).for_each(|steps| steps.push(step));
 }
 
 /// Each flag that a typed setting stands for, with the name of its slot.

@@ -8,6 +8,7 @@ use crate::engine::{self, Layout, Speculative};
 use crate::expr::{self, Datum, Failed, Item, Setting};
 use crate::limits;
 use crate::source::Span;
+use crate::srt::derive;
 use crate::value::{Entry, Map, Node, Text, Value};
 
 pub(super) struct Worker {
@@ -144,6 +145,27 @@ impl<'t> Point<'t> {
             }
             _ => Ok(Some((item.count(limits::NODES, &mut self.ledger)?, item.span))),
         }
+    }
+
+    /// What a role that does not set `nodes` gets. `None` if the topology lacks it.
+    pub(super) fn fewest_nodes(&mut self, role: RoleKind) -> Result<Option<i64>, Failed> {
+        let topology = self.topology()?.0;
+        // Where decode's `nodes` reads prefill's, it is a number and not `colocate`.
+        let is_asked_by_decode = self
+            .stack
+            .iter()
+            .any(|(task, step)| task.role == Some(RoleKind::Decode) && step.assignment.setting == Setting::Nodes);
+        let mut sizes = Vec::new();
+        for (other, workers) in topology.roles() {
+            let is_guest = role == RoleKind::Prefill && other == RoleKind::Decode && !is_asked_by_decode;
+            if other == role || (is_guest && matches!(self.nodes(other)?, Some((0, _)))) {
+                sizes.push((workers, self.gpus(other)?.0));
+            }
+        }
+        let spread = self.stated(Setting::Srt, &derive::SPREAD_WORKERS, None, usize::MAX)?;
+        let spread = spread.is_some_and(|item| matches!(item.datum, Datum::Bool(true)));
+        let gpus_per_node = self.gpus_per_node()?.0;
+        Ok((!sizes.is_empty()).then(|| derive::nodes_needed(&sizes, gpus_per_node, spread)))
     }
 
     fn acceptance(&mut self, role: RoleKind, flags: &Map, env: &Map) -> Result<Option<Node>, Failed> {

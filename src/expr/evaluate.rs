@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Datum, Failed, Field, Item, Ledger, Record, Reference, Scope, Term, TermKind, Test, operators};
+use super::{
+    Datum, Failed, Field, Item, Ledger, ReadOnly, Record, Reference, Scope, Setting, Term, TermKind, Test, operators,
+};
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::Span;
@@ -86,14 +88,21 @@ fn probe(term: &Term, scope: &mut dyn Scope) -> Result<Option<Datum>, Failed> {
 }
 
 fn unset(reference: &Reference, span: Span) -> Diagnostic {
-    match reference {
+    let advice = match reference {
         Reference::Super => {
-            Diagnostic::error("unset-value", span, "`super` has no value: nothing earlier assigns this")
-                .help("a layer comes after its parents, and a variant after the recipe and its bands")
+            return Diagnostic::error("unset-value", span, "`super` has no value: nothing earlier assigns this")
+                .help("a layer comes after its parents, and a variant after the recipe and its bands");
         }
-        _ => Diagnostic::error("unset-value", span, format!("`{reference}` is not set here"))
-            .help(format!("assign it, or test for it with `has({reference})`")),
-    }
+        Reference::ReadOnly(ReadOnly::Dram) => "set `hardware.dram-mib` and `inferencex.dram-utilization`",
+        Reference::ReadOnly(_) => "give the recipe a fixed `workload`, such as `8k1k`",
+        Reference::Setting { setting: Setting::File | Setting::Name, .. } => {
+            "its default cannot be read: assign it, use `recipe`, `band` and `variant`"
+        }
+        Reference::Setting { setting: Setting::Srt | Setting::SrtVersion, .. } => "a default cannot be read: assign it",
+        _ => "assign it",
+    };
+    Diagnostic::error("unset-value", span, format!("`{reference}` is not set here"))
+        .help(format!("{advice}, or test for it with `has({reference})`"))
 }
 
 pub(crate) fn mismatch(expected: &str, found: &Datum, span: Span) -> Diagnostic {

@@ -6,15 +6,15 @@ mod evaluate;
 mod functions;
 mod operators;
 mod setting;
+mod test;
 mod words;
-
-use std::sync::Arc;
 
 pub(crate) use datum::{Datum, Facts, Field, Item, Record, Topology, Workload};
 pub(crate) use decimal::Decimal;
 pub(crate) use evaluate::{evaluate, expect_bool, expect_text, mismatch, pin};
 pub(crate) use functions::Function;
 pub(crate) use setting::{ReadOnly, Setting, Shape};
+pub(crate) use test::Test;
 pub(crate) use words::{built_in, built_in_names};
 
 use crate::deployment::RoleKind;
@@ -22,7 +22,7 @@ use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::Span;
 use crate::syntax::ast::{Name, Operator};
-use crate::value::{Formula, Text};
+use crate::value::Text;
 
 #[derive(Debug)]
 pub(crate) struct Term {
@@ -113,6 +113,10 @@ impl Ledger {
         Failed
     }
 
+    pub(crate) fn spent(&self) -> usize {
+        self.spent
+    }
+
     pub(crate) fn is_exhausted(&self) -> bool {
         self.spent > limits::COMPUTED_BYTES.max
     }
@@ -124,24 +128,5 @@ impl Ledger {
         }
         self.spent = self.spent.saturating_add(bytes);
         limits::COMPUTED_BYTES.check(self.spent, span).map_err(|diagnostic| self.fail(diagnostic))
-    }
-}
-
-/// A comparison that was true.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Test {
-    pub(crate) left: Arc<Formula>,
-    pub(crate) relation: Operator,
-    pub(crate) right: Arc<Formula>,
-}
-
-impl Test {
-    pub(crate) fn holds(&self, conc: i64, dram: i64) -> bool {
-        let sides = self.left.evaluate(conc, dram).zip(self.right.evaluate(conc, dram));
-        sides.is_some_and(|(left, right)| operators::satisfies(left.cmp(&right), self.relation))
-    }
-
-    pub(crate) fn mentions(&self, variable: &Formula) -> bool {
-        self.left.mentions(variable) || self.right.mentions(variable)
     }
 }

@@ -1,27 +1,37 @@
 //! Expands one plan into a band for each workload, with its jobs checked.
 
+use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::budget::Meter;
+use super::fixes::Places;
 use super::segments::{self, Segment};
-use super::{Band, Job, Run, Skipped, fixes, unused};
+use super::{Band, Job, Run, Skipped, unused};
 use crate::diagnostic::Diagnostic;
 use crate::eval::{Naming, Point, Stage, Table, accuracy_context};
 use crate::expr::{Failed, Workload};
 use crate::resolve::Plan;
-use crate::source::{Span, normalize};
+use crate::source::normalize;
 use crate::{inferencex, rules};
 
+#[derive(Default)]
 pub(super) struct Expanded<'p> {
     pub(super) bands: Vec<Band<'p>>,
     pub(super) diagnostics: Vec<Diagnostic>,
     pub(super) is_sound: bool,
+    /// How many diagnostics were left when they were last merged.
+    merged: usize,
 }
 
-pub(super) fn expand<'p>(run: &Run<'p>, plan: &Plan<'p>, source: &Path) -> Expanded<'p> {
+/// `held` counts the memory of the plan's family.
+pub(super) fn expand<'p>(run: &Run<'p>, held: &Meter, plan: &Plan<'p>, source: &Path) -> Expanded<'p> {
+    let mut expanded = Expanded { is_sound: !plan.is_damaged(), ..Expanded::default() };
+    if run.budget.is_over() || held.is_over() {
+        return expanded;
+    }
     let table = Table::new(plan, None);
     let folder = source.parent().unwrap_or(Path::new(""));
-    let mut expanded = Expanded { bands: Vec::new(), diagnostics: Vec::new(), is_sound: !plan.is_damaged() };
     let mut point = Point::new(&table, Stage::Workload);
     let workloads = point.workloads();
     let naming = Naming {
@@ -30,12 +40,12 @@ pub(super) fn expand<'p>(run: &Run<'p>, plan: &Plan<'p>, source: &Path) -> Expan
         points_span: plan.recipe.span,
         names_workload: false,
     };
-    let mut context = Context { run, plan, table: &table, folder, workload: None, naming };
+    let mut context = Context { run, held, plan, table: &table, folder, workload: None, naming, is_written: true };
     expanded.absorb(context.finish(point, None, workloads.is_ok(), None));
 
     let (workloads, names_workload) = workloads.unwrap_or_default();
     context.naming.names_workload = names_workload;
-    for workload in workloads.into_iter().take_while(|_| run.admits(0)) {
+    for workload in workloads.into_iter().take_while(|_| !context.is_over()) {
         let band = Context { workload, ..context }.band(&mut expanded);
         expanded.bands.extend(band);
     }
@@ -53,6 +63,7 @@ impl Expanded<'_> {
     fn absorb(&mut self, mut findings: Findings) {
         self.is_sound &= findings.is_sound;
         self.diagnostics.append(&mut findings.diagnostics);
+        super::merge_if_many(&mut self.diagnostics, &mut self.merged);
     }
 }
 
@@ -60,16 +71,24 @@ impl Expanded<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a, 'p> {
     run: &'a Run<'p>,
+    held: &'a Meter,
     plan: &'a Plan<'p>,
     table: &'a Table<'a>,
     folder: &'a Path,
     workload: Option<Workload>,
     naming: Naming<'a>,
+    /// Its jobs get files, which an accuracy job does not.
+    is_written: bool,
 }
 
 impl<'a, 'p> Context<'a, 'p> {
     pub(super) fn point(&self, conc: Option<i64>) -> Point<'a> {
         Point::new(self.table, Stage::At { workload: self.workload, conc })
+    }
+
+    /// A limit on the run or the family is passed, so whatever more is computed would be thrown away.
+    pub(super) fn is_over(&self) -> bool {
+        self.run.budget.is_over() || self.held.is_over()
     }
 
     fn band(self, expanded: &mut Expanded<'p>) -> Option<Band<'p>> {
@@ -82,6 +101,7 @@ impl<'a, 'p> Context<'a, 'p> {
             if listed.is_empty() { vec![None] } else { listed.iter().copied().map(Some).collect() };
         let mut skipped = Vec::new();
         if self.plan.tests_points() {
+            self.run.budget.tested_points.add(remaining.len());
             remaining.retain(|&conc| {
                 let mut point = self.point(conc);
                 let reason = point.skipped();
@@ -96,7 +116,7 @@ impl<'a, 'p> Context<'a, 'p> {
         let context = Context { naming: Naming { points: &points, points_span, ..self.naming }, ..self };
         let (jobs, varies) = context.jobs(&remaining, expanded);
         let (mut segments, mut accuracy_segments) = (Vec::new(), Vec::new());
-        if expanded.is_sound && self.run.admits(0) {
+        if expanded.is_sound && !self.is_over() {
             let varies = varies || self.plan.tests_points();
             segments = segments::split(&context, &listed, &skipped, &jobs, varies);
             if jobs.first().is_some_and(|job| job.extras.inferencex.is_some()) {
@@ -122,16 +142,20 @@ impl<'a, 'p> Context<'a, 'p> {
             if points[..index].contains(&conc) && jobs.first().is_some_and(|job| job.is_per_point) {
                 continue;
             }
-            if !self.run.admits(if is_first { 1 } else { 0 }) {
+            if is_first && self.is_written {
+                self.run.budget.deployments.add(1);
+            }
+            if self.is_over() {
                 break;
             }
             let mut point = self.point(conc);
             let job = point.job(self.naming);
             varies |= point.read_conc;
-            let (job, findings) = self.checked(point, conc, job);
+            let is_written = self.is_written && job.as_ref().is_ok_and(|job| is_first || job.is_per_point);
+            let (job, findings) = self.checked(point, conc, job, is_written);
             expanded.absorb(findings);
-            if is_first && job.as_ref().is_some_and(|job| job.is_per_point) {
-                self.run.admits(points.len() - 1);
+            if is_first && is_written && job.as_ref().is_some_and(|job| job.is_per_point) {
+                self.run.budget.deployments.add(points.len() - 1);
             }
             // Where only a script's lines read `conc`, the other points are checked but share the first one's file.
             jobs.extend(job.filter(|job| is_first || job.is_per_point).map(Arc::new));
@@ -153,8 +177,8 @@ impl<'a, 'p> Context<'a, 'p> {
     ) -> Vec<Segment> {
         let last = accuracy_context(self.plan.recipe.span);
         let table = Table::new(self.plan, Some(&last));
-        let context = Context { table: &table, ..*self };
-        let mut own = Expanded { bands: Vec::new(), diagnostics: Vec::new(), is_sound: true };
+        let context = Context { table: &table, is_written: false, ..*self };
+        let mut own = Expanded { is_sound: true, ..Expanded::default() };
         let (jobs, reads_conc) = context.jobs(points, &mut own);
         own.diagnostics.retain(Diagnostic::is_error);
         own.diagnostics
@@ -168,11 +192,17 @@ impl<'a, 'p> Context<'a, 'p> {
     /// Evaluates and checks the job at any concurrency, listed or not.
     pub(super) fn probe(&self, mut point: Point<'a>, conc: i64) -> (Option<Job>, Findings) {
         let job = point.job(Naming { points: &[conc], ..self.naming });
-        self.checked(point, Some(conc), job)
+        self.checked(point, Some(conc), job, false)
     }
 
-    fn checked(&self, point: Point<'a>, conc: Option<i64>, job: Result<Job, Failed>) -> (Option<Job>, Findings) {
-        let job = job.ok();
+    fn checked(
+        &self,
+        point: Point<'a>,
+        conc: Option<i64>,
+        job: Result<Job, Failed>,
+        is_written: bool,
+    ) -> (Option<Job>, Findings) {
+        let job = job.ok().inspect(|job| self.run.budget.weigh(job, point.ledger.spent(), is_written, self.held));
         let conc = conc.filter(|_| point.read_conc);
         let findings = self.finish(point, conc, job.is_some(), job.as_ref());
         (job, findings)
@@ -185,6 +215,8 @@ impl<'a, 'p> Context<'a, 'p> {
         if self.plan.is_damaged() {
             diagnostics.retain(|diagnostic| !matches!(diagnostic.rule, "missing-setting" | "unset-value"));
         }
+        let places = OnceCell::new();
+        let places = || places.get_or_init(|| Places::of(self.plan));
         if let Some(job) = job {
             let start = diagnostics.len();
             rules::check(&job.deployment, &mut diagnostics);
@@ -198,7 +230,8 @@ impl<'a, 'p> Context<'a, 'p> {
             // With a value missing, only a finding about one value by itself can be trusted.
             let is_doubtful = |found: &mut Diagnostic| {
                 !is_whole
-                    && (!found.related.is_empty() && !found.rule.starts_with("unknown") || !self.states(found.span))
+                    && (!found.related.is_empty() && !found.rule.starts_with("unknown")
+                        || !places().is_keyed(found.span))
             };
             diagnostics.extract_if(start.., is_doubtful).for_each(drop);
         }
@@ -213,16 +246,10 @@ impl<'a, 'p> Context<'a, 'p> {
             self.run.options.config.apply_levels(&mut diagnostics);
         }
         for diagnostic in &mut diagnostics {
-            fixes::adapt(diagnostic, self.plan);
+            places().adapt(diagnostic);
             diagnostic.jobs = vec![self.label(conc)];
         }
         Findings { is_sound: is_whole && diagnostics.iter().all(|found| !found.is_error()), diagnostics }
-    }
-
-    /// Whether a place is the key or the value of a flag, a variable or a field that the plan spells out.
-    fn states(&self, span: Span) -> bool {
-        let mut assignments = self.plan.layers.iter().flat_map(|layer| &layer.body.assignments);
-        assignments.any(|assignment| !assignment.keys.is_empty() && assignment.span.contains(span))
     }
 
     /// Names the band and the variant that led to a fault.

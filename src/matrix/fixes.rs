@@ -2,21 +2,48 @@
 
 use crate::diagnostic::Diagnostic;
 use crate::resolve::{Action, Assignment, Plan};
-use crate::source::Edit;
+use crate::source::{Edit, Span};
+use crate::srt::derive;
 use crate::syntax::spell;
 
-/// Names the assignment at fault, and keeps the fix only if each edit replaces a whole key or a literal value.
-pub(super) fn adapt(diagnostic: &mut Diagnostic, plan: &Plan) {
-    let assignments = || {
-        plan.layers.iter().flat_map(|layer| &layer.body.assignments).filter(|it| !matches!(it.action, Action::Respelt))
-    };
-    let span = diagnostic.span;
-    diagnostic.path = assignments().find(|assignment| assignment.span.contains(span)).map(Assignment::path);
-    diagnostic.fix = diagnostic.fix.take().and_then(|mut fix| {
-        let edits = fix.edits.iter().map(|edit| assignments().find_map(|assignment| respell(edit, assignment)));
-        fix.edits = edits.collect::<Option<_>>()?;
-        Some(fix)
-    });
+/// A plan's assignments in the order of their places, since a job may have thousands of findings.
+pub(super) struct Places<'p>(Vec<&'p Assignment>);
+
+impl<'p> Places<'p> {
+    pub(super) fn of(plan: &Plan<'p>) -> Self {
+        let all = plan.layers.iter().flat_map(|layer| &layer.body.assignments);
+        let mut assignments: Vec<_> = all.filter(|it| !matches!(it.action, Action::Respelt)).collect();
+        assignments.sort_by_key(|assignment| assignment.span);
+        // `a, b { ... }` makes several of one statement.
+        assignments.dedup_by_key(|assignment| assignment.span);
+        Self(assignments)
+    }
+
+    fn around(&self, span: Span) -> Option<&'p Assignment> {
+        let after = self.0.partition_point(|it| (it.span.file, it.span.start) <= (span.file, span.start));
+        self.0[..after].last().copied().filter(|assignment| assignment.span.contains(span))
+    }
+
+    /// Whether a place is the key or the value of a flag, a variable or a field that the plan spells out.
+    pub(super) fn is_keyed(&self, span: Span) -> bool {
+        self.around(span).is_some_and(|assignment| !assignment.keys.is_empty())
+    }
+
+    /// Names the assignment at fault, and keeps the fix only if each edit replaces a whole key or a literal value.
+    pub(super) fn adapt(&self, diagnostic: &mut Diagnostic) {
+        diagnostic.path = self.around(diagnostic.span).map(Assignment::path);
+        derive::advise(diagnostic);
+        diagnostic.fix = diagnostic.fix.take().and_then(|mut fix| {
+            // The key of an enclosing section lies outside its assignments.
+            let anywhere = |edit| self.0.iter().find_map(|assignment| respell(edit, assignment));
+            let edits = fix
+                .edits
+                .iter()
+                .map(|edit| self.around(edit.span).map_or_else(|| anywhere(edit), |it| respell(edit, it)));
+            fix.edits = edits.collect::<Option<_>>()?;
+            Some(fix)
+        });
+    }
 }
 
 fn respell(edit: &Edit, assignment: &Assignment) -> Option<Edit> {

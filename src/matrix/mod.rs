@@ -1,23 +1,23 @@
 //! Expands a program into its families, bands and jobs, and checks each job. This is the work that runs on all cores.
 
 mod band;
+mod budget;
 mod fixes;
 mod segments;
 mod unused;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 pub(crate) use segments::{Outcome, Segment};
 
+use self::budget::{Budget, Meter};
 use crate::config::Config;
 use crate::deployment::{Schema, Target};
 use crate::diagnostic::{self, Diagnostic};
 pub(crate) use crate::eval::{Extras, Job};
 use crate::expr::Workload;
-use crate::limits;
 use crate::resolve::{Layer, Program, Recipe};
 use crate::source::Span;
 use crate::value::Text;
@@ -43,6 +43,8 @@ pub(crate) struct Family<'p> {
     pub(crate) variant: Option<&'p Layer>,
     /// Its file, relative to the project.
     pub(crate) source: &'p Path,
+    /// The index of that file among the roots. Two PATH arguments may each hold a file of one name.
+    pub(crate) root: usize,
     pub(crate) bands: Vec<Band<'p>>,
     /// What was found in this family alone, before it is merged with the rest.
     pub(crate) diagnostics: Vec<Diagnostic>,
@@ -102,13 +104,22 @@ impl Band<'_> {
 struct Run<'a> {
     program: &'a Program,
     options: Options<'a>,
-    deployments: AtomicUsize,
+    budget: Budget,
 }
 
-impl Run<'_> {
-    /// Counts deployments before they are made, and says whether the run is still within its limit.
-    fn admits(&self, more: usize) -> bool {
-        self.deployments.fetch_add(more, Ordering::Relaxed) + more <= limits::DEPLOYMENTS.max
+/// What some neighbouring recipes gave.
+struct Harvest<T> {
+    results: Vec<T>,
+    diagnostics: Vec<Diagnostic>,
+    /// How many diagnostics were left when they were last merged.
+    merged: usize,
+}
+
+/// A fault in a profile comes again for each job, and merging as they come keeps the copies from filling memory.
+fn merge_if_many(diagnostics: &mut Vec<Diagnostic>, merged: &mut usize) {
+    if diagnostics.len() > 2 * *merged + 4096 {
+        *diagnostics = diagnostic::merge(std::mem::take(diagnostics));
+        *merged = diagnostics.len();
     }
 }
 
@@ -121,18 +132,21 @@ pub(crate) fn expand<'p, T: Send>(
     diagnostics: &mut Vec<Diagnostic>,
     each: impl Fn(Family<'p>) -> T + Sync,
 ) -> Vec<T> {
-    let run = Run { program, options, deployments: AtomicUsize::new(0) };
-    let results: Vec<(Vec<T>, Vec<Diagnostic>)> =
-        program.recipes.par_iter().map(|recipe| expand_recipe(&run, *recipe, &each)).collect();
-    let mut kept = Vec::with_capacity(results.len());
-    if let Some(first) = program.recipes.first().filter(|_| !run.admits(0)) {
+    let run = Run { program, options, budget: Budget::new(program) };
+    let empty = || Harvest { results: Vec::new(), diagnostics: Vec::new(), merged: 0 };
+    let harvests: Vec<Harvest<T>> = program
+        .recipes
+        .par_iter()
+        .fold(empty, |harvest, recipe| expand_recipe(&run, *recipe, &each, harvest))
+        .collect();
+    let mut kept = Vec::with_capacity(program.recipes.len());
+    if let Some(fault) = program.recipes.first().and_then(|first| run.budget.fault(program.layers[first.layer].span)) {
         // Which recipe passed the limit depends on the threads, so none of their findings is reported.
-        diagnostics
-            .push(limits::DEPLOYMENTS.exceeded(program.layers[first.layer].span).help("build fewer files at once"));
+        diagnostics.push(fault);
     } else {
-        for (results, mut found) in results {
-            kept.extend(results);
-            diagnostics.append(&mut found);
+        for mut harvest in harvests {
+            kept.append(&mut harvest.results);
+            diagnostics.append(&mut harvest.diagnostics);
         }
         let mut late = unused::report(program, diagnostics);
         options.config.apply_levels(&mut late);
@@ -142,25 +156,38 @@ pub(crate) fn expand<'p, T: Send>(
     kept
 }
 
-fn expand_recipe<'p, T>(run: &Run<'p>, recipe: Recipe, each: &impl Fn(Family<'p>) -> T) -> (Vec<T>, Vec<Diagnostic>) {
-    let (mut results, mut diagnostics) = (Vec::new(), Vec::new());
-    if !run.admits(0) {
-        return (results, diagnostics);
+fn expand_recipe<'p, T>(
+    run: &Run<'p>,
+    recipe: Recipe,
+    each: &impl Fn(Family<'p>) -> T,
+    mut harvest: Harvest<T>,
+) -> Harvest<T> {
+    if run.budget.is_over() {
+        return harvest;
     }
     let source = run.program.roots[recipe.root].as_path();
-    for planned in run.program.families(recipe, &mut diagnostics) {
-        let expand = |plan| band::expand(run, plan, source);
+    let before = harvest.diagnostics.len();
+    let families = run.program.families(recipe, &mut harvest.diagnostics);
+    let is_sound = harvest.diagnostics[before..].iter().all(|diagnostic| diagnostic.rule != "declaration");
+    for planned in families {
+        let held = Meter::for_family();
+        let expand = |plan| band::expand(run, &held, plan, source);
         // Handing one band to the pool costs more than it saves.
         let expanded: Vec<_> = if planned.plans.len() == 1 {
             planned.plans.iter().map(expand).collect()
         } else {
             planned.plans.par_iter().map(expand).collect()
         };
-        let is_sound = diagnostics.iter().all(|diagnostic: &Diagnostic| diagnostic.rule != "declaration");
+        if let Some(fault) = held.fault(planned.recipe.span) {
+            planned.plans.iter().for_each(|plan| unused::excuse(plan, false));
+            harvest.diagnostics.push(fault);
+            break;
+        }
         let mut family = Family {
             recipe: planned.recipe,
             variant: planned.variant,
             source,
+            root: recipe.root,
             bands: Vec::new(),
             diagnostics: Vec::new(),
             is_sound,
@@ -170,10 +197,12 @@ fn expand_recipe<'p, T>(run: &Run<'p>, recipe: Recipe, each: &impl Fn(Family<'p>
             family.bands.append(&mut plan.bands);
             family.diagnostics.append(&mut plan.diagnostics);
         }
-        diagnostics.extend(family.diagnostics.iter().cloned());
-        if run.admits(0) {
-            results.push(each(family));
+        harvest.diagnostics.extend(family.diagnostics.iter().cloned());
+        merge_if_many(&mut harvest.diagnostics, &mut harvest.merged);
+        if run.budget.is_over() {
+            break;
         }
+        harvest.results.push(each(family));
     }
-    (results, diagnostics)
+    harvest
 }

@@ -65,7 +65,8 @@ pub(super) fn split(
     match whole {
         Some((lowest, highest)) if varies || first.extras.dram.is_some() => {
             let only_listed = || {
-                points.iter().map(|&conc| Segment { range: Some((conc, conc)), outcome: probe(context, conc).outcome })
+                let points = points.iter().take_while(|_| !context.is_over());
+                points.map(|&conc| Segment { range: Some((conc, conc)), outcome: probe(context, conc).outcome })
             };
             sweep(context, &points, lowest, highest).unwrap_or_else(|| only_listed().collect())
         }
@@ -77,7 +78,7 @@ pub(super) fn split(
 fn sweep(context: &Context, points: &[i64], lowest: i64, highest: i64) -> Option<Vec<Segment>> {
     let mut segments = Vec::new();
     let mut from = lowest;
-    for _ in 0..limits::BAND_SEGMENTS.max {
+    for _ in (0..limits::BAND_SEGMENTS.max).take_while(|_| !context.is_over()) {
         let start = probe(context, from);
         let to = start.holds_until(from, highest);
         let fault = start.fault.clone().or_else(|| (to > from).then(|| probe(context, to).fault).flatten());
@@ -142,7 +143,6 @@ impl Probe {
     /// The last value from `from` on at which every test still gives the same result.
     fn holds_until(&self, from: i64, highest: i64) -> i64 {
         let tests: Vec<&Test> = self.tests.iter().filter(|test| test.mentions(&Formula::Conc)).collect();
-        let changes = |conc: &i64| tests.iter().any(|test| !test.holds(*conc, self.dram));
-        if tests.is_empty() { highest } else { (from + 1..=highest).find(changes).map_or(highest, |conc| conc - 1) }
+        tests.iter().fold(highest, |to, test| test.first_failure(from + 1, to, self.dram).map_or(to, |conc| conc - 1))
     }
 }

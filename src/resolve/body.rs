@@ -1,15 +1,16 @@
-//! Flattens a declaration's statements into assignments, and says which statements are out of place.
+//! Flattens a declaration's statements into assignments and guards.
 
 use std::sync::Arc;
 
-use super::names::{Resolver, Space, not_per_role};
-use super::{Action, Assignment, Body, Guard, GuardKind, Member, Reach};
+use super::names::{Resolver, Space};
+use super::unknown::{not_per_role, unknown_setting};
+use super::{Action, Assignment, Body, Guard, GuardKind, Reach};
 use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Failed, ReadOnly, Setting, Shape};
 use crate::source::Span;
 use crate::syntax::ast::{self, Block, DeclarationKind, Expr, ExprKind, Name, Statement, StatementKind, TemplatePart};
-use crate::{limits, srt, suggest};
+use crate::{limits, srt};
 
 /// What the enclosing sections and conditions have said so far.
 #[derive(Clone, Default)]
@@ -21,77 +22,7 @@ struct Prefix {
 }
 
 impl Resolver<'_> {
-    /// Lowers a statement that declares. `owner` is the kind of the enclosing declaration.
-    pub(super) fn member(&mut self, statement: &Statement, owner: Option<DeclarationKind>, members: &mut Vec<Member>) {
-        let reads_settings = std::mem::replace(&mut self.place.reads_settings, false);
-        let member = self.try_member(statement, owner);
-        self.place.reads_settings = reads_settings;
-        members.extend(member);
-    }
-
-    fn try_member(&mut self, statement: &Statement, owner: Option<DeclarationKind>) -> Result<Member, Failed> {
-        match &statement.kind {
-            StatementKind::Declaration(declaration) => {
-                self.check_place(declaration.kind, owner, declaration.name.span)?;
-                let name = self.template(&declaration.name);
-                let parents = declaration.parents.iter().map(|parent| self.template(parent)).collect();
-                Ok(Member::Declare {
-                    kind: declaration.kind,
-                    name,
-                    parents,
-                    body: Arc::new(self.body(declaration, statement.span)),
-                })
-            }
-            StatementKind::UnsetDeclaration { kind, name } => {
-                self.check_place(*kind, owner, statement.span)?;
-                Ok(Member::Unset { kind: *kind, name: self.template(name) })
-            }
-            StatementKind::For { variable, list, filter, body } => {
-                let list = self.lower_whole(list);
-                let outer = self.place.bindings.len();
-                self.place.bindings.push(variable.text.clone());
-                let filter = filter.as_ref().map(|filter| self.lower_whole(filter));
-                let mut members = Vec::new();
-                body.statements.iter().for_each(|statement| self.member(statement, owner, &mut members));
-                self.place.bindings.truncate(outer);
-                Ok(Member::For { list, filter, members })
-            }
-            StatementKind::Let { name, value } => {
-                let value = self.lower_whole(value);
-                self.place.bindings.push(name.text.clone());
-                Ok(Member::Let(value))
-            }
-            StatementKind::Import(_) => {
-                Err(self.misplaced(statement.span, "`import` stands only at the top level of a file"))
-            }
-            _ if self.place.bindings.is_empty() => {
-                Err(self.misplaced(statement.span, "this must stand inside a profile or a recipe"))
-            }
-            _ => Err(self.misplaced(statement.span, "a loop repeats recipes or bands, so this must stand inside one")),
-        }
-    }
-
-    fn check_place(&mut self, kind: DeclarationKind, owner: Option<DeclarationKind>, span: Span) -> Result<(), Failed> {
-        use DeclarationKind::{Band, Hardware, Model, Profile, Recipe, Variant};
-        let message = match (kind, owner) {
-            (Profile | Recipe, None) | (Band | Variant, Some(Profile | Recipe)) | (Band, Some(Variant)) => {
-                return Ok(());
-            }
-            (Model | Hardware, _) => {
-                "models and hardware are declared at the top level of a file, outside any loop".into()
-            }
-            (Variant, Some(Band)) => "a variant cannot stand in a band: put the band in the variant".into(),
-            (_, None) => format!("a {} must stand inside a profile or a recipe", kind.keyword()),
-            (_, Some(owner)) => format!("a {} cannot stand in a {}", kind.keyword(), owner.keyword()),
-        };
-        Err(self.misplaced(span, &message))
-    }
-
-    fn misplaced(&mut self, span: Span, message: &str) -> Failed {
-        self.fail(Diagnostic::error("declaration", span, message))
-    }
-
-    fn body(&mut self, declaration: &ast::Declaration, span: Span) -> Body {
+    pub(super) fn body(&mut self, declaration: &ast::Declaration, span: Span) -> Body {
         let outer = (self.place.in_recipe, std::mem::take(&mut self.place.reads));
         self.place.in_recipe |= declaration.kind == DeclarationKind::Recipe;
         self.place.reads_settings = true;
@@ -132,7 +63,9 @@ impl Resolver<'_> {
     fn statement(&mut self, statement: &Statement, prefix: &Prefix, body: &mut Body) -> Result<(), Failed> {
         let span = statement.span;
         // `a, b { c, d { ... } }` multiplies, so a short file can stand for a great many statements.
-        self.ledger.spend(size_of::<Assignment>(), span)?;
+        let copied = size_of_val(prefix.keys.as_slice()) + size_of_val(prefix.scope.conditions.as_slice());
+        let key_text: usize = prefix.keys.iter().map(|key| key.text.len()).sum();
+        self.ledger.spend(size_of::<Assignment>() + 2 * copied + key_text, span)?;
         let mut guard = |kind| body.guards.push(Guard { kind, scope: prefix.scope.clone() });
         match &statement.kind {
             StatementKind::Assign { path, value: Expr { kind: ExprKind::Map(block), .. } } => {
@@ -288,14 +221,7 @@ impl Resolver<'_> {
         };
         let assignment = Assignment::new(setting, keys, scope, action, key_span, span);
         if let (true, Action::Set { value, .. }) = (is_section, &assignment.action) {
-            let path = assignment.path();
-            let fault = Diagnostic::error(
-                "type",
-                value.span,
-                format!("`{path}` is a section, so it takes only a map that is written out"),
-            );
-            return Err(self
-                .fail(fault.help(format!("write `{path} {{ key = value }}`; to share several keys, use a profile"))));
+            return Err(self.fail(computed_section(&assignment.path(), value.span)));
         }
         if setting == Setting::Srt && !matches!(assignment.action, Action::MakeMap) {
             let path: Vec<_> = assignment.keys.iter().map(|key| key.text.clone()).collect();
@@ -316,18 +242,9 @@ impl Resolver<'_> {
     }
 }
 
-fn unknown_setting(name: &Name) -> Diagnostic {
-    let text = &name.text;
-    if ReadOnly::named(text).is_some() {
-        let fault = Diagnostic::error("declaration", name.span, format!("`{text}` can be read but not assigned"));
-        return if text.ends_with("sl") {
-            fault.help("write `workload = 8k1k` or `workload = fixed(isl, osl)`")
-        } else {
-            fault
-        };
-    }
-    let known = Setting::all().map(Setting::name).chain(RoleKind::ALL.map(RoleKind::name));
-    Diagnostic::error("unknown-name", name.span, format!("there is no setting `{text}`"))
-        .help(format!("write `flags.{text}` for an engine flag, `srt.{text}` for an srt-slurm field, or `let {text}` for a value of your own"))
-        .suggest(suggest::nearest(text, known))
+/// The keys of a section are slots, which must be known before any value is.
+pub(crate) fn computed_section(path: &str, span: Span) -> Diagnostic {
+    Diagnostic::error("type", span, format!("`{path}` is a section, so it takes only a map that is written out")).help(
+        format!("write `{path} {{ key = value }}`, inside `when` if need be; to share several keys, use a profile"),
+    )
 }

@@ -178,7 +178,7 @@ impl<'m> Resolver<'m> {
                 format!("a {} has only one base", setting.name()),
             ))),
         };
-        let mut stated = Ok(Vec::new());
+        let mut stated = Vec::new();
         for assignment in self.fact_assignments(setting, &declaration.body) {
             let entry = match (&assignment.action, assignment.keys.as_slice()) {
                 (Action::Set { value, literal }, [key]) => self.constant(value).and_then(|datum| {
@@ -192,10 +192,12 @@ impl<'m> Resolver<'m> {
                     "a fact is stated as `name = value`",
                 ))),
             };
-            stated = stated.and_then(|entries: Vec<Entry>| Ok([entries, vec![entry?]].concat()));
+            stated.push(entry);
         }
         let mut facts = Facts { spelling: name.text.clone(), ..base? };
-        stated?.into_iter().for_each(|entry| drop(facts.stated.insert(entry)));
+        for entry in stated {
+            facts.stated.insert(entry?);
+        }
         if self.modules[self.place.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
             return Err(Failed);
         }

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::constants::{Constants, ambiguous, declared_twice};
 use super::load::Module;
+use super::unknown::MOST_SUGGESTIONS;
 use super::{Child, Layer, LayerId, Member};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{self, Datum, Failed, Ledger, Term};
@@ -35,14 +36,14 @@ impl Expander {
         let first = self.layers.len();
         let mut children = Vec::new();
         let complete = self.members(members, &mut Vec::new(), &mut children, ledger).is_ok();
-        let mut declared = HashMap::default();
+        let mut declared = HashMap::<Text, LayerId>::default();
         let mut recipes = Vec::new();
         for child in children {
             let Child::Declare(id) = child else { continue };
             let layer = &self.layers[id];
             match declared.get(&layer.name) {
                 Some(&other) => {
-                    drop(ledger.fail(declared_twice(&layer.name, layer.span, (&self.layers[other] as &Layer).span)))
+                    ledger.fail(declared_twice(&layer.name, layer.span, self.layers[other].span));
                 }
                 None => {
                     declared.insert(layer.name.clone(), id);
@@ -70,7 +71,9 @@ impl Expander {
             }
         }
         self.depths.resize(self.layers.len(), None);
-        (first..self.layers.len()).for_each(|id| drop(self.depth(id, &mut Vec::new(), ledger)));
+        for id in first..self.layers.len() {
+            self.depth(id, &mut Vec::new(), ledger);
+        }
         recipes
     }
 
@@ -181,8 +184,9 @@ impl Expander {
             (Some(_), _) => Err(ledger.fail(ambiguous(name, span, found().map(|id| self.layers[id].span)))),
             (None, _) if visible.iter().any(|module| self.incomplete[*module]) => Err(Failed),
             (None, _) => {
+                let searched = if ledger.diagnostics.len() < MOST_SUGGESTIONS { visible } else { &[] };
                 let mut known: Vec<&str> =
-                    visible.iter().flat_map(|module| self.declared[*module].keys()).map(Text::as_str).collect();
+                    searched.iter().flat_map(|module| self.declared[*module].keys()).map(Text::as_str).collect();
                 known.sort_unstable();
                 let fault =
                     Diagnostic::error("unknown-name", span, format!("there is no profile or recipe named `{name}`"))

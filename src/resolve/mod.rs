@@ -5,13 +5,16 @@ mod constants;
 mod expand;
 mod load;
 mod lower;
+mod members;
 mod names;
 mod plan;
+mod unknown;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use body::computed_section;
 pub(crate) use constants::check_fact;
 pub(crate) use load::{Root, Unreadable};
 pub(crate) use plan::{Family, Plan};

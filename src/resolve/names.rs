@@ -4,26 +4,24 @@ use foldhash::{HashMap, HashSet};
 
 use super::constants::Definition;
 use super::load::Module;
+use super::unknown::not_per_role;
 use crate::deployment::RoleKind;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::expr::{self, Failed, Function, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind};
+use crate::diagnostic::Diagnostic;
+use crate::expr::{self, Failed, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind};
 use crate::source::Span;
 use crate::syntax::ast::{self, Name, StatementKind};
 use crate::value::Text;
 use crate::{limits, suggest};
 
 /// No declared name has more dots than this, which keeps the search for the longest one short.
-const MOST_NAME_PARTS: usize = 8;
-
-/// Past this many unknown names the cause is one and the same, and suggestions would only cost time.
-const MOST_SUGGESTIONS: usize = 200;
+pub(super) const MOST_NAME_PARTS: usize = 8;
 
 pub(super) struct Resolver<'m> {
     pub(super) modules: &'m [Module],
     /// The constants, models and hardware of each module so far.
     pub(super) definitions: Vec<HashMap<(Space, Text), Definition<'m>>>,
     /// The name of every `let` in a body, in any file. Only these can hide a declaration or a built-in.
-    variables: HashSet<&'m str>,
+    pub(super) variables: HashSet<&'m str>,
     /// The names that `has` tests for, and that may therefore be defined nowhere.
     pub(super) tested: HashSet<Text>,
     /// The definitions being computed, outermost first.
@@ -170,75 +168,13 @@ impl<'m> Resolver<'m> {
         let fault = Diagnostic::error("unknown-name", span, format!("`{reference}` has no value here"));
         Err(self.fail(fault.help("constants, declared names, facts and a loop's list can read only constants")))
     }
-
-    fn unknown(&mut self, path: &ast::Path) -> Result<TermKind, Failed> {
-        let head = &path.segments[0];
-        let variable = || {
-            let kind = TermKind::Read(Reference::Variable { name: head.text.clone(), hidden: None });
-            fields(Term { kind, span: head.span }, &path.segments[1..])
-        };
-        if self.place.reads_settings && self.tested.contains(&head.text) {
-            return Ok(variable());
-        }
-        if self.visible_modules().any(|module| self.modules[module].incomplete) {
-            return Err(Failed);
-        }
-        let whole = join(&path.segments);
-        let mut fault = Diagnostic::error("unknown-name", path.span, format!("there is nothing named `{whole}`"));
-        if self.ledger.diagnostics.len() + self.doubts.len() < MOST_SUGGESTIONS {
-            fault = fault.help(self.advice(&whole, &head.text));
-        }
-        if self.place.reads_settings && !self.place.in_recipe {
-            let mut doubt = fault.clone();
-            doubt.severity = Severity::Warning;
-            self.doubts.push(doubt);
-            return Ok(TermKind::Unknown(fault));
-        }
-        Err(self.fail(fault))
-    }
-
-    fn advice(&self, whole: &str, head: &str) -> String {
-        let declared =
-            self.visible_modules().flat_map(|module| self.definitions[module].keys()).map(|(_, name)| name.as_str());
-        let mut known: Vec<&str> = declared.chain(self.variables.iter().copied()).collect();
-        // Hash order would make the choice between equally near names differ from run to run.
-        known.sort_unstable();
-        known.extend(self.place.bindings.iter().map(Text::as_str));
-        known.extend(Setting::all().map(|setting| setting.name() as &str));
-        known.extend(ReadOnly::ALL.map(ReadOnly::name));
-        known.push("super");
-        let is_operand = |word: &str| known.contains(&word) || word.parse::<i64>().is_ok();
-        let difference = whole.match_indices('-').take(MOST_NAME_PARTS).map(|(at, _)| (&whole[..at], &whole[at + 1..]));
-        if let Some((left, right)) = difference.into_iter().find(|(left, right)| is_operand(left) && is_operand(right))
-        {
-            return format!("a hyphen joins a name; to subtract, write `{left} - {right}`");
-        }
-        if let Some(function) =
-            Function::all().find(|function| function.name() == whole.trim_end_matches(char::is_numeric))
-        {
-            let argument = Some(&whole[function.name().len()..]).filter(|digits| !digits.is_empty());
-            return format!("write `{}({})`", function.name(), argument.unwrap_or("..."));
-        }
-        known.extend(expr::built_in_names().map(|name| name as &str));
-        match suggest::nearest(whole, known.iter().copied()).or_else(|| suggest::nearest(head, known.iter().copied())) {
-            Some(name) => format!("did you mean `{name}`? If this is text, write \"{whole}\""),
-            None => format!("a bare word is a name; if this is text, write \"{whole}\""),
-        }
-    }
 }
 
-pub(super) fn not_per_role(name: &Name) -> Diagnostic {
-    let per_role: Vec<&str> = Setting::all().filter(|setting| setting.is_per_role()).map(Setting::name).collect();
-    Diagnostic::error("declaration", name.span, format!("`{}` is not a setting of a role", name.text))
-        .help(format!("a role has {}", suggest::listing(&per_role)))
-        .suggest(suggest::nearest(&name.text, per_role))
-}
-
-fn join(segments: &[Name]) -> Text {
+pub(super) fn join(segments: &[Name]) -> Text {
     compact_str::CompactStringExt::join_compact(segments.iter().map(|segment| &segment.text), ".")
 }
 
-fn fields(owner: Term, keys: &[Name]) -> TermKind {
+pub(super) fn fields(owner: Term, keys: &[Name]) -> TermKind {
     let field = |owner: Term, key: &Name| Term {
         span: owner.span.to(key.span),
         kind: TermKind::Field(Box::new(owner), key.clone()),

@@ -43,15 +43,19 @@ impl Program {
         self.gather(own.iter(), DeclarationKind::Variant, false, &mut variants, diagnostics);
 
         let recipe = &self.layers[recipe.layer];
+        let mut plans = bands.len().max(1);
+        if let Err(fault) = within_limits(plans, own.len(), recipe) {
+            diagnostics.push(fault);
+            return Vec::new();
+        }
         let mut families = vec![self.family(recipe, &own, &bands, &[], diagnostics)];
-        let mut plans = families[0].plans.len();
         for declarations in variants.values() {
             let mut order = own.clone();
             declarations.iter().for_each(|(id, _)| self.linearize(*id, &mut order));
             let mut bands = bands.clone();
             self.gather(order.iter().skip(own.len()), DeclarationKind::Band, true, &mut bands, diagnostics);
             plans += bands.len().max(1);
-            if let Err(fault) = limits::DEPLOYMENTS.check(plans, recipe.span) {
+            if let Err(fault) = within_limits(plans, order.len(), recipe) {
                 diagnostics.push(fault);
                 return Vec::new();
             }
@@ -69,10 +73,6 @@ impl Program {
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Family<'p> {
         let variant = variant_layers.first().map(|(id, _)| &self.layers[*id]);
-        if let Err(fault) = limits::DEPLOYMENTS.check(bands.len(), recipe.span) {
-            diagnostics.push(fault);
-            return Family { recipe, variant, plans: Vec::new() };
-        }
         let mut plan = |band_layers: &[(LayerId, bool)]| {
             let mut order = own.clone();
             let mut add_band = |order: &mut Order, of_variant: bool| {
@@ -136,6 +136,14 @@ impl Program {
             }
         }
     }
+}
+
+/// Each plan holds the order of all its layers, so the two counts multiply.
+fn within_limits(plans: usize, layers: usize, recipe: &Layer) -> Result<(), Diagnostic> {
+    limits::DEPLOYMENTS.check(plans, recipe.span)?;
+    limits::COMPUTED_BYTES.check(plans.saturating_mul(layers * size_of::<[usize; 2]>()), recipe.span).map_err(|fault| {
+        fault.help(format!("the {plans} bands and variants of this recipe count together, with {layers} layers each"))
+    })
 }
 
 fn nested_in_band(band: &Layer, parent: &Layer) -> Diagnostic {

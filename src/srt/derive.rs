@@ -110,8 +110,17 @@ pub(crate) fn has_custom_benchmark(stated: &Map) -> bool {
     stated.get_at(&["benchmark", "type"]).and_then(|node| node.as_str()) == Some("custom")
 }
 
+pub(crate) const SPREAD_WORKERS: [&str; 2] = ["resources", "spread_workers"];
+
 pub(crate) fn spreads_workers(stated: &Map) -> bool {
-    is_on(stated, &["resources", "spread_workers"])
+    is_on(stated, &SPREAD_WORKERS)
+}
+
+/// Names the setting that gives a field which a finding asks for.
+pub(crate) fn advise(diagnostic: &mut Diagnostic) {
+    if diagnostic.help.is_none() && diagnostic.message.ends_with("needs `benchmark.concurrencies`") {
+        diagnostic.help = Some("set `conc`, as in `conc = 4..64`".into());
+    }
 }
 
 /// The start of the YAML line that lists the concurrencies, which a launch script narrows to one.

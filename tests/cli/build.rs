@@ -55,6 +55,30 @@ fn only_listed_files_of_built_sources_are_removed() {
 }
 
 #[test]
+fn sources_of_one_name_under_two_arguments_keep_their_own_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("x/a.recipe", format!("{BASE}recipe one : base {{}}\n"));
+    sandbox.write("y/a.recipe", format!("{BASE}recipe two : base {{}}\n"));
+    sandbox.run(&["build", "x", "y"]).exits(0);
+    sandbox.run(&["build", "y"]).exits(0);
+    sandbox.run(&["build", "x"]).exits(0);
+    assert_eq!(sandbox.files("build/srt-slurm"), ["one.yaml", "two.yaml"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_name_that_changes_only_in_case_loses_no_file() {
+    let sandbox = Sandbox::with_source("recipe One : base {}");
+    sandbox.run(&["build"]).exits(0);
+    // The link makes two names one file, as they are on macOS.
+    std::os::unix::fs::symlink("One.yaml", sandbox.path("build/srt-slurm/one.yaml")).unwrap();
+    rewrite(&sandbox, "recipe one : base {}");
+    sandbox.run(&["build"]).exits(0).says("1 removed");
+    assert!(sandbox.read("build/srt-slurm/one.yaml").contains("name: one"));
+    assert_eq!(sandbox.files("build/launch"), ["one.sh"]);
+}
+
+#[test]
 fn an_unlisted_file_is_overwritten_only_by_force() {
     let sandbox = Sandbox::with_source(TWO);
     sandbox.write("build/srt-slurm/two.yaml", "mine: true\n");

@@ -250,3 +250,29 @@ fn acceptance_is_pinned_for_the_final_draft_length() {
         ],
     );
 }
+
+#[test]
+fn nodes_reads_the_number_that_is_written() {
+    let read = "/roles/decode/env/N";
+    assert_values(
+        "",
+        &[
+            ("topology = 1p3d; parallel = tp(4); env.N = nodes", read, json!("2")),
+            ("topology = 2p1d; parallel = tp(4); decode.nodes = colocate; env.N = prefill.nodes", read, json!("2")),
+            ("topology = 3p1d; parallel = tp(8); decode.nodes = prefill.nodes; env.N = nodes", read, json!("3")),
+            ("topology = 1p1d; env.N = has(agg.nodes)", read, json!("false")),
+        ],
+    );
+}
+
+#[test]
+fn a_field_of_a_model_can_be_unset() {
+    assert_values(
+        "model staged { repo = \"a/b\"; path = \"staged\"; precision = fp8 }",
+        &[
+            ("model = staged; unset model.path", "/model/path", json!("hf:a/b")),
+            ("model = staged; when false { unset model.path }", "/model/path", json!("staged")),
+            ("file = \"sub/x.yaml\"", "/name", json!("x")),
+        ],
+    );
+}

@@ -266,3 +266,40 @@ fn a_multi_node_script_hands_srtctl_the_requested_conc_alone() {
     launch(&sandbox, "r", &[("CONC", "3"), ("recipe", "stray")]).exits(0).says("sglang.launch_server");
     shellcheck(&sandbox);
 }
+
+#[test]
+fn a_band_without_conc_keeps_the_list_that_its_file_has() {
+    let sandbox = built(
+        "recipe r : base { topology = 1p1d; workload = 1k1k; srt.benchmark.concurrencies = \"4x8\" }\n\
+         recipe mixed : r { band any {}; band listed { conc = 2 } }",
+    );
+    for script in ["r", "mixed"] {
+        launch(&sandbox, script, &[]).exits(0).says("CONC_LIST=\n").says("4x8");
+        launch(&sandbox, script, &[("CONC", "8")]).exits(0).says("CONC_LIST=8\n").says("concurrencies: \"8\"");
+    }
+    shellcheck(&sandbox);
+}
+
+#[test]
+fn bands_that_share_a_config_file_keep_their_own_host_memory() {
+    let sandbox = built(
+        "recipe r : base {\n  engine = trtllm; image = \"trt\"; hardware.dram-mib = 1000000; workload = agentic; conc = 1\n  \
+         inferencex { runner = \"cluster:h200\"; model-prefix = \"tiny\"; dram-utilization = 0.5; kv-offload-backend.name = \"native\" }\n  \
+         flags.kv_cache_config.host_cache_size = dram * 1000\n  band a { parallel = tp(4) }; band b { parallel = tp(8) }\n}",
+    );
+    launch(&sandbox, "r", &[("CONC", "1"), ("TP", "4")]).exits(0).says("host_cache_size: 262000");
+    launch(&sandbox, "r", &[("CONC", "1"), ("TP", "8")]).exits(0).says("host_cache_size: 524000");
+}
+
+#[test]
+fn a_wide_band_is_split_exactly_where_a_test_changes() {
+    let sandbox = built(
+        "recipe r : base {\n  conc = [1, 1048576]\n  env.T_A = conc * 3 / 7 > 30000; env.T_B = conc % 400000 == 77\n  \
+         env.T_C = max(5, 900000 - conc) == 5; env.T_D = 1000000 / conc >= 3\n}",
+    );
+    for conc in [76_i64, 77, 78, 70_002, 70_003, 333_333, 333_334, 400_077, 800_076, 800_077, 899_994, 899_995] {
+        let seen = started(&launch(&sandbox, "r", &[("CONC", &conc.to_string())]).exits(0));
+        let expected = [conc * 3 / 7 > 30_000, conc % 400_000 == 77, conc >= 899_995, 1_000_000 / conc >= 3];
+        assert_eq!(seen.into_values().flatten().collect::<Vec<_>>(), expected.map(|it| it.to_string()), "{conc}");
+    }
+}

@@ -6,12 +6,16 @@ fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
     (1..=count).map(|at| line(at) + "\n").collect()
 }
 
-/// Builds under a cap of 1 GiB on the data that it may allocate.
 fn build(sandbox: &Sandbox) -> Run {
+    capped(sandbox, "build --stdout")
+}
+
+/// Runs a command on `a.recipe` under a cap of 1 GiB on the data that it may allocate.
+fn capped(sandbox: &Sandbox, command: &str) -> Run {
     Run::of(
         sandbox
             .command("bash")
-            .args(["-c", r#"ulimit -d 1048576; exec "$0" build --stdout a.recipe"#, RECIPEC])
+            .args(["-c", &format!(r#"ulimit -d 1048576; exec "$0" {command} a.recipe"#), RECIPEC])
             .env("RAYON_NUM_THREADS", "2"),
     )
 }
@@ -39,6 +43,20 @@ fn source_past_a_limit_is_refused() {
         (
             "computed values",
             format!("let big = range(1, 60000)\n{}", lines(100, |at| format!("let v{at} = big + [{at}]"))),
+        ),
+        ("computed values", in_recipe(format!("flags {{ {} x = 1 {}", "a, b { ".repeat(40), "}".repeat(41)))),
+        (
+            "computed values",
+            format!(
+                "{}profile all : base{} {{}}\nrecipe r : all {{ for i in range(1, 20000) {{ band \"\\(i)\" {{}} }} }}",
+                lines(500, |at| format!("profile p{at} {{}}")),
+                (1..=500).map(|at| format!(", p{at}")).collect::<String>()
+            ),
+        ),
+        ("loop", in_recipe("conc = range(1, 1000); skip true, \"\"; for i in range(1, 1001) { band \"\\(i)\" {} }".into())),
+        (
+            "deployment",
+            "profile p : base { for a in range(1, 400) { band \"\\(a)\" {} } }\nfor a in range(1, 400) { recipe \"\\(a)\" : p {} }".into(),
         ),
         ("loop", "for a in range(1, 2000) { for b in range(1, 2000) if false {} }".into()),
         ("deployment", "for a in range(1, 400) { for b in range(1, 400) { recipe \"\\(a)-\\(b)\" : base {} } }".into()),
@@ -70,13 +88,24 @@ fn a_long_chain_of_imports_is_refused() {
     build(&sandbox).exits(1).says("past the import chain limit");
 }
 
+/// A megabyte in every job, in a place that no rule searches.
+fn heavy(recipes: &str) -> Sandbox {
+    let text = "x".repeat(1_000_000);
+    Sandbox::with_source(&format!("profile heavy : base {{ flags.served-model-name = \"{text}\" }}\n{recipes}"))
+}
+
 #[test]
-fn too_much_output_is_refused() {
-    let source = format!(
-        "let text = \"{}\"\nfor i in range(1, 600) {{ recipe \"r\\(i)\" : base {{ env.A = text }} }}",
-        "x".repeat(1_000_000)
-    );
-    build(&Sandbox::with_source(&source)).exits(1).says("past the output size limit");
+fn too_much_output_is_refused_before_any_is_spelt_out() {
+    let recipes = |count| heavy(&format!("for i in range(1, {count}) {{ recipe \"r\\(i)\" : heavy {{}} }}"));
+    capped(&recipes(540), "check").exits(1).says("past the output size limit");
+    capped(&recipes(530), "check").exits(0);
+}
+
+#[test]
+fn the_large_jobs_of_one_recipe_count_together() {
+    for body in ["for i in range(1, 2000) { band \"\\(i)\" {} }", "conc = range(1, 1024); batch = conc"] {
+        build(&heavy(&format!("recipe r : heavy {{ {body} }}"))).exits(1).says("past the computed values limit");
+    }
 }
 
 #[test]

@@ -30,6 +30,14 @@ fn each_fault_names_its_cause() {
         ("recipe r : base { env.A = null }", "type", "`unset`"),
         ("recipe r : base { when 1 { batch = 1 } }", "type", "`true` or `false`"),
         ("recipe r : base { let m = { a = 1 }; env = m }", "type", "is a section"),
+        ("recipe r : base { let m = { isl = 1 }; srt.benchmark = m }", "type", "`srt.benchmark` is a section"),
+        ("recipe r : base { image = \"\" }", "type", "cannot be empty"),
+        ("recipe r : base { model = \"a/b\" }", "type", "repo = \"a/b\""),
+        ("recipe r : base { workload = 8K1K }", "unknown-name", "did you mean `8k1k`?"),
+        ("recipe r : base { workload = 8k1k }", "benchmark", "set `conc`"),
+        ("recipe r : base { unset model.repo }", "missing-setting", "no `model.repo`"),
+        ("recipe r : base { env.A = name }", "unset-value", "default cannot be read"),
+        ("recipe r : base { env.A = dram }", "unset-value", "`hardware.dram-mib`"),
         ("recipe r : base { nodes = colocate }", "type", "decode.nodes"),
         ("profile unused { batch = 1 + \"a\" }", "type", "does not take"),
         ("recipe r : base { batch = super }", "unset-value", "nothing earlier"),
@@ -82,6 +90,28 @@ fn one_run_reports_every_independent_fault() {
     let findings = sandbox.findings(&[]);
     let found: Vec<_> = findings.iter().map(rule_and_line).collect();
     assert_eq!(found, [("syntax", 2), ("unknown-name", 3), ("engine-flag", 4), ("type", 8), ("type", 9)]);
+}
+
+#[test]
+fn a_fault_in_one_section_of_srt_hides_none_in_another() {
+    let sandbox = Sandbox::with_source(
+        "recipe a : base {\n  srt.slurm.time_limit = nope\n  srt.frontend.enable_multiple_frontends = [1]\n}",
+    );
+    let findings = sandbox.findings(&[]);
+    assert_eq!(findings.iter().map(rule_and_line).collect::<Vec<_>>(), [("unknown-name", 2), ("wrong-type", 3)]);
+}
+
+#[test]
+fn thousands_of_repeats_are_merged_without_losing_a_job() {
+    let sandbox = Sandbox::with_source(
+        "profile p : base { require false, \"one\"; require false, \"two\"; conc = range(1, 50) }\n\
+         for i in range(1, 200) { recipe \"r\\(i)\" : p {} }",
+    );
+    let expected: Vec<String> =
+        (1..=200).flat_map(|i| (1..=50).map(move |conc| format!("r{i} (conc {conc})"))).collect();
+    let findings = sandbox.findings(&[]);
+    assert_eq!(findings.len(), 2);
+    assert!(findings.iter().all(|finding| finding["jobs"] == serde_json::json!(expected)));
 }
 
 #[test]

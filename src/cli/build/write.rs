@@ -13,12 +13,15 @@ use crate::cli::Failure;
 use crate::cli::disk::{self, Disk, Transaction};
 use crate::cli::project::Project;
 use crate::compile::{Output, Root};
+use crate::emit::folded;
 use crate::source::{Files, normalize};
 
 pub(super) struct Destination<'a> {
     pub(super) folder: &'a Path,
     pub(super) project: &'a Project,
     pub(super) roots: &'a [Root],
+    /// See [`crate::compile::Compiled::origins`].
+    pub(super) origins: &'a [usize],
     pub(super) force: bool,
 }
 
@@ -85,19 +88,18 @@ impl Destination<'_> {
     }
 
     pub(super) fn compare<'o>(&self, outputs: &'o [Output]) -> Result<Changes<'o>, Failure> {
-        let listed = Manifest::read(self.folder)?;
+        let mut listed = Manifest::read(self.folder)?;
         let real_folder = Disk.identity(self.folder);
         let from_folder = |root: &'_ Root| disk::relative(&Disk.identity(&root.path), &real_folder);
-        let sources: HashMap<&Path, PathBuf> =
-            self.roots.iter().map(|root| (root.relative.as_path(), from_folder(root))).collect();
-        let built: HashSet<PathBuf> = self.roots.iter().map(from_folder).collect();
+        let sources: Vec<PathBuf> = self.roots.iter().map(from_folder).collect();
+        let by_name: HashMap<&Path, usize> = self.roots.iter().map(|root| root.relative.as_path()).zip(0..).collect();
+        let built: HashSet<&PathBuf> = sources.iter().collect();
 
         let mut next = Manifest::default();
-        next.sources.extend(
-            outputs
-                .iter()
-                .map(|output| (output.path.clone(), sources.get(output.source.as_path()).cloned().unwrap_or_default())),
-        );
+        for (at, output) in outputs.iter().enumerate() {
+            let root = self.origins.get(at).or_else(|| by_name.get(output.source.as_path()));
+            next.sources.insert(output.path.clone(), root.map(|root| sources[*root].clone()).unwrap_or_default());
+        }
         let mut obsolete = Vec::new();
         for (path, source) in
             listed.sources.iter().filter(|(path, _)| !next.sources.contains_key(*path)).collect::<Vec<_>>()
@@ -110,6 +112,7 @@ impl Destination<'_> {
                 next.sources.insert(path.clone(), source.clone());
             }
         }
+        self.keep_renamed(outputs, &mut obsolete, &mut listed);
         self.refuse_links(
             outputs.iter().map(|output| output.path.as_path()).chain(obsolete.iter().map(PathBuf::as_path)),
             &real_folder,
@@ -127,6 +130,23 @@ impl Destination<'_> {
         let found: Vec<_> = outputs.par_iter().map(|output| self.on_disk(output)).collect::<Result<_, _>>()?;
         let stale = outputs.iter().zip(found).filter_map(|(output, found)| Some((output, found?))).collect();
         Ok(Changes { stale, obsolete, listed, next })
+    }
+
+    /// Where the file system ignores case, a name that changed only in case is still the same file, which must stay.
+    fn keep_renamed(&self, outputs: &[Output], obsolete: &mut Vec<PathBuf>, listed: &mut Manifest) {
+        if obsolete.is_empty() {
+            return;
+        }
+        let new: HashMap<String, &Path> = outputs.iter().map(|output| (folded(&output.path), &*output.path)).collect();
+        let real = |path: &Path| self.folder.join(path).canonicalize().ok();
+        obsolete.retain(|old| {
+            let Some(&new) = new.get(&folded(old)).filter(|new| real(new).is_some() && real(new) == real(old)) else {
+                return true;
+            };
+            let source = listed.sources.get(old).cloned().unwrap_or_default();
+            listed.sources.insert(new.into(), source);
+            false
+        });
     }
 
     /// Tells whether a source, by its path in its project, is built now or is gone from a folder that is.

@@ -1,0 +1,113 @@
+//! The limits on a whole run and on a whole family, which no single job can see.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use super::Job;
+use crate::diagnostic::Diagnostic;
+use crate::limits::{self, Limit};
+use crate::resolve::Program;
+use crate::source::Span;
+use crate::syntax::ast::DeclarationKind;
+use crate::value::{Map, Node};
+
+/// A job whose values take fewer bytes is not weighed, since the limit on deployments bounds those. Real ones take less.
+const HEAVY_JOB: usize = 32 * 1024;
+
+/// A count that all cores add to.
+pub(super) struct Meter {
+    limit: Limit,
+    help: &'static str,
+    used: AtomicUsize,
+}
+
+impl Meter {
+    fn new(limit: Limit, help: &'static str) -> Self {
+        Self { limit, help, used: AtomicUsize::new(0) }
+    }
+
+    /// The memory of one family's jobs, which are all held until it is written.
+    pub(super) fn for_family() -> Self {
+        Self::new(limits::COMPUTED_BYTES, "the jobs of a recipe count together: split it, or shorten its values")
+    }
+
+    pub(super) fn add(&self, more: usize) {
+        self.used.fetch_add(more, Ordering::Relaxed);
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.used.load(Ordering::Relaxed) > self.limit.max
+    }
+
+    pub(super) fn fault(&self, span: Span) -> Option<Diagnostic> {
+        self.is_over().then(|| self.limit.exceeded(span).help(self.help))
+    }
+}
+
+pub(super) struct Budget {
+    pub(super) deployments: Meter,
+    pub(super) tested_points: Meter,
+    /// No more than the output will hold, and known before any of it is written.
+    text: Meter,
+}
+
+impl Budget {
+    pub(super) fn new(program: &Program) -> Self {
+        let budget = Self {
+            deployments: Meter::new(limits::DEPLOYMENTS, "build fewer files at once"),
+            tested_points: Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn"),
+            text: Meter::new(limits::OUTPUT_BYTES, "build fewer files at once"),
+        };
+        if has_too_many_plans(program) {
+            budget.deployments.add(limits::DEPLOYMENTS.max + 1);
+        }
+        budget
+    }
+
+    fn meters(&self) -> [&Meter; 3] {
+        [&self.deployments, &self.tested_points, &self.text]
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.meters().into_iter().any(Meter::is_over)
+    }
+
+    pub(super) fn fault(&self, span: Span) -> Option<Diagnostic> {
+        self.meters().into_iter().find_map(|meter| meter.fault(span))
+    }
+
+    /// Counts a job that took `spent` bytes to compute. Only one that `is_written` adds to the output.
+    pub(super) fn weigh(&self, job: &Job, spent: usize, is_written: bool, family: &Meter) {
+        if spent < HEAVY_JOB {
+            return;
+        }
+        family.add(spent);
+        if is_written {
+            let roles = job.deployment.roles.iter().flat_map(|role| [&role.flags, &role.env]);
+            self.text.add(roles.chain([&job.deployment.fields]).map(text_bytes).sum());
+        }
+    }
+}
+
+/// Counting bands and variants is much quicker than evaluating them until the limit is reached.
+fn has_too_many_plans(program: &Program) -> bool {
+    let choices = |kind| program.layers.iter().filter(|layer| layer.kind == kind).count() + 1;
+    let most = program.recipes.len().saturating_mul(choices(DeclarationKind::Band));
+    if most.saturating_mul(choices(DeclarationKind::Variant)) <= limits::DEPLOYMENTS.max {
+        return false;
+    }
+    let plans = Meter::new(limits::DEPLOYMENTS, "");
+    program.recipes.par_iter().any(|recipe| {
+        plans.add(program.families(*recipe, &mut Vec::new()).iter().map(|family| family.plans.len()).sum());
+        plans.is_over()
+    })
+}
+
+fn text_bytes(map: &Map) -> usize {
+    fn of(node: &Node) -> usize {
+        let items = || node.as_list().map(|items| items.iter().map(of).sum());
+        node.as_str().map(str::len).or_else(items).or_else(|| node.as_map().map(text_bytes)).unwrap_or(1)
+    }
+    map.iter().map(|entry| entry.key.len() + of(&entry.node)).sum()
+}
