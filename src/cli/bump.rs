@@ -77,6 +77,7 @@ pub(super) fn run(args: Args) -> Outcome {
         engines: BTreeSet::new(),
         images: BTreeSet::new(),
     };
+    let (retired, yaml): (Vec<Input>, Vec<Input>) = yaml.into_iter().partition(keys::is_retired);
     let mut yaml: Vec<PathBuf> = yaml.into_iter().map(|input| input.path).collect();
     run.follow_masters(&mut yaml)?;
     run.yaml_files(&yaml)?;
@@ -88,8 +89,9 @@ pub(super) fn run(args: Args) -> Outcome {
         terminal::note("no file was changed");
         return Ok(Status::Findings);
     }
+    run.note_retired(&retired)?;
     if run.outcome.texts.is_empty() {
-        terminal::note(&run.nothing_found());
+        run.report_nothing()?;
         return Ok(Status::Findings);
     }
     if !args.dry_run {

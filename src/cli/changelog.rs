@@ -32,7 +32,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     message: Vec<String>,
     /// The number of the pull request [default: the placeholder XXX]
-    #[arg(long, value_name = "NUMBER")]
+    #[arg(long, value_name = "NUMBER", value_parser = clap::value_parser!(u64).range(1..))]
     pr: Option<u64>,
     /// Run the accuracy jobs and no throughput jobs
     #[arg(long)]

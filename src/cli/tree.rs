@@ -8,7 +8,7 @@ use super::git::Revision;
 use super::project::Project;
 use crate::diagnostic::Diagnostic;
 use crate::inferencex::changes::Side;
-use crate::inferencex::layout::{CHANGELOG, FOLDERS, MASTERS, MOVED_ROOT, NVIDIA_MASTER};
+use crate::inferencex::layout::{CHANGELOG, EARLY_MASTER, FOLDERS, MASTERS, MOVED_ROOT, NVIDIA_MASTER};
 use crate::inferencex::tree::{Listing, Unreadable};
 use crate::inferencex::{Counts, Tree};
 use crate::rules;
@@ -28,6 +28,13 @@ pub(super) fn above(path: &Path) -> Option<PathBuf> {
 }
 
 pub(super) fn no_tree(folder: &Path) -> Failure {
+    if folder.join(EARLY_MASTER).is_file() {
+        let early = folder.join(EARLY_MASTER);
+        return Failure::Message(format!(
+            "{} belongs to a layout of InferenceX that recipec does not read: rebase onto a commit that has {NVIDIA_MASTER}",
+            normalize(&early).display()
+        ));
+    }
     Failure::Message(format!("{} is no InferenceX tree: it has no {NVIDIA_MASTER} and no AMD master", folder.display()))
 }
 

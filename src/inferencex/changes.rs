@@ -177,7 +177,7 @@ fn label(row: Row) -> String {
         format!("TP{}{ep}{}", layout.tp, if layout.dp_attention { " DP attention" } else { "" })
     };
     let pools = row.pools().filter_map(|pool| {
-        Some(format!("{} x {}", pool.number("num-worker").filter(|count| *count > 0)?, sizes(pool)))
+        Some(format!("{} x {}", pool.number("num-worker").or(Some(1)).filter(|count| *count > 0)?, sizes(pool)))
     });
     let mut label = if row.key.is_multinode() { pools.collect::<Vec<_>>().join(" + ") } else { sizes(row.fields) };
     if row.offloads() {

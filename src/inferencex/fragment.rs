@@ -1,36 +1,46 @@
 //! What the launcher of a 2.x tree writes into a recipe, and how it picks the variant for a single-node point.
 
-use super::master::Row;
-use crate::deployment::{Deployment, RoleKind};
+use super::master::{Row, Scenario};
+use crate::deployment::{Deployment, EngineKind, RoleKind};
 use crate::engine;
 use crate::source::Span;
 use crate::srt::job::integer;
 use crate::value::{Map, Node};
 
-type FieldPath = &'static [&'static str];
-
-const ALWAYS_WRITTEN: &[FieldPath] = &[
+const WRITTEN: [&[&str]; 8] = [
     &["model", "path"],
     &["model", "container"],
     &["model", "precision"],
     &["identity", "model", "repo"],
     &["identity", "container", "image"],
-    &["benchmark", "env", "ISL"],
-    &["benchmark", "env", "OSL"],
+    &["benchmark", "concurrencies"],
+    &["telemetry", "enabled"],
+    &["telemetry", "dcgm_exporter", "port"],
 ];
 
-const WRITTEN_ON_ONE_NODE: &[FieldPath] = &[
-    &["benchmark", "env", "MODEL"],
-    &["benchmark", "env", "RANDOM_RANGE_RATIO"],
-    &["benchmark", "env", "USE_CHAT_TEMPLATE"],
-];
-
-pub(crate) const CONCURRENCIES: FieldPath = &["benchmark", "concurrencies"];
+/// The client's variables that every job gets from its row, and those of each kind of job.
+const OF_ALL: &str = "CONC_LIST DISAGG DURATION EVAL_ONLY FRAMEWORK IMAGE IS_AGENTIC KV_OFFLOAD_BACKEND \
+    KV_OFFLOAD_BACKEND_METADATA KV_P2P_TRANSFER MAX_MODEL_LEN MODEL MODEL_PREFIX POWER PRECISION REQUIRE_POWER \
+    ROUTER_METADATA RUN_EVAL SCENARIO_TYPE";
+const OF_FIXED: &str = "ISL OSL RANDOM_RANGE_RATIO USE_CHAT_TEMPLATE";
+const OF_AGENTIC: &str = "AGENTIC_OUTPUT_DIR HF_HUB_CACHE HUGGINGFACE_HUB_CACHE RESULT_DIR";
+const OF_SINGLE_NODE: &str = "DCP_SIZE DP_ATTENTION EP_SIZE GPU_COUNT PCP_SIZE PP_SIZE TP";
+const OF_MULTI_NODE: &str = "CONC KV_OFFLOADING SPEC_DECODING TOTAL_CPU_DRAM_GB DECODE_DCP_SIZE DECODE_DP_ATTN DECODE_EP \
+    DECODE_NUM_WORKERS DECODE_PCP_SIZE DECODE_PP_SIZE DECODE_TP PREFILL_DCP_SIZE PREFILL_DP_ATTN PREFILL_DWDP_SIZE \
+    PREFILL_EP PREFILL_NUM_WORKERS PREFILL_PCP_SIZE PREFILL_PP_SIZE PREFILL_TP";
+const OF_MULTI_NODE_AGENTIC: &str = "AIPERF_DATASET_MMAP_CACHE_DIR ENABLE_AGENTX_POWER IS_MULTINODE";
 
 /// The fields that the launcher sets for a row. A fragment that sets one is refused, whatever its value.
-pub(crate) fn launcher_fields(multinode: bool, has_telemetry: bool) -> impl Iterator<Item = FieldPath> {
-    let on_one_node = if multinode { &[] } else { WRITTEN_ON_ONE_NODE };
-    ALWAYS_WRITTEN.iter().chain(on_one_node).copied().chain(has_telemetry.then_some(CONCURRENCIES))
+pub(crate) fn launcher_fields(scenario: Scenario, multinode: bool) -> impl Iterator<Item = Vec<&'static str>> {
+    let is_agentic = scenario == Scenario::Agentic;
+    let lists = [
+        OF_ALL,
+        if is_agentic { OF_AGENTIC } else { OF_FIXED },
+        if multinode { OF_MULTI_NODE } else { OF_SINGLE_NODE },
+        if multinode && is_agentic { OF_MULTI_NODE_AGENTIC } else { "" },
+    ];
+    let variables = lists.into_iter().flat_map(str::split_whitespace).map(|name| vec!["benchmark", "env", name]);
+    WRITTEN.into_iter().map(<[_]>::to_vec).chain(variables)
 }
 
 pub(crate) fn has_telemetry(fields: &Map) -> bool {
@@ -76,7 +86,12 @@ pub(crate) fn objection(deployment: &Deployment, row: Row, conc: i64) -> Option<
     if row.key.engine() != Some(kind) {
         return object(deployment.span, format!("it runs {}", kind.name()));
     }
-    if engine::of(kind).speculation(&role.flags, &role.env).is_some() != row.speculates() {
+    if layout.dcp > 1 && kind != EngineKind::Vllm {
+        return object(role.span, "the launcher takes a `dcp-size` above 1 only for vLLM".into());
+    }
+    // A point that stops drafting may keep its row's label.
+    let keeps_label = client_variable(deployment, "SPEC_DECODING").is_some_and(|label| label.as_str() == Some("mtp"));
+    if (keeps_label || engine::of(kind).speculation(&role.flags, &role.env).is_some()) != row.speculates() {
         return object(role.span, if row.speculates() { "it does not speculate" } else { "it speculates" }.into());
     }
     let (span, why) = engine::inferencex::disagreement(kind, &role.flags, layout)?;

@@ -10,6 +10,10 @@ pub(crate) const MOVED_ROOT: &str = "inferencex-e2e";
 pub(crate) const NVIDIA_MASTER: &str = "configs/nvidia-master.yaml";
 pub(crate) const AMD_MASTER: &str = "configs/amd-master.yaml";
 pub(crate) const MASTERS: [&str; 2] = [NVIDIA_MASTER, AMD_MASTER];
+/// Where the masters were until July 2026, beside scripts and fields that have changed since.
+pub(crate) const EARLY_MASTER: &str = ".github/configs/nvidia-master.yaml";
+/// Entries that CI no longer runs.
+pub(crate) const RETIRED: &str = "configs/deprecated";
 pub(crate) const RUNNERS: &str = "configs/runners.yaml";
 pub(crate) const CHANGELOG: &str = "perf-changelog.yaml";
 pub(crate) const GOLDEN_FOLDERS: [&str; 2] = ["golden_al_distribution", "infx/golden_al_distribution"];
@@ -17,7 +21,8 @@ pub(crate) const MULTI_NODE_RECIPES: &str = "benchmarks/multi_node/srt-slurm-rec
 pub(crate) const SINGLE_NODE_RECIPES: &str = "benchmarks/single_node/srt-slurm-recipes";
 
 /// The folders that hold all that a tree's checks read, apart from the changelog.
-pub(crate) const FOLDERS: [&str; 5] = ["configs", "benchmarks", "runners", "golden_al_distribution", "infx"];
+pub(crate) const FOLDERS: [&str; 6] =
+    ["configs", "benchmarks", "runners", "golden_al_distribution", "infx", "utils/matrix_logic"];
 
 /// Whether a YAML file, by its path below the root of a tree, is one of InferenceX's own and so no recipe.
 pub(crate) fn is_own_file(path: &Path) -> bool {

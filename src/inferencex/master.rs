@@ -149,7 +149,7 @@ impl<'a> Row<'a> {
     }
 
     pub(crate) fn pools(self) -> impl DoubleEndedIterator<Item = Block<'a>> {
-        ["prefill", "decode"].into_iter().filter_map(move |name| self.fields.block(name))
+        ["worker", "prefill", "decode"].into_iter().filter_map(move |name| self.fields.block(name))
     }
 
     pub(crate) fn settings(self) -> impl DoubleEndedIterator<Item = &'a Node> {

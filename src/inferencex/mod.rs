@@ -9,6 +9,7 @@ pub(crate) mod master;
 pub(crate) mod output;
 pub(crate) mod references;
 pub(crate) mod tree;
+pub(crate) mod validator;
 
 pub(crate) use fields::settings::{SETTINGS, check_settings};
 pub(crate) use layout::is_own_file;

@@ -40,6 +40,8 @@ impl Tree {
             named
         } else if !row.key.is_multinode() {
             self.single_node_scripts(row)
+        } else if let Some(script) = self.own_script(row) {
+            vec![script]
         } else if row.key.engine().is_some() {
             let settings = [("CONFIG_FILE", Kind::Recipe), ("EVAL_CONFIG_FILE", Kind::EvalRecipe)];
             settings.into_iter().filter_map(|(name, kind)| self.config_file(row, name, kind)).collect()
@@ -99,12 +101,16 @@ impl Tree {
         lookups.into_iter().map(|paths| unnamed(Kind::Script, row.key.fields.span, paths)).collect()
     }
 
+    /// A fleet without srt-slurm may start even a plain engine from a script.
+    fn own_script<'a>(&self, row: Row<'a>) -> Option<Reference<'a>> {
+        let framework = row.key.engine().map(|_| row.key.framework()).filter(|_| row.setting("CONFIG_FILE").is_none());
+        let script = multi_node_script(row, framework?).filter(|script| self.has(Path::new(script)))?;
+        Some(unnamed(Kind::Script, row.key.fields.span, vec![script]))
+    }
+
     fn without_srt_slurm<'a>(&self, row: Row<'a>) -> Vec<Reference<'a>> {
-        let (Some(name), Some(label)) = (row.script_name(), row.key.fields.text("runner")) else { return Vec::new() };
-        let folder =
-            if row.scenario == Scenario::Agentic { "benchmarks/multi_node/agentic" } else { "benchmarks/multi_node" };
-        let (gpu, framework) = (layout::gpu(layout::fleet(label)), name.framework.trim_end_matches("-disagg"));
-        let script = format!("{folder}/{}_{}_{gpu}_{framework}-disagg.sh", name.model_prefix, name.precision);
+        let framework = row.key.framework().trim_end_matches("-disagg");
+        let Some(script) = multi_node_script(row, &format!("{framework}-disagg")) else { return Vec::new() };
         // How 2.x starts these frameworks is not known.
         let script = (self.generation == Schema::V1).then(|| unnamed(Kind::Script, row.key.fields.span, vec![script]));
         let config =
@@ -114,6 +120,12 @@ impl Tree {
         });
         script.into_iter().chain(config).collect()
     }
+}
+
+fn multi_node_script(row: Row, framework: &str) -> Option<String> {
+    let (name, gpu) = (row.script_name()?, layout::gpu(layout::fleet(row.key.fields.text("runner")?)));
+    let folder = if row.scenario == Scenario::Agentic { "agentic/" } else { "" };
+    Some(format!("benchmarks/multi_node/{folder}{}_{}_{gpu}_{framework}.sh", name.model_prefix, name.precision))
 }
 
 fn unnamed<'a>(kind: Kind, span: Span, paths: Vec<String>) -> Reference<'a> {

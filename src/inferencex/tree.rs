@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::layout::{self, CHANGELOG, GOLDEN_FOLDERS, MASTERS, RUNNERS};
 use super::master::{self, Block, Key};
 use super::references::Kind;
+use super::validator::{self, Validator};
 use crate::deployment::Schema;
 use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Files, Sources, normalize};
@@ -22,6 +23,7 @@ pub(crate) struct Tree {
     pub(crate) generation: Schema,
     /// Entries have `srt-recipe-dir`, so `CONFIG_FILE` and scripts are no longer looked for.
     pub(crate) names_recipes_in_rows: bool,
+    pub(crate) validator: Validator,
     pub(crate) recipe_roots: Vec<PathBuf>,
     /// The folders of recipes that a launcher copies under another name: that name, then the folder.
     pub(super) renamed_folders: Vec<(PathBuf, PathBuf)>,
@@ -52,6 +54,7 @@ impl Tree {
             root: listing.root,
             generation: Schema::V1,
             names_recipes_in_rows: false,
+            validator: Validator::default(),
             recipe_roots: listing.recipe_roots,
             renamed_folders: Vec::new(),
             faults: Vec::new(),
@@ -71,7 +74,9 @@ impl Tree {
                 Err(fault) => tree.faults.push(fault),
             }
         }
-        tree.generation = tree.recognize_generation();
+        let mut validators = validator::PATHS.into_iter().filter_map(|path| tree.peek(Path::new(path), files));
+        tree.validator = validators.find_map(|text| Validator::read(&text)).unwrap_or_default();
+        tree.generation = tree.recognize_generation(files);
         tree.names_recipes_in_rows =
             tree.generation == Schema::V2 && tree.keys().any(|key| key.fields.get("srt-recipe-dir").is_some());
         Ok(tree)
@@ -79,9 +84,7 @@ impl Tree {
 
     /// Reads the scripts and recipes that rows name. Their own faults are left to the check of single files.
     pub(crate) fn read_references(&mut self, files: &dyn Files, sources: &mut Sources) -> Result<(), Unreadable> {
-        let is_script = |path: &&Path| path.extension().is_some_and(|extension| extension == "sh");
-        let launchers: Vec<PathBuf> =
-            self.files_below(Path::new("runners")).filter(is_script).map(Path::to_owned).collect();
+        let launchers: Vec<PathBuf> = self.launchers().map(Path::to_owned).collect();
         self.add_texts(&launchers, files, sources)?;
         let texts = launchers.iter().filter_map(|launcher| self.text(launcher)).map(|file| &sources.file(file).text);
         self.renamed_folders = texts.flat_map(|text| layout::renamed_folders(text)).collect();
@@ -123,13 +126,30 @@ impl Tree {
         Ok(faults)
     }
 
+    /// The text of a file that only tells the tree's age, so that nothing is lost if it cannot be read.
+    fn peek(&self, path: &Path, files: &dyn Files) -> Option<String> {
+        let bytes = self.has(path).then(|| files.read(&normalize(&self.root.join(path))))?;
+        String::from_utf8(bytes.ok()?).ok()
+    }
+
+    /// Whether most of a sample of the multi-node recipes are in schema 1.
+    fn has_older_recipes(&self, files: &dyn Files) -> bool {
+        let is_yaml = |path: &&Path| path.extension().is_some_and(|extension| extension == "yaml");
+        let paths: Vec<&Path> = self.files_below(Path::new(layout::MULTI_NODE_RECIPES)).filter(is_yaml).collect();
+        let sample = paths.iter().step_by(paths.len() / 8 + 1).filter_map(|path| self.peek(path, files));
+        let (newer, older): (Vec<_>, Vec<_>) =
+            sample.partition(|text| text.lines().any(|line| line.trim_start().starts_with("schema: 2")));
+        older.len() > newer.len()
+    }
+
     /// The layout decides if it can, so that one stray field does not make every other entry wrong.
-    fn recognize_generation(&self) -> Schema {
-        let has_folder = ["infx", "configs/srt-recipes", layout::SINGLE_NODE_RECIPES]
-            .map(|folder| self.has_folder(Path::new(folder)));
+    fn recognize_generation(&self, files: &dyn Files) -> Schema {
+        let has_folder =
+            ["configs/srt-recipes", layout::SINGLE_NODE_RECIPES].map(|folder| self.has_folder(Path::new(folder)));
         let newer = self.keys().filter(|key| key.rows().any(|row| row.fields.get("srt-recipe").is_some())).count();
         let is_newer = has_folder.contains(&true)
             || self.root.ends_with(layout::MOVED_ROOT)
+            || (self.has_folder(Path::new("infx")) && !self.has_older_recipes(files))
             || (newer > 0 && 2 * newer >= self.keys().count());
         if is_newer { Schema::V2 } else { Schema::V1 }
     }
@@ -144,6 +164,10 @@ impl Tree {
 
     pub(crate) fn files_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
         self.listing.range(folder.to_owned()..).map(PathBuf::as_path).take_while(move |path| path.starts_with(folder))
+    }
+
+    pub(crate) fn launchers(&self) -> impl Iterator<Item = &Path> {
+        self.files_below(Path::new("runners")).filter(|path| path.extension().is_some_and(|ending| ending == "sh"))
     }
 
     pub(crate) fn text(&self, path: impl AsRef<Path>) -> Option<FileId> {

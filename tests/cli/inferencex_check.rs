@@ -1,5 +1,6 @@
 //! `check` on an InferenceX tree.
 
+mod ages;
 mod base;
 mod real;
 pub(crate) mod tree;

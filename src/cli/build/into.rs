@@ -62,6 +62,24 @@ pub(super) fn note_left_out(built: &Built) {
             "note: `{name}` is left out of the InferenceX {ours}.x output, since its `srt-version` is {theirs}.x"
         ));
     }
+    for entry in built.entries.iter().filter(|entry| !entry.unused.is_empty()) {
+        let (key, names) = (&entry.key, entry.unused.join("`, `"));
+        terminal::note(&format!("note: `{key}` runs in InferenceX {ours}.x without its `{names}`"));
+    }
+}
+
+/// A tree that is older or newer than what recipec knows may refuse a field.
+fn warn_of_unknown_fields(built: &Built, tree: &Tree) {
+    // The validator names a field of one word without quotes, unless it is an alias.
+    let is_refused = |name: &&str| (name.contains('-') || *name == "worker") && tree.validator.lacks(name);
+    for entry in &built.entries {
+        let rows = entry.view().into_iter().flat_map(Key::rows);
+        let blocks = rows.flat_map(|row| row.pools().chain([row.key.fields, row.workload, row.fields]));
+        let names = blocks.flat_map(|block| block.map).map(|field| field.key.as_str());
+        for name in names.filter(is_refused).collect::<BTreeSet<_>>() {
+            terminal::note(&format!("warning: this tree's validator has no `{name}`, which `{}` needs", entry.key));
+        }
+    }
 }
 
 /// What a build does to the masters.
@@ -126,7 +144,10 @@ impl Plan<'_> {
             self.edit(master, &entries, &own_sources, sources, &mut plan)?;
         }
         if exists && !self.only_looks {
-            self.check_script_names(&tree::read_own_files(&root, &[], sources)?, &plan.removed)?;
+            let tree = tree::read_own_files(&root, &[], sources)?;
+            self.check_script_names(&tree, &plan.removed)?;
+            warn_of_unknown_fields(self.built, &tree);
+            plan.removed.iter().for_each(|key| terminal::note(&format!("note: no source gives `{key}` any more")));
         }
         Ok(plan)
     }

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::Run;
 use crate::cli::disk::Disk;
+use crate::cli::project::Input;
 use crate::cli::{Failure, tree};
 use crate::diagnostic::Diagnostic;
-use crate::inferencex::layout::MASTERS;
+use crate::inferencex::layout::{MASTERS, RETIRED};
 use crate::inferencex::master::{self, Key};
+use crate::inferencex::output::splice;
 use crate::inferencex::references::{Kind, matches_pattern};
 use crate::rewrite::bump::{self, Unit};
 use crate::source::{FileId, Files, Sources, Span, normalize};
@@ -58,6 +60,11 @@ impl<'a> Keys<'a> {
     }
 }
 
+/// Retired entries record what once ran, so they move only if their file is named.
+pub(super) fn is_retired(input: &Input) -> bool {
+    !input.named && Disk.identity(&input.path).parent().is_some_and(|folder| folder.ends_with(RETIRED))
+}
+
 impl Run<'_> {
     fn moves(&mut self, key: Key) -> bool {
         let image = key.fields.text("image").unwrap_or_default();
@@ -79,8 +86,15 @@ impl Run<'_> {
             let is_given = |file: FileId| known.contains(&Disk.identity(&self.sources.file(file).path));
             let given: Vec<FileId> =
                 MASTERS.iter().filter_map(|master| tree.text(master)).filter(|file| is_given(*file)).collect();
+            // A launcher may know an image by its name.
+            let launchers = tree.launchers().filter_map(|path| tree.text(path));
+            self.searched.extend(launchers.filter(|_| !self.keys.are_given()));
+            let entries = tree.masters().filter_map(|master| Some((master.iter().next()?.key_span.file, master)));
+            let entries = entries.flat_map(|(file, master)| splice::present(self.sources.file(file), master));
+            let generated: BTreeSet<Span> = entries.filter_map(|(_, it)| it.source.map(|_| it.span)).collect();
             for key in tree.keys() {
-                let moves = given.contains(&key.fields.span.file) && self.moves(key);
+                let is_own = given.contains(&key.fields.span.file) && !generated.contains(&key.fields.span);
+                let moves = is_own && self.moves(key);
                 self.engines.extend(key.engine().filter(|_| moves));
                 for reference in key.rows().flat_map(|row| tree.references(row)) {
                     let Some(path) = tree.find(&reference) else {
@@ -109,6 +123,7 @@ impl Run<'_> {
     }
 
     fn read_script(&mut self, key: Key, script: Option<FileId>) {
+        self.searched.extend(script);
         if let Some((migration, script)) = key.engine().and_then(|engine| self.bump.migration(engine)).zip(script) {
             self.outcome.left.extend(bump::in_script(&migration, self.sources.file(script)));
         }
@@ -119,8 +134,19 @@ impl Run<'_> {
         let entries = document.root.as_map();
         let keys: Vec<Key> =
             entries.into_iter().flat_map(master::keys).filter(|key| key.fields.get("image").is_some()).collect();
-        let moving: Vec<bool> = keys.iter().map(|key| self.moves(*key)).collect();
+        let mut moving: Vec<bool> = keys.iter().map(|key| self.moves(*key)).collect();
         let mut sites = bump::yaml::sites(self.sources.file(file), document);
+        // An entry that `build` wrote must stay in step with its script or its recipes, which only `build` changes.
+        let present = entries.map(|master| splice::present(self.sources.file(file), master)).unwrap_or_default();
+        for (key, moves) in keys.iter().zip(&mut moving).filter(|(_, moves)| **moves) {
+            if let Some(source) = present.get(key.name).and_then(|entry| entry.source) {
+                let image = key.fields.span_of("image");
+                let remark = format!("`build` wrote this entry: build it again once {source} has the new image");
+                self.outcome.left.push((image, remark));
+                sites.forget_text(image);
+                *moves = false;
+            }
+        }
         if self.keys.are_given() {
             let chosen = keys.iter().zip(&moving).filter(|(_, moves)| **moves);
             sites.keep_texts_in(&chosen.filter_map(|(key, _)| Some(entries?.get(key.name)?.span)).collect::<Vec<_>>());

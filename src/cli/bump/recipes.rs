@@ -66,7 +66,7 @@ impl Run<'_> {
         if self.keys.are_given() && !is_used {
             return Ok(());
         }
-        let mut jobs = Vec::new();
+        let (mut jobs, mut left) = (Vec::new(), Vec::new());
         for variant in recipe.jobs() {
             let job = Job { deployment: variant.deployment.clone(), image: None };
             let runs_it = |user: &&User| {
@@ -74,6 +74,8 @@ impl Run<'_> {
                     || recipe.selected(&user.selector).iter().any(|it| it.selector == variant.selector)
             };
             let moves = self.job_moves(&job, users.iter().filter(runs_it))?;
+            let user = users.iter().filter(runs_it).find(|user| user.moves && !moves);
+            left.extend(user.map(|user| (user.span, left_behind(&job, user))));
             jobs.push((job, moves));
         }
 
@@ -106,6 +108,7 @@ impl Run<'_> {
         });
         let jobs = unit.jobs;
         self.finish(&jobs, outcome, checked);
+        self.outcome.left.append(&mut left);
         self.searched.insert(file);
         Ok(())
     }
@@ -187,6 +190,14 @@ impl Run<'_> {
             self.new_errors.extend((!new.is_empty()).then_some((new, sources)));
         }
         self.add(outcome);
+    }
+}
+
+/// Why a job does not move with a key that runs it.
+fn left_behind(job: &Job, user: &User) -> String {
+    match job.images().find(|image| image.contains(':')) {
+        Some(image) => format!("this recipe of `{}` names `{image}`, which is not the key's old image", user.key),
+        None => format!("this recipe of `{}` was not migrated, since a key that keeps its image runs it too", user.key),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Tells what a bump changed, and what it left to the user.
 
 use super::Run;
-use crate::cli::{Failure, terminal};
+use crate::cli::project::Input;
+use crate::cli::{Failure, disk, terminal};
 use crate::deployment::EngineKind;
 use crate::report::counted;
 use crate::rewrite::bump::Remark;
@@ -11,7 +12,7 @@ use crate::{engine, suggest};
 impl Run<'_> {
     pub(super) fn report(&self, is_dry_run: bool) -> Result<(), Failure> {
         let mut text = self.lines(self.outcome.done.clone()).concat();
-        let left = self.lines([self.outcome.left.clone(), self.mentions()].concat());
+        let left = self.left();
         if !left.is_empty() {
             text += &format!("\nleft to change by hand:\n{}", left.concat());
         }
@@ -36,6 +37,23 @@ impl Run<'_> {
         Ok(())
     }
 
+    fn left(&self) -> Vec<String> {
+        self.lines([self.outcome.left.clone(), self.mentions()].concat())
+    }
+
+    pub(super) fn note_retired(&mut self, retired: &[Input]) -> Result<(), Failure> {
+        for input in retired.iter().filter(|_| !self.keys.are_given()) {
+            let Ok(file) = self.sources.add(&input.path, disk::read(&input.path)?) else { continue };
+            if !self.bump.old.mentions(self.sources.file(file)).is_empty() {
+                let path = input.path.display();
+                terminal::note(&format!(
+                    "note: the retired keys in {path} keep the old image, unless you name that file"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// By file and line, each once.
     fn lines(&self, mut remarks: Vec<Remark>) -> Vec<String> {
         let place = |span: Span| (&self.sources.file(span.file).path, span.start);
@@ -48,12 +66,19 @@ impl Run<'_> {
 
     /// Where the old image is named in a comment or inside a longer text.
     fn mentions(&self) -> Vec<Remark> {
-        let edited: std::collections::BTreeSet<Span> = self.outcome.done.iter().map(|(span, _)| *span).collect();
-        let is_edited = |span: &Span| {
-            edited.range(..=Span { end: u32::MAX, ..*span }).next_back().is_some_and(|edit| edit.contains(*span))
+        let told: std::collections::BTreeSet<Span> = self
+            .outcome
+            .done
+            .iter()
+            .chain(&self.outcome.left)
+            .filter(|(span, _)| span.start < span.end)
+            .map(|(span, _)| *span)
+            .collect();
+        let is_told = |span: &Span| {
+            told.range(..=Span { end: u32::MAX, ..*span }).next_back().is_some_and(|told| told.contains(*span))
         };
         let all = self.searched.iter().flat_map(|file| self.bump.old.mentions(self.sources.file(*file)));
-        all.filter(|span| !is_edited(span)).map(|span| (span, "this still names the old image".into())).collect()
+        all.filter(|span| !is_told(span)).map(|span| (span, "this still names the old image".into())).collect()
     }
 
     /// Why an engine's flags were not migrated, or not all the way.
@@ -69,11 +94,17 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn nothing_found(&self) -> String {
-        let old = self.bump.old.as_str();
+    pub(super) fn report_nothing(&self) -> Result<(), Failure> {
+        let (old, left) = (self.bump.old.as_str(), self.left());
+        if !left.is_empty() {
+            terminal::print_lines(&format!("left to change by hand:\n{}", left.concat()))?;
+            terminal::note(&format!("error: `{old}` is named only where `bump` cannot change it"));
+            return Ok(());
+        }
         let nearest = suggest::nearest(old, self.images.iter().map(String::as_str));
         let hint = nearest.map_or(String::new(), |image| format!("; did you mean `{image}`?"));
         let place = if self.keys.are_given() { "no chosen key" } else { "no file" };
-        format!("error: {place} names the image `{old}`{hint}")
+        terminal::note(&format!("error: {place} names the image `{old}`{hint}"));
+        Ok(())
     }
 }

@@ -2,27 +2,27 @@
 
 use smallvec::SmallVec;
 
-use super::{Field, Kind, Presence};
-use crate::deployment::Schema;
+use super::{CHANGELOG, Field, Kind, MASTER, Presence, RUNNERS};
 use crate::diagnostic::{Diagnostic, Severity};
+use crate::inferencex::Tree;
 use crate::source::{Edit, Span};
 use crate::suggest;
 use crate::value::{Entry, Map, Node, Value};
 
 /// Reports the unknown, missing and wrongly typed fields of a whole file.
-pub(crate) fn check(root: &Node, kind: &Kind, generation: Schema, diagnostics: &mut Vec<Diagnostic>) {
+pub(crate) fn check(root: &Node, kind: &Kind, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
     let start = Span { end: root.span.start, ..root.span };
-    Checker { generation: Some(generation), path: SmallVec::new(), diagnostics }.value(root, kind, start);
+    Checker { tree: Some(tree), path: SmallVec::new(), diagnostics }.value(root, kind, start);
 }
 
 pub(super) fn settings(settings: &Map, fields: &[Field], span: Span, diagnostics: &mut Vec<Diagnostic>) {
     let path = SmallVec::from_slice(&["inferencex"]);
-    Checker { generation: None, path, diagnostics }.record(settings, &[fields], span);
+    Checker { tree: None, path, diagnostics }.record(settings, &[fields], span);
 }
 
 struct Checker<'a> {
-    /// `None` in source, which serves both.
-    generation: Option<Schema>,
+    /// `None` in source, which serves both generations.
+    tree: Option<&'a Tree>,
     path: SmallVec<[&'a str; 8]>,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
@@ -59,14 +59,26 @@ impl<'a> Checker<'a> {
     }
 
     fn record(&mut self, map: &'a Map, groups: &[&[Field]], owner: Span) {
-        let generation = self.generation;
+        let tree = self.tree;
+        let is_in_validator = |name: &str| tree.is_some_and(|tree| tree.validator.has(name));
         let all = || groups.iter().copied().flatten();
-        let fields = || all().filter(|field| generation.is_none_or(|generation| field.is_in(generation)));
+        let fields = || {
+            all().filter(|field| tree.is_none_or(|tree| field.is_in(tree.generation)) || is_in_validator(field.name))
+        };
+        let is_newer =
+            |name| is_in_validator(name) && ![MASTER, RUNNERS, CHANGELOG].iter().any(|file| file.has_field(name));
         let mut meant = Vec::new();
         for entry in map {
             match fields().find(|field| field.name == entry.key) {
                 Some(field) if field.presence == Presence::Optional && entry.node.is_null() => {}
+                // The backend was a plain name until the validator got `kv-p2p-transfer`.
+                Some(Field { name: "kv-offload-backend", .. })
+                    if tree.is_some_and(|tree| tree.validator.lacks("kv-p2p-transfer")) =>
+                {
+                    self.entry(entry, &Kind::Text)
+                }
                 Some(field) => self.entry(entry, &field.kind),
+                None if is_newer(&entry.key) => {}
                 None => {
                     let unused = fields().map(|field| field.name).filter(|name| map.get(name).is_none());
                     let nearest = suggest::nearest(&entry.key, unused);
@@ -75,7 +87,11 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        for field in fields().filter(|field| field.presence == Presence::Required) {
+        let is_required = |field: &&Field| match field.presence {
+            Presence::Unless(other) => map.get(other).is_none() || fields().all(|field| field.name != other),
+            presence => presence == Presence::Required,
+        };
+        for field in fields().filter(is_required) {
             if map.get(field.name).is_none() && !meant.contains(&field.name) {
                 let message = format!("{} has no `{}`", self.name(), field.name);
                 let help = format!("add `{}`: {}", field.name, in_passing(field.description));
@@ -89,9 +105,7 @@ impl<'a> Checker<'a> {
         let mut diagnostic = Diagnostic::error("unknown-key", entry.key_span, message).suggest(nearest);
         if is_of_other_generation {
             diagnostic = diagnostic.help("only a tree that runs srt-slurm 2.x has this field");
-        } else if let Some(name) =
-            nearest.filter(|name| self.generation.is_some() && *name == entry.key.replace('_', "-"))
-        {
+        } else if let Some(name) = nearest.filter(|name| self.tree.is_some() && *name == entry.key.replace('_', "-")) {
             diagnostic = diagnostic
                 .help(format!("write `{name}`: InferenceX lets this spelling pass, and then does not read it"));
             if !entry.node.indirect {
@@ -115,7 +129,7 @@ impl<'a> Checker<'a> {
             (Kind::Bool, Some(text)) => matches!(text, "true" | "false"),
             _ => false,
         };
-        let severity = if is_coerced && self.generation.is_some() { Severity::Warning } else { Severity::Error };
+        let severity = if is_coerced && self.tree.is_some() { Severity::Warning } else { Severity::Error };
         let message = format!("{} must be {}, but it is {found}", self.name(), expected(kind));
         let diagnostic = Diagnostic::new(severity, "wrong-type", node.span, message);
         let diagnostic = match (kind, &node.value) {

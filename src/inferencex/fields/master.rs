@@ -19,7 +19,7 @@ const MULTI_NODE: Kind = Kind::Record(&[
     &[
         TRANSFER,
         scenarios(Kind::Record(&[&[
-            fixed(list(&Kind::Record(&[LENGTHS, &[search_space(list(&MULTI_FIXED))]]))),
+            fixed(list(&Kind::Record(&[LENGTHS, &[REQUIRE_POWER, search_space(list(&MULTI_FIXED))]]))),
             agentic(list(&Kind::Record(&[&[DRAM_UTILIZATION, search_space(list(&MULTI_AGENTIC))]]))),
         ]])),
     ],
@@ -127,8 +127,11 @@ const DP_ATTENTION: Field = optional("dp-attn", Kind::Bool, "Whether attention i
 const SERVER: &[Field] = &[EP, DP_ATTENTION];
 
 const POOLS: &[Field] = &[
-    required("prefill", WORKERS, "The prefill workers, or all workers of an aggregated deployment."),
-    required("decode", WORKERS, "The decode workers. An aggregated deployment has 0."),
+    required("prefill", WORKERS, "The prefill workers. In 1.x, also all workers of an aggregated deployment.")
+        .with(Presence::Unless("worker")),
+    required("decode", WORKERS, "The decode workers. In 1.x, an aggregated deployment has 0.")
+        .with(Presence::Unless("worker")),
+    optional("worker", AGGREGATED_WORKERS, "The workers of an aggregated deployment.").only(Schema::V2),
     TRANSFER,
     optional("eval-srt-recipe", Kind::Text, "The recipe that accuracy jobs run instead.").only(Schema::V2),
     optional("power", Kind::Bool, "Whether the launcher adds power telemetry to the recipe.").only(Schema::V2),
@@ -137,14 +140,22 @@ const POOLS: &[Field] = &[
 pub(super) const ADDITIONAL_SETTINGS: Field =
     optional("additional-settings", list(&Kind::Text), "Variables for the launcher, each as NAME=value.");
 
+const WORKER_COUNT: Field = required("num-worker", Kind::Int { min: 0, strict: false }, "How many workers there are.");
+
 const WORKERS: Kind = Kind::Record(&[
     SIZES,
+    POOL,
     &[
-        required("num-worker", Kind::Int { min: 0, strict: false }, "How many workers there are."),
-        EP.with(Presence::Required),
-        DP_ATTENTION.with(Presence::Required),
-        optional("hardware", Kind::Text, "This pool's GPU, when the two pools differ."),
-        optional("gpus-per-worker", COUNT, "The GPUs in each worker.").only(Schema::V2),
-        ADDITIONAL_SETTINGS,
+        WORKER_COUNT,
+        defaulted("dwdp-size", STRICT_COUNT, "The prefill ranks that share out the weights.").only(Schema::V2),
     ],
 ]);
+const AGGREGATED_WORKERS: Kind = Kind::Record(&[SIZES, POOL, &[WORKER_COUNT.with(Presence::Defaulted)]]);
+
+const POOL: &[Field] = &[
+    EP.with(Presence::Required),
+    DP_ATTENTION.with(Presence::Required),
+    optional("hardware", Kind::Text, "This pool's GPU, when the two pools differ."),
+    optional("gpus-per-worker", COUNT, "The GPUs in each worker.").only(Schema::V2),
+    ADDITIONAL_SETTINGS,
+];

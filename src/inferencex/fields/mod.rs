@@ -24,6 +24,8 @@ pub(crate) struct Field {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Presence {
     Required,
+    /// Required, unless this other field stands in its place.
+    Unless(&'static str),
     /// May be left out or be null.
     Optional,
     /// May be left out, but not be null.
@@ -80,6 +82,20 @@ const fn optional(name: &'static str, kind: Kind, description: &'static str) -> 
 
 const fn defaulted(name: &'static str, kind: Kind, description: &'static str) -> Field {
     required(name, kind, description).with(Presence::Defaulted)
+}
+
+impl Kind {
+    /// Whether a field of this name stands anywhere in such a value.
+    fn has_field(&self, name: &str) -> bool {
+        match self {
+            Self::List { item, .. } | Self::MapOf(item) => item.has_field(name),
+            Self::Switch { on, off, .. } => on.has_field(name) || off.has_field(name),
+            Self::Record(groups) => {
+                groups.iter().copied().flatten().any(|field| field.name == name || field.kind.has_field(name))
+            }
+            _ => false,
+        }
+    }
 }
 
 impl Field {

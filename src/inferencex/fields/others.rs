@@ -28,6 +28,7 @@ pub(crate) const CHANGELOG: Kind = list(&Kind::Record(&[&[
     ),
     defaulted("evals-only", Kind::Bool, "Runs the usual accuracy jobs and no throughput jobs."),
     defaulted("all-evals", Kind::Bool, "Runs an accuracy job for every eligible row, and no throughput jobs."),
+    defaulted("no-evals", Kind::Bool, "Runs no accuracy jobs.").only(Schema::V2),
     optional("eval-min-prefill-ep", COUNT, "Leaves out multi-node accuracy jobs with a smaller prefill `ep`."),
     defaulted("append-only", Kind::Bool, "Runs only the points that were added."),
 ]]));

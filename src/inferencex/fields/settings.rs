@@ -31,7 +31,7 @@ const DERIVED: &[(&[&str], &str)] = &[
     (&["tp", "pp", "ep", "dp-attn", "dcp-size", "pcp-size"], "parallel"),
     (&["conc-list", "conc-start", "conc-end", "search-space"], "conc"),
     (&["isl", "osl", "scenarios"], "workload"),
-    (&["disagg", "prefill", "decode", "num-worker"], "topology"),
+    (&["disagg", "prefill", "decode", "worker", "num-worker", "num-nodes"], "topology"),
     (&["image"], "image"),
     (&["kv-offloading"], "inferencex.kv-offload-backend"),
     (&["power"], "srt.telemetry"),

@@ -19,10 +19,9 @@ const COMPONENTS: [&str; 2] = ["router", "kv-p2p-transfer"];
 pub(super) fn fields(key: &KeyJobs, placed: &Placed) -> Map {
     let mut fields = key.shared.clone();
     if key.multinode {
-        let is_split = key.members.iter().any(|member| member.job.deployment.is_disaggregated());
-        fields.set("disagg", Node::derived(is_split, key.span));
+        fields.set("disagg", Node::derived(key.is_split(), key.span));
     }
-    let mut rows: Vec<Map> = placed.rows.iter().map(|row| row_fields(row.member, key.multinode, &row.recipe)).collect();
+    let mut rows: Vec<Map> = placed.rows.iter().map(|row| row_fields(row.member, key, &row.recipe)).collect();
     for name in COMPONENTS {
         let first = rows.first().and_then(|row| row.get(name)).cloned();
         if let Some(first) =
@@ -38,7 +37,7 @@ pub(super) fn fields(key: &KeyJobs, placed: &Placed) -> Map {
 
     let mut workloads: Vec<(Scenario, Map, Vec<Node>)> = Vec::new();
     for (mut row, placed) in rows.into_iter().zip(&placed.rows) {
-        let (member, workload) = (placed.member, workload_fields(placed.member));
+        let (member, workload) = (placed.member, workload_fields(placed.member, key.multinode));
         add_concurrencies(&mut row, &placed.points, key.multinode, member.span());
         let row = Node::derived(row, member.span());
         match workloads.iter_mut().find(|(scenario, known, _)| *scenario == member.scenario() && *known == workload) {
@@ -57,18 +56,21 @@ pub(super) fn fields(key: &KeyJobs, placed: &Placed) -> Map {
     fields
 }
 
-pub(super) fn workload_fields(member: Member) -> Map {
+pub(super) fn workload_fields(member: Member, multinode: bool) -> Map {
     let mut fields = Fields(Map::default(), member.span());
     match member.workload {
         Workload::Fixed { isl, osl } => drop(fields.set("isl", isl).set("osl", osl)),
         Workload::Agentic => drop(fields.copy("dram-utilization", member)),
     }
+    if multinode && member.scenario() == Scenario::Fixed && member.job.deployment.target.schema == Schema::V2 {
+        fields.copy("require-power", member);
+    }
     fields.0
 }
 
 /// All of a row but its concurrencies.
-pub(super) fn row_fields(member: Member, multinode: bool, recipe: &RecipeName) -> Map {
-    let deployment = &member.job.deployment;
+pub(super) fn row_fields(member: Member, key: &KeyJobs, recipe: &RecipeName) -> Map {
+    let (deployment, multinode) = (&member.job.deployment, key.multinode);
     let mut row = Fields(Map::default(), member.span());
     if let (false, [role]) = (multinode, deployment.roles.as_slice()) {
         row.sizes(member.layout(role), false);
@@ -81,9 +83,6 @@ pub(super) fn row_fields(member: Member, multinode: bool, recipe: &RecipeName) -
         row.set("kv-offloading", offloading).copy("kv-offload-backend", member);
     }
     row.copy("router", member);
-    if deployment.target.schema == Schema::V2 {
-        row.copy("require-power", member);
-    }
     if let RecipeName::InRow(name) = recipe {
         row.set("srt-recipe", name.as_str());
         if multinode && has_telemetry(&deployment.fields) {
@@ -102,7 +101,11 @@ pub(super) fn row_fields(member: Member, multinode: bool, recipe: &RecipeName) -
         if !settings.is_empty() {
             prefill.set("additional-settings", settings);
         }
-        // An aggregated deployment stands in the prefill pool, and the other has no workers.
+        if deployment.target.schema == Schema::V2 && !key.is_split() {
+            row.set("num-nodes", first.node_count().unwrap_or(1)).set("worker", prefill.0);
+            return row.0;
+        }
+        // Otherwise an aggregated deployment stands in the prefill pool, and the other has no workers.
         let decode = pool(member, decode.unwrap_or(first), decode.map_or(0, Role::worker_count));
         row.set("prefill", prefill.0).set("decode", decode.0);
     }
@@ -139,7 +142,7 @@ fn add_concurrencies(row: &mut Map, points: &[i64], multinode: bool, span: Span)
         _ => fields.set("conc-list", points.iter().map(|conc| Node::derived(*conc, span)).collect::<Vec<_>>()),
     };
     *row = fields.0;
-    row.sort_by_key(|name| matches!(name, "srt-recipe" | "prefill" | "decode"));
+    row.sort_by_key(|name| matches!(name, "srt-recipe" | "num-nodes" | "worker" | "prefill" | "decode"));
 }
 
 /// A map in the making, and the line that its values stand for.
@@ -183,7 +186,7 @@ fn write_block(map: &Map, indent: usize, is_item: bool, text: &mut String) {
         let lead = if is_item && at == 0 { "- " } else { "" };
         *text += &format!("{lead:>indent$}{}:", entry.key);
         match (entry.key.as_str(), &entry.node.value) {
-            ("scenarios" | "prefill" | "decode", Value::Map(inner)) => {
+            ("scenarios" | "worker" | "prefill" | "decode", Value::Map(inner)) => {
                 text.push('\n');
                 write_block(inner, indent + 2, false, text);
             }

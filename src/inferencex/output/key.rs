@@ -111,6 +111,11 @@ impl<'a> KeyJobs<'a> {
         self.members[0]
     }
 
+    /// The entry's `disagg`.
+    pub(super) fn is_split(&self) -> bool {
+        self.members.iter().any(|member| member.job.deployment.is_disaggregated())
+    }
+
     /// One of the shared fields.
     pub(super) fn text(&self, field: &str) -> &str {
         self.shared.get(field).and_then(|node| node.as_str()).unwrap_or_default()

@@ -5,6 +5,7 @@ mod harness;
 mod key;
 mod recipes;
 pub(crate) mod splice;
+mod unused;
 mod variants;
 
 use std::path::{Path, PathBuf};
@@ -35,6 +36,8 @@ pub(crate) struct MasterEntry {
     pub(crate) source: String,
     pub(crate) span: Span,
     pub(crate) fields: Node,
+    /// The settings that the entry and its files have no place for.
+    pub(crate) unused: Vec<String>,
     /// The lines below the key.
     body: String,
 }
@@ -80,6 +83,7 @@ pub(crate) fn build(
             master: if is_amd { AMD_MASTER } else { NVIDIA_MASTER },
             source: emit::portable(key.first().family.source),
             span: key.span,
+            unused: unused::settings(key, generation),
             body: entry::text(&fields),
             fields: Node::derived(fields, key.span),
         });

@@ -9,7 +9,7 @@ use crate::diagnostic::Diagnostic;
 use crate::emit::{self, Output};
 use crate::engine;
 use crate::expr::Workload;
-use crate::inferencex::fragment::{self, CONCURRENCIES};
+use crate::inferencex::fragment;
 use crate::inferencex::layout::{self, MULTI_NODE_RECIPES};
 use crate::inferencex::master::{Key, Scenario};
 use crate::source::normalize;
@@ -100,7 +100,7 @@ fn rows<'a>(key: &KeyJobs<'a>, generation: Schema) -> Vec<PlacedRow<'a>> {
         // In 2.x a row is also one file, which is named for its band.
         let file = fragments.first().map(|first| (member.span(), variants::nulls(&srt::document(first.clone()))));
         let facts = (!key.multinode)
-            .then(|| (entry::workload_fields(member), entry::row_fields(member, false, &RecipeName::None), file));
+            .then(|| (entry::workload_fields(member, false), entry::row_fields(member, key, &RecipeName::None), file));
         let is_new = |row: &&mut PlacedRow| points.iter().all(|conc| !row.points.contains(conc));
         match rows.last_mut().filter(|_| facts.is_some() && facts == last_facts).filter(is_new) {
             Some(row) => {
@@ -187,31 +187,42 @@ fn single_node_name(key: &KeyJobs, row: &PlacedRow, rows: &[PlacedRow]) -> Strin
 
 /// A job without what the launcher writes. With a `conc` it is a single-node variant, which must match that point.
 fn fragment_of(member: Member, conc: Option<i64>) -> Deployment {
-    let mut deployment = member.job.deployment.clone();
-    let (fields, span) = (&mut deployment.fields, member.span());
-    for path in fragment::launcher_fields(conc.is_none(), true).chain([CONCURRENCIES]) {
-        fields.remove_at(path);
+    let (mut deployment, span) = (member.job.deployment.clone(), member.span());
+    let fields = &mut deployment.fields;
+    for entry in &member.job.extras.client_env {
+        if fields.get_at(&["benchmark", "env", &entry.key]).is_none() {
+            fields.set_at(&["benchmark", "env", &entry.key], entry.node.clone());
+        }
     }
+    fragment::launcher_fields(member.scenario(), conc.is_none()).for_each(|path| drop(fields.remove_at(&path)));
     remove_implied_benchmark(fields);
     if let Some(conc) = conc {
+        // The launcher measures power only for multi-node rows.
+        fields.remove("telemetry");
         fields.set_at(CONC, Node::derived(conc.to_string().as_str(), span));
+        if member.speculation_label() != "none" && !member.speculates() {
+            fields.set_at(&["benchmark", "env", "SPEC_DECODING"], Node::derived("mtp", span));
+        }
         deployment.roles.iter_mut().for_each(|role| engine::inferencex::respell(member.engine, &mut role.flags, span));
     }
-    let client = deployment.fields.section("benchmark", span).section("env", span);
-    client.extend(
-        member
-            .job
-            .extras
-            .client_env
-            .iter()
-            .filter(|entry| client.get(&entry.key).is_none())
-            .cloned()
-            .collect::<Vec<_>>(),
-    );
-    if client.is_empty() {
-        deployment.fields.remove_at(&["benchmark", "env"]);
-    }
     deployment
+}
+
+/// The settings that a fragment leaves out although its row does not carry them.
+pub(super) fn left_to_launcher(member: Member, multinode: bool) -> Vec<String> {
+    let (whole, kept) = (&member.job.deployment.fields, fragment_of(member, (!multinode).then_some(1)).fields);
+    let lacks = |path: &[&str]| kept.get_at(path).is_none();
+    let variables = member.job.extras.client_env.iter().filter(|entry| lacks(&["benchmark", "env", &entry.key]));
+    let options = whole.get("benchmark").and_then(|node| node.as_map()).into_iter().flatten().filter(|entry| {
+        !["type", "command", "env", "isl", "osl", "concurrencies"].contains(&entry.key.as_str())
+            && lacks(&["benchmark", &entry.key])
+    });
+    let telemetry: &[&str] = if multinode { &["telemetry", "dcgm_exporter", "port"] } else { &["telemetry"] };
+    let names = variables.map(|entry| format!("client.env.{}", entry.key));
+    names
+        .chain(options.map(|entry| format!("srt.benchmark.{}", entry.key)))
+        .chain(whole.get_at(telemetry).map(|_| format!("srt.{}", telemetry.join("."))))
+        .collect()
 }
 
 /// The launcher lays the fragment over a custom benchmark of its own, so sa-bench's options would have no effect.
@@ -231,6 +242,9 @@ fn remove_implied_benchmark(fields: &mut Map) {
                 && srt::fields::benchmark_uses("custom", key) == Some(false)
         };
         benchmark.retain(|entry| !is_of_sa_bench(&entry.key));
+        if benchmark.is_empty() {
+            fields.remove("benchmark");
+        }
     }
 }
 

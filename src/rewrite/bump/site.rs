@@ -13,6 +13,10 @@ pub(crate) struct Sites {
 }
 
 impl Sites {
+    pub(crate) fn forget_text(&mut self, span: Span) {
+        self.texts.retain(|text| text.span != span);
+    }
+
     /// Forgets the texts that lie outside all of these spans.
     pub(crate) fn keep_texts_in(&mut self, spans: &[Span]) {
         self.texts.retain(|text| spans.iter().any(|span| span.contains(text.span)));

@@ -17,7 +17,14 @@ pub(super) const RULE: Rule = Rule {
     good: &[NEW_ENTRY],
 };
 
-pub(super) fn check(file: &SourceFile, all: &[LogEntry], new: &[LogEntry], diagnostics: &mut Vec<Diagnostic>) {
+/// `kept` is the length of the history, if a base shows that it is whole.
+pub(super) fn check(
+    file: &SourceFile,
+    all: &[LogEntry],
+    new: &[LogEntry],
+    kept: Option<usize>,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
     let text = file.text.as_str();
     let error =
         |range, message: &str| Diagnostic::error(RULE.name, Span::new(file.id, range), message).subject(message);
@@ -61,7 +68,13 @@ pub(super) fn check(file: &SourceFile, all: &[LogEntry], new: &[LogEntry], diagn
     for (at, entry) in all.iter().enumerate().skip(history.max(1)).filter(|_| !text.contains('\r')) {
         let (start, span) = (line_start(entry), entry.0.span.range());
         let before = &text[..start];
-        if !before.ends_with("\n\n") {
+        let above = before.strip_suffix('\n').unwrap_or(before);
+        let spaces = above.trim_end_matches(' ').len()..above.len();
+        let is_added = kept.is_some_and(|kept| spaces.start >= kept) || at > history;
+        if !spaces.is_empty() && above[..spaces.start].ends_with('\n') && is_added {
+            let diagnostic = error(span, "the line before a new entry must be empty, but it holds spaces");
+            diagnostics.push(diagnostic.help("remove them").fix("remove them", edit(spaces, "")));
+        } else if !before.ends_with("\n\n") {
             let diagnostic = error(span, "a new entry needs an empty line before it").help("add one");
             diagnostics.push(diagnostic.fix("add it", edit(start..start, "\n")));
         } else if at > history && before.ends_with("\n\n\n") {

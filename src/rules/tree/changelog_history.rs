@@ -34,8 +34,9 @@ pub(super) fn check(side: Side, base: Side, diagnostics: &mut Vec<Diagnostic>) {
     };
     if let Some(added) = file.text.strip_prefix(old) {
         let separator = changelog::separator(old);
-        // A missing empty line is reported as a fault of format.
-        if !added.is_empty() && !added.strip_prefix(separator).unwrap_or(added).starts_with(OPENING) {
+        // An empty line that is missing, or that holds spaces, is reported as a fault of format.
+        let entry = added.trim_start_matches(' ').strip_prefix(separator).unwrap_or(added);
+        if !added.is_empty() && !entry.starts_with(OPENING) {
             let message = "what follows the history must be one empty line and a new entry";
             diagnostics.push(error(file.line(old.len()), message).help(format!("start the addition with `{OPENING}`")));
         }

@@ -77,7 +77,7 @@ fn check_naming(row: Row, references: &[Reference], tree: &Tree, diagnostics: &m
             .push(diagnostic.help("name the recipe with `srt-recipe-dir` on the entry and `srt-recipe` on the row"));
     } else if (tree.names_recipes_in_rows || row.key.is_multinode())
         && row.fields.get("srt-recipe").is_none()
-        && references.iter().all(|reference| reference.kind != Kind::Recipe)
+        && references.iter().all(|reference| !matches!(reference.kind, Kind::Recipe | Kind::Script))
     {
         let help = match tree.names_recipes_in_rows {
             true => "add `srt-recipe: FILE`",

@@ -9,17 +9,17 @@ use crate::rules::Rule;
 pub(super) const RULE: Rule = Rule {
     name: "fragment-field",
     summary: "a recipe in a 2.x InferenceX tree that sets a field which the launcher writes",
-    why: "The launcher fills in the model, the image, the precision and the workload from the master row. It refuses a \
-          recipe that states one of them, even with the same value, so this is an error. Only a single-node recipe may \
-          state `benchmark.env.CONC`.",
+    why: "The launcher fills in the model, the image, the precision, the workload and the switch for telemetry from \
+          the master row, and hands the row's variables to the client. It refuses a recipe that states one of them, \
+          even with the same value, so this is an error. Only a single-node variant may name its point, with `CONC`, \
+          `SPEC_DECODING`, `KV_OFFLOADING` and `TOTAL_CPU_DRAM_GB` in `benchmark.env`.",
     bad: &[FRAGMENT_MASTER, fragment!("tensor-parallel-size", "benchmark: {env: {ISL: '8192'}}\n")],
     good: &[FRAGMENT],
 };
 
 pub(super) fn check(Pair { row, reference, job }: Pair, diagnostics: &mut Vec<Diagnostic>) {
-    let has_telemetry = row.fields.is_on("power") || fragment::has_telemetry(&job.fields);
-    for path in fragment::launcher_fields(row.key.is_multinode(), has_telemetry) {
-        if let Some(entry) = job.fields.entry_at(path) {
+    for path in fragment::launcher_fields(row.scenario, row.key.is_multinode()) {
+        if let Some(entry) = job.fields.entry_at(&path) {
             let path = path.join(".");
             let message = format!("the launcher writes `{path}`, and refuses a recipe that sets it");
             let mut diagnostic = Diagnostic::error(RULE.name, entry.key_span, message).help("remove it");

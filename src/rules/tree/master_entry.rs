@@ -37,9 +37,10 @@ fn missing(span: Span, name: &str, why: &str, help: &str) -> Diagnostic {
 pub(super) fn check(key: Key, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnostic>) {
     check_names(key, diagnostics);
     check_scenarios(key, diagnostics);
-    check_components(key, diagnostics);
+    check_components(key, tree, diagnostics);
     for row in key.rows() {
         check_concurrencies(row, diagnostics);
+        check_worker(row, diagnostics);
         check_sizes(row, tree, diagnostics);
         check_offloading(row, tree, diagnostics);
         check_settings(row, diagnostics);
@@ -90,7 +91,11 @@ fn check_scenarios(key: Key, diagnostics: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_components(key: Key, diagnostics: &mut Vec<Diagnostic>) {
+fn is_unknown_to(tree: Option<&Tree>, field: &str) -> bool {
+    tree.is_some_and(|tree| tree.validator.lacks(field))
+}
+
+fn check_components(key: Key, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnostic>) {
     for name in ["router", "kv-p2p-transfer"].into_iter().filter(|name| key.fields.get(name).is_some()) {
         for stated in key.rows().filter_map(|row| row.fields.get(name)) {
             let diagnostic =
@@ -102,6 +107,7 @@ fn check_components(key: Key, diagnostics: &mut Vec<Diagnostic>) {
     if key.is_multinode()
         && key.fields.is_on("disagg")
         && lacks_transfer(key.fields)
+        && !is_unknown_to(tree, "kv-p2p-transfer")
         && let Some(row) = key.rows().find(|row| lacks_transfer(row.fields))
     {
         let help = "add it to the entry or to every row, such as `kv-p2p-transfer: nixl`";
@@ -148,6 +154,18 @@ fn check_concurrencies(row: Row, diagnostics: &mut Vec<Diagnostic>) {
             format!("concurrency {conc} is listed twice"),
             "remove one",
         ));
+    }
+}
+
+fn check_worker(row: Row, diagnostics: &mut Vec<Diagnostic>) {
+    let Some(worker) = row.fields.block("worker") else { return };
+    if let Some(pool) = row.pools().nth(1) {
+        let diagnostic = error(worker.span, "the row has both `worker` and a pool", "keep `worker`, or both pools");
+        diagnostics.push(diagnostic.related(pool.span, "the pool is here"));
+    } else if row.key.fields.is_on("disagg") {
+        let help = "move the row to a key of its own";
+        let diagnostic = error(worker.span, "a disaggregated entry cannot have an aggregated `worker`", help);
+        diagnostics.push(diagnostic.related(row.key.fields.span_of("disagg"), "`disagg` is set for the whole key"));
     }
 }
 
@@ -215,7 +233,7 @@ fn check_offloading(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnos
             "add it to the row, such as `{name: hicache}`",
         ));
     }
-    if row.workload.get("dram-utilization").is_none() {
+    if row.workload.get("dram-utilization").is_none() && !is_unknown_to(tree, "dram-utilization") {
         let diagnostic = missing(
             row.workload.span,
             "dram-utilization",
@@ -225,7 +243,7 @@ fn check_offloading(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnos
         diagnostics.push(diagnostic.related(span, "this row offloads"));
     }
     let Some(tree) = tree else { return };
-    let prefill_gpus = row.fields.block("prefill").map(|pool| pool.layout().gpus);
+    let prefill_gpus = row.pools().next().map(|pool| pool.layout().gpus);
     match (node_size(row, Some(tree)), prefill_gpus, tree.runners("labels")) {
         (Some((node, stated)), Some(gpus), _) if node % gpus != 0 && gpus % node != 0 => {
             let message = format!("host memory cannot be shared out among workers of {gpus} GPUs on nodes of {node}");

@@ -78,6 +78,13 @@ impl Comparison<'_> {
 
     fn pools(&mut self) {
         let (fields, aggregated) = (self.pair.row.fields, self.role(RoleKind::Agg));
+        if let (Some(worker), Some(role)) = (fields.block("worker"), &aggregated) {
+            self.pool(worker, role);
+            let nodes = fields.number("num-nodes").zip(role.node_count().zip(role.nodes.as_ref()));
+            if let Some((master, (recipe, stated))) = nodes.filter(|(master, (recipe, _))| master != recipe) {
+                self.differs(fields, "num-nodes", master, recipe, stated.node.span);
+            }
+        }
         let (Some(prefill), Some(decode)) = (fields.block("prefill"), fields.block("decode")) else { return };
         let Some(role) = aggregated else {
             for (pool, kind) in [(prefill, RoleKind::Prefill), (decode, RoleKind::Decode)] {
@@ -95,6 +102,10 @@ impl Comparison<'_> {
 
     fn pool(&mut self, pool: Block, role: &Role) {
         let Some(kind) = self.pair.job.engine.filter(|kind| *kind != EngineKind::Mocker) else { return };
+        // Such a pool states its sizes as 1, whatever the flags are.
+        if pool.number("dwdp-size").is_some_and(|size| size > 1) {
+            return;
+        }
         let (master, recipe) = (pool.layout(), engine::of(kind).layout(&role.flags));
         let has_plain_tp =
             kind == EngineKind::Vllm && recipe.dp > 1 && master.tp.saturating_mul(recipe.dp) == recipe.tp;
@@ -112,8 +123,12 @@ impl Comparison<'_> {
         for (name, master, recipe) in
             [("ep", master.ep, recipe.ep), ("pp", master.pp, recipe.pp), ("dcp-size", master.dcp, recipe.dcp)]
         {
-            // Real masters often leave `dcp-size` out, and it does not change the GPU count.
-            if master != recipe && (name != "dcp-size" || pool.get(name).is_some()) {
+            if master != recipe && name == "dcp-size" && pool.get(name).is_none() {
+                // A key that forgets it does so in every row, so this is said once, at the key.
+                let message = "the key's results are filed without the context parallelism that its recipe has".into();
+                let help = "add the recipe's `dcp-size` to each pool that lacks it".into();
+                self.report(self.pair.row.key.fields.span, name, message, flags, help);
+            } else if master != recipe {
                 self.differs(pool, name, master, recipe, flags);
             }
         }

@@ -94,7 +94,7 @@ fn check_fields(Side { tree, sources }: Side, diagnostics: &mut Vec<Diagnostic>)
     for (path, kind) in OWN_FILES {
         let (Some(file), Some(document)) = (tree.text(path), tree.document(path)) else { continue };
         if !(path == CHANGELOG && document.root.is_null()) {
-            fields::check(&document.root, &kind, tree.generation, diagnostics);
+            fields::check(&document.root, &kind, tree, diagnostics);
         }
         let first = diagnostics.len();
         super::yaml::check_duplicates(sources.file(file), document, diagnostics);
@@ -131,6 +131,8 @@ fn check_reference(row: Row, reference: &Reference, side: Side, diagnostics: &mu
     let mut jobs: Vec<&Deployment> = variants.iter().map(|variant| &variant.deployment).collect();
     if !row.key.is_multinode() {
         jobs = variant_selection::check(row, reference, &variants, diagnostics);
+    } else if tree.names_recipes_in_rows {
+        variant_selection::check_multi_node(reference, &variants, diagnostics);
     }
     conc_list_mismatch::check(row, reference, &jobs, diagnostics);
     for job in jobs {
@@ -150,7 +152,9 @@ fn check_changelog(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagnos
     let file = tree.text(CHANGELOG).map(|file| side.sources.file(file));
     let (all, new) = (tree.changelog(), tree.new_entries(base.map(|base| base.tree)));
     if let Some(file) = file {
-        changelog_format::check(file, &all, &new, diagnostics);
+        let history = base.and_then(|base| Some(base.sources.file(base.tree.text(CHANGELOG)?).text.as_str()));
+        let history = history.filter(|history| file.text.starts_with(history)).map(str::len);
+        changelog_format::check(file, &all, &new, history, diagnostics);
     }
     changelog_link::check(&all, &new, base.is_some(), diagnostics);
     changelog_unknown_key::check(&new, tree, diagnostics);

@@ -1,4 +1,4 @@
-//! A single-node point of a 2.x tree that does not match exactly one variant of its recipe.
+//! A point of a 2.x tree that does not match exactly one variant of its recipe.
 
 use super::examples::{FRAGMENT, FRAGMENT_MASTER};
 use crate::deployment::Deployment;
@@ -12,13 +12,23 @@ use crate::srt::job::integer;
 
 pub(super) const RULE: Rule = Rule {
     name: "variant-selection",
-    summary: "a single-node point of a 2.x InferenceX tree that matches no variant of its recipe, or several",
+    summary: "a point of a 2.x InferenceX tree that matches no variant of its recipe, or several",
     why: "The launcher picks the variant whose GPUs, engine, speculation, parallel flags and `benchmark.env.CONC` agree \
           with the point, and fails unless there is exactly one. It knows each parallel flag by one or two spellings \
-          only, so `tp-size` does not count as `tensor-parallel-size`. This is an error.",
+          only, so `tp-size` does not count as `tensor-parallel-size`. A multi-node row must select its one variant \
+          by name. This is an error.",
     bad: &[FRAGMENT_MASTER, fragment!("tp-size")],
     good: &[FRAGMENT],
 };
+
+pub(super) fn check_multi_node(reference: &Reference, variants: &[&Variant], diagnostics: &mut Vec<Diagnostic>) {
+    if let [first, second, ..] = variants {
+        let message = format!("this selects {} variants, but a multi-node row runs one", variants.len());
+        let diagnostic = Diagnostic::error(RULE.name, reference.span, message)
+            .help(format!("end the name with a selector, such as `:{}`", first.selector));
+        diagnostics.push(diagnostic.related(second.deployment.span, "this is one of them"));
+    }
+}
 
 /// Gives the jobs that the row's points run.
 pub(super) fn check<'a>(

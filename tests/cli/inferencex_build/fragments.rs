@@ -45,6 +45,31 @@ fn a_multi_node_row_names_its_fragment() {
     assert!(!master.contains("CONFIG_FILE"));
 }
 
+#[test]
+fn an_aggregated_multi_node_row_has_a_worker_block_and_its_nodes() {
+    let master = built("topology = agg(2); inferencex.require-power = true", "2").read(MASTER);
+    assert!(master.contains("      osl: 1024\n      require-power: true\n"), "{master}");
+    assert!(master.contains("num-nodes: 2\n        worker:\n          num-worker: 2\n"), "{master}");
+    assert!(!master.contains("prefill") && !master.contains("decode"), "{master}");
+}
+
+#[test]
+fn telemetry_is_switched_on_by_the_row() {
+    let body = r#"topology = agg(2); client.env { REQUIRE_POWER = 1; OTHER = 1 }
+        srt.telemetry { enabled = true; required = true; dcgm_exporter { container_image = "dcgm"; port = 19401 } }"#;
+    let sandbox = built(body, "2");
+    let (_, text) = only_recipe(&sandbox);
+    assert!(sandbox.read(MASTER).contains("power: true") && text.contains("OTHER") && text.contains("required"));
+    assert!(["enabled", "19401", "REQUIRE_POWER"].iter().all(|refused| !text.contains(refused)), "{text}");
+    sandbox.run(&["build"]).says("without its `client.env.REQUIRE_POWER`, `srt.telemetry.dcgm_exporter.port`");
+}
+
+#[test]
+fn a_point_that_does_not_draft_states_the_label_of_its_row() {
+    let (_, text) = only_recipe(&built("inferencex.spec-decoding = \"mtp\"", "2"));
+    assert!(text.contains("SPEC_DECODING: mtp"), "{text}");
+}
+
 const H200: &str = r#"model dsr1 : deepseek-r1 { repo = "deepseek-ai/DeepSeek-R1-0528"; precision = fp8 }
 
 recipe dsr1-fp8-h200-sglang {

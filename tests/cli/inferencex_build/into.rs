@@ -39,7 +39,7 @@ fn a_key_that_its_source_no_longer_gives_is_taken_back() {
     assert!(tree.read(MASTER).starts_with(&format!("{MASTER_TEXT}\nextra:\n")));
     replace(&tree, "a.recipe", "\"extra\"", "\"renamed\"");
     tree.run(&with("--check")).exits(1).says("no source gives `extra`").says("gives for `renamed`");
-    tree.run(&INTO).exits(0);
+    tree.run(&INTO).exits(0).says("no source gives `extra`");
     assert!(tree.read(MASTER).starts_with(&format!("{MASTER_TEXT}\nrenamed:\n")));
     tree.run(&with("--check")).exits(0);
 }
@@ -71,6 +71,15 @@ fn a_script_that_hides_the_generated_one_is_pointed_out() {
     assert!(!tree.run(&INTO).exits(0).stderr.contains("a launcher picks"));
     tree.write("benchmarks/single_node/fixed_seq_len/dsr1_fp8_h200_sglang.sh", "");
     tree.run(&INTO).exits(0).says("for `extra` a launcher picks").says("dsr1_fp8_h200_sglang.sh");
+}
+
+#[test]
+fn a_field_that_the_trees_validator_lacks_is_pointed_out() {
+    let tree = tree();
+    tree.write("a.recipe", source(""));
+    tree.write("utils/matrix_logic/validation.py", "'search-space', 'model-prefix', 'conc-start'");
+    let run = tree.run(&with("--force")).exits(0).says("validator has no `conc-end`, which `single` needs");
+    assert_eq!(run.stderr.matches("validator").count(), 1);
 }
 
 #[test]

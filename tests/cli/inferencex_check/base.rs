@@ -61,6 +61,15 @@ fn history_only_grows() {
 }
 
 #[test]
+fn spaces_on_the_line_before_an_entry_are_one_fault_with_a_fix() {
+    let Some(tree) = committed_tree() else { return };
+    tree.write(CHANGELOG, format!("{HISTORY}  \n{}", entry("single", "")));
+    assert_eq!(verdicts(&tree, BASE), ["error changelog-format"]);
+    tree.run(&["check", "--fix", "--base", "HEAD"]).exits(0);
+    assert_eq!(tree.read(CHANGELOG), format!("{HISTORY}\n{}", entry("single", "")));
+}
+
+#[test]
 fn an_append_only_entry_only_adds_points() {
     let Some(tree) = committed_tree() else { return };
     tree.write(CHANGELOG, format!("{HISTORY}\n{}", entry("single", "  append-only: true\n")));

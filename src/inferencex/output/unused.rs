@@ -1,0 +1,36 @@
+//! The settings of a key that its InferenceX files have no place for.
+
+use indexmap::IndexSet;
+
+use super::key::{KeyJobs, Member};
+use super::recipes;
+use crate::deployment::Schema;
+use crate::inferencex::master::Scenario;
+
+/// Each as the source spells it.
+pub(super) fn settings(key: &KeyJobs, generation: Schema) -> Vec<String> {
+    let of_members = key.members.iter().flat_map(|member| of_member(*member, key.multinode, generation));
+    of_members.collect::<IndexSet<_>>().into_iter().collect()
+}
+
+fn of_member(member: Member, multinode: bool, generation: Schema) -> Vec<String> {
+    let (extras, is_newer) = (&member.job.extras, generation == Schema::V2);
+    let (has_no_script, is_fixed) = (multinode || is_newer, member.scenario() == Scenario::Fixed);
+    let states = |name| member.setting(name).is_some();
+    let has_sa_bench = multinode && !is_newer && member.job.deployment.benchmark_type() == "sa-bench";
+    let unused = [
+        ("setup", has_no_script && !extras.setup.is_empty()),
+        ("client.setup", has_no_script && !extras.client_setup.is_empty()),
+        ("client.flags", has_no_script && !extras.client_flags.is_empty()),
+        ("client.env", has_sa_bench && !extras.client_env.is_empty()),
+        ("inferencex.additional-settings", !multinode && states("additional-settings")),
+        ("inferencex.kv-p2p-transfer", !multinode && states("kv-p2p-transfer")),
+        ("inferencex.kv-offload-backend", is_fixed && states("kv-offload-backend")),
+        ("inferencex.require-power", !(is_newer && multinode && is_fixed) && states("require-power")),
+    ];
+    let mut names: Vec<String> = unused.iter().filter(|(_, is_unused)| *is_unused).map(|it| it.0.into()).collect();
+    if is_newer {
+        names.extend(recipes::left_to_launcher(member, multinode));
+    }
+    names
+}
