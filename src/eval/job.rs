@@ -7,7 +7,7 @@ use compact_str::format_compact;
 
 use super::worker::Worker;
 use super::{Point, Stage};
-use crate::deployment::{Deployment, EngineKind, Origin, Role, Schema, Target};
+use crate::deployment::{Deployment, EngineKind, Origin, Release, Role, Schema, Target};
 use crate::engine;
 use crate::expr::{Datum, Facts, Failed, Item, Setting, Topology, Workload};
 use crate::resolve::Action;
@@ -143,6 +143,31 @@ impl Point<'_> {
         srt::convert(&mut deployment, &mut self.ledger.diagnostics);
         let file = if file.ends_with(".yml") { file } else { file + ".yaml" };
         Ok(Job { file: file.as_str().into(), file_span, points, is_per_point, workload, topology, deployment, extras })
+    }
+
+    /// The flags, variables and fields of a job that failed, so that a fault elsewhere hides no slip among them.
+    pub(crate) fn remains(&mut self, usual: Target) -> Option<Deployment> {
+        let (engine, target) = (self.engine().ok()?, self.target(usual).ok()?);
+        let span = self.table.plan.recipe.span;
+        let topology = self.topology().map_or(Topology::Aggregated(1), |(topology, _)| topology);
+        let roles = topology.roles().map(|(kind, workers)| {
+            let (flags, env) = self.flags_and_env(kind, engine);
+            let worker = Worker { kind, workers, gpus: (1, span), nodes: None, flags, env, acceptance: None };
+            role(worker, workers, span, target.schema)
+        });
+        let mut deployment = Deployment {
+            roles: roles.collect(),
+            origin: Origin::Source,
+            span,
+            target,
+            engine: Some(engine),
+            release: self.release().unwrap_or(Release::Unknown),
+            model: None,
+            hardware: None,
+            fields: derive::with_engine(self.section(Setting::Srt, &[]), engine, span),
+        };
+        srt::convert(&mut deployment, &mut Vec::new());
+        Some(deployment)
     }
 
     fn workers(&mut self) -> Result<Vec<Worker>, Failed> {

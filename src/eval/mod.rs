@@ -44,6 +44,8 @@ pub(crate) struct Point<'t> {
     pub(crate) read_conc: bool,
     /// A value was left out because it failed.
     pub(crate) partial: bool,
+    /// `workload` or `conc` failed, so what reads the one that is absent fails without a word.
+    pub(crate) is_adrift: bool,
     /// A whole section is being gathered, which leaves out a key that fails.
     is_lenient: bool,
     memo: HashMap<Task, Result<Datum, Failed>>,
@@ -73,6 +75,7 @@ impl<'t> Point<'t> {
             ledger,
             read_conc: false,
             partial: false,
+            is_adrift: false,
             is_lenient: false,
             memo,
             groups,
@@ -147,6 +150,10 @@ impl Scope for Frame<'_, '_> {
             (Reference::Super, Some(step)) => self.point.replaced_by(step, self.role),
             _ => self.point.read(reference, self.role, span),
         }
+    }
+
+    fn role(&self) -> Option<RoleKind> {
+        self.role
     }
 
     fn ledger(&mut self) -> &mut Ledger {

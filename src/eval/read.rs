@@ -5,11 +5,11 @@ use super::table::{Slots, Step, typed_slots};
 use super::{Point, Stage, tracked};
 use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
-use crate::engine;
 use crate::expr::{self, Datum, Decimal, Failed, Field, Item, ReadOnly, Record, Reference, Setting, Workload};
 use crate::resolve::Layer;
 use crate::source::Span;
 use crate::value::{Formula, Text};
+use crate::{engine, srt};
 
 /// InferenceX gives a job at most this much host memory, however much the node has.
 const MOST_DRAM_MIB: i64 = 2_861_022;
@@ -48,7 +48,24 @@ impl<'t> Point<'t> {
     /// What `super` reads in a step's value.
     pub(super) fn replaced_by(&mut self, step: &Step<'t>, role: Option<RoleKind>) -> Read {
         let keys: Vec<&str> = step.assignment.keys.iter().map(|key| key.text.as_str()).collect();
+        if step.assignment.setting == Setting::Srt {
+            return self.srt_field(&keys, step.position);
+        }
         Ok(self.stated(step.assignment.setting, &keys, role, step.position)?.map(|item| item.datum))
+    }
+
+    /// A field of `srt` in whichever layout's spelling it was assigned.
+    fn srt_field(&mut self, keys: &[&str], before: usize) -> Read {
+        let others = srt::other_spellings(&keys.iter().copied().map(Text::from).collect::<Vec<_>>());
+        // An assignment comes right after the steps by which it unsets its other spellings.
+        let before = before.saturating_sub(others.len());
+        let mut found = self.stated(Setting::Srt, keys, None, before)?;
+        for other in &others {
+            if found.is_none() {
+                found = self.stated(Setting::Srt, &other.iter().map(Text::as_str).collect::<Vec<_>>(), None, before)?;
+            }
+        }
+        Ok(found.map(|item| item.datum))
     }
 
     /// The value that the assignments before a position give a path.
@@ -95,11 +112,13 @@ impl<'t> Point<'t> {
     fn shared(&mut self, setting: Setting, keys: &[&str], span: Span) -> Read {
         Ok(match (setting, self.stage) {
             (Setting::Workload, _) => self.workload(span)?.map(Datum::Workload),
+            (Setting::Conc, Stage::At { conc: None, .. }) if self.is_adrift => return Err(Failed),
             (Setting::Conc, Stage::At { conc, .. }) => {
                 self.read_conc |= conc.is_some();
                 conc.map(|conc| tracked(conc, Formula::Conc))
             }
             (Setting::Conc, _) => return Err(self.too_early(&"conc", span)),
+            (Setting::Srt, _) => self.srt_field(keys, usize::MAX)?,
             (Setting::EngineVersion, _) => {
                 self.release()?.version().map(|version| Datum::Str(version.to_string().into()))
             }
@@ -172,6 +191,7 @@ impl<'t> Point<'t> {
     fn workload(&mut self, span: Span) -> Result<Option<Workload>, Failed> {
         match self.stage {
             Stage::Workload => Err(self.too_early(&"the workload", span)),
+            Stage::At { workload: None, .. } if self.is_adrift => Err(Failed),
             Stage::Conc(workload) | Stage::At { workload, .. } => Ok(workload),
         }
     }

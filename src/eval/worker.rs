@@ -26,6 +26,13 @@ pub(super) struct Worker {
 impl<'t> Point<'t> {
     pub(super) fn worker(&mut self, kind: RoleKind, workers: i64) -> Result<Worker, Failed> {
         let engine = self.engine()?;
+        let (flags, env) = self.flags_and_env(kind, engine);
+        let (typed, gpus, nodes) = (self.check_typed(kind, engine), self.gpus(kind), self.nodes(kind));
+        let acceptance = typed.and_then(|()| self.acceptance(kind, &flags, &env))?;
+        Ok(Worker { kind, workers, gpus: gpus?, nodes: nodes?, flags, env, acceptance })
+    }
+
+    pub(super) fn flags_and_env(&mut self, kind: RoleKind, engine: EngineKind) -> (Map, Map) {
         let slots = self.table.worker(engine);
         let flags = self.flags(&slots.flags, kind, engine);
         let mut env = Map::with_capacity(slots.env.len());
@@ -33,9 +40,7 @@ impl<'t> Point<'t> {
             let entry = point.variable(Entry { key, key_span, node: Node::default() }, item);
             point.partial |= entry.map(|entry| env.push(entry)).is_err();
         });
-        let (typed, gpus, nodes) = (self.check_typed(kind, engine), self.gpus(kind), self.nodes(kind));
-        let acceptance = typed.and_then(|()| self.acceptance(kind, &flags, &env))?;
-        Ok(Worker { kind, workers, gpus: gpus?, nodes: nodes?, flags, env, acceptance })
+        (flags, env)
     }
 
     fn flags(&mut self, slots: &Slots<'t>, role: RoleKind, engine: EngineKind) -> Map {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{
     Datum, Failed, Field, Item, Ledger, ReadOnly, Record, Reference, Scope, Setting, Term, TermKind, Test, operators,
 };
+use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
 use crate::limits;
 use crate::source::Span;
@@ -17,9 +18,10 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
     match &term.kind {
         TermKind::Constant(datum) => Ok(datum.clone()),
         TermKind::Binding(index) => scope.binding(*index),
-        TermKind::Read(reference) => {
-            scope.read(reference, span)?.ok_or_else(|| scope.ledger().fail(unset(reference, span)))
-        }
+        TermKind::Read(reference) => scope.read(reference, span)?.ok_or_else(|| {
+            let fault = unset(reference, scope.role(), span);
+            scope.ledger().fail(fault)
+        }),
         TermKind::Has(inner) => Ok(Datum::Bool(probe(inner, scope)?.is_some())),
         TermKind::Text(parts) => interpolate(parts, span, scope),
         TermKind::List(terms) => {
@@ -87,7 +89,7 @@ fn probe(term: &Term, scope: &mut dyn Scope) -> Result<Option<Datum>, Failed> {
     }
 }
 
-fn unset(reference: &Reference, span: Span) -> Diagnostic {
+fn unset(reference: &Reference, role: Option<RoleKind>, span: Span) -> Diagnostic {
     let advice = match reference {
         Reference::Super => {
             return Diagnostic::error("unset-value", span, "`super` has no value: nothing earlier assigns this")
@@ -101,7 +103,15 @@ fn unset(reference: &Reference, span: Span) -> Diagnostic {
         Reference::Setting { setting: Setting::Srt | Setting::SrtVersion, .. } => "a default cannot be read: assign it",
         _ => "assign it",
     };
-    Diagnostic::error("unset-value", span, format!("`{reference}` is not set here"))
+    let place = match (reference, role) {
+        (Reference::Setting { setting, role: None, .. }, Some(role))
+            if setting.is_per_role() && role != RoleKind::Agg =>
+        {
+            format!("for {}", role.name())
+        }
+        _ => "here".into(),
+    };
+    Diagnostic::error("unset-value", span, format!("`{reference}` is not set {place}"))
         .help(format!("{advice}, or test for it with `has({reference})`"))
 }
 

@@ -95,6 +95,11 @@ pub(crate) trait Scope {
     /// `None` if the name is unset.
     fn read(&mut self, reference: &Reference, span: Span) -> Result<Option<Datum>, Failed>;
 
+    /// The role in which names are read.
+    fn role(&self) -> Option<RoleKind> {
+        None
+    }
+
     fn ledger(&mut self) -> &mut Ledger;
 }
 

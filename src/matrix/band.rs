@@ -43,6 +43,9 @@ pub(super) fn expand<'p>(run: &Run<'p>, held: &Meter, plan: &Plan<'p>, source: &
     let mut context = Context { run, held, plan, table: &table, folder, workload: None, naming, is_written: true };
     expanded.absorb(context.finish(point, None, workloads.is_ok(), None));
 
+    if workloads.is_err() {
+        context.check_adrift(&mut expanded);
+    }
     let (workloads, names_workload) = workloads.unwrap_or_default();
     context.naming.names_workload = names_workload;
     for workload in workloads.into_iter().take_while(|_| !context.is_over()) {
@@ -95,6 +98,9 @@ impl<'a, 'p> Context<'a, 'p> {
         let mut point = Point::new(self.table, Stage::Conc(self.workload));
         let listed = point.points();
         expanded.absorb(self.finish(point, None, listed.is_ok(), None));
+        if listed.is_err() {
+            self.check_adrift(expanded);
+        }
         let (listed, points_span) = listed.ok()?.unwrap_or((Vec::new(), self.naming.points_span));
 
         let mut remaining: Vec<Option<i64>> =
@@ -132,6 +138,14 @@ impl<'a, 'p> Context<'a, 'p> {
             segments,
             accuracy_segments,
         })
+    }
+
+    /// Where `workload` or `conc` has failed, finds the faults in whatever does not read them.
+    fn check_adrift(&self, expanded: &mut Expanded) {
+        let mut point = self.point(None);
+        point.is_adrift = true;
+        drop(point.job(self.naming));
+        expanded.absorb(self.checked(point, None, Err(Failed), false).1);
     }
 
     /// The jobs at the listed points, and whether anything in them read `conc`.
@@ -197,12 +211,19 @@ impl<'a, 'p> Context<'a, 'p> {
 
     fn checked(
         &self,
-        point: Point<'a>,
+        mut point: Point<'a>,
         conc: Option<i64>,
         job: Result<Job, Failed>,
         is_written: bool,
     ) -> (Option<Job>, Findings) {
         let job = job.ok().inspect(|job| self.run.budget.weigh(job, point.ledger.spent(), is_written, self.held));
+        if job.is_none()
+            && let Some(remains) = point.remains(self.naming.target)
+        {
+            let (mut found, places) = (Vec::new(), Places::of(self.plan));
+            rules::check(&remains, &mut found);
+            point.ledger.diagnostics.extend(found.into_iter().filter(|found| places.stands_alone(found)));
+        }
         let conc = conc.filter(|_| point.read_conc);
         let findings = self.finish(point, conc, job.is_some(), job.as_ref());
         (job, findings)
@@ -229,9 +250,7 @@ impl<'a, 'p> Context<'a, 'p> {
             }
             // With a value missing, only a finding about one value by itself can be trusted.
             let is_doubtful = |found: &mut Diagnostic| {
-                !is_whole
-                    && (!found.related.is_empty() && !found.rule.starts_with("unknown")
-                        || !places().is_keyed(found.span))
+                !(is_whole || places().stands_alone(found) || found.related.is_empty() && places().is_keyed(found.span))
             };
             diagnostics.extract_if(start.., is_doubtful).for_each(drop);
         }

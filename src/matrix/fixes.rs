@@ -6,6 +6,9 @@ use crate::source::{Edit, Span};
 use crate::srt::derive;
 use crate::syntax::spell;
 
+/// The rules that judge one key or one value by itself.
+const ONE_VALUE_RULES: [&str; 5] = ["engine-flag", "env-placeholder", "flag-value", "unknown-key", "wrong-type"];
+
 /// A plan's assignments in the order of their places, since a job may have thousands of findings.
 pub(super) struct Places<'p>(Vec<&'p Assignment>);
 
@@ -27,6 +30,12 @@ impl<'p> Places<'p> {
     /// Whether a place is the key or the value of a flag, a variable or a field that the plan spells out.
     pub(super) fn is_keyed(&self, span: Span) -> bool {
         self.around(span).is_some_and(|assignment| !assignment.keys.is_empty())
+    }
+
+    /// Whether a finding holds whatever the rest of the job turns out to be.
+    pub(super) fn stands_alone(&self, found: &Diagnostic) -> bool {
+        let is_key = || self.0.iter().any(|it| it.keys.iter().any(|key| key.span == found.span));
+        ONE_VALUE_RULES.contains(&found.rule) && (self.around(found.span).is_some() || is_key())
     }
 
     /// Names the assignment at fault, and keeps the fix only if each edit replaces a whole key or a literal value.

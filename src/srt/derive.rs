@@ -78,7 +78,11 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
         imply(&["benchmark", "concurrencies"], Node::derived(list.join("x").as_str(), span));
     }
     lay_over(&mut fields, stated);
-    fields.set_at(&["engine", "type"], Node::derived(engine.name(), engine_span));
+    with_engine(fields, engine, engine_span)
+}
+
+pub(crate) fn with_engine(mut fields: Map, engine: EngineKind, span: Span) -> Map {
+    fields.set_at(&["engine", "type"], Node::derived(engine.name(), span));
     fields
 }
 

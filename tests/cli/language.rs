@@ -276,3 +276,18 @@ fn a_field_of_a_model_can_be_unset() {
         ],
     );
 }
+
+#[test]
+fn a_field_of_srt_is_read_in_either_spelling() {
+    assert_values(
+        "",
+        &[
+            (
+                "srt.dynamo.hash = \"abc\"; srt.dynamo.source.rev = \"\\(super)def\"",
+                "/dynamo/source/rev",
+                json!("abcdef"),
+            ),
+            ("srt.dynamo.hash = \"abc\"; env.A = srt.dynamo.source.rev", "/roles/agg/env/A", json!("abc")),
+        ],
+    );
+}

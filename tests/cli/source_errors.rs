@@ -36,6 +36,7 @@ fn each_fault_names_its_cause() {
         ("recipe r : base { workload = 8K1K }", "unknown-name", "did you mean `8k1k`?"),
         ("recipe r : base { workload = 8k1k }", "benchmark", "set `conc`"),
         ("recipe r : base { unset model.repo }", "missing-setting", "no `model.repo`"),
+        ("recipe r : base { topology = 1p1d; decode.batch = 1; env.A = batch }", "unset-value", "not set for prefill"),
         ("recipe r : base { env.A = name }", "unset-value", "default cannot be read"),
         ("recipe r : base { env.A = dram }", "unset-value", "`hardware.dram-mib`"),
         ("recipe r : base { nodes = colocate }", "type", "decode.nodes"),
@@ -90,6 +91,26 @@ fn one_run_reports_every_independent_fault() {
     let findings = sandbox.findings(&[]);
     let found: Vec<_> = findings.iter().map(rule_and_line).collect();
     assert_eq!(found, [("syntax", 2), ("unknown-name", 3), ("engine-flag", 4), ("type", 8), ("type", 9)]);
+}
+
+#[test]
+fn a_fault_that_ends_the_job_hides_no_slip_in_its_flags_and_fields() {
+    let faults =
+        ["workload = 1", "conc = \"x\"", "topology = 5", "model = 1", "parallel = 1", "image = 1", "nodes = 0"];
+    let sandbox = Sandbox::new();
+    for (at, fault) in faults.iter().enumerate() {
+        let source = format!(
+            "recipe r{at} : base {{ workload = 1k1k; conc = 4; context = isl + conc\n  {fault}\n  memory = true\n  \
+             flags.trust-remot-code = true\n  srt.slurm.time_limt = \"1:00:00\"\n}}"
+        );
+        sandbox.write(&format!("{at}.recipe"), format!("{BASE}{source}\n"));
+    }
+    let findings = sandbox.findings(&[]);
+    for (at, fault) in faults.iter().enumerate() {
+        let own = findings.iter().filter(|finding| finding["file"] == format!("{at}.recipe"));
+        let found: Vec<_> = own.map(rule_and_line).collect();
+        assert_eq!(found, [("type", 2), ("type", 3), ("engine-flag", 4), ("unknown-key", 5)], "{fault}");
+    }
 }
 
 #[test]

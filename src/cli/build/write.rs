@@ -59,6 +59,7 @@ impl Destination<'_> {
             changes.stale.iter().map(|(output, _)| output.path.as_path()).chain([Path::new(manifest::FILE_NAME)]);
         touched
             .map(|path| self.folder.join(path.parent().unwrap_or(path)))
+            .chain(masters.changed.iter().filter_map(|(path, _)| Some(path.parent()?.to_owned())))
             .collect::<HashSet<_>>()
             .iter()
             .for_each(|folder| remove_leftovers(folder));
