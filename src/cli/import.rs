@@ -1,5 +1,6 @@
 //! `recipec import`
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use super::project::Project;
 use super::{Failure, Outcome, Status, terminal};
 use crate::config::{self, Config};
 use crate::deployment::Schema;
-use crate::diagnostic::{self, Diagnostic};
+use crate::diagnostic::{self, Diagnostic, Severity};
 use crate::emit::shell;
 use crate::import::{self, Imported};
 use crate::source::{Files, Sources};
@@ -26,6 +27,9 @@ pub(super) struct Args {
     /// The folder for the source. No file in it is ever overwritten
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
+    /// If some files cannot be imported, list them and import the others
+    #[arg(long)]
+    keep_going: bool,
 }
 
 pub(super) fn run(args: Args) -> Outcome {
@@ -55,11 +59,17 @@ pub(super) fn run(args: Args) -> Outcome {
     };
 
     let tree = root.file_name().and_then(|name| name.to_str()).unwrap_or("recipes");
-    let imported = match import::import(&sources, files, tree, schema) {
-        Ok(imported) if faults.is_empty() => imported,
-        other => return refuse(faults.into_iter().chain(other.err().into_iter().flatten()).collect(), &sources),
-    };
-    terminal::diagnostics(&diagnostic::merge(imported.warnings.clone()), &sources);
+    let mut imported = import::import(&sources, files, tree, schema)
+        .unwrap_or_else(|refusals| Imported { refusals, ..Imported::default() });
+    faults.append(&mut imported.refusals);
+    let refused: BTreeSet<String> =
+        faults.iter().map(|fault| sources.file(fault.span.file).path.display().to_string()).collect();
+    if !faults.is_empty() && (!args.keep_going || imported.jobs == 0) {
+        return refuse(faults, refused.len(), imported.originals, &sources);
+    }
+    faults.iter_mut().for_each(|fault| fault.severity = Severity::Warning);
+    faults.append(&mut imported.warnings);
+    terminal::diagnostics(&diagnostic::merge(faults), &sources);
     if imported.jobs == 0 {
         let reasons: String = imported.passed_over.iter().map(|line| format!("\n  {line}")).collect();
         terminal::note(&format!("error: found no srt-slurm job to import, so nothing was written{reasons}"));
@@ -80,14 +90,22 @@ pub(super) fn run(args: Args) -> Outcome {
         transaction.create(&args.output.join(path), text.as_bytes(), false)?;
     }
     transaction.commit()?;
-    terminal::print_lines(&report(&imported, &args.output, &spelt(&root, &args.paths)))?;
+    terminal::print_lines(&report(&imported, &Vec::from_iter(refused), &args.output, &spelt(&root, &args.paths)))?;
     Ok(Status::Success)
 }
 
-fn refuse(faults: Vec<Diagnostic>, sources: &Sources) -> Outcome {
+fn refuse(faults: Vec<Diagnostic>, refused: usize, others: usize, sources: &Sources) -> Outcome {
     terminal::diagnostics(&diagnostic::merge(faults), sources);
-    terminal::note("nothing was written");
+    let way_on = match others {
+        0 => String::new(),
+        _ => format!("\nadd `--keep-going` to import the other {} and keep the rest as YAML", counted(others, "file")),
+    };
+    terminal::note(&format!("nothing was written, as {} cannot be imported{way_on}", counted(refused, "file")));
     Ok(Status::Findings)
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A folder itself, or the one that holds a file.
@@ -109,10 +127,11 @@ fn spelt(root: &Path, paths: &[PathBuf]) -> PathBuf {
     written.map_or(root, |folder| if folder.as_os_str().is_empty() { Path::new(".") } else { folder }).to_owned()
 }
 
-fn report(imported: &Imported, output: &Path, root: &Path) -> String {
+fn report(imported: &Imported, refused: &[String], output: &Path, root: &Path) -> String {
     let mut text = String::new();
     for (title, lines) in [
-        ("Passed over:", &imported.passed_over),
+        ("Passed over:", imported.passed_over.as_slice()),
+        ("These files cannot be imported, so keep them as YAML:", refused),
         (
             "These files had errors already. Each is now an `allow RULE, \"imported\"`, to be fixed and removed:",
             &imported.allowed,
@@ -124,7 +143,6 @@ fn report(imported: &Imported, output: &Path, root: &Path) -> String {
         }
     }
     let word = |path: &Path| shell::quote(&path.to_string_lossy());
-    let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let source = imported.files.iter().filter(|(path, _)| disk::is_source(path));
     let (count, bytes) = source.fold((0, 0), |(count, bytes), (_, text)| (count + 1, bytes + text.len()));
     let settings = output.join(config::FILE_NAME);

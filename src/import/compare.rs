@@ -25,6 +25,14 @@ pub(super) fn compare(
             comparison.repairs.push(repair(entry.key_span, &entry.key, "JSON"));
         }
     }
+    // A sweep turns each of its values into text.
+    let counts = original.roles.iter().flat_map(|role| [&role.nodes, &role.workers, &role.gpus]).flatten();
+    for count in counts.filter(|count| !is_swept && count.node.as_int().is_none()) {
+        if let Some(number) = srt::job::integer(&count.node) {
+            let message = format!("{} will be built as the integer {number}, as srtctl reads it", count.node.to_json());
+            comparison.repairs.push(Diagnostic::warning("import", count.node.span, message));
+        }
+    }
     let per_node = original.get(key::GPUS_PER_NODE);
     if original.target.schema == Schema::V2 && !per_node.is_set() {
         let message =
@@ -91,7 +99,8 @@ impl Comparison {
             (None, Some(now)) => format!("it has no `{path}`, and source always writes one, here {now}"),
             _ => format!("source has no way to write this `{path}`"),
         };
-        refusal(span, &cause).help("change the file, or leave it out")
+        let help = if original.is_some() { "change or remove it in the YAML" } else { "state it in the YAML" };
+        refusal(span, &cause).help(help)
     }
 }
 

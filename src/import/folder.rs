@@ -17,14 +17,19 @@ use crate::value::Text;
 
 /// One job, and what earlier drafts have shown that it needs.
 pub(super) struct Job<'a> {
-    /// Its file's index in the folder.
-    pub(super) original: usize,
+    pub(super) original: &'a Original<'a>,
     pub(super) variant: &'a Variant,
     /// The name of the file that it is to be built as.
     pub(super) file: String,
     /// It gets no typed flags, is no variant and stands in no loop.
     pub(super) is_plain: bool,
     pub(super) allowed: Vec<&'static str>,
+}
+
+impl Job<'_> {
+    pub(super) fn shares_file_with(&self, other: &Self) -> bool {
+        self.original.file.id == other.original.file.id
+    }
 }
 
 /// A `recipe` to be written.
@@ -52,13 +57,15 @@ pub(super) fn split_extension(file: &str) -> (&str, &str) {
 }
 
 /// A plain file keeps its name. Other jobs get the names that `srtctl resolve-override` gives, where those are free.
-pub(super) fn jobs<'a>(originals: &'a [Original]) -> Vec<Job<'a>> {
+///
+/// `taken` are the stems of all the folder's YAML, imported or not, which building back must not overwrite.
+pub(super) fn jobs<'a>(originals: &[&'a Original<'a>], taken: &[String]) -> Vec<Job<'a>> {
     let mut stems = Names::default();
-    for original in originals.iter().filter(|original| original.kind == FileKind::Plain) {
-        stems.reserve(split_extension(original.file_name()).0);
+    for stem in taken {
+        stems.reserve(stem);
     }
     let mut jobs = Vec::new();
-    for (at, original) in originals.iter().enumerate() {
+    for &original in originals {
         let stem = split_extension(original.file_name()).0;
         let points = original.template.as_ref().map(|(sweep, _)| sweep.suffixes()).unwrap_or_default();
         let is_loop = points.len() == original.jobs.len();
@@ -73,7 +80,7 @@ pub(super) fn jobs<'a>(originals: &'a [Original]) -> Vec<Job<'a>> {
                 is_plain |= original.kind == FileKind::Sweep && (!is_loop || name != natural);
                 name + ".yaml"
             };
-            jobs.push(Job { original: at, variant, file, is_plain, allowed: Vec::new() });
+            jobs.push(Job { original, variant, file, is_plain, allowed: Vec::new() });
         }
     }
     jobs
@@ -90,12 +97,11 @@ fn suffix(selector: &str) -> String {
 }
 
 /// The source, not yet formatted.
-pub(super) fn draft(originals: &[Original], jobs: &[Job], schema: Schema) -> Result<String, Vec<Diagnostic>> {
+pub(super) fn draft(jobs: &[Job], schema: Schema) -> Result<String, Vec<Diagnostic>> {
     let mut draft =
         Draft { schema, declarations: Declarations::default(), names: Names::default(), recipes: Vec::new() };
-    let files = jobs.chunk_by(|one, other| one.original == other.original);
-    let refusals: Vec<Diagnostic> =
-        files.filter_map(|jobs| draft.file(&originals[jobs[0].original], jobs).err()).collect();
+    let files = jobs.chunk_by(Job::shares_file_with);
+    let refusals: Vec<Diagnostic> = files.filter_map(|jobs| draft.file(jobs[0].original, jobs).err()).collect();
     if !refusals.is_empty() {
         return Err(refusals);
     }

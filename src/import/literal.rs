@@ -8,6 +8,8 @@ use crate::value::{Node, Value};
 /// Shorter runs read better item by item.
 const SHORTEST_RANGE: usize = 5;
 const SHORTEST_DOUBLING: usize = 4;
+/// Up to here, the items take little more room than the pieces would.
+const LONGEST_PLAIN_LIST: usize = 10;
 
 /// The error says what source cannot hold. Placeholders of `sweep` become its loop variables.
 pub(super) fn value(value: &Value, sweep: &Sweep) -> Result<String, String> {
@@ -96,7 +98,7 @@ pub(super) fn integers(numbers: &[i64]) -> String {
         parts.push(format!("[{}]", loose.join(", ")));
     }
     // A list in many pieces is no easier to read than its items.
-    if parts.len() > 6 {
+    if parts.len() > 6 || parts.len() > 1 && numbers.len() <= LONGEST_PLAIN_LIST {
         return format!("[{}]", numbers.iter().map(i64::to_string).collect::<Vec<_>>().join(", "));
     }
     parts.join(" + ")

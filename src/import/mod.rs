@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use crate::config;
-use crate::deployment::Schema;
+use crate::deployment::{Origin, Schema};
 use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Sources};
 use crate::srt::FileKind;
@@ -38,6 +38,8 @@ pub(crate) struct Imported {
     pub(crate) originals: usize,
     pub(crate) original_bytes: usize,
     pub(crate) warnings: Vec<Diagnostic>,
+    /// Why source cannot stand for a file. All else here is without those files.
+    pub(crate) refusals: Vec<Diagnostic>,
     /// These three are lines for a report: YAML that gives no job, each file with the errors that its source allows,
     /// and each selector with the file that replaces it.
     pub(crate) passed_over: Vec<String>,
@@ -47,6 +49,8 @@ pub(crate) struct Imported {
 
 /// Imports files, each given with its path below the root of a tree named `tree`.
 ///
+/// It fails only if files were refused and none is left.
+///
 /// `schema` is that of a `recipec.toml` that the source's folder has already. Without one, one is written.
 pub(crate) fn import(
     sources: &Sources,
@@ -54,18 +58,24 @@ pub(crate) fn import(
     tree: &str,
     schema: Option<Schema>,
 ) -> Result<Imported, Vec<Diagnostic>> {
+    let mut neighbours: BTreeMap<PathBuf, Vec<String>> = BTreeMap::new();
+    for (_, relative) in &files {
+        let stem = relative.file_stem().unwrap_or_default().to_string_lossy();
+        neighbours.entry(folder_of(relative)).or_default().push(stem.into());
+    }
     let read = |(file, relative)| (file, Original::read(sources.file(file), relative));
-    let (mut imported, mut faults) = (Imported::default(), Vec::new());
+    let mut imported = Imported::default();
     let mut folders: BTreeMap<PathBuf, Vec<Original>> = BTreeMap::new();
     for (file, original) in files.into_par_iter().map(read).collect::<Vec<_>>() {
-        let path = sources.file(file).path.display();
+        let mut pass_over = |why| imported.passed_over.push(format!("{}: {why}", sources.file(file).path.display()));
         match original {
-            Ok(Some(original)) if !original.jobs.is_empty() => {
-                folders.entry(original.relative.parent().unwrap_or(Path::new("")).into()).or_default().push(original);
+            Ok(None) => pass_over("not an srt-slurm recipe"),
+            Ok(Some(original)) if original.jobs.is_empty() => pass_over("srtctl runs no job from it"),
+            Ok(Some(original)) if original.jobs.iter().all(|job| job.deployment.origin == Origin::Fragment) => {
+                pass_over("a fragment, whose model and benchmark a launcher adds");
             }
-            Ok(Some(_)) => imported.passed_over.push(format!("{path}: srtctl runs no job from it")),
-            Ok(None) => imported.passed_over.push(format!("{path}: not an srt-slurm recipe")),
-            Err(fault) => faults.push(fault),
+            Ok(Some(original)) => folders.entry(folder_of(&original.relative)).or_default().push(original),
+            Err(fault) => imported.refusals.push(fault),
         }
     }
 
@@ -74,23 +84,25 @@ pub(crate) fn import(
         imported.files.push((config::FILE_NAME.into(), settings(schema)));
         schema
     });
-    let proofs: Vec<_> = folders.par_iter().map(|(_, originals)| prove::source(originals, schema)).collect();
-    for ((folder, originals), proof) in folders.iter().zip(proofs) {
-        match proof {
-            Ok(mut proof) => {
-                let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or(tree);
-                // A hidden file would not be built.
-                let name = Some(name.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("recipes");
-                imported.files.push((folder.join(format!("{name}.recipe")), proof.source));
-                imported.warnings.append(&mut proof.warnings);
-                for jobs in proof.jobs.chunk_by(|one, other| one.original == other.original) {
-                    imported.record(&originals[jobs[0].original], jobs);
-                }
-            }
-            Err(mut refusals) => faults.append(&mut refusals),
+    let proofs: Vec<_> =
+        folders.par_iter().map(|(folder, originals)| prove::folder(originals, &neighbours[folder], schema)).collect();
+    for (folder, (proof, mut refusals)) in folders.keys().zip(proofs) {
+        imported.refusals.append(&mut refusals);
+        let Some(mut proof) = proof else { continue };
+        let name = folder.file_name().and_then(|name| name.to_str()).unwrap_or(tree);
+        // A hidden file would not be built.
+        let name = Some(name.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("recipes");
+        imported.files.push((folder.join(format!("{name}.recipe")), proof.source));
+        imported.warnings.append(&mut proof.warnings);
+        for jobs in proof.jobs.chunk_by(Job::shares_file_with) {
+            imported.record(jobs[0].original, jobs);
         }
     }
-    if faults.is_empty() { Ok(imported) } else { Err(faults) }
+    if imported.jobs == 0 && !imported.refusals.is_empty() { Err(imported.refusals) } else { Ok(imported) }
+}
+
+fn folder_of(file: &Path) -> PathBuf {
+    file.parent().unwrap_or(Path::new("")).into()
 }
 
 impl Imported {

@@ -104,7 +104,8 @@ pub(super) fn profile(profile: &Body, recipes: &[Recipe]) -> Vec<String> {
         names.extend(marks_members(&|recipe| recipe.roles.contains(&role)).then(|| name.into()));
     }
     names.extend((!telling.is_empty()).then(|| telling.join("-")));
-    names.extend(["model", "hardware", "engine", "workload"].into_iter().filter_map(value).map(str::to_owned));
+    let typed = ["model", "hardware", "engine", "workload"].into_iter().filter_map(value);
+    names.extend(typed.map(|value| value.replace("fixed(", "isl").replace(", ", "-osl")));
 
     let in_role = |setting: &Setting, name: String| match (setting.key.in_variant, setting.key.role) {
         (true, _) => format!("twin-{name}"),
@@ -124,6 +125,9 @@ pub(super) fn profile(profile: &Body, recipes: &[Recipe]) -> Vec<String> {
     }));
     // A word that a flag is set to, such as a backend's name, says more than a number does.
     let mut others: Vec<&Setting> = profile.settings.iter().filter(|setting| setting.value().is_some()).collect();
+    names.extend(
+        value("topology").filter(|_| others.iter().all(|setting| setting.key.path[0] != "flags")).map(str::to_owned),
+    );
     let word = |setting: &Setting| {
         let word = setting.value()?.strip_prefix('"')?.strip_suffix('"')?;
         let says_little = word.len() < 5 || RoleKind::named(word).is_some() || word.eq_ignore_ascii_case("default");
@@ -134,7 +138,8 @@ pub(super) fn profile(profile: &Body, recipes: &[Recipe]) -> Vec<String> {
     });
     names.extend(others.into_iter().take(4).filter_map(|setting| {
         let key = setting.key.path.last()?.trim_start_matches("enable").to_owned();
-        let number = setting.value().filter(|value| value.parse::<u32>().is_ok()).unwrap_or_default();
+        // A port or a timeout makes a long name, and one that is untrue after the first edit.
+        let number = setting.value().filter(|value| key.len() < 8 && value.parse::<u32>().is_ok()).unwrap_or_default();
         Some(in_role(setting, word(setting).unwrap_or_else(|| format!("{key}-{number}"))))
     }));
     names.iter().map(|name| slug(name)).chain(["shared".into()]).collect()

@@ -8,7 +8,7 @@ use super::describe::Declarations;
 use super::factor::Body;
 use super::family;
 use super::folder::Recipe;
-use super::setting::{Action, Bond, Setting, merge_roles};
+use super::setting::{Action, Bond, Comment, Setting, merge_roles};
 use crate::deployment::RoleKind;
 use crate::syntax::spell;
 use crate::value::Text;
@@ -206,6 +206,16 @@ impl Printer<'_> {
                 if misleads || is_of_variables || std::mem::replace(&mut has_heading, true) {
                     continue;
                 }
+            }
+            // Each role may have had its own wording, of which one says all that the other does.
+            let says_more = |other: &Comment| {
+                other
+                    .text
+                    .strip_prefix(&comment.text)
+                    .is_some_and(|more| more.starts_with(" (") || more.starts_with(", "))
+            };
+            if setting.comments.iter().any(says_more) {
+                continue;
             }
             let about = if comment.ends_line { setting.key.path.as_slice() } else { &[] };
             if !self.is_new(&comment.text, about) {

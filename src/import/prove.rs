@@ -26,14 +26,42 @@ pub(super) struct Proof<'a> {
     pub(super) warnings: Vec<Diagnostic>,
 }
 
+/// The source for all of a folder's files that source can stand for, and the refusals of the others.
+pub(super) fn folder<'a>(
+    originals: &'a [Original],
+    taken: &[String],
+    schema: Schema,
+) -> (Option<Proof<'a>>, Vec<Diagnostic>) {
+    let (mut kept, mut refusals): (Vec<&Original>, _) = (originals.iter().collect(), Vec::new());
+    while !kept.is_empty() {
+        let together = match source(&kept, taken, schema) {
+            Ok(proof) => return (Some(proof), refusals),
+            Err(together) => together,
+        };
+        // One job can spoil the draft of all, so each suspect is tried alone.
+        let is_blamed = |original: &Original| together.iter().any(|refusal| refusal.span.file == original.file.id);
+        let before = kept.len();
+        kept.retain(|original| {
+            let alone = is_blamed(original).then(|| source(&[original], taken, schema).err()).flatten();
+            alone.map(|mut alone| refusals.append(&mut alone)).is_none()
+        });
+        if kept.len() == before {
+            let last = kept.remove(kept.iter().rposition(|original| is_blamed(original)).unwrap_or(0));
+            let own = together.iter().find(|refusal| refusal.span.file == last.file.id);
+            refusals.push(own.cloned().unwrap_or_else(|| failure(&last.jobs[0].deployment, None)));
+        }
+    }
+    (None, refusals)
+}
+
 /// Each round allows a rule for a job or makes a job plain, so the rounds end.
-pub(super) fn source<'a>(originals: &'a [Original], schema: Schema) -> Result<Proof<'a>, Vec<Diagnostic>> {
-    let mut jobs = folder::jobs(originals);
+fn source<'a>(originals: &[&'a Original<'a>], taken: &[String], schema: Schema) -> Result<Proof<'a>, Vec<Diagnostic>> {
+    let mut jobs = folder::jobs(originals, taken);
     loop {
-        let build = Build::of(folder::draft(originals, &jobs, schema)?, schema);
+        let build = Build::of(folder::draft(&jobs, schema)?, schema);
         let (mut refusals, mut warnings, mut has_changed) = (Vec::new(), Vec::new(), false);
         for job in &mut jobs {
-            let is_swept = originals[job.original].kind == FileKind::Sweep;
+            let is_swept = job.original.kind == FileKind::Sweep;
             match build.judge(job, is_swept) {
                 Verdict::Same(mut repairs) => warnings.append(&mut repairs),
                 Verdict::Allow(mut rules) => {
@@ -158,5 +186,5 @@ fn failure(original: &Deployment, error: Option<&Diagnostic>) -> Diagnostic {
             span = Some(entry.key_span);
         }
     });
-    refusal(span.unwrap_or(original.span), &cause).help("change the file, or leave it out")
+    refusal(span.unwrap_or(original.span), &cause).help("change it in the YAML")
 }

@@ -217,9 +217,61 @@ fn a_job_that_source_cannot_hold_is_refused_with_its_cause_and_nothing_is_writte
             .exits(1)
             .says(cause)
             .says("bad.yaml:")
-            .says("nothing was written");
+            .says("nothing was written, as 1 file cannot be imported")
+            .says("add `--keep-going` to import the other 1 file");
         assert!(!sandbox.path("src").exists());
     }
+}
+
+#[test]
+fn keep_going_leaves_out_only_the_files_at_fault() {
+    let sandbox = Sandbox::with(&[
+        ("yaml/a.yaml", BASELINE),
+        ("yaml/broken.yaml", &BASELINE.replace("backend:\n", "backend: [\n")),
+        ("yaml/idle.yaml", &BASELINE.replace("decode_workers: 2", "decode_workers: 0")),
+        // This key cannot be spelt, which spoils the source of the whole folder.
+        ("yaml/key.yaml", &BASELINE.replace("cuda-graph-max-bs", "\"a\\0b\"")),
+        ("yaml/z.yaml", BASELINE),
+    ]);
+    sandbox.run(&["import", "yaml", "-o", "src"]).exits(1).says("3 files cannot be imported");
+    let run = sandbox.run(&["import", "yaml", "-o", "src", "--keep-going"]).exits(0);
+    run.says("keep them as YAML:\n  yaml/broken.yaml\n  yaml/idle.yaml\n  yaml/key.yaml\n");
+    sandbox.run(&["build", "src", "-o", "out"]).exits(0);
+    assert_eq!(sandbox.files("out/srt-slurm"), ["a.yaml", "z.yaml"]);
+    sandbox.run(&["import", "yaml/idle.yaml", "-o", "none", "--keep-going"]).exits(1).says("nothing was written");
+}
+
+#[test]
+fn a_variant_never_takes_the_name_of_any_yaml_beside_it() {
+    let overrides = |name| format!("base:\n{}override_{name}:\n  name: other\n", indented(BASELINE));
+    let both = overrides("a") + "override_notes:\n  name: third\n";
+    let sandbox =
+        Sandbox::with(&[("yaml/x.yaml", &both), ("yaml/x_a.yaml", &overrides("b")), ("yaml/x_notes.yaml", "a: 1\n")]);
+    round_trip(&sandbox);
+    assert_eq!(sandbox.files("out/srt-slurm"), ["x-a.yaml", "x-notes.yaml", "x_a_b.yaml"]);
+}
+
+#[test]
+fn a_fragment_is_passed_over() {
+    let fragment = "schema: 2\nengine: sglang\nroles: {agg: {nodes: 1, workers: 1}}\n";
+    let sandbox = Sandbox::with(&[("yaml/a.yaml", BASELINE), ("yaml/part.yaml", fragment)]);
+    round_trip(&sandbox).says("part.yaml: a fragment");
+}
+
+#[test]
+fn a_quoted_count_is_built_as_a_number_with_a_warning() {
+    let sandbox = Sandbox::with(&[("yaml/a.yaml", &BASELINE.replace("decode_workers: 2", "decode_workers: \"2\""))]);
+    round_trip(&sandbox).says("a.yaml:3:").says("\"2\" will be built as the integer 2");
+}
+
+#[test]
+fn a_short_list_stays_a_list_and_a_comment_that_another_holds_is_dropped() {
+    let job = BASELINE.replace("16x32x64", "8x32x128x256x512x1024").replacen("tokenizer.", "tokenizer (as decode)", 1);
+    let sandbox = Sandbox::with(&[("yaml/a.yaml", &job.replace("tokenizer.", "tokenizer"))]);
+    round_trip(&sandbox);
+    let source = sandbox.read("src/yaml.recipe");
+    assert!(source.contains("conc = [8, 32, 128, 256, 512, 1024]"), "{source}");
+    assert_eq!(source.matches("own tokenizer").count(), 1, "{source}");
 }
 
 #[test]

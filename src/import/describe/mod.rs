@@ -50,7 +50,7 @@ pub(super) fn describe(
 ) -> Described<Description> {
     if deployment.origin == Origin::Fragment {
         return Err(refusal(deployment.span, "this is a fragment, whose model and benchmark a launcher adds")
-            .help("import only complete recipes"));
+            .help("give every variant of this file a `model`"));
     }
     let roles = working_roles(deployment, context.sweep)?;
     let fields = fields_beside(deployment, &roles);
@@ -92,7 +92,7 @@ fn working_roles<'a>(deployment: &'a Deployment, sweep: &Sweep) -> Described<Vec
         _ => {
             let span = deployment.roles.first().map_or(deployment.span, |role| role.span);
             Err(refusal(span, "it has neither aggregated workers nor both prefill and decode workers")
-                .help("give each role at least one worker, or leave this file out"))
+                .help("give each role at least one worker"))
         }
     }
 }
@@ -194,7 +194,8 @@ impl Describer<'_> {
         });
         let Some(engine) = self.deployment.engine else {
             let span = stated.map_or(self.deployment.span, |entry| entry.node.span);
-            return Err(refusal(span, "source has only the engines `sglang`, `vllm`, `trtllm` and `mocker`"));
+            return Err(refusal(span, "source has only the engines `sglang`, `vllm`, `trtllm` and `mocker`")
+                .help("name one of them, the same for every role"));
         };
         self.set(None, &["engine"], engine.name().into(), &stated);
 

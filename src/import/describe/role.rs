@@ -189,7 +189,8 @@ impl Describer<'_> {
         };
         let value = match short.or_else(|| self.reference(&leaf.value)) {
             Some(short) => short.to_owned(),
-            None => literal::value(&leaf.value, self.context.sweep).map_err(|cause| refusal(leaf.span, &cause))?,
+            None => literal::value(&leaf.value, self.context.sweep)
+                .map_err(|cause| refusal(leaf.span, &cause).help("change or remove it in the YAML"))?,
         };
         Ok(Setting {
             origins: Vec::from_iter(leaf.origin.clone()),
