@@ -51,6 +51,12 @@ pub(crate) struct Flag {
     pub(crate) holds_json: bool,
     #[serde(skip)]
     pub(super) computed_on: bool,
+    /// Set by the notes: the parser takes any text, but the engine has only the listed names.
+    #[serde(skip)]
+    pub(crate) is_closed: bool,
+    /// Set by the notes: the names that the engine looks the value up among.
+    #[serde(skip)]
+    pub(super) registered: &'static [&'static str],
     group: Option<&'static str>,
     /// Names the set of its inner keys.
     pub(super) schema: Option<&'static str>,
@@ -205,11 +211,15 @@ impl Flag {
 
     /// Whether the catalog lists values for it, be they all that work or not.
     pub(crate) fn lists_values(&self) -> bool {
-        !(self.choices.is_empty() && self.older_choices.is_empty() && self.suggested.is_empty())
+        !(self.choices.is_empty()
+            && self.older_choices.is_empty()
+            && self.suggested.is_empty()
+            && self.registered.is_empty())
     }
 
     pub(crate) fn suggests(&self, value: &str) -> bool {
-        self.suggested.iter().any(|known| known.as_str().is_some_and(|known| known.eq_ignore_ascii_case(value)))
+        let suggested = self.suggested.iter().filter_map(Json::as_str);
+        suggested.chain(self.registered.iter().copied()).any(|known| known.eq_ignore_ascii_case(value))
     }
 
     /// Whether the engine refuses every value but its choices, throughout the window.
@@ -235,7 +245,8 @@ impl Flag {
         let gone = self.choice_versions.iter().flat_map(|lives| lives.keys().cloned());
         let present =
             listed.chain(gone).filter(|value| self.life_of_choice(value).is_some_and(|life| life.meets(window)));
-        let values: indexmap::IndexSet<String> = present.chain(self.suggested.iter().map(choice_text)).collect();
+        let open = self.suggested.iter().map(choice_text).chain(self.registered.iter().map(|name| (*name).to_owned()));
+        let values: indexmap::IndexSet<String> = present.chain(open).collect();
         values.into_iter().collect()
     }
 

@@ -78,11 +78,15 @@ impl FlagCatalog {
         catalog.annotate(&notes.fractions, |flag| flag.range = Some(Range::Fraction));
         catalog.annotate(&notes.json, |flag| flag.holds_json = true);
         catalog.annotate(&notes.on_by_default, |flag| flag.computed_on = true);
+        catalog.annotate(&notes.closed, |flag| flag.is_closed = true);
+        for registry in &notes.registries {
+            catalog.annotate(&registry.flags, |flag| flag.registered = &registry.names);
+        }
         catalog
     }
 
     /// Each path is a flag, or a flag and a key inside it.
-    fn annotate(&mut self, paths: &[&str], note: fn(&mut Flag)) {
+    fn annotate(&mut self, paths: &[&str], note: impl Fn(&mut Flag)) {
         for path in paths {
             let (set, name) = match path.split_once('.') {
                 Some((flag, key)) => (self.flags.get(flag).and_then(|flag| self.nested.get_mut(flag.schema?)), key),

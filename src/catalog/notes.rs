@@ -21,12 +21,22 @@ pub(crate) struct Notes {
     pub(super) counts: Vec<&'static str>,
     pub(super) fractions: Vec<&'static str>,
     pub(super) json: Vec<&'static str>,
+    pub(super) registries: Vec<Registry>,
+    pub(super) closed: Vec<&'static str>,
+    foreign: HashMap<&'static str, &'static str>,
     pub(super) on_by_default: Vec<&'static str>,
     pub(super) undeclared: Vec<&'static str>,
     successors: HashMap<&'static str, Successor>,
     values: HashMap<&'static str, HashMap<&'static str, &'static str>>,
     variables: HashMap<&'static str, Removal>,
     old_prefix: Option<OldPrefix>,
+}
+
+#[derive(Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
+pub(super) struct Registry {
+    pub(super) flags: Vec<&'static str>,
+    pub(super) names: Vec<&'static str>,
 }
 
 /// What takes the place of a removed flag or variable.
@@ -100,6 +110,11 @@ impl Notes {
             Some(advice) => Some(Successor::read(advice, flag.kind == FlagKind::Bool)),
             None => (flag.inert || flag.is_rejected_in(Version::new(u32::MAX, 0, 0))).then_some(Successor::Drop),
         }
+    }
+
+    /// This engine's flag for what another engine calls `name`, which is spelt with dashes.
+    pub(crate) fn counterpart(&self, name: &str) -> Option<&'static str> {
+        self.foreign.get(name).copied()
     }
 
     pub(crate) fn renamed_value(&self, flag: &Flag, value: &str) -> Option<&'static str> {

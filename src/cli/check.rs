@@ -45,7 +45,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "REV")]
     base: Option<String>,
     /// Print the page of every rule, in Markdown, and check nothing
-    #[arg(long, exclusive = true)]
+    #[arg(long, exclusive = true, hide = true)]
     show_rules: bool,
 }
 

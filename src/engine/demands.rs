@@ -17,6 +17,7 @@ pub(crate) enum Knob {
     Tokens,
     Draft,
     Quantization,
+    CacheType,
     /// Flags that keep weights somewhere else than on the worker's GPUs.
     Offload,
     /// The sizes that CUDA graphs are captured for.
@@ -162,6 +163,18 @@ impl<'d> Findings<'d> {
         let mut entries = entries.into_iter();
         if let Some(first) = entries.next() {
             self.push(involving(self.start(severity, first.node.span, message).help(help), entries));
+        }
+    }
+
+    /// Warns unless a budget of tokens lets every request of a full batch take its decode step.
+    pub(crate) fn require_full_step(&mut self, worker: &Worker, (entry, tokens): (&Entry, i64)) {
+        let Some((cap_entry, cap)) = worker.cap(Cap::Batch).filter(|_| worker.generates()) else { return };
+        let needed = cap.saturating_mul(worker.step_tokens());
+        if tokens < needed {
+            let held = tokens / worker.step_tokens();
+            let message = format!("a step of {tokens} tokens holds only {held} of the {cap} requests");
+            let stated = [entry, cap_entry].into_iter().chain(worker.knob(Knob::Tokens));
+            self.report(Severity::Warning, stated, message, format!("allow at least {needed} tokens"));
         }
     }
 

@@ -48,6 +48,17 @@ pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
     }
 }
 
+/// The engine in an image that its makers or Dynamo's publish. Anybody else's image may hold several.
+pub(crate) fn engine_of_image(image: &str) -> Option<EngineKind> {
+    let (repository, _) = image.split_once(':')?;
+    match repository.rsplit(['/', '#']).next()? {
+        "sglang" | "sglang-rocm" | "sglang-runtime" => Some(EngineKind::Sglang),
+        "vllm-openai" | "vllm-openai-rocm" | "vllm-runtime" => Some(EngineKind::Vllm),
+        "tensorrtllm-runtime" => Some(EngineKind::Trtllm),
+        _ => repository.ends_with("tensorrt-llm/release").then_some(EngineKind::Trtllm),
+    }
+}
+
 fn is_makers(engine: EngineKind, image: &str) -> bool {
     let repositories: &[&str] = match engine {
         EngineKind::Sglang => &["sglang:", "sglang+", "sglang-rocm:"],

@@ -18,8 +18,9 @@ mod worker;
 
 pub(crate) use demands::{Agreement, Demands, Findings, Graphs, Knob};
 pub(crate) use flags::{Flags, Stated, dashed, integer};
+pub(crate) use image::engine_of_image;
 pub(crate) use migration::{Migration, RankFlags, opposite};
-pub(crate) use spelling::{Guess, guess, guess_among};
+pub(crate) use spelling::{Guess, guess, guess_among, is_keying_error};
 pub(crate) use standing::{Standing, VariableStanding, standing, variable_standing};
 pub(crate) use worker::{Worker, involving};
 

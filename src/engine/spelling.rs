@@ -7,7 +7,7 @@ use std::thread::LocalKey;
 use foldhash::HashMap;
 
 use super::{Cap, Engine, dashed};
-use crate::catalog::{DynamoCatalog, Flag, FlagSet, Window};
+use crate::catalog::{DynamoCatalog, Flag, FlagSet, Notes, Window};
 use crate::deployment::EngineKind;
 use crate::suggest;
 use crate::value::Text;
@@ -104,6 +104,9 @@ fn inside(engine: &dyn Engine, key: &str, window: Window) -> Option<Guess> {
 }
 
 fn foreign(engine: &dyn Engine, key: &str) -> Option<Guess> {
+    if let Some(name) = Notes::of(engine.kind()).counterpart(&dashed(key)) {
+        return Some(Guess::Foreign(name.into()));
+    }
     let is_named = |cap: &Cap| {
         let flags = EngineKind::ALL.into_iter().filter_map(|other| super::of(other).cap_flag(*cap)?.last());
         flags.into_iter().any(|flag| dashed(flag) == dashed(key))
@@ -129,6 +132,18 @@ pub(super) fn nearest_variable(engine: &dyn Engine, name: &str) -> Option<&'stat
         close.sort_unstable();
         suggest::nearest_within(name, close, edits)
     })
+}
+
+/// Whether one letter of a long name was dropped, doubled or swapped with the next. Real names seldom differ like that,
+/// while they do differ by one changed letter or digit, as `fp4` and `fp8` do.
+pub(crate) fn is_keying_error(written: &str, name: &str) -> bool {
+    const SHORTEST: usize = 8;
+    let digits = |text: &str| text.replace(|c: char| !c.is_ascii_digit(), "");
+    let is_changed_letter = strsim::hamming(written, name) == Ok(1);
+    name.len() >= SHORTEST
+        && strsim::osa_distance(written, name) == 1
+        && !is_changed_letter
+        && digits(written) == digits(name)
 }
 
 /// A quick test that rules out most names: an edit adds at most one letter and removes at most one.

@@ -115,6 +115,15 @@ fn misplaced(file: &SourceFile, line: &Line, span: Span) -> Diagnostic {
     {
         return missing_colon(previous.content(file)).related(content, "so this line cannot follow it");
     }
+    if let Some(first) = stray_first_entry(file, line) {
+        let (stray, indent) = (first.indent(), line.indent());
+        return fault(
+            first.content(file),
+            format!("this line is indented by {stray} spaces, but the next key of its map by {indent}"),
+        )
+        .related(content, "so this line has no place")
+        .help(format!("indent it by {indent} spaces"));
+    }
     if let Some(previous) = previous.filter(|previous| previous.indent() != line.indent()) {
         let (indent, before) = (line.indent(), previous.indent());
         if indent > before && !previous.opens_block() {
@@ -142,6 +151,16 @@ fn misplaced(file: &SourceFile, line: &Line, span: Span) -> Diagnostic {
             .help("put a value in quotes if it has `: ` in it or starts with a sign such as `-`, `[` or `{`");
     }
     fault(content, "this line does not fit the map or list above it").help("check its indentation and its `-` or `:`")
+}
+
+/// A map's first entry that is one space off. It sets the map's indentation, so the parser stops only at the second.
+fn stray_first_entry<'a>(file: &'a SourceFile, second: &Line<'a>) -> Option<Line<'a>> {
+    let first = second.above(file).find(|earlier| earlier.indent() <= second.indent() + 1)?;
+    let parent = first.above(file).next().filter(|parent| parent.opens_block() && parent.indent() < first.indent())?;
+    let is_sibling = second.indent() > parent.indent();
+    let is_off =
+        is_sibling && first.indent().abs_diff(second.indent()) == 1 && (first.indent() - parent.indent()) % 2 == 1;
+    is_off.then_some(first)
 }
 
 /// The first value since `last` whose quote stays open at the end of its line, if the parser stopped in or just after it.

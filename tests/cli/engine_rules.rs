@@ -1,5 +1,7 @@
 //! The rules about engine flags, variables, parallelism and the model.
 
+mod variations;
+
 use serde_json::Value;
 
 use crate::support::{Run, Sandbox, corpus};

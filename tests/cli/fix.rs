@@ -47,6 +47,38 @@ fn a_fix_that_brings_a_new_finding_is_left_and_the_others_are_made() {
 }
 
 #[test]
+fn a_dropped_or_swapped_letter_is_fixed_and_a_changed_one_is_left() {
+    let job = |engine: &str, image: &str, flags: &str| {
+        format!(
+            "name: demo\nmodel: {{path: m, container: \"{image}\", precision: fp8}}\n\
+             resources: {{gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}}\n\
+             backend:\n  type: {engine}\n  {engine}_config:\n    aggregated: {{{flags}}}\n"
+        )
+    };
+    let cases = [
+        ("sglang", "nightly", "mem-fraction-statc: 0.8", "mem-fraction-static: 0.8"),
+        ("sglang", "nightly", "fp6-gemm-backend: auto", "fp6-gemm-backend: auto"),
+        ("sglang", "nightly", "xsa-decode-backend: trtllm", "xsa-decode-backend: trtllm"),
+        ("sglang", "v0.5.17", "attention-backend: flashinfre", "attention-backend: \"flashinfer\""),
+        ("trtllm", "mine", "cuda_graph_config: {enable_paddng: true}", "cuda_graph_config: {enable_padding: true}"),
+        (
+            "vllm",
+            "v0.27.1",
+            "attention-config: '{\"Backend\": \"FLASHINFER\"}'",
+            "attention-config: '{\"Backend\": \"FLASHINFER\"}'",
+        ),
+    ];
+    let sandbox = Sandbox::new();
+    for (at, (engine, image, written, _)) in cases.iter().enumerate() {
+        sandbox.write(&format!("{at}.yaml"), job(engine, image, written));
+    }
+    assert_eq!(sandbox.findings(&["--fix"]).len(), 3);
+    for (at, (engine, image, _, fixed)) in cases.iter().enumerate() {
+        assert_eq!(sandbox.read(&format!("{at}.yaml")), job(engine, image, fixed));
+    }
+}
+
+#[test]
 fn a_read_only_file_stops_every_write() {
     let text = HEALTHY.replace("4x8", "4,8");
     let sandbox = Sandbox::with(&[("a.yaml", &text), ("b.yaml", &text)]);

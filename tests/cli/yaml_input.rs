@@ -80,6 +80,8 @@ fn a_syntax_error_names_its_cause_and_its_line() {
         ("slurm:\n  account: \"a\n  partition: \"b\"\n  time_limit: \"c\"\n", 5, "quote is not closed"),
         ("slurm:\n  account: 'a\nenvironment:\n  A: 'b'\n", 5, "quote is not closed"),
         ("slurm:\n    account: a\n  partition: b\n", 6, "2 spaces, which matches no key above"),
+        ("slurm:\n account: a\n  partition: b\n", 5, "by 1 spaces, but the next key of its map by 2"),
+        ("backend:\n   sglang_config:\n    decode: {}\n  type: sglang\n", 5, "the next key of its map by 2"),
         ("slurm:\n  account: a\npartition: b\n  time_limit: c\n", 6, "but its neighbours by 2"),
         ("slurm:\n  account: a\n    partition: b\n", 6, "indented by 4 spaces, but the entry above it by 2"),
         ("slurm:\n  account: a\n  partition:b\n  time_limit: c\n", 6, "no `key: value` entry"),

@@ -3,7 +3,7 @@
 use super::{ACCEPTED, ALGORITHM, ALL_TO_ALL, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, STEPS, Sglang};
 use crate::deployment::RoleKind;
 use crate::diagnostic::Severity::{Error, Warning};
-use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, RankFlags, Worker, integer, product};
+use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, RankFlags, Worker, product};
 use crate::value::Entry;
 use crate::version::Version;
 
@@ -15,13 +15,13 @@ pub(super) const PP: FlagPath = &["pp-size"];
 const ATTENTION_CP: FlagPath = &["attn-cp-size"];
 const MOE_DP: FlagPath = &["moe-dp-size"];
 pub(super) const RANKS: &[FlagPath] = &[super::ATTENTION_DP, DP, super::DP_ATTENTION];
+const CACHE_TYPE: FlagPath = &["kv-cache-dtype"];
 const REDUNDANT_EXPERTS: FlagPath = &["ep-num-redundant-experts"];
 pub(super) const PAGE: FlagPath = &["page-size"];
 const MODE: FlagPath = &["disaggregation-mode"];
 const GRAPH_SIZES: &[FlagPath] =
     &[&["cuda-graph-bs-decode"], &["cuda-graph-bs"], &["cuda-graph-max-bs-decode"], &["cuda-graph-max-bs"]];
 
-const DISPATCH_TOKENS: &str = "SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK";
 const CAP_UNDER_SPECULATION: i64 = 48;
 
 impl Demands for Sglang {
@@ -33,6 +33,7 @@ impl Demands for Sglang {
             Knob::Tokens => &[STEPS, DSPARK_BLOCK, DRAFT_TOKENS],
             Knob::Draft => &[DRAFT],
             Knob::Quantization => &[&["quantization"]],
+            Knob::CacheType => &[CACHE_TYPE],
             Knob::Offload => &[&["cpu-offload-gb"], &["offload-group-size"], &["kt-weight-path"], &["dwdp-size"]],
             Knob::CaptureSizes => GRAPH_SIZES,
         }
@@ -42,7 +43,7 @@ impl Demands for Sglang {
         const REFUSED: &str = "decode cannot use the KV cache that prefill sends";
         &[
             Agreement { flag: PAGE, severity: Error, because: REFUSED, default: None },
-            Agreement { flag: &["kv-cache-dtype"], severity: Error, because: REFUSED, default: None },
+            Agreement { flag: CACHE_TYPE, severity: Error, because: REFUSED, default: None },
             Agreement {
                 flag: &["disaggregation-transfer-backend"],
                 severity: Error,
@@ -108,6 +109,11 @@ impl Demands for Sglang {
         if moe_dp > 1 && layout.pp > 1 {
             let message = "SGLang does not combine MoE DP with pipeline parallelism";
             found.report(worker.always_refused(), worker.entries(&[MOE_DP, PP]), message, "set one of them to 1");
+        }
+        if moe_dp > 1 && layout.ep > 1 && layout.tp % moe_dp == 0 && product(&[layout.ep, moe_dp]) != layout.tp {
+            let message = format!("{moe_dp} MoE DP groups of {} GPUs are not the {} of a stage", layout.ep, layout.tp);
+            let help = format!("set the expert parallel size to 1 or {}", layout.tp / moe_dp);
+            found.report(worker.always_refused(), with_tp(&[EP, MOE_DP]), message, help);
         }
         if let Some((entry, size)) =
             worker.count(&["moe-dense-tp-size"]).filter(|&(_, size)| size != 1 && size != layout.tp)
@@ -188,25 +194,7 @@ impl Demands for Sglang {
                 help,
             );
         }
-        let is_low_latency = flags.text(ALL_TO_ALL) == Some("deepep") && flags.text(&["deepep-mode"]) != Some("normal");
-        if let (true, Some((cap_entry, cap)), Some(limit_entry)) =
-            (worker.generates() && is_low_latency, cap, worker.variable(DISPATCH_TOKENS))
-        {
-            let graphs = self.graphs(worker);
-            let requests = (cap / ranks).min(graphs.as_ref().map_or(i64::MAX, |graphs| graphs.requests));
-            // The GPUs of a rank each dispatch their share of its tokens.
-            let tokens = product(&[requests, worker.step_tokens()]) / self.attention_tp(worker);
-            // Recipes whose experts bypass DeepEP set the limit to 0 to save its buffer.
-            if let Some(limit) = integer(&limit_entry.node).filter(|limit| (1..tokens).contains(limit)) {
-                let message = format!(
-                    "a rank may dispatch {tokens} tokens in a step ({requests} requests of {}), past DeepEP's limit of {limit}",
-                    worker.step_tokens()
-                );
-                let sizes = graphs.map(|graphs| graphs.entry).into_iter().chain(worker.knob(Knob::Tokens));
-                let help = "raise the limit, which takes at most 1024, or lower the request cap";
-                found.report(Warning, [limit_entry, cap_entry].into_iter().chain(sizes), message, help);
-            }
-        }
+        super::dispatch::check(worker, found);
     }
 
     fn check_conflicts(&self, worker: &Worker, found: &mut Findings) {
@@ -273,6 +261,6 @@ impl Demands for Sglang {
 }
 
 /// The attention DP ranks of one replica.
-fn ranks(worker: &Worker) -> i64 {
+pub(super) fn ranks(worker: &Worker) -> i64 {
     if worker.layout.dp_attention { worker.layout.dp } else { 1 }
 }

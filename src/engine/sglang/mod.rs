@@ -1,6 +1,7 @@
 //! SGLang: its spelling of the typed settings, and what its flags mean.
 
 mod demands;
+mod dispatch;
 mod speculation;
 
 use super::command::{self, option};

@@ -1,7 +1,7 @@
 //! What SGLang asserts of its speculation flags.
 
-use super::demands::{PAGE, PP, RANKS};
-use super::{ALGORITHM, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, OVERLAP, STEPS, TOPK};
+use super::demands::{PAGE, PP, RANKS, ranks};
+use super::{ALGORITHM, DFLASH_BLOCK, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, OVERLAP, STEPS, TOPK};
 use crate::diagnostic::Severity::{Error, Warning};
 use crate::engine::{Findings, FlagPath, Method, Worker};
 use crate::version::Version;
@@ -19,6 +19,22 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     if is_eagle && steps.is_none() && worker.entries(&[TOPK, DRAFT_TOKENS]).next().is_some() {
         let message = "SGLang picks the draft sizes only if none is stated, and the steps are missing";
         found.report(refused, with_algorithm(&[TOPK, DRAFT_TOKENS]), message, "add `speculative-num-steps`");
+    }
+    if is_eagle && steps.is_some() && flags.at(TOPK).is_none() {
+        let message = "SGLang picks the draft sizes only if none is stated, and the topk is missing";
+        found.report(Warning, with_algorithm(&[STEPS]), message, "add `speculative-eagle-topk`; 1 drafts a chain");
+    }
+    if let Some(((_, tokens), (_, block))) = window.zip(worker.count(DFLASH_BLOCK))
+        && speculation.method == Method::Dflash
+        && tokens != block
+    {
+        let message = format!("DFlash verifies its block of {block} tokens, not {tokens}");
+        found.report(refused, worker.entries(&[DRAFT_TOKENS, DFLASH_BLOCK]), message, "keep one of them");
+    }
+    let drafts_blocks = matches!(speculation.method, Method::Dspark | Method::Dflash);
+    if drafts_blocks && ranks(worker) > 1 && flags.is_on(super::DP_ATTENTION[0]) && !flags.is_on("enable-dp-lm-head") {
+        let message = format!("`{}` with DP attention needs a data parallel LM head", speculation.method.name());
+        found.report(worker.not_catalogued(), with_algorithm(RANKS), message, "add `enable-dp-lm-head`");
     }
     if let Some((entry, tokens)) = window.filter(|&(_, tokens)| tokens != worker.step_tokens()) {
         let help = format!("set it to {}", worker.step_tokens());
@@ -43,11 +59,14 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
         let message = "n-gram speculation does not work with DP attention";
         found.report(severity, with_algorithm(RANKS), message, "remove one of them");
     }
-    let is_v4 = worker.model().is_some_and(|model| model.name.starts_with("deepseek-v4"));
-    if is_v4 && matches!(speculation.method, Method::Eagle3 | Method::Dflash | Method::Ngram) {
+    if is_v4(worker) && matches!(speculation.method, Method::Eagle3 | Method::Dflash | Method::Ngram) {
         let message = format!("SGLang does not run DeepSeek-V4 with `{}`", speculation.method.name());
         found.report(worker.not_catalogued(), flags.at(ALGORITHM), message, "use MTP or DSpark");
     }
+}
+
+fn is_v4(worker: &Worker) -> bool {
+    worker.model().is_some_and(|model| model.name.starts_with("deepseek-v4"))
 }
 
 /// What a topk above 1 rules out.
@@ -61,6 +80,9 @@ fn check_tree(worker: &Worker, found: &mut Findings) {
     {
         let message = format!("the `{backend}` attention backend cannot verify a tree of drafts here");
         found.report(worker.not_catalogued(), worker.entries(&[TOPK, BACKEND, PAGE]), message, help);
+    } else if is_v4(worker) {
+        let message = "SGLang cannot verify a tree of drafts on DeepSeek-V4";
+        found.report(worker.not_catalogued(), worker.flags.at(TOPK), message, help);
     } else if worker.is_before(Version::new(0, 5, 11))
         && let Some(overlap) =
             worker.variable(OVERLAP).filter(|entry| ["1", "true", "True"].contains(&&*entry.node.to_text()))

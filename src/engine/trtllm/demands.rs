@@ -6,12 +6,13 @@ use super::{
 };
 use crate::deployment::RoleKind;
 use crate::diagnostic::Severity::{Error, Warning};
-use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Worker, integer, largest, product};
+use crate::engine::{Agreement, Demands, Findings, FlagPath, Graphs, Knob, Worker, integer, largest, product};
 use crate::value::Entry;
 
 const STEP_TOKENS: FlagPath = &["max_num_tokens"];
 const GRAPH_SIZES: FlagPath = &["cuda_graph_config", "batch_sizes"];
 const GRAPH_MAX: FlagPath = &["cuda_graph_config", "max_batch_size"];
+const CACHE_TYPE: FlagPath = &["kv_cache_config", "dtype"];
 const SLOTS: FlagPath = &["moe_config", "load_balancer", "num_slots"];
 
 impl Demands for Trtllm {
@@ -23,6 +24,7 @@ impl Demands for Trtllm {
             Knob::Tokens => &[TOKENS, MTP_LAYERS],
             Knob::Draft => &[DRAFT, OLDER_DRAFT],
             Knob::Quantization => &[],
+            Knob::CacheType => &[CACHE_TYPE],
             Knob::Offload => &[&["dwdp_config"]],
             Knob::CaptureSizes => &[GRAPH_SIZES, GRAPH_MAX],
         }
@@ -31,7 +33,7 @@ impl Demands for Trtllm {
     fn agreements(&self) -> &'static [Agreement] {
         const UNREADABLE: &str = "decode is unlikely to read the KV cache that prefill sends";
         &[
-            Agreement { flag: &["kv_cache_config", "dtype"], severity: Warning, because: UNREADABLE, default: None },
+            Agreement { flag: CACHE_TYPE, severity: Warning, because: UNREADABLE, default: None },
             Agreement {
                 flag: &["kv_cache_config", "tokens_per_block"],
                 severity: Warning,
@@ -128,17 +130,7 @@ impl Demands for Trtllm {
 
     fn check_budget(&self, worker: &Worker, found: &mut Findings) {
         let Some((entry, tokens)) = worker.count(STEP_TOKENS) else { return };
-        if let Some((cap_entry, cap)) = worker.cap(Cap::Batch).filter(|_| worker.generates()) {
-            let needed = product(&[cap, worker.step_tokens()]);
-            if tokens < needed {
-                let message = format!(
-                    "a step of {tokens} tokens holds only {} of the {cap} requests",
-                    tokens / worker.step_tokens()
-                );
-                let stated = [entry, cap_entry].into_iter().chain(worker.knob(Knob::Tokens));
-                found.report(Warning, stated, message, format!("allow at least {needed} tokens"));
-            }
-        }
+        found.require_full_step(worker, (entry, tokens));
         let reads_prompts = worker.role.kind != RoleKind::Decode && worker.job.benchmark_type() == "sa-bench";
         if let Some(isl) = worker.job.isl().filter(|_| reads_prompts && !worker.flags.is_on("enable_chunked_prefill"))
             && let Some(length) = integer(isl).filter(|length| tokens < *length)

@@ -1,13 +1,12 @@
-//! What vLLM asserts at start-up, and what its KV connectors need.
+//! What vLLM asserts at start-up.
 
-use super::{ACCEPTED, DCP, DP, DRAFT, EXPERT_PARALLEL, METHOD, PCP, PP, TOKENS, TP, Vllm, either};
+use super::{ACCEPTED, DCP, DP, DRAFT, EXPERT_PARALLEL, METHOD, PCP, PP, TOKENS, TP, Vllm, either, transfer};
 use crate::diagnostic::Severity::{Error, Warning};
 use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Method, Speculative, Worker, product};
-use crate::value::{Entry, Map};
-use crate::version::Version;
+use crate::value::Entry;
 
-const TRANSFER: &str = "kv-transfer-config";
 const BATCHED_TOKENS: FlagPath = &["max-num-batched-tokens"];
+const CACHE_TYPE: FlagPath = &["kv-cache-dtype"];
 const REDUNDANT_EXPERTS: FlagPath = &["eplb-config", "num_redundant_experts"];
 const CAPTURE_SIZES: &[FlagPath] = &[
     &["cudagraph-capture-sizes"],
@@ -15,8 +14,6 @@ const CAPTURE_SIZES: &[FlagPath] = &[
     &["max-cudagraph-capture-size"],
     &["compilation-config", "max_cudagraph_capture_size"],
 ];
-/// From this release on, NIXL's handshake covers the speculation method.
-const HANDSHAKE_HAS_METHOD: Version = Version::new(0, 28, 0);
 
 impl Demands for Vllm {
     fn knob(&self, knob: Knob) -> &'static [FlagPath] {
@@ -27,6 +24,7 @@ impl Demands for Vllm {
             Knob::Tokens => &TOKENS,
             Knob::Draft => &DRAFT,
             Knob::Quantization => &[&["quantization"]],
+            Knob::CacheType => &[CACHE_TYPE],
             Knob::Offload => &[&["cpu-offload-gb"], &["offload-group-size"]],
             Knob::CaptureSizes => CAPTURE_SIZES,
         }
@@ -35,8 +33,14 @@ impl Demands for Vllm {
     fn agreements(&self) -> &'static [Agreement] {
         const HASHED: &str = "NIXL compares it when the two sides connect";
         &[
-            Agreement { flag: &["kv-cache-dtype"], severity: Error, because: HASHED, default: None },
+            Agreement { flag: CACHE_TYPE, severity: Error, because: HASHED, default: None },
             Agreement { flag: &["attention-backend"], severity: Warning, because: HASHED, default: None },
+            Agreement {
+                flag: transfer::CONNECTOR,
+                severity: Warning,
+                because: "the two sides are unlikely to connect",
+                default: None,
+            },
             Agreement { flag: &["dtype"], severity: Warning, because: HASHED, default: None },
             Agreement {
                 flag: &["block-size"],
@@ -84,6 +88,12 @@ impl Demands for Vllm {
 
     fn check_parallel(&self, worker: &Worker, found: &mut Findings) {
         let (layout, tp) = (&worker.layout, self.attention_tp(worker));
+        if let Some((entry, local)) = worker.count(&["data-parallel-size-local"]).filter(|(_, size)| *size > layout.dp)
+        {
+            let message = format!("a node cannot run {local} of {} data parallel ranks", layout.dp);
+            let stated = [entry].into_iter().chain(worker.flags.at(DP));
+            found.report(worker.always_refused(), stated, message, format!("make it at most {}", layout.dp));
+        }
         if layout.pcp == 1 {
             let dcp = ("the decode context parallel size", layout.dcp);
             found.require_multiple(("the tensor parallel size", tp), dcp, worker.entries(&[DCP, TP]));
@@ -117,6 +127,13 @@ impl Demands for Vllm {
             let message = format!("`{}` is given both in the JSON and as `{}`", spellings[0][1], spellings[1][0]);
             found.report(worker.always_refused(), worker.entries(spellings), message, "keep one of them");
         }
+        // Only an MTP checkpoint is sure to tell the number itself.
+        let needs_count =
+            worker.speculation.as_ref().is_some_and(|it| matches!(it.method, Method::Eagle | Method::Eagle3));
+        if needs_count && either(&worker.flags, TOKENS).is_none() {
+            let message = "the speculation does not say how many tokens to draft";
+            found.report(Warning, either(&worker.flags, METHOD), message, "add `num_speculative_tokens`");
+        }
     }
 
     fn check_budget(&self, worker: &Worker, found: &mut Findings) {
@@ -139,6 +156,13 @@ impl Demands for Vllm {
                 let help = format!("a full batch takes {} tokens", product(&[cap, worker.step_tokens()]));
                 found.report(Warning, [entry, cap_entry].into_iter().chain(worker.knob(Knob::Tokens)), message, help);
             }
+            // The cap is often far above the load, so a short step matters only if the benchmark fills it.
+            Some((_, cap))
+                if tokens < product(&[cap, worker.step_tokens()])
+                    && load_of_rank(worker) > tokens / worker.step_tokens() =>
+            {
+                found.require_full_step(worker, (entry, tokens));
+            }
             _ => {}
         }
         if let Some(unchunked) = worker.flags.negation("enable-chunked-prefill")
@@ -160,64 +184,23 @@ impl Demands for Vllm {
                 found.report(refused, [entry], message, "add `enable-expert-parallel`");
             }
         }
+        if flags.is_on(EXPERT_PARALLEL[0]) && worker.layout.ep == 1 {
+            let message = "the load balancer needs more than one GPU to move experts between";
+            found.report(refused, flags.get("enable-eplb"), message, "remove the flag, or widen the worker");
+        }
         if let Some((entry, _)) = worker.count(REDUNDANT_EXPERTS).filter(|_| !flags.is_on("enable-eplb")) {
             found.report(refused, [entry], "redundant experts need the load balancer", "add `enable-eplb`");
         }
-        let Some((transfer, config)) = transfer_config(worker) else { return };
-        let workers = worker.role.worker_count();
-        if workers > 1
-            && has_connector(config, "NixlConnector", &|nixl| nixl.get("engine_id").is_some_and(|id| !id.is_null()))
-        {
-            let message = format!("all {workers} {} workers get the same NIXL `engine_id`", worker.name());
-            let help = "remove `engine_id`, so that each worker makes its own";
-            found.report(Error, [transfer].into_iter().chain(&worker.role.workers), message, help);
-        }
-        // The engine looks at this name only, and not at `PYTORCH_ALLOC_CONF`.
-        let allocator = worker.variable("PYTORCH_CUDA_ALLOC_CONF");
-        let expandable = allocator.filter(|entry| entry.node.to_text().contains("expandable_segments:True"));
-        // Sleep mode brings that allocator with it.
-        let has_cumem = || flags.is_on("enable-cumem-allocator") || flags.is_on("enable-sleep-mode");
-        if has_connector(config, "SimpleCPUOffloadConnector", &|_| true)
-            && let Some(variable) = expandable.filter(|_| !has_cumem())
-        {
-            let message = "vLLM refuses SimpleCPUOffloadConnector with expandable segments";
-            found.report(
-                refused,
-                [transfer, variable],
-                message,
-                "add `enable-cumem-allocator`, or remove the variable",
-            );
-        }
+        transfer::check(worker, found);
     }
 
     fn check_pair(&self, prefill: &Worker, decode: &Worker, found: &mut Findings) {
-        let [sent, received] = [prefill, decode].map(|worker| worker.speculation.as_ref().map(|it| it.method.name()));
-        let is_compared = || {
-            let is_lenient = |nixl: &Map| {
-                let setting = nixl.get_at(&["kv_connector_extra_config", "enforce_handshake_compat"]);
-                setting.is_some_and(|setting| setting.as_bool() == Some(false))
-            };
-            decode.job.release.version().is_some_and(|release| release >= HANDSHAKE_HAS_METHOD)
-                && transfer_config(decode)
-                    .is_none_or(|(_, config)| has_connector(config, "NixlConnector", &|nixl| !is_lenient(nixl)))
-        };
-        if sent != received && is_compared() {
-            let [sent, received] = [sent, received].map(|method| method.unwrap_or("none"));
-            let message = format!("prefill's speculation is `{sent}` but decode's is `{received}`");
-            let help = "NIXL compares the method when the two sides connect: give both the same";
-            found.report(Warning, decode.knob(Knob::Method).chain(prefill.knob(Knob::Method)), message, help);
-        }
+        transfer::check_pair(prefill, decode, found);
     }
 }
 
-fn transfer_config<'w>(worker: &'w Worker) -> Option<(&'w Entry, &'w Map)> {
-    let stated = worker.flags.stated(TRANSFER)?;
-    Some((stated.entry, stated.json().ok()?.as_map()?))
-}
-
-/// Whether a connector of this name passes a test, be it alone or inside a `MultiConnector`.
-fn has_connector(config: &Map, name: &str, test: &dyn Fn(&Map) -> bool) -> bool {
-    let inner = config.get_at(&["kv_connector_extra_config", "connectors"]).and_then(|list| list.as_list());
-    config.get("kv_connector").and_then(|connector| connector.as_str()) == Some(name) && test(config)
-        || inner.into_iter().flatten().filter_map(|item| item.as_map()).any(|inner| has_connector(inner, name, test))
+/// A DP rank's share of the benchmark's largest concurrency, or 0 if the job states none.
+fn load_of_rank(worker: &Worker) -> i64 {
+    let peak = worker.job.concurrencies().and_then(|(_, values)| values?.into_iter().max());
+    peak.unwrap_or(0) / product(&[worker.role.worker_count(), worker.layout.dp]).max(1)
 }

@@ -1,6 +1,7 @@
 //! vLLM: its spelling of the typed settings, and what its flags mean.
 
 mod demands;
+mod transfer;
 
 use super::command;
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};

@@ -34,6 +34,14 @@ pub(crate) fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
     Diagnostic::error("mtp", span, message)
 }
 
+/// The last role that speculates, and where it says so.
+fn speculating_role(job: &Deployment) -> Option<(&Role, Span)> {
+    let engine = engine::of(job.engine?);
+    let role = job.running_roles().filter(|role| engine.speculation(&role.flags, &role.env).is_some()).last()?;
+    let flags = engine::Flags::new(engine.kind(), &role.flags);
+    Some((role, engine.speculative_slots().iter().find_map(|slot| flags.at(slot)).map_or(role.span, |it| it.key_span)))
+}
+
 /// A job that can have a twin.
 struct Baseline<'a> {
     job: &'a Deployment,
@@ -49,12 +57,7 @@ impl<'a> Baseline<'a> {
         if job.running_roles().all(|role| role.kind == RoleKind::Prefill) {
             return Err(refusal(job.span, "the job has no decode or aggregated workers to speculate"));
         }
-        if let Some(role) =
-            job.running_roles().filter(|role| engine.speculation(&role.flags, &role.env).is_some()).last()
-        {
-            let flags = engine::Flags::new(engine.kind(), &role.flags);
-            let span =
-                engine.speculative_slots().iter().find_map(|slot| flags.at(slot)).map_or(role.span, |it| it.key_span);
+        if let Some((role, span)) = speculating_role(job) {
             let refusal = refusal(span, format!("{} already speculates", role.kind.name()));
             return Err(refusal.help("give the baseline that this recipe was made from"));
         }

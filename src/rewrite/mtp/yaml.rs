@@ -1,7 +1,7 @@
 //! The twin of a YAML file: the same text, with the speculation edited in.
 
 use super::patch::Patch;
-use super::{Baseline, Request, SUFFIX, Twin, layers, refusal};
+use super::{Baseline, Request, SUFFIX, Twin, layers, refusal, speculating_role};
 use crate::deployment::Deployment;
 use crate::diagnostic::Diagnostic;
 use crate::source::{SourceFile, Span};
@@ -31,6 +31,7 @@ pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -
         refusal.jobs.extend((recipe.jobs().len() > 1).then(|| variant.selector.clone()));
         refusal
     };
+    refuse_mixed(recipe.jobs())?;
     let (mut baselines, mut jobs) = (Vec::new(), Vec::new());
     for variant in recipe.jobs() {
         let baseline = Baseline::new(&variant.deployment, request).map_err(|it| in_job(variant, it))?;
@@ -56,6 +57,22 @@ pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -
     let notes = notes.collect();
     let (text, changes) = patch.finish();
     Ok(Twin { text, changes, notes })
+}
+
+/// The twin of such a file would repeat the jobs that speculate already, under new names.
+fn refuse_mixed(variants: &[Variant]) -> Result<(), Diagnostic> {
+    let mut speculating = variants.iter().filter_map(|variant| Some((variant, speculating_role(&variant.deployment)?)));
+    let Some((first, (_, span))) = speculating.next() else { return Ok(()) };
+    let count = 1 + speculating.count();
+    if count == variants.len() {
+        return Ok(());
+    }
+    let message = format!("the file already speculates in {count} of its {} jobs", variants.len());
+    let help =
+        "move the other variants to a file of their own, or `recipec import` it and give `mtp` the `.recipe` file";
+    let mut refusal = refusal(span, message).help(help);
+    refusal.jobs.push(first.selector.clone());
+    Err(refusal)
 }
 
 fn assignments(baseline: &Baseline, request: &Request) -> Result<Vec<Assignment>, Diagnostic> {

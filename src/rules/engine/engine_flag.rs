@@ -1,10 +1,11 @@
 //! Flags, and keys inside flags, that the engine's release or entry point does not take.
 
-use super::{Rule, new_key, with_fix};
+use super::{Rule, flag_value, new_key, with_fix};
 use crate::catalog::{DynamoCatalog, Flag, FlagSet, Life, Notes, Successor, Window};
 use crate::deployment::Deployment;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::engine::{Findings, Guess, Standing, Stated, Worker, dashed, guess, guess_among, standing};
+use crate::engine::{Findings, Guess, Standing, Stated, Worker, dashed, guess, guess_among, is_keying_error, standing};
+use crate::suggest;
 use crate::value::{Entry, Map, Node, Value};
 
 pub(super) const RULE: Rule = Rule {
@@ -14,7 +15,7 @@ pub(super) const RULE: Rule = Rule {
           flags and config sections are checked too.\n\n\
           | The flag is | Catalogued release | Nightly or alias | Newer release |\n|---|---|---|---|\n\
           | an API server's on a Dynamo worker, or a key that belongs inside another flag | error | error | warning |\n\
-          | removed, not yet added, ambiguous, or a slip away from a real one | error | warning | warning |\n\
+          | removed, not yet added, ambiguous, another engine's, or a slip away from a real one | error | warning | warning |\n\
           | unlike any known one, as a plugin's may be | warning | warning | warning |\n\n\
           A flag with a warning is passed on. TensorRT-LLM's catalog is of one release, so a key is reported only if it \
           is close to a known one. The same goes for the arguments of Dynamo's frontend.",
@@ -147,7 +148,7 @@ fn unknown(worker: &Worker, entry: &Entry, found: &Findings) -> Option<Diagnosti
     let rename = |finding: Diagnostic, name: &str| {
         let is_free =
             worker.role.flags.iter().all(|other| worker.engine.slot(&other.key).name != worker.engine.slot(name).name);
-        let edit = new_key(entry, name).filter(|_| is_free && finding.is_error());
+        let edit = new_key(entry, name).filter(|_| is_free && (finding.is_error() || is_keying_error(key, name)));
         with_fix(finding.suggest(Some(name)), format!("write `{name}`"), [edit])
     };
     Some(match guess_for(worker, key) {
@@ -186,7 +187,13 @@ fn check_keys(worker: &Worker, flag: &Flag, known: &'static FlagSet, keys: &Map,
                 continue;
             }
             None => {
-                let (severity, nearest) = match guess_among(known, &entry.key, worker.window) {
+                let guess = guess_among(known, &entry.key, worker.window);
+                let meant = match &guess {
+                    Guess::Respelt(name) => Some(name.clone()),
+                    Guess::Slip { name, is_alone: true } if is_keying_error(&entry.key, name) => Some(name.clone()),
+                    _ => None,
+                };
+                let (severity, nearest) = match guess {
                     Guess::Respelt(name) => (worker.always_refused(), Some(name)),
                     Guess::Slip { name, .. } => (worker.not_catalogued(), Some(name)),
                     _ if !worker.engine.maps_are_json() => continue,
@@ -195,7 +202,11 @@ fn check_keys(worker: &Worker, flag: &Flag, known: &'static FlagSet, keys: &Map,
                 };
                 let message = format!("{} has no key `{}` in `{}`", worker.title(), entry.key, flag.name);
                 let finding = found.start(severity, entry.key_span, message).subject(entry.key.as_str());
-                worker.with_release(finding).suggest(nearest.as_deref())
+                let finding = worker.with_release(finding).suggest(nearest.as_deref());
+                match meant.filter(|name| keys.get(name).is_none()) {
+                    Some(name) => with_fix(finding, format!("write `{name}`"), [new_key(entry, &name)]),
+                    None => finding,
+                }
             }
         };
         found.push(finding);
@@ -206,12 +217,22 @@ fn check_keys(worker: &Worker, flag: &Flag, known: &'static FlagSet, keys: &Map,
 pub(super) fn check_frontend(job: &Deployment, found: &mut Vec<Diagnostic>) {
     let Some(args) = job.frontend_args().filter(|args| !args.is_empty() && job.frontend() == "dynamo") else { return };
     let Some(known) = DynamoCatalog::get().frontend() else { return };
-    for entry in args.iter().filter(|entry| known.named(&entry.key).is_none()) {
-        if let Guess::Respelt(name) | Guess::Slip { name, .. } = guess_among(known, &entry.key, Window::ANY)
+    for entry in args {
+        if let Some(flag) = known.named(&entry.key) {
+            found.extend(misspelt_choice(flag, entry));
+        } else if let Guess::Respelt(name) | Guess::Slip { name, .. } = guess_among(known, &entry.key, Window::ANY)
             && known.starting_with(&entry.key, Window::ANY).next().is_none()
         {
             let message = format!("Dynamo's frontend has no argument `{}`", entry.key);
             found.push(Diagnostic::warning(RULE.name, entry.key_span, message).suggest(Some(&name)));
         }
     }
+}
+
+fn misspelt_choice(flag: &Flag, entry: &Entry) -> Option<Diagnostic> {
+    let text = entry.node.as_str().filter(|text| flag.lists_values() && flag.life_of_choice(text).is_none())?;
+    let values = flag.values(Window::ANY);
+    let nearest = suggest::nearest(text, values.iter().map(String::as_str)).filter(|_| !flag.suggests(text))?;
+    let message = format!("Dynamo's frontend is not known to take `{text}` for `{}`", entry.key);
+    Some(Diagnostic::warning(flag_value::RULE.name, entry.node.span, message).suggest(Some(nearest)))
 }

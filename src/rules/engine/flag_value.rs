@@ -4,7 +4,7 @@ use super::{Rule, new_text, with_fix};
 use crate::catalog::{Flag, FlagKind, Notes, Range};
 use crate::deployment::Origin;
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::engine::{Findings, Stated, Worker, integer};
+use crate::engine::{Findings, Stated, Worker, integer, is_keying_error};
 use crate::suggest;
 use crate::value::{Entry, Node, Value};
 
@@ -14,7 +14,8 @@ pub(super) const RULE: Rule = Rule {
     why: "srtctl passes values on without reading them, and the engine's parser stops on a wrong one. Two traps come \
           from srtctl itself: it passes the text `\"true\"` as a value, which a switch does not take, and it prints a \
           YAML mapping as Python, which is not JSON.\n\nWhat no release takes is an error. Choices and types change \
-          between releases, so these are errors only when the image names a release that the catalog covers.",
+          between releases, so these are errors only when the image names a release that the catalog covers. \
+          Where plugins add values, as for attention backends and parsers, a slip from a known one is a warning.",
     bad: example!(sglang, ["tp-size: 8", "mem-fraction-static: 82"]),
     good: example!(sglang, ["tp-size: 8", "mem-fraction-static: 0.82"]),
 };
@@ -228,12 +229,15 @@ fn wrong_choice(worker: &Worker, flag: &Flag, entry: &Entry, node: &Node, found:
     let values = flag.values(worker.window);
     let nearest = suggest::nearest_within(&text, values.iter().map(String::as_str), (text.len() / 4).clamp(1, 3));
     let (key, title) = (&entry.key, worker.title());
+    let listed = || format!("it takes {}", values.join(", "));
     if !is_checked {
         // Values such as `glm45` and `glm47` differ by a digit on purpose.
         let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
-        let nearest = nearest.filter(|nearest| letters(nearest) != letters(&text))?;
+        let nearest = nearest.filter(|nearest| letters(nearest) != letters(&text));
+        let is_unlisted = flag.is_closed && node.as_str().is_some_and(|name| !name.eq_ignore_ascii_case("none"));
         let message = format!("{title} is not known to take `{text}` for `{key}`");
-        return Some(found.start(Severity::Warning, node.span, message).suggest(Some(nearest)));
+        return (nearest.is_some() || is_unlisted)
+            .then(|| found.start(Severity::Warning, node.span, message).help(listed()).suggest(nearest));
     }
     let message = match life.map(|life| (life.last_before(worker.window), life.next_after(worker.window))) {
         Some((Some(last), _)) => format!("{title} no longer takes `{text}` for `{key}`: its last release is {last}"),
@@ -244,12 +248,14 @@ fn wrong_choice(worker: &Worker, flag: &Flag, entry: &Entry, node: &Node, found:
     let renamed = Notes::of(worker.engine.kind())
         .renamed_value(flag, &text)
         .filter(|new| values.iter().any(|value| value == new));
-    Some(match renamed.or(nearest.filter(|nearest| nearest.eq_ignore_ascii_case(&text))) {
+    let is_only_slip = |name: &str| values.iter().all(|value| is_keying_error(&text, value) == (value == name));
+    let meant = nearest.filter(|name| name.eq_ignore_ascii_case(&text) || life.is_none() && is_only_slip(name));
+    Some(match renamed.or(meant) {
         Some(new) => {
             let advice = format!("write `{new}`");
             with_fix(finding.help(&advice), advice, [new_text(worker.job, node, format!("\"{new}\""))])
         }
-        None => finding.help(format!("it takes {}", values.join(", "))).suggest(nearest.filter(|_| life.is_none())),
+        None => finding.help(listed()).suggest(nearest.filter(|_| life.is_none())),
     })
 }
 

@@ -24,8 +24,11 @@ pub(super) const RULE: Rule = Rule {
 };
 
 pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let Some((cap_entry, cap)) = worker.cap(Cap::Batch).filter(|_| worker.generates()) else { return };
-    let Some(graphs) = worker.engine.graphs(worker) else { return };
+    let Some(graphs) = worker.generates().then(|| worker.engine.graphs(worker)).flatten() else { return };
+    let stated = worker.cap(Cap::Batch);
+    // Each engine's default lets at least this many requests run on a large GPU.
+    const LEAST_DEFAULT: i64 = 256;
+    let cap = stated.map(|(_, cap)| cap).or_else(|| worker.engine.implied_cap(worker)).unwrap_or(LEAST_DEFAULT);
     let layout = &worker.layout;
     let batches = layout.dp.saturating_mul(layout.pp);
     let most = worker.engine.running_requests(cap, layout) / batches;
@@ -38,7 +41,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
             .start(Severity::Warning, graphs.entry.node.span, message)
             .related(span, format!("the benchmark reaches concurrency {peak}"))
             .help(format!("capture graphs for batches of {batch}, or lower the request cap"));
-        found.push(involving(finding, [cap_entry]));
+        found.push(involving(finding, stated.map(|(entry, _)| entry)));
     }
 }
 

@@ -1,7 +1,8 @@
 //! What the two sides of a disaggregated job must agree on.
 
 use super::Rule;
-use crate::engine::{Agreement, Findings, Worker};
+use crate::diagnostic::Severity;
+use crate::engine::{Agreement, Findings, Knob, Worker};
 use crate::value::Text;
 
 macro_rules! pair {
@@ -19,7 +20,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "Prefill and decode disagree on the KV cache that one sends to the other",
     why: "Both sides load their weights before the first request shows that they do not match. The KV cache type, the \
           page or block size, the transfer backend and the served name are compared where both sides state them. It \
-          is an error where the engine refuses the transfer, and otherwise a warning.\n\nParallel sizes, limits and \
+          is an error where the engine refuses the transfer, and otherwise a warning, as is a quantised KV cache \
+          that only one side states.\n\nParallel sizes, limits and \
           memory may differ, and so may speculation, except under vLLM 0.28 and later.",
     bad: pair!("page-size: 32"),
     good: pair!("page-size: 64"),
@@ -36,13 +38,30 @@ pub(super) fn check(prefill: &Worker, decode: &Worker, found: &mut Findings) {
             found.report(severity, entries.into_iter().flatten(), message, format!("give both the same: {because}"));
         }
     }
+    check_cache_type(prefill, decode, found);
     prefill.engine.check_pair(prefill, decode, found);
+}
+
+/// A quantised cache on one side only. The other side's default matches only if the checkpoint asks for the same.
+fn check_cache_type(prefill: &Worker, decode: &Worker, found: &mut Findings) {
+    let entries = [prefill, decode].map(|worker| worker.knob(Knob::CacheType).next());
+    let (stating, entry, other) = match entries.map(|entry| entry.filter(|it| it.node.as_str() != Some("auto"))) {
+        [Some(entry), None] => (prefill, entry, decode),
+        [None, Some(entry)] => (decode, entry, prefill),
+        _ => return,
+    };
+    let Some(kind) = entry.node.as_str().filter(|kind| kind.contains("fp8") || kind.contains("fp4")) else { return };
+    let message =
+        format!("{}'s KV cache is `{kind}`, but {} leaves its type to the model", stating.name(), other.name());
+    let finding = found.start(Severity::Warning, entry.node.span, message).help("state the same type for both");
+    let span = other.knob(Knob::CacheType).next().map_or(other.role.span, |entry| entry.node.span);
+    found.push(finding.related(span, format!("{} names no type", other.name())));
 }
 
 /// One spelling for values that mean the same. `None` for one that may turn out to match anything.
 fn meaning(value: &str) -> Option<&str> {
     match value {
-        "auto" | "DEFAULT" | "fake" => None,
+        "auto" | "DEFAULT" | "fake" | "MultiConnector" | "DecodeBenchConnector" => None,
         "bf16" => Some("bfloat16"),
         "fp8" => Some("fp8_e4m3"),
         other => Some(other),

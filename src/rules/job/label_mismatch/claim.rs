@@ -2,12 +2,12 @@
 
 use crate::catalog::Hardware;
 use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
-use crate::engine;
+use crate::engine::{self, Cap, Flags};
 use crate::report::counted;
 use crate::source::Span;
 use crate::srt::job::key;
 
-pub(super) const TOPICS: usize = 9;
+pub(super) const TOPICS: usize = 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Claim<'a> {
@@ -28,6 +28,7 @@ enum Says {
     Speculates(bool),
     DraftedTokens(i64),
     Concurrency(i64),
+    Batch(i64),
     /// The decode worker's size, and whether it has DP attention.
     DecodeLayout(i64, bool),
 }
@@ -95,6 +96,7 @@ fn meaning(word: &str, is_decode_layout: bool) -> Option<Says> {
         .or_else(|| is("eagle3").then_some(Says::Speculates(true)))
         .or_else(|| numbered("isl", "k").map(|input| Says::Lengths(Some(input), None)))
         .or_else(|| numbered("conc", "").map(Says::Concurrency))
+        .or_else(|| numbered("bs", "").or_else(|| numbered("batch", "")).map(Says::Batch))
         .or_else(|| layout("dep", true).or_else(|| layout("tep", false)).filter(|_| is_decode_layout))
         .or_else(|| bits(word).map(Says::Bits))
         .or_else(|| Hardware::names().any(is).then_some(Says::Gpu))
@@ -123,6 +125,7 @@ impl Claim<'_> {
             Says::Speculates(_) | Says::DraftedTokens(_) => 6,
             Says::Concurrency(_) => 7,
             Says::DecodeLayout(..) => 8,
+            Says::Batch(_) => 9,
         }
     }
 
@@ -153,6 +156,7 @@ impl Claim<'_> {
             Says::Speculates(claimed) => speculation(job, claimed, None),
             Says::DraftedTokens(tokens) => speculation(job, true, Some(tokens)),
             Says::Concurrency(claimed) => concurrency(job, claimed),
+            Says::Batch(claimed) => batch(job, claimed),
             Says::DecodeLayout(size, dp_attention) => {
                 let (decode, engine) =
                     (job.role(RoleKind::Decode)?, job.engine.filter(|it| *it == EngineKind::Trtllm)?);
@@ -197,6 +201,19 @@ fn concurrency(job: &Deployment, claimed: i64) -> Contradiction {
     let capacity = engine::of(job.engine?).capacity(&job.running_roles().last()?.flags);
     let is_worker_load = capacity.is_some_and(|capacity| capacity.abs_diff(claimed) <= claimed.unsigned_abs() / 4);
     (!is_worker_load).then(|| ("that concurrency is not measured".to_owned(), vec![node.span]))
+}
+
+fn batch(job: &Deployment, claimed: i64) -> Contradiction {
+    let (engine, role) = (engine::of(job.engine?), job.running_roles().last()?);
+    let flags = Flags::new(engine.kind(), &role.flags);
+    let entry = flags.at(engine.cap_flag(Cap::Batch)?)?;
+    let cap = engine::integer(&entry.node).filter(|cap| *cap != claimed)?;
+    // People name a batch loosely: by a worker's cap, by a rank's share of it, or by the load that they put on it.
+    let layout = engine.read_layout(&flags);
+    let running = engine.running_requests(cap, &layout);
+    let is_near = (running / layout.dp.max(1) / 2..=cap.saturating_mul(2)).contains(&claimed);
+    let is_meant = is_near || claimed == running || claimed < running && job.concurrencies()?.1?.contains(&claimed);
+    (!is_meant).then(|| (format!("{}'s request cap is {cap}", role.kind.name()), vec![entry.node.span]))
 }
 
 fn speculation(job: &Deployment, claimed: bool, tokens: Option<i64>) -> Contradiction {

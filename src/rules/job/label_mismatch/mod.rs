@@ -6,8 +6,9 @@ use std::path::Path;
 
 use self::claim::{Claim, TOPICS};
 use super::Rule;
-use crate::deployment::Deployment;
+use crate::deployment::{Deployment, EngineKind};
 use crate::diagnostic::Diagnostic;
+use crate::engine;
 use crate::srt::job::key;
 
 pub(super) const RULE: Rule = Rule {
@@ -15,9 +16,10 @@ pub(super) const RULE: Rule = Rule {
     summary: "A name, path or recorded image that disagrees with what the job runs",
     why: "Results are filed under these labels, and a copied recipe often keeps the old ones. The job's name, its \
           file's name and its folders are read for workers (`1p3d`, `ctx1_gen3`; either may count nodes), lengths \
-          (`8k1k`), a GPU, a precision, an engine, `agg` or `disagg`, `mtp` or `stp`, `conc64`, and on TensorRT-LLM \
+          (`8k1k`), a GPU, a precision, an engine, `agg` or `disagg`, `mtp` or `stp`, `conc64`, `bs64` or `batch64` (within a factor of \
+          two of the request cap, or a concurrency below it), and on TensorRT-LLM \
           `mtp3`, `dep8` and `tep8`. Of a path, the nearest part that speaks counts. `identity.container.image` is \
-          compared with the container, unless that is an alias. This is always a warning.",
+          compared with the container, unless that is an alias, and an official image with the engine. This is always a warning.",
     bad: &[("8k1k/job.yaml", EXAMPLE_1K)],
     good: &[("8k1k/job.yaml", EXAMPLE_8K)],
 };
@@ -65,6 +67,16 @@ pub(crate) fn check(job: &Deployment, path: &Path, found: &mut Vec<Diagnostic>) 
         }
     }
     found.extend(recorded_image(job));
+    found.extend(image_of_other_engine(job));
+}
+
+fn image_of_other_engine(job: &Deployment) -> Option<Diagnostic> {
+    let (container, real) = (job.get(key::CONTAINER), job.engine.filter(|kind| *kind != EngineKind::Mocker)?);
+    let held = engine::engine_of_image(container.text()?).filter(|held| *held != real)?;
+    let message = format!("this image holds {}, but the engine is {}", held.name(), real.name());
+    let kind = job.get(key::ENGINE_TYPE);
+    let finding = Diagnostic::warning(RULE.name, container.span, message).with_field(kind, "the engine");
+    Some(finding.help(format!("use an image of {}, or set {kind} to `{}`", real.name(), held.name())))
 }
 
 fn recorded_image(job: &Deployment) -> Option<Diagnostic> {
