@@ -150,8 +150,7 @@ fn a_refusal_gives_its_reason_and_writes_nothing() {
         "decode already speculates",
     );
     let base: String = VLLM.lines().map(|line| format!("  {line}\n")).collect();
-    let variants =
-        "override_stp: {name: a}\noverride_mtp:\n  backend: {vllm_config: {aggregated: {spec-method: mtp}}}\n";
+    let variants = "override_stp: {name: a}\noverride_mtp:\n  roles: {agg: {args: {spec-method: mtp}}}\n";
     refuses(&format!("base:\n{base}{variants}"), &[], "already speculates in 1 of its 2 jobs");
     refuses(&VLLM.replace("dsr1", "Qwen/Qwen3-32B"), &[], "has no MTP layers");
     refuses(&VLLM.replace("vllm", "mocker"), &[], "only SGLang, vLLM and TensorRT-LLM");

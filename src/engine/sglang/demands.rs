@@ -232,6 +232,17 @@ impl Demands for Sglang {
         let flags = &worker.flags;
         let message = "srtctl drops this flag and passes a port of its own";
         found.report(Warning, flags.get("nccl-port"), message, "remove it");
+        let lacks_ranks =
+            |_: &&Entry| worker.layout.tp > 1 && worker.entries(&[DP, super::ATTENTION_DP]).next().is_none();
+        if let Some(switch) = flags.at(super::DP_ATTENTION).filter(lacks_ranks) {
+            let message = "SGLang turns DP attention off, since no data parallel size is stated";
+            found.report(
+                Warning,
+                [switch],
+                message,
+                format!("add `dp-size: {}`, or remove this flag", worker.layout.tp),
+            );
+        }
         if let Some((_, stated)) = worker.count(EP).filter(|&(_, stated)| stated != worker.layout.ep) {
             let ep = worker.layout.ep;
             let message = format!("the all-to-all backend makes the expert parallel size {ep}, not {stated}");

@@ -13,6 +13,7 @@ const STEP_TOKENS: FlagPath = &["max_num_tokens"];
 const GRAPH_SIZES: FlagPath = &["cuda_graph_config", "batch_sizes"];
 const GRAPH_MAX: FlagPath = &["cuda_graph_config", "max_batch_size"];
 const CACHE_TYPE: FlagPath = &["kv_cache_config", "dtype"];
+const TRANSCEIVER: FlagPath = &["cache_transceiver_config", "backend"];
 const SLOTS: FlagPath = &["moe_config", "load_balancer", "num_slots"];
 
 impl Demands for Trtllm {
@@ -41,7 +42,7 @@ impl Demands for Trtllm {
                 default: None,
             },
             Agreement {
-                flag: &["cache_transceiver_config", "backend"],
+                flag: TRANSCEIVER,
                 severity: Warning,
                 because: "the two sides are unlikely to connect",
                 default: None,
@@ -144,6 +145,17 @@ impl Demands for Trtllm {
                     .related(isl.span, "the input length")
                     .help(help),
             );
+        }
+    }
+
+    fn check_pair(&self, prefill: &Worker, decode: &Worker, found: &mut Findings) {
+        for (with, without) in [(prefill, decode), (decode, prefill)] {
+            if let (Some(entry), None) = (with.flags.at(TRANSCEIVER), without.flags.at(TRANSCEIVER)) {
+                let message = format!("{} has a cache transceiver, but {} names none", with.name(), without.name());
+                let finding =
+                    found.start(Warning, without.role.span, message).related(entry.node.span, "the other side's");
+                found.push(finding.help("give both the same `cache_transceiver_config.backend`"));
+            }
         }
     }
 

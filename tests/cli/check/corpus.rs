@@ -61,7 +61,7 @@ fn the_known_faults_of_real_recipes_are_found_with_little_noise() {
         ("benchmark", "gsm8k-bench", 2),
         ("context-too-short", "b200-fp4/1k1k/agg-tp1", 1),
         ("batch-budget", "ctx2_gen1_dep8_batch640_eplb0_mtp0_640", 1),
-        ("label-mismatch", "trtllm/b300-fp8/", 13),
+        ("label-mismatch", "trtllm/b300-fp8/", 14),
         ("label-mismatch", "gb300-fp4/1k8k/low-latency", 1),
         ("label-mismatch", "gb200-fp8/1k8k/max_tpt", 1),
         ("label-mismatch", "mtp/ctx1_gen2_dep16_batch16_eplb0_mtp3", 2),

@@ -61,6 +61,11 @@ fn the_two_sides_agree_on_the_cache_and_its_transfer() {
         (vllm(&side("NixlConector", both)), "warning flag-value | `NixlConnector`"),
         (vllm8("kv-cache-dtype: fp8").decode("tensor-parallel-size: 8"), "warning prefill-decode-mismatch | leaves"),
         (sglang8("kv-cache-dtype: auto").decode("tp-size: 8, kv-cache-dtype: fp8_e4m3"), "warning prefill-decode"),
+        (
+            trtllm("tensor_parallel_size: 8, cache_transceiver_config: {backend: UCX}")
+                .decode("tensor_parallel_size: 8"),
+            "warning prefill-decode-mismatch | decode names none",
+        ),
         (sglang8("kv-cache-dtype: bf16").decode("tp-size: 8"), ""),
         (
             trtllm("tensor_parallel_size: 8, kv_cache_config: {dtype: fp8}").decode("tensor_parallel_size: 8"),
@@ -82,7 +87,7 @@ fn speculation_states_all_that_its_method_needs() {
     expect(&[
         (sglang8("speculative-algorithm: EAGLE, speculative-num-steps: 3"), "warning speculation | topk is missing"),
         (sglang8(tree), ""),
-        (sglang8(tree).model("deepseek-v4-flash"), "error speculation | DeepSeek-V4"),
+        (sglang8(tree).model("deepseek-v4-pro"), "error speculation | DeepSeek-V4"),
         (sglang8(&format!("{dflash}, speculative-num-draft-tokens: 8")), ""),
         (sglang8(&format!("{dflash}, speculative-num-draft-tokens: 4")), "error speculation | block of 8"),
         (sglang8(dspark), "error speculation | `enable-dp-lm-head`"),
@@ -96,6 +101,7 @@ fn sizes_and_budgets_hold_with_the_engines_defaults_too() {
     let deepep = "dp-size: 8, enable-dp-attention: true, moe-a2a-backend: deepep";
     let short_step = "spec-method: mtp, spec-tokens: 2, max-num-seqs: 256, max-num-batched-tokens: 256";
     expect(&[
+        (sglang8("enable-dp-attention: true"), "warning ineffective-flag | `dp-size: 8`"),
         (sglang8("moe-dp-size: 2, ep-size: 4"), ""),
         (sglang8("moe-dp-size: 2, ep-size: 2"), "error parallel-shape | 1 or 4"),
         (vllm("data-parallel-size: 8, data-parallel-size-local: 16"), "error parallel-shape | at most 8"),

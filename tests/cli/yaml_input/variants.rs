@@ -9,7 +9,7 @@ pub(super) fn with_base(rest: &str) -> String {
 
 #[test]
 fn what_an_override_file_loses_is_reported() {
-    let nulled = "  backend: {type: vllm, connector: null}\nzip_override_a: {setup_script: [a, b]}";
+    let nulled = "  backend: {type: vllm, connector: null}\nzip_override_a: {model: {container: [a, b]}}";
     for (rest, head, words) in [
         ("override_a: {}\nzip_overide_b: {}", "6 warning ignored-override", "did you mean `zip_override_b`"),
         ("override_a: {}\nslurm: {}", "6 warning ignored-override", "move it under `base`"),

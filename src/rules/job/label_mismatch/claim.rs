@@ -212,7 +212,7 @@ fn batch(job: &Deployment, claimed: i64) -> Contradiction {
     let layout = engine.read_layout(&flags);
     let running = engine.running_requests(cap, &layout);
     let is_near = (running / layout.dp.max(1) / 2..=cap.saturating_mul(2)).contains(&claimed);
-    let is_meant = is_near || claimed == running || claimed < running && job.concurrencies()?.1?.contains(&claimed);
+    let is_meant = is_near || claimed == running || job.concurrencies()?.1?.contains(&claimed);
     (!is_meant).then(|| (format!("{}'s request cap is {cap}", role.kind.name()), vec![entry.node.span]))
 }
 
