@@ -166,7 +166,7 @@ impl Demands for Sglang {
     }
 
     fn check_budget(&self, worker: &Worker, found: &mut Findings) {
-        let (flags, ranks) = (&worker.flags, ranks(worker));
+        let ranks = ranks(worker);
         let cap = worker.cap(Cap::Batch);
         if let Some((entry, cap)) = cap.filter(|&(_, cap)| cap < ranks) {
             // Later releases raise each rank's share to one.
