@@ -158,9 +158,13 @@ impl Config {
         })
     }
 
+    pub(crate) fn has_exclusions(&self) -> bool {
+        !self.exclude.is_empty()
+    }
+
     /// Whether a path, relative to the folder of the file, or a folder above it is excluded.
     pub(crate) fn excludes(&self, path: &Path) -> bool {
-        !self.exclude.is_empty() && path.ancestors().any(|path| self.exclude.is_match(path))
+        self.has_exclusions() && path.ancestors().any(|path| self.exclude.is_match(path))
     }
 
     /// Gives each diagnostic the level chosen for its rule.

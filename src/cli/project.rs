@@ -65,10 +65,11 @@ impl Project {
         }
         if inputs.is_empty() {
             let paths: Vec<String> = self.paths.iter().map(|path| path.display().to_string()).collect();
-            return Err(Failure::Message(format!(
-                "there is no .recipe file in {}; `recipec init` writes a first one",
-                paths.join(" or ")
-            )));
+            let advice = match self.config.has_exclusions() {
+                true => format!(" that {} does not exclude", config::FILE_NAME),
+                false => "; `recipec init` writes a first one".into(),
+            };
+            return Err(Failure::Message(format!("there is no .recipe file in {}{advice}", paths.join(" or "))));
         }
         Ok(inputs.into_iter().map(Root::from).collect())
     }

@@ -13,7 +13,7 @@ use crate::value::{Entry, Map};
 use crate::{limits, suggest};
 
 pub(super) struct Definition<'m> {
-    span: Span,
+    pub(super) span: Span,
     state: State<'m>,
 }
 

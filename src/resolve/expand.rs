@@ -4,7 +4,7 @@ use foldhash::HashMap;
 
 use super::constants::{Constants, ambiguous, declared_twice};
 use super::load::Module;
-use super::unknown::MOST_SUGGESTIONS;
+use super::unknown::{MOST_SUGGESTIONS, not_imported};
 use super::{Child, Layer, LayerId, Member};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{self, Datum, Failed, Ledger, Term};
@@ -191,7 +191,10 @@ impl Expander {
                 let fault =
                     Diagnostic::error("unknown-name", span, format!("there is no profile or recipe named `{name}`"))
                         .help("a file sees its own declarations and those of the files that it imports itself");
-                Err(ledger.fail(fault.suggest(suggest::nearest(name, known))))
+                Err(ledger.fail(match self.declared.iter().find_map(|declared| declared.get(name)) {
+                    Some(id) => not_imported(fault, self.layers[*id].span),
+                    None => fault.suggest(suggest::nearest(name, known)),
+                }))
             }
         }
     }

@@ -1,9 +1,10 @@
 //! What to say about a name that means nothing where it stands.
 
-use super::names::{MOST_NAME_PARTS, Resolver, fields, join};
+use super::names::{MOST_NAME_PARTS, Resolver, Space, fields, join};
 use crate::deployment::RoleKind;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::expr::{self, Failed, Function, ReadOnly, Reference, Setting, Term, TermKind};
+use crate::source::Span;
 use crate::suggest;
 use crate::syntax::ast::{self, Name};
 use crate::value::Text;
@@ -27,7 +28,10 @@ impl Resolver<'_> {
         let whole = join(&path.segments);
         let mut fault = Diagnostic::error("unknown-name", path.span, format!("there is nothing named `{whole}`"));
         if self.ledger.diagnostics.len() + self.doubts.len() < MOST_SUGGESTIONS {
-            fault = fault.help(self.advice(&whole, &head.text));
+            fault = match self.declared_out_of_sight(&whole).or_else(|| self.declared_out_of_sight(&head.text)) {
+                Some(span) => not_imported(fault, span),
+                None => fault.help(self.advice(&whole, &head.text)),
+            };
         }
         if self.place.reads_settings && !self.place.in_recipe {
             let mut doubt = fault.clone();
@@ -36,6 +40,12 @@ impl Resolver<'_> {
             return Ok(TermKind::Unknown(fault));
         }
         Err(self.fail(fault))
+    }
+
+    /// A constant, a model or hardware of this name in a file that was read before this one.
+    fn declared_out_of_sight(&self, name: &Text) -> Option<Span> {
+        let keys = [Space::Constant, Space::Facts].map(|space| (space, name.clone()));
+        self.definitions.iter().find_map(|defined| keys.iter().find_map(|key| defined.get(key))).map(|found| found.span)
     }
 
     fn advice(&self, whole: &str, head: &str) -> String {
@@ -69,6 +79,12 @@ impl Resolver<'_> {
             None => format!("a bare word is a name; if this is text, write \"{whole}\""),
         }
     }
+}
+
+pub(super) fn not_imported(fault: Diagnostic, declared: Span) -> Diagnostic {
+    fault
+        .related(declared, "declared here, in a file that is not imported")
+        .help("import that file here too: imports are not passed on")
 }
 
 pub(super) fn not_per_role(name: &Name) -> Diagnostic {

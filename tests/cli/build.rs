@@ -129,6 +129,7 @@ fn the_config_chooses_version_outputs_levels_and_exclusions() {
     sandbox.write("src/drafts/b.recipe", "not a recipe");
     Run::of(sandbox.command(RECIPEC).current_dir(sandbox.path("src")).arg("build")).exits(0);
     assert_eq!(sandbox.files("out"), [".recipec-outputs", "recipes/src/new.yaml", "recipes/src/one.yaml"]);
+    sandbox.run(&["build", "src/drafts"]).exits(2).says("that recipec.toml does not exclude");
     assert!(sandbox.read("out/recipes/src/one.yaml").contains("\nbackend:\n"));
     assert!(sandbox.read("out/recipes/src/new.yaml").contains("\nschema: 2\n"));
     assert!(!sandbox.run(&["build", "--stdout", "--srt-slurm", "2"]).exits(0).stdout.contains("backend:"));

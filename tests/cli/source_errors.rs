@@ -162,6 +162,16 @@ fn a_profile_may_read_a_name_that_its_users_define() {
 }
 
 #[test]
+fn a_name_from_an_import_of_an_import_is_pointed_out() {
+    let sandbox = Sandbox::with_source("let size = 4");
+    sandbox.write("b.recipe", "import \"a.recipe\"\n");
+    sandbox.write("c.recipe", "import \"b.recipe\"\nrecipe r : base { batch = size }\n");
+    let findings = sandbox.findings(&["c.recipe"]);
+    assert_eq!(findings.iter().map(|it| &it["related"][0]["line"]).collect::<Vec<_>>(), [2, 3]);
+    assert!(findings.iter().all(|it| it["help"].as_str().unwrap().contains("not passed on")));
+}
+
+#[test]
 fn a_fix_is_spelt_as_source() {
     let sandbox = Sandbox::with_source("recipe r : base { flags.trust-remot-code = true }");
     sandbox.run(&["check", "--fix"]).exits(0);
