@@ -19,7 +19,7 @@ pub(crate) fn quote(text: &str) -> String {
     } else if text.contains(is_hidden) {
         let mut escaped = String::from("$'");
         text.bytes().for_each(|byte| {
-            drop(if is_bare(byte) { write!(escaped, "{}", byte as char) } else { write!(escaped, "\\x{byte:02x}") })
+            _ = if is_bare(byte) { write!(escaped, "{}", byte as char) } else { write!(escaped, "\\x{byte:02x}") };
         });
         escaped + "'"
     } else {

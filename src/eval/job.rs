@@ -196,7 +196,7 @@ impl Point<'_> {
     fn default_file(&self, workload: Option<Workload>, conc: Option<i64>) -> (Text, Span) {
         let plan = self.table.plan;
         let mut stem = plan.recipe.name.clone();
-        let mut add = |part: std::fmt::Arguments| drop(write!(stem, "-{part}"));
+        let mut add = |part: std::fmt::Arguments| _ = write!(stem, "-{part}");
         plan.band.into_iter().for_each(|band| add(format_args!("{}", band.name)));
         workload.into_iter().for_each(|workload| add(format_args!("{workload}")));
         conc.into_iter().for_each(|conc| add(format_args!("c{conc}")));

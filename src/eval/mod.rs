@@ -18,7 +18,6 @@ use std::sync::Arc;
 use foldhash::HashMap;
 pub(crate) use job::{Extras, Job, Naming};
 pub(crate) use table::{Table, accuracy_context};
-pub(crate) use worker::is_variable_name;
 
 use self::table::Step;
 use crate::deployment::{EngineKind, Release, RoleKind};

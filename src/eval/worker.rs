@@ -210,7 +210,7 @@ impl<'t> Point<'t> {
     }
 }
 
-pub(crate) fn is_variable_name(name: &str) -> bool {
+fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }

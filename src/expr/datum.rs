@@ -172,6 +172,10 @@ impl Datum {
         size.bytes + size.items * size_of::<Entry>()
     }
 
+    pub(super) fn deep_items(&self) -> usize {
+        self.size().items
+    }
+
     fn size(&self) -> Size {
         match self {
             Self::List(list) => list.size,

@@ -73,7 +73,8 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
 
 fn item(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
     let datum = evaluate(term, scope)?;
-    scope.ledger().spend(datum.own_bytes(), term.span)?;
+    // An operator may visit every item, so each costs something although none is copied.
+    scope.ledger().spend(datum.own_bytes() + datum.deep_items() + 1, term.span)?;
     Ok(Item::computed(datum, term.span))
 }
 

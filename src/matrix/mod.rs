@@ -16,7 +16,7 @@ use self::budget::{Budget, Meter};
 use crate::config::Config;
 use crate::deployment::{Schema, Target};
 use crate::diagnostic::{self, Diagnostic};
-pub(crate) use crate::eval::{Extras, Job};
+pub(crate) use crate::eval::Job;
 use crate::expr::Workload;
 use crate::resolve::{Layer, Program, Recipe};
 use crate::source::Span;

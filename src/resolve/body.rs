@@ -57,7 +57,7 @@ impl Resolver<'_> {
     }
 
     fn block(&mut self, block: &Block, prefix: &Prefix, body: &mut Body) {
-        block.statements.iter().for_each(|statement| drop(self.statement(statement, prefix, body)));
+        block.statements.iter().for_each(|statement| _ = self.statement(statement, prefix, body));
     }
 
     fn statement(&mut self, statement: &Statement, prefix: &Prefix, body: &mut Body) -> Result<(), Failed> {

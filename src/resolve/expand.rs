@@ -106,7 +106,10 @@ impl Expander {
         ledger: &mut Ledger,
     ) -> Result<(), Failed> {
         match member {
-            Member::Let(value) => bindings.push(expr::evaluate(value, &mut Constants { bindings, ledger }).ok()),
+            Member::Let(value) => {
+                ledger.spend(size_of::<Datum>(), value.span)?;
+                bindings.push(expr::evaluate(value, &mut Constants { bindings, ledger }).ok());
+            }
             Member::Unset { kind, name } => {
                 children.push(Child::Unset(*kind, text(name, bindings, ledger)?, name.span))
             }

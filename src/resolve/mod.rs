@@ -17,7 +17,7 @@ use std::sync::{Arc, OnceLock};
 pub(crate) use body::computed_section;
 pub(crate) use constants::check_fact;
 pub(crate) use load::{Root, Unreadable};
-pub(crate) use plan::{Family, Plan};
+pub(crate) use plan::Plan;
 
 use crate::deployment::{EngineKind, RoleKind};
 use crate::diagnostic::Diagnostic;

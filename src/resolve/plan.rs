@@ -122,7 +122,8 @@ impl Program {
                     }
                     // A profile may be used with and without the band that it removes, but a recipe knows.
                     Child::Unset(unset, name, span) if *unset == kind => {
-                        if gathered.shift_remove(name.as_str()).is_none() && layer.body.in_recipe && !damaged {
+                        let was_there = gathered.shift_remove(name.as_str()).is_some();
+                        if !was_there && layer.body.in_recipe && !damaged {
                             let fault = Diagnostic::error(
                                 "unknown-name",
                                 *span,

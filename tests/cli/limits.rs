@@ -44,6 +44,7 @@ fn source_past_a_limit_is_refused() {
             "computed values",
             format!("let big = range(1, 60000)\n{}", lines(100, |at| format!("let v{at} = big + [{at}]"))),
         ),
+        ("computed values", "let big = range(1, 60000)\nfor a in big if a in big {}".into()),
         ("computed values", in_recipe(format!("flags {{ {} x = 1 {}", "a, b { ".repeat(40), "}".repeat(41)))),
         (
             "computed values",
