@@ -54,6 +54,8 @@ fn each_mistake_is_named_once_with_what_to_write() {
         ("x = 1e-5", 5, "exponent", "write `0.00001`"),
         ("x = .5", 5, "digit before its point", "write `0.5`"),
         ("x = 5.", 6, "digit after its point", "write `5.0`"),
+        ("x = a[0].top-k", 9, "cannot follow an index", r#"`["top-k"]`"#),
+        ("x = max(a[0].k, 1)", 13, "cannot follow an index", r#"`["k"]`"#),
         ("x = 010", 5, "needless 0", "in quotes"),
         ("x = 1_000", 5, "cannot hold `_`", "write `1000`"),
         ("x = 0.5.8", 5, "not a number", r#"write `"0.5.8"`"#),
@@ -96,6 +98,14 @@ fn one_run_reports_every_independent_error() {
     let source = "recipe a {\n  x =\n  y = [\n    1,\n    2 3,\n  ]\n  when a && b {\n    z: 1\n  }\n  fine = 1\n}\n}\nrecipe b : {\n}\n";
     let lines: Vec<Value> = errors_in(source).iter().map(|error| error["line"].clone()).collect();
     assert_eq!(lines, [2, 5, 7, 8, 12, 13]);
+}
+
+#[test]
+fn a_forgotten_last_value_is_reported_on_its_own_line() {
+    for (source, line) in [("recipe a {\n  x =\n\n}\n", 2), ("recipe a {\n  x = 1 +\n}\n", 2), ("let x =\n\n", 1)] {
+        let lines: Vec<Value> = errors_in(source).iter().map(|error| error["line"].clone()).collect();
+        assert_eq!(lines, [line], "{source}");
+    }
 }
 
 #[test]
@@ -187,6 +197,20 @@ fn huge_input_is_refused_by_a_limit() {
     let findings = sandbox.findings(&["."]);
     assert_eq!(findings.len(), parts.len() + 2, "{findings:#?}");
     assert!(findings.iter().all(|finding| finding["rule"] == "limit"), "{findings:#?}");
+}
+
+#[test]
+fn a_huge_file_of_ordinary_statements_is_refused_before_it_is_parsed() {
+    let sandbox = Sandbox::with(&[("a.recipe", &format!("profile p {{\n{}}}\n", "  batch = 1\n".repeat(250_000)))]);
+    for command in ["check", "fmt"] {
+        sandbox.run(&[command, "a.recipe"]).exits(1).says("past the source size limit").says("a.recipe:250001:");
+    }
+}
+
+#[test]
+fn white_space_that_many_brackets_look_past_is_refused() {
+    let errors = errors_in(&format!("let x = {}1{}", "if true then 1 else ".repeat(200), " ".repeat(500_000)));
+    assert!(errors[0]["message"].as_str().unwrap().contains("past the parsing limit"), "{errors:#?}");
 }
 
 #[test]

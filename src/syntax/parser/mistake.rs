@@ -43,6 +43,14 @@ impl<'a> Parser<'a> {
             return habit;
         }
         let (token, rest) = (self.token(offset), self.rest_of_line(offset));
+        if self.text[..offset].ends_with(']')
+            && let Some(after) = self.text[offset..].strip_prefix('.')
+            && after.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
+        {
+            let key = self.source(self.token(offset + 1));
+            let error = self.error(token, "`.` cannot follow an index");
+            return error.help(format!("write the key as another index: `[\"{key}\"]`"));
+        }
         let error = self.error(token, format!("expected {what}, found {}", self.describe(token)));
         let bare = rest.split([' ', ';', ',', '}', ']', ')']).next().unwrap_or_default();
         match (what, self.source(token)) {

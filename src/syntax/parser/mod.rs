@@ -6,10 +6,13 @@ mod mistake;
 mod statement;
 mod unclosed;
 
+use std::num::NonZeroUsize;
+
 use pest::Parser as _;
 
 use super::ast::File;
 use crate::diagnostic::Diagnostic;
+use crate::limits;
 use crate::source::{FileId, SourceFile, Span};
 use grammar::{Grammar, Rule};
 
@@ -22,25 +25,42 @@ mod grammar {
 /// Past this many, the file is not source at all, and more messages would not help.
 const MOST_ERRORS: usize = 100;
 /// Larger than any real file.
-const FIRST_READING: usize = 128 * 1024;
+const FIRST_READING: usize = 256 * 1024;
 /// Enough for the deepest text that the grammar follows, in an unoptimized build.
 const STACK_BYTES: usize = 8 * 1024 * 1024;
 
 /// Gives all that could be read, and reports every syntax error.
 pub(crate) fn parse(file: &SourceFile, diagnostics: &mut Vec<Diagnostic>) -> File {
-    // The start of a huge file is read first, so that one past a limit is refused without the cost of the rest.
-    let mut length = FIRST_READING;
-    loop {
-        let text = &file.text[..file.text.floor_char_boundary(length)];
+    let (mut tree, mut errors) = (File::default(), Vec::new());
+    let mut read = |text| {
         let mut parser = Parser { text, file: file.id, ..Parser::default() };
-        let tree = stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || parser.file());
-        if parser.stopped || text.len() == file.text.len() {
-            parser.errors.sort_by_key(|error| error.span.start);
-            diagnostics.append(&mut parser.errors);
-            return tree;
+        tree = stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || parser.file());
+        errors = parser.errors;
+        parser.stopped
+    };
+    // The start of a huge file is read first, so that one past a limit is refused without the cost of the rest.
+    let start = &file.text[..file.text.floor_char_boundary(FIRST_READING)];
+    if !read(start) && start.len() < file.text.len() {
+        if let Some(offset) = token_starts(&file.text).nth(limits::SOURCE_TOKENS.max) {
+            let span = Span::new(file.id, offset..file.text.ceil_char_boundary(offset + 1));
+            diagnostics.push(limits::SOURCE_TOKENS.exceeded(span).help("split it into several files"));
+            return File::default();
         }
-        length *= 4;
+        read(&file.text);
     }
+    errors.sort_by_key(|error| error.span.start);
+    diagnostics.append(&mut errors);
+    tree
+}
+
+/// The offset of each word, symbol and line break, in strings and comments too. Their number bounds the tree's size.
+fn token_starts(text: &str) -> impl Iterator<Item = usize> {
+    let mut in_word = false;
+    text.bytes().enumerate().filter_map(move |(offset, byte)| {
+        let was_in_word = in_word;
+        in_word = byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
+        (!matches!(byte, b' ' | b'\t') && !(in_word && was_in_word)).then_some(offset)
+    })
 }
 
 type Pair<'a> = pest::iterators::Pair<'a, Rule>;
@@ -71,8 +91,11 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn file(&mut self) -> File {
+        // Each open bracket looks past the white space that follows, so a file's size alone does not bound the work.
+        pest::set_call_limit(NonZeroUsize::new(limits::PARSE_STEPS.max));
+        // The grammar accepts every text, so only that limit can stop it.
         let Ok(pairs) = Grammar::parse(Rule::file, self.text) else {
-            self.report(self.error(self.at(0), "this file cannot be read as recipe source"));
+            self.report(limits::PARSE_STEPS.exceeded(self.at(0)).help("shorten its longest lines, or split it"));
             return File::default();
         };
         File { statements: self.statements(pairs) }
