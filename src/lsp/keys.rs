@@ -223,7 +223,8 @@ fn flags<'a>(set: &'a FlagSet, owner: &'a str, listed: Window, release: Window) 
 fn describe(flag: &Flag, owner: &str, release: Window) -> Key {
     let kind = flag.kind_in(release);
     let choices = if kind == FlagKind::Bool { vec!["true".into(), "false".into()] } else { flag.values(release) };
-    let mut about = flag.describe_in(release);
+    // The heading gives the type already.
+    let mut about = flag.describe_in(release).replacen(&format!("Takes {}. ", kind.description()), "", 1);
     if kind != FlagKind::Bool && !choices.is_empty() {
         let heading = if flag.checks_choices(release) { "Choices" } else { "Known values" };
         about += &format!("\n\n{heading}: `{}`.", choices.join("`, `"));

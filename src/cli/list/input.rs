@@ -63,6 +63,12 @@ impl Scope {
     ) -> Outcome {
         let file = |path: &PathBuf| split_selector(path).map_or_else(|| path.clone(), |(file, _)| file);
         let paths: Vec<PathBuf> = self.paths.iter().map(file).collect();
+        let is_name = |path: &&PathBuf| path.iter().count() == 1 && !is_wanted(path) && !path.exists();
+        if let Some(name) = paths.iter().find(is_name).filter(|_| self.recipe.is_none()).map(|name| name.display()) {
+            return Err(Failure::Message(format!(
+                "cannot read {name}: there is no such file or folder; to choose a recipe, write `--recipe {name}`"
+            )));
+        }
         let mut sources = Sources::default();
         let project = Project::open(&paths, &mut sources)?;
         let options = Options { config: &project.config, target: self.srt_slurm };

@@ -86,6 +86,7 @@ fn says_which_choices_there_are() {
         ("yaml/many.yaml", "--variant: `override_big`, `zip_override_memory[0]`"),
         ("yaml/many.yaml:override_bog", "did you mean `override_big`?"),
         ("yaml", "a file: `yaml/many.yaml`, `yaml/plain.yaml`"),
+        ("src qwen3.5-tp4", "to choose a recipe, write `--recipe qwen3.5-tp4`"),
         ("missing.yaml", "cannot read missing.yaml"),
     ] {
         assert_eq!(sandbox.run(&words(&format!("show {selection}"))).exits(2).says(message).stdout, "");

@@ -34,7 +34,7 @@ fn a_flag_shows_its_type_default_and_releases() {
         "a.recipe",
         &RECIPE.replace("batch = 64", "env.A = '中文😀'; flags { watchdog_timeout = 9; attn-dp-size = 1 }"),
     );
-    let expected = ["SGLang", "a number", "Default: `300`", "Releases: 0.5.4.post3 to"];
+    let expected = ["SGLang", "a number)\n\nDefault: `300`", "Releases: 0.5.4.post3 to"];
     assert_hover(&mut client, "a.recipe", "‸watchdog_timeout", &expected);
     assert_hover(&mut client, "a.recipe", "attn-dp‸-size", &["Releases: 0.5.22 to"]);
     client.set("a.yaml", YAML);
