@@ -13,14 +13,21 @@ struct Wanted {
     is_required: bool,
 }
 
-fn wanted(engine: EngineKind, layout: Layout) -> Vec<Wanted> {
+fn wanted(engine: EngineKind, flags: &Map, layout: Layout) -> Vec<Wanted> {
     let flag = |spellings, value: Value| Wanted { spellings, value, is_required: false };
     let required = |spellings, value: i64| Wanted { is_required: true, ..flag(spellings, value.into()) };
     let dp = if layout.dp_attention { layout.dp } else { 1 };
+    let ranks = if layout.dp_attention { layout.tp } else { 1 };
     match engine {
+        // SGLang refuses the older pair of flags beside this one.
+        EngineKind::Sglang if other_spelling(engine, flags, "attn-dp-size").is_some() => vec![
+            required(&["tensor-parallel-size"], layout.tp),
+            flag(&["attn-dp-size"], ranks.into()),
+            flag(&["expert-parallel-size", "ep-size"], layout.ep.into()),
+        ],
         EngineKind::Sglang => vec![
             required(&["tensor-parallel-size"], layout.tp),
-            flag(&["data-parallel-size"], if layout.dp_attention { layout.tp } else { 1 }.into()),
+            flag(&["data-parallel-size"], ranks.into()),
             flag(&["expert-parallel-size", "ep-size"], layout.ep.into()),
             flag(&["enable-dp-attention"], layout.dp_attention.into()),
         ],
@@ -52,7 +59,7 @@ pub(crate) fn disagreement(engine: EngineKind, flags: &Map, mut row: Layout) -> 
     {
         row.dp = if row.tp % dp == 0 { dp } else { row.dp };
     }
-    wanted(engine, row).into_iter().find_map(|flag| {
+    wanted(engine, flags, row).into_iter().find_map(|flag| {
         let (name, value) = (flag.spellings[0], flag.value.to_text());
         match flag.spellings.iter().find_map(|spelling| flags.entry(spelling)) {
             Some(stated) if stated.node.value == flag.value => None,
@@ -76,7 +83,7 @@ fn other_spelling<'a>(engine: EngineKind, flags: &'a Map, name: &str) -> Option<
 
 /// Spells the parallel flags as the launcher reads them, and states the sizes that other flags only imply.
 pub(crate) fn respell(engine: EngineKind, flags: &mut Map, span: Span) {
-    for flag in wanted(engine, of(engine).layout(flags)) {
+    for flag in wanted(engine, flags, of(engine).layout(flags)) {
         let name = flag.spellings[0];
         let Some(stated) = other_spelling(engine, flags, name).cloned() else {
             if !flag.may_be_left_out() {
@@ -115,4 +122,19 @@ pub(crate) fn served_name(engine: EngineKind, flags: &Map) -> Option<&Node> {
     let flags = (engine != EngineKind::Trtllm).then(|| Flags::new(engine, flags))?;
     let names = &flags.get("served-model-name")?.node;
     names.as_list().map_or(Some(names), <[Node]>::first)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn attention_ranks_get_no_older_flags_beside_them() {
+        let (span, mut flags) = (Span::default(), Map::default());
+        ["tp-size", "attn-dp-size"].into_iter().for_each(|name| flags.set(name, Node::derived(8_i64, span)));
+        respell(EngineKind::Sglang, &mut flags, span);
+        let keys: Vec<&str> = flags.iter().map(|entry| entry.key.as_str()).collect();
+        assert_eq!(keys, ["tensor-parallel-size", "attn-dp-size"]);
+        assert!(disagreement(EngineKind::Sglang, &flags, of(EngineKind::Sglang).layout(&flags)).is_none());
+    }
 }

@@ -1,9 +1,9 @@
 //! The frontend exists, and suits the engine and the workers.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, EngineKind, RoleKind, Schema};
-use crate::diagnostic::Diagnostic;
-use crate::srt::job::names::{FRONTENDS, Frontend};
+use crate::deployment::{Deployment, EngineKind, Origin, RoleKind, Schema};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::srt::job::names::{FORK_FRONTENDS, FRONTENDS, Frontend};
 use crate::srt::job::{Field, key};
 
 pub(super) const RULE: Rule = Rule {
@@ -12,7 +12,8 @@ pub(super) const RULE: Rule = Rule {
     why: "Schema 1 looks up `frontend.type` only after the workers have started. Each router works with one engine. An \
           engine's own server (`vllm`, `trtllm_serve`, and `sglang` in schema 2) needs \
           `enable_multiple_frontends: false` and, unless TensorRT-LLM splits prefill and decode, exactly one \
-          aggregated worker.\n\nAn unknown name is a warning in schema 2, whose newer releases add frontends.",
+          aggregated worker.\n\nAn unknown name is a warning in schema 2, whose newer releases add frontends. \
+          So is a fork's, such as `vllm-router` in schema 1, unless a release is given.",
     bad: example!(one_worker, "backend: {type: vllm}", "frontend: {type: vllm}"),
     good: example!(one_worker, "backend: {type: vllm}", "frontend: {type: vllm, enable_multiple_frontends: false}"),
 };
@@ -21,8 +22,7 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     let (kind, schema) = (job.get(key::FRONTEND_TYPE), job.target.schema);
     let name = kind.text().unwrap_or("dynamo");
     let Some(frontend) = FRONTENDS.iter().find(|frontend| frontend.name_in(schema) == Some(name)) else {
-        let names = FRONTENDS.iter().filter_map(|frontend| frontend.name_in(schema));
-        return found.extend(RULE.unknown_name(error_if(schema == Schema::V1), kind, names));
+        return found.extend(unknown(job, kind, name));
     };
     let refuse = |what: &str| RULE.error_at(kind.span, format!("the `{name}` frontend {what}"));
 
@@ -54,6 +54,20 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
             found.push(RULE.error_at(connector.span, "the `moriio` connector needs the `vllm-router` frontend"));
         }
     }
+}
+
+fn unknown(job: &Deployment, kind: Field, name: &str) -> Option<Diagnostic> {
+    let schema = job.target.schema;
+    // Source that names a frontend of schema 2 alone has `unsupported-field` already.
+    if job.origin == Origin::Source && FRONTENDS.iter().any(|frontend| frontend.name == name) {
+        return None;
+    }
+    if schema == Schema::V1 && job.target.release.is_none() && FORK_FRONTENDS.contains(&name) {
+        let finding = RULE.at(Severity::Warning, kind.span, format!("no 1.x release has the `{name}` frontend"));
+        return Some(finding.help("the recipe runs only on a fork that has it"));
+    }
+    let names = FRONTENDS.iter().filter_map(|frontend| frontend.name_in(schema));
+    RULE.unknown_name(error_if(schema == Schema::V1), kind, names)
 }
 
 fn check_direct(job: &Deployment, frontend: &Frontend, kind: Field, found: &mut Vec<Diagnostic>) {

@@ -138,7 +138,7 @@ fn frontend_type(job: &mut Conversion) {
         job.refuse(span, message, "for SGLang's router, write \"sglang-router\"");
     } else if is_in(Schema::V2) && !is_in(Schema::V1) {
         let stated = format!("frontend.type: {name}");
-        job.take(PATH);
+        // The value stays, so that a recipe that allows this for a fork does not become a Dynamo job.
         job.unsupported(&stated, span);
     }
 }

@@ -139,6 +139,14 @@ impl<'a> Checker<'a> {
                 if may_be_new && self.deployment.target.schema == Schema::V2 {
                     fault.severity = Severity::Warning;
                 }
+                let later_engines = super::at(Schema::V2, &["engine"]).map_or(&[][..], |engine| &engine.choices);
+                if self.may_be_for_fork()
+                    && self.path[..] == ["backend", "type"]
+                    && later_engines.contains(&text.as_str())
+                {
+                    fault.severity = Severity::Warning;
+                    fault = fault.help("in schema 1, only a fork has this engine");
+                }
                 fault = fault.suggest(nearest);
             }
             Value::Null if takes(Type::Section) || field.is_map() => {

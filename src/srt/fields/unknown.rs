@@ -12,6 +12,9 @@ use crate::{suggest, yaml};
 /// The first release known to refuse schema 1's keys. Early 2.x releases still load them.
 const REFUSES_OLD_KEYS: Version = Version::new(2, 43, 4);
 
+/// Keys of schema 2 that forks had first, in schema 1.
+const FIRST_IN_FORKS: [[&str; 2]; 2] = [["backend", "set_visible_devices"], ["frontend", "container_image"]];
+
 impl Checker<'_> {
     /// Reports a key that is none of `fields`, and gives the field that it was probably meant to be.
     pub(super) fn unknown(&mut self, fields: &'static [Field], map: &Map, entry: &Entry) -> Option<&'static str> {
@@ -31,6 +34,9 @@ impl Checker<'_> {
             fault.message =
                 format!("`{}` is a key of {}, but the engine is {engine}", entry.key, field.engines.join(" and "));
             fault = fault.help(format!("remove it, or set `type: {}`", field.engines.first().unwrap_or(&engine)));
+        } else if self.is_of_fork() {
+            fault.severity = Severity::Warning;
+            fault = fault.help("no 1.x release has it, so the recipe runs only on a fork");
         } else if self.is_of_other_schema() {
             fault = self.of_other_schema(fault);
         } else if let Some(name) =
@@ -57,6 +63,16 @@ impl Checker<'_> {
         }
         self.report(fault);
         meant
+    }
+
+    /// The section of an engine that no release has may hold any key.
+    fn is_of_fork(&self) -> bool {
+        let is_of_unknown_engine = matches!(self.path[..], ["backend", _]) && self.engine.is_none();
+        self.may_be_for_fork() && (is_of_unknown_engine || FIRST_IN_FORKS.iter().any(|path| self.path[..] == path[..]))
+    }
+
+    pub(super) fn may_be_for_fork(&self) -> bool {
+        self.deployment.target.schema == Schema::V1 && self.deployment.target.release.is_none()
     }
 
     fn is_of_other_schema(&self) -> bool {

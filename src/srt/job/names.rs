@@ -37,6 +37,9 @@ pub(crate) const FRONTENDS: &[Frontend] = &[
     frontend("none", None, None),
 ];
 
+/// What forks that InferenceX has pinned add to schema 1.
+pub(crate) const FORK_FRONTENDS: &[&str] = &["vllm-router", "sgl-router", "vllm-direct", "infera"];
+
 impl Frontend {
     pub(crate) fn name_in(&self, schema: Schema) -> Option<&'static str> {
         if schema == Schema::V2 { Some(self.name) } else { self.in_schema_1.map(|(name, _)| name) }

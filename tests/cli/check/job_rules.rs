@@ -471,3 +471,15 @@ fn label_mismatch() {
     "#,
     );
 }
+
+#[test]
+fn what_a_fork_adds_to_schema_1_is_an_error_only_for_a_release() {
+    for (arguments, severity) in [(&[][..], "warning"), (&["--srt-slurm", "1.0.68"], "error")] {
+        let case = |rule, settings, part| run_cases(rule, arguments, &format!("agg {settings} => {severity} {part}"));
+        case("frontend", "vllm frontend.type=vllm-router", "`vllm-router`");
+        case("unknown-key", "vllm backend.set_visible_devices=true", "set_visible_devices`");
+        case("unknown-key", "backend.type=atom backend.atom_config={}", "`atom_config`");
+        case("wrong-type", "backend.type=atom", "`atom`");
+    }
+    run_cases("wrong-type", &[], "agg backend.type=vlm => error `vlm`");
+}
