@@ -25,6 +25,9 @@ const OF_DERIVED_ROWS: [&str; 16] = [
     "total-cpu-dram-gb",
 ];
 
+/// Values that the validator has always had, each for one field only.
+const OLD_VALUES: [&str; 5] = ["after", "dram", "forbid", "mtp", "none"];
+
 /// The default stands for a tree without a validator, which has just the fields that recipec knows.
 #[derive(Default)]
 pub(crate) struct Validator(BTreeSet<String>);
@@ -34,7 +37,8 @@ impl Validator {
     pub(super) fn read(text: &str) -> Option<Self> {
         let is_name =
             |word: &&str| word.bytes().all(|byte| byte.is_ascii_lowercase() || b"-0123456789".contains(&byte));
-        let names = text.split(['"', '\'']).filter(is_name).filter(|name| !OF_DERIVED_ROWS.contains(name));
+        let names = text.split(['"', '\'']).filter(is_name);
+        let names = names.filter(|name| !OF_DERIVED_ROWS.contains(name) && !OLD_VALUES.contains(name));
         Some(Self(names.map(str::to_owned).collect())).filter(|validator| validator.has("search-space"))
     }
 

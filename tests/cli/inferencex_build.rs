@@ -107,9 +107,10 @@ fn a_multi_node_pin_goes_to_the_master_and_not_the_recipe() {
 #[test]
 fn a_setting_that_has_no_place_is_named() {
     let body = r#"setup.a = "true"; client { flags.dsv4 = true; setup.b = "true" }"#;
-    let all = "without its `setup`, `client.setup`, `client.flags`";
-    assert!(!build(body, "1").1.exits(0).stderr.contains("without its"));
+    let all = "files of `single` leave out `setup`, `client.setup`, `client.flags`";
+    assert!(!build(body, "1").1.exits(0).stderr.contains("leave out"));
     build(&format!("{body}; topology = agg(2)"), "1").1.exits(0).says(&format!("1.x {all}\n"));
+    build("srt.benchmark.num_prompts_mult = 20", "1").1.exits(0).says("leave out `srt.benchmark.num_prompts_mult`\n");
     let (sandbox, run) = build(&format!("{body}; srt.benchmark.num_prompts_mult = 20"), "2");
     run.exits(0).says(&format!("2.x {all}, `srt.benchmark.num_prompts_mult`\n"));
     sandbox.run(&["check", "--deny-warnings", "a.recipe"]).exits(0);

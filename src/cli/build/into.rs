@@ -64,7 +64,7 @@ pub(super) fn note_left_out(built: &Built) {
     }
     for entry in built.entries.iter().filter(|entry| !entry.unused.is_empty()) {
         let (key, names) = (&entry.key, entry.unused.join("`, `"));
-        terminal::note(&format!("note: `{key}` runs in InferenceX {ours}.x without its `{names}`"));
+        terminal::note(&format!("note: the InferenceX {ours}.x files of `{key}` leave out `{names}`"));
     }
 }
 

@@ -33,7 +33,7 @@ impl<'a> Checker<'a> {
         match (kind, &node.value) {
             (Kind::Any, _) | (Kind::Bool, Value::Bool(_)) => {}
             (Kind::Text, Value::Str(text)) if !text.is_empty() => {}
-            (Kind::Choice(choices), Value::Str(text)) if choices.contains(&text.as_str()) => {}
+            (Kind::Choice(choices), Value::Str(text)) if choices.contains(&text.as_str()) || self.is_newer(text) => {}
             (Kind::Int { min, .. }, Value::Int(number)) if number >= min => {}
             (Kind::Fraction, value) if value.as_f64().is_some_and(|share| share > 0.0 && share <= 1.0) => {}
             (Kind::List { item: kind, may_be_empty }, Value::List(items)) if *may_be_empty || !items.is_empty() => {
@@ -52,6 +52,12 @@ impl<'a> Checker<'a> {
         }
     }
 
+    /// Whether the tree's validator has a field or a label that recipec does not know.
+    fn is_newer(&self, name: &str) -> bool {
+        self.tree.is_some_and(|tree| tree.validator.has(name))
+            && ![MASTER, RUNNERS, CHANGELOG].iter().any(|file| file.has_field(name))
+    }
+
     fn entry(&mut self, entry: &'a Entry, kind: &Kind) {
         self.path.push(&entry.key);
         self.value(&entry.node, kind, entry.key_span);
@@ -65,8 +71,6 @@ impl<'a> Checker<'a> {
         let fields = || {
             all().filter(|field| tree.is_none_or(|tree| field.is_in(tree.generation)) || is_in_validator(field.name))
         };
-        let is_newer =
-            |name| is_in_validator(name) && ![MASTER, RUNNERS, CHANGELOG].iter().any(|file| file.has_field(name));
         let mut meant = Vec::new();
         for entry in map {
             match fields().find(|field| field.name == entry.key) {
@@ -78,7 +82,7 @@ impl<'a> Checker<'a> {
                     self.entry(entry, &Kind::Text)
                 }
                 Some(field) => self.entry(entry, &field.kind),
-                None if is_newer(&entry.key) => {}
+                None if self.is_newer(&entry.key) => {}
                 None => {
                     let unused = fields().map(|field| field.name).filter(|name| map.get(name).is_none());
                     let nearest = suggest::nearest(&entry.key, unused);

@@ -186,7 +186,7 @@ fn single_node_name(key: &KeyJobs, row: &PlacedRow, rows: &[PlacedRow]) -> Strin
 }
 
 /// A job without what the launcher writes. With a `conc` it is a single-node variant, which must match that point.
-fn fragment_of(member: Member, conc: Option<i64>) -> Deployment {
+pub(super) fn fragment_of(member: Member, conc: Option<i64>) -> Deployment {
     let (mut deployment, span) = (member.job.deployment.clone(), member.span());
     let fields = &mut deployment.fields;
     for entry in &member.job.extras.client_env {
@@ -206,23 +206,6 @@ fn fragment_of(member: Member, conc: Option<i64>) -> Deployment {
         deployment.roles.iter_mut().for_each(|role| engine::inferencex::respell(member.engine, &mut role.flags, span));
     }
     deployment
-}
-
-/// The settings that a fragment leaves out although its row does not carry them.
-pub(super) fn left_to_launcher(member: Member, multinode: bool) -> Vec<String> {
-    let (whole, kept) = (&member.job.deployment.fields, fragment_of(member, (!multinode).then_some(1)).fields);
-    let lacks = |path: &[&str]| kept.get_at(path).is_none();
-    let variables = member.job.extras.client_env.iter().filter(|entry| lacks(&["benchmark", "env", &entry.key]));
-    let options = whole.get("benchmark").and_then(|node| node.as_map()).into_iter().flatten().filter(|entry| {
-        !["type", "command", "env", "isl", "osl", "concurrencies"].contains(&entry.key.as_str())
-            && lacks(&["benchmark", &entry.key])
-    });
-    let telemetry: &[&str] = if multinode { &["telemetry", "dcgm_exporter", "port"] } else { &["telemetry"] };
-    let names = variables.map(|entry| format!("client.env.{}", entry.key));
-    names
-        .chain(options.map(|entry| format!("srt.benchmark.{}", entry.key)))
-        .chain(whole.get_at(telemetry).map(|_| format!("srt.{}", telemetry.join("."))))
-        .collect()
 }
 
 /// The launcher lays the fragment over a custom benchmark of its own, so sa-bench's options would have no effect.

@@ -30,7 +30,30 @@ fn of_member(member: Member, multinode: bool, generation: Schema) -> Vec<String>
     ];
     let mut names: Vec<String> = unused.iter().filter(|(_, is_unused)| *is_unused).map(|it| it.0.into()).collect();
     if is_newer {
-        names.extend(recipes::left_to_launcher(member, multinode));
+        names.extend(left_to_launcher(member, multinode));
+    } else if !multinode {
+        names.extend(benchmark_options(member).map(|name| format!("srt.benchmark.{name}")));
     }
     names
+}
+
+/// What a fragment leaves out although its row does not carry it.
+fn left_to_launcher(member: Member, multinode: bool) -> Vec<String> {
+    let kept = recipes::fragment_of(member, (!multinode).then_some(1)).fields;
+    let lacks = |path: &[&str]| kept.get_at(path).is_none();
+    let variables = member.job.extras.client_env.iter().filter(|entry| lacks(&["benchmark", "env", &entry.key]));
+    let options = benchmark_options(member).filter(|name| lacks(&["benchmark", name]));
+    let telemetry: &[&str] = if multinode { &["telemetry", "dcgm_exporter", "port"] } else { &["telemetry"] };
+    let names = variables.map(|entry| format!("client.env.{}", entry.key));
+    names
+        .chain(options.map(|name| format!("srt.benchmark.{name}")))
+        .chain(member.job.deployment.fields.get_at(telemetry).map(|_| format!("srt.{}", telemetry.join("."))))
+        .collect()
+}
+
+/// Those that do not follow from the workload.
+fn benchmark_options(member: Member<'_>) -> impl Iterator<Item = &str> {
+    let fields = member.job.deployment.fields.get("benchmark").and_then(|node| node.as_map()).into_iter().flatten();
+    let names = fields.map(|entry| entry.key.as_str());
+    names.filter(|name| !["type", "command", "env", "isl", "osl", "concurrencies"].contains(name))
 }

@@ -61,7 +61,7 @@ fn telemetry_is_switched_on_by_the_row() {
     let (_, text) = only_recipe(&sandbox);
     assert!(sandbox.read(MASTER).contains("power: true") && text.contains("OTHER") && text.contains("required"));
     assert!(["enabled", "19401", "REQUIRE_POWER"].iter().all(|refused| !text.contains(refused)), "{text}");
-    sandbox.run(&["build"]).says("without its `client.env.REQUIRE_POWER`, `srt.telemetry.dcgm_exporter.port`");
+    sandbox.run(&["build"]).says("leave out `client.env.REQUIRE_POWER`, `srt.telemetry.dcgm_exporter.port`");
 }
 
 #[test]

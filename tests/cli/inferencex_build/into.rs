@@ -74,6 +74,15 @@ fn a_script_that_hides_the_generated_one_is_pointed_out() {
 }
 
 #[test]
+fn what_a_killed_build_staged_beside_a_master_is_cleared() {
+    let tree = tree();
+    tree.write("a.recipe", source(""));
+    tree.write("configs/.recipec-tmp-left", "half");
+    tree.run(&with("--force")).exits(0);
+    assert!(!tree.path("configs/.recipec-tmp-left").exists());
+}
+
+#[test]
 fn a_field_that_the_trees_validator_lacks_is_pointed_out() {
     let tree = tree();
     tree.write("a.recipe", source(""));

@@ -79,6 +79,16 @@ fn a_fixed_job_downloads_launches_waits_and_measures_in_that_order() {
 }
 
 #[test]
+fn a_setup_line_may_use_the_port_and_add_to_the_server() {
+    if !has_bash() {
+        return;
+    }
+    let body = r#"setup { a = 'export NOTE="at $PORT"'; b = 'server+=(--extra "${MODEL_PATH:-$MODEL}/file")' }"#;
+    let found = steps(&built(body, "1"), FIXED, &[]);
+    assert!(found[2].contains("|--extra|org/model/file|NOTE=at 8888|"), "{found:?}");
+}
+
+#[test]
 fn weights_are_fetched_only_where_they_are_missing() {
     if !has_bash() {
         return;

@@ -27,7 +27,10 @@ fn a_tree_from_before_a_field_does_not_need_it() {
 fn a_field_that_the_trees_own_validator_has_is_not_unknown() {
     let fresh = || {
         let tree = tree();
-        tree.write(VALIDATOR, "'search-space', 'kv-p2p-transfer', \"warm-ups\", 'num-nodes', 'duration', 'isl'");
+        tree.write(
+            VALIDATOR,
+            "'search-space', 'kv-p2p-transfer', \"warm-ups\", 'num-nodes', 'duration', 'isl', 'dram', 'dspark'",
+        );
         tree
     };
     let (unknown, row) = (&["error unknown-key"][..], "tp: 8, conc-start");
@@ -37,6 +40,8 @@ fn a_field_that_the_trees_own_validator_has_is_not_unknown() {
         &[
             (row, "warm-ups: 2, tp: 8, conc-start", &[]),
             (row, "num-nodes: x, tp: 8, conc-start", &["error wrong-type"]),
+            (row, "spec-decoding: dspark, tp: 8, conc-start", &[]),
+            (row, "spec-decoding: dram, tp: 8, conc-start", &["error wrong-type"]),
             (row, "cool-downs: 2, tp: 8, conc-start", unknown),
             (row, "duration: 2, tp: 8, conc-start", unknown),
             (row, "isl: 2, tp: 8, conc-start", unknown),
