@@ -64,7 +64,7 @@ pub(crate) fn import(
         neighbours.entry(folder_of(relative)).or_default().push(stem.into());
     }
     let read = |(file, relative)| (file, Original::read(sources.file(file), relative));
-    let mut imported = Imported::default();
+    let (mut imported, mut paths) = (Imported::default(), foldhash::HashSet::default());
     let mut folders: BTreeMap<PathBuf, Vec<Original>> = BTreeMap::new();
     for (file, original) in files.into_par_iter().map(read).collect::<Vec<_>>() {
         let mut pass_over = |why| imported.passed_over.push(format!("{}: {why}", sources.file(file).path.display()));
@@ -73,6 +73,10 @@ pub(crate) fn import(
             Ok(Some(original)) if original.jobs.is_empty() => pass_over("srtctl runs no job from it"),
             Ok(Some(original)) if original.jobs.iter().all(|job| job.deployment.origin == Origin::Fragment) => {
                 pass_over("a fragment, whose model and benchmark a launcher adds");
+            }
+            Ok(Some(original)) if !paths.insert(original.relative.to_string_lossy().to_lowercase()) => {
+                let cause = "another file's path differs from its own only in case, and `build` writes no such pair";
+                imported.refusals.push(describe::refusal(original.jobs[0].deployment.span, cause).help("rename it"));
             }
             Ok(Some(original)) => folders.entry(folder_of(&original.relative)).or_default().push(original),
             Err(fault) => imported.refusals.push(fault),

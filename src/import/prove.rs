@@ -145,7 +145,16 @@ impl Build {
             return Verdict::Differs(failure(original, cause));
         };
         match compare(original, deployment, is_swept) {
-            Err(difference) => Verdict::Differs(difference),
+            // The compiler's reason says more, unless it speaks of source that the user has never seen.
+            Err(difference) => match errors
+                .iter()
+                .find(|error| error.rule == "unsupported-field" && !error.message.starts_with("`srt`"))
+            {
+                Some(cause) => {
+                    Verdict::Differs(refusal(difference.span, &cause.message).help("change or remove it in the YAML"))
+                }
+                None => Verdict::Differs(difference),
+            },
             Ok(repairs) if errors.is_empty() => Verdict::Same(repairs),
             Ok(_) => {
                 let mut rules: Vec<&str> = errors.iter().map(|error| error.rule).collect();

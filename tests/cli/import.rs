@@ -207,6 +207,9 @@ fn a_job_that_source_cannot_hold_is_refused_with_its_cause_and_nothing_is_writte
         ("backend:\n", "backend:\n  type: other\n", "only the engines"),
         ("UNBUFFERED: \"1\"", "UNBUFFERED: \"a\\rb\"", "carriage return"),
         ("decode_nodes: 2, ", "", "it has no `resources.decode_nodes`"),
+        ("decode_workers: 2", "decode_workers: 17", "its decode workers get no GPU"),
+        ("backend:\n", "backend:\n  vllm_config: {decode: {a: 1}}\n", "`backend.vllm_config`"),
+        ("benchmark:", "services: [{name: head, type: ray}]\nbenchmark:", "has nothing like `services: head`"),
         ("0.80", ".inf", "no decimal of 18 digits"),
         ("backend:\n", "backend: [\n", "bad.yaml:"),
     ] {
@@ -249,6 +252,17 @@ fn a_variant_never_takes_the_name_of_any_yaml_beside_it() {
         Sandbox::with(&[("yaml/x.yaml", &both), ("yaml/x_a.yaml", &overrides("b")), ("yaml/x_notes.yaml", "a: 1\n")]);
     round_trip(&sandbox);
     assert_eq!(sandbox.files("out/srt-slurm"), ["x-a.yaml", "x-notes.yaml", "x_a_b.yaml"]);
+}
+
+#[test]
+fn paths_that_differ_only_in_case_are_refused_since_they_would_not_build() {
+    let sandbox = Sandbox::with(&[("yaml/A/x.yaml", BASELINE), ("yaml/a/X.yaml", BASELINE)]);
+    if sandbox.files("yaml").len() < 2 {
+        return eprintln!("skipped: this file system ignores case");
+    }
+    sandbox.run(&["import", "yaml", "-o", "src"]).exits(1).says("yaml/a/X.yaml:").says("only in case");
+    sandbox.run(&["import", "yaml", "-o", "src", "--keep-going"]).exits(0);
+    sandbox.run(&["build", "src", "-o", "out"]).exits(0);
 }
 
 #[test]

@@ -53,6 +53,11 @@ pub(super) fn describe(
             .help("give every variant of this file a `model`"));
     }
     let roles = working_roles(deployment, context.sweep)?;
+    if let Some(role) = roles.iter().find(|role| deployment.gpus_per_worker(role) < 1) {
+        let span = role.gpus.as_ref().or(role.nodes.as_ref()).map_or(role.span, |entry| entry.node.span);
+        return Err(refusal(span, &format!("its {} workers get no GPU", role.kind.name()))
+            .help("give the role more nodes or fewer workers, or state the GPUs of each"));
+    }
     let fields = fields_beside(deployment, &roles);
     let mut describer = Describer { deployment, context, fields, release: Release::Unknown, settings: Vec::new() };
 
@@ -91,8 +96,9 @@ fn working_roles<'a>(deployment: &'a Deployment, sweep: &Sweep) -> Described<Vec
         [_, _, Some(agg)] => Ok(vec![agg]),
         _ => {
             let span = deployment.roles.first().map_or(deployment.span, |role| role.span);
-            Err(refusal(span, "it has neither aggregated workers nor both prefill and decode workers")
-                .help("give each role at least one worker"))
+            Err(refusal(span, "it has neither aggregated workers nor both prefill and decode workers").help(
+                "give each role at least one worker; if a key is misspelt, `recipec check` on this file finds it",
+            ))
         }
     }
 }
