@@ -32,6 +32,10 @@ fn of_member(member: Member, multinode: bool, generation: Schema) -> Vec<String>
     if is_newer {
         names.extend(left_to_launcher(member, multinode));
     } else if !multinode {
+        // A harness script runs without srt-slurm. These fields would have changed the server or the client.
+        let fields = &member.job.deployment.fields;
+        let of_server = ["environment", "setup_script"].into_iter().filter(|name| fields.get(name).is_some());
+        names.extend(of_server.map(|name| format!("srt.{name}")));
         names.extend(benchmark_options(member).map(|name| format!("srt.benchmark.{name}")));
     }
     names
