@@ -9,13 +9,14 @@ use crate::value::{Entry, Map, Node, Text, Value};
 
 pub(crate) struct Flags<'a> {
     stated: Vec<Stated<'a>>,
-    /// A bit for each stated flag's name. The rules mostly ask for flags that are absent, and this saves the search.
-    sieve: u128,
+    /// For each hash of a flag's name, the stretch of `stated` that holds all keys with it. The rules ask for a hundred
+    /// flags, most of them absent, and this saves the search.
+    stretches: [(u32, u32); 128],
 }
 
-fn sieve_bit(name: &str) -> u128 {
+fn name_hash(name: &str) -> usize {
     let byte = |byte: Option<u8>| usize::from(byte.unwrap_or(0));
-    1 << ((name.len() * 11 + byte(name.bytes().next()) * 5 + byte(name.bytes().next_back())) % 128)
+    (name.len() * 11 + byte(name.bytes().next()) * 5 + byte(name.bytes().next_back())) % 128
 }
 
 /// One key of a role's flags.
@@ -40,8 +41,18 @@ impl<'a> Flags<'a> {
             Stated { entry, flag, negated: matches!(found, Some((_, true))), inner, json: OnceCell::new() }
         };
         let stated: Vec<Stated> = map.iter().map(resolve).collect();
-        let sieve = stated.iter().filter_map(|stated| stated.flag).fold(0, |sieve, flag| sieve | sieve_bit(flag.name));
-        Self { stated, sieve }
+        let mut stretches = [(0, 0); _];
+        for (at, flag) in (0..).zip(&stated).filter_map(|(at, stated)| Some((at, stated.flag?))) {
+            let (start, end) = &mut stretches[name_hash(flag.name)];
+            (*start, *end) = (if *end == 0 { at } else { *start }, at + 1);
+        }
+        Self { stated, stretches }
+    }
+
+    /// Every key that may name a flag, among few others.
+    fn candidates(&self, name: &str) -> std::slice::Iter<'_, Stated<'a>> {
+        let (start, end) = self.stretches[name_hash(name)];
+        self.stated[start as usize..end as usize].iter()
     }
 
     pub(crate) fn iter(&self) -> std::slice::Iter<'_, Stated<'a>> {
@@ -50,11 +61,8 @@ impl<'a> Flags<'a> {
 
     /// The key that decides a flag. srtctl sorts the keys, and the engine keeps the last.
     pub(super) fn stated(&self, name: &str) -> Option<&Stated<'a>> {
-        if self.sieve & sieve_bit(name) == 0 {
-            return None;
-        }
         let sets_it = |stated: &&Stated| stated.flag.is_some_and(|flag| flag.name == name) && stated.inner.is_none();
-        self.iter().filter(sets_it).filter(|stated| stated.is_passed()).max_by_key(|stated| &stated.entry.key)
+        self.candidates(name).filter(sets_it).filter(|stated| stated.is_passed()).max_by_key(|stated| &stated.entry.key)
     }
 
     /// Whether some spelling of a flag reaches the engine.
@@ -83,10 +91,10 @@ impl<'a> Flags<'a> {
     /// A flag, or a key inside it, whether that is in a map, in JSON text or behind a dot.
     pub(crate) fn at(&self, path: &[&str]) -> Option<&Entry> {
         let (name, rest) = path.split_first()?;
-        if rest.is_empty() || self.sieve & sieve_bit(name) == 0 {
+        if rest.is_empty() {
             return self.get(name);
         }
-        let dotted = self.iter().find(|stated| {
+        let dotted = self.candidates(name).find(|stated| {
             stated.inner.is_some_and(|inner| inner.split('.').eq(rest.iter().copied()))
                 && stated.flag.is_some_and(|flag| flag.name == *name)
         });

@@ -190,25 +190,31 @@ impl<'t> Point<'t> {
 
     /// What a step gives its slot.
     pub(super) fn value(&mut self, step: &Step<'t>, role: Option<RoleKind>) -> Result<Option<Item>, Failed> {
-        let Some(item) = self.assigned(step, role)? else { return Ok(None) };
-        let setting = step.assignment.setting;
-        let written = match (step.keys, role) {
-            (Keys::Flag(_), _) if setting.cap().is_some() => return self.cap(setting, item).map(Some),
-            (Keys::Flag(slot), Some(role)) => at_slot(&*self.group(step, &item, role)?, slot, item.span),
-            (Keys::Variable(slot), Some(role)) => self
-                .group(step, &item, role)?
-                .env
-                .iter()
-                .find(|(name, _)| *name == slot)
-                .map(|(_, value)| value.clone()),
-            (Keys::Stated([section]), _) if setting == Setting::Srt && matches!(item.datum, Datum::Map(_)) => {
-                return Err(self.fail(computed_section(&format!("srt.{}", section.text), item.span)));
-            }
-            _ => return Ok(Some(item)),
+        let (Action::Set { value: Term { span, .. }, .. }, setting) =
+            (&step.assignment.action, step.assignment.setting)
+        else {
+            return Ok(None);
         };
-        written
-            .map(|value: Value| Ok(Item::computed(Datum::from_value(&value, item.span, &mut self.ledger)?, item.span)))
-            .transpose()
+        let written = match (step.keys, role) {
+            (Keys::Flag(slot), Some(role)) if setting.cap().is_none() => {
+                at_slot(&*self.group(step, role)?, slot, *span)
+            }
+            (Keys::Variable(slot), Some(role)) => {
+                self.group(step, role)?.env.iter().find(|(name, _)| *name == slot).map(|(_, value)| value.clone())
+            }
+            _ => return self.assigned(step, role)?.map(|item| self.checked(step, item)).transpose(),
+        };
+        written.map(|value| Ok(Item::computed(Datum::from_value(&value, *span, &mut self.ledger)?, *span))).transpose()
+    }
+
+    fn checked(&mut self, step: &Step<'t>, item: Item) -> Result<Item, Failed> {
+        match (step.assignment.setting, step.keys, &item.datum) {
+            (setting, Keys::Flag(_), _) => self.cap(setting, item),
+            (Setting::Srt, Keys::Stated([section]), Datum::Map(_)) => {
+                Err(self.fail(computed_section(&format!("srt.{}", section.text), item.span)))
+            }
+            _ => Ok(item),
+        }
     }
 
     /// The value on the right of a step's assignment.
@@ -233,11 +239,12 @@ impl<'t> Point<'t> {
     }
 
     /// The flags and variables that a `parallel` or `speculative` assignment stands for.
-    pub(super) fn group(&mut self, step: &Step<'t>, item: &Item, role: RoleKind) -> Result<Rc<Settings>, Failed> {
+    pub(super) fn group(&mut self, step: &Step<'t>, role: RoleKind) -> Result<Rc<Settings>, Failed> {
         let task = Task { position: step.position, role: Some(role), is_condition: false };
         if let Some((_, known)) = self.groups.iter().find(|(known, _)| *known == task) {
             return known.clone();
         }
+        let item = self.assigned(step, Some(role))?.ok_or(Failed)?;
         let (engine, release) = (engine::of(self.engine()?), self.release()?);
         let unsupported = |why: String| Diagnostic::error("unsupported-setting", item.span, why);
         let by_convention = step.assignment.scope.roles.is_empty();

@@ -1,5 +1,7 @@
 //! A role's flags, variables and counts.
 
+use std::sync::OnceLock;
+
 use super::Point;
 use super::table::Slots;
 use crate::deployment::{EngineKind, RoleKind};
@@ -98,13 +100,11 @@ impl<'t> Point<'t> {
     }
 
     /// Only the named flags, so that another flag may read what these give.
-    fn some_flags(&mut self, names: &[&str], role: RoleKind) -> Result<Map, Failed> {
+    fn some_flags(&mut self, names: &[Text], role: RoleKind) -> Result<Map, Failed> {
         let kind = self.engine()?;
-        let mut flags = Map::default();
+        let mut flags = Map::with_capacity(names.len());
         for name in names {
-            let Some(steps) = self.table.worker(kind).flags.get(engine::of(kind).slot(name).name.as_str()) else {
-                continue;
-            };
+            let Some(steps) = self.table.worker(kind).flags.get(name.as_str()) else { continue };
             if let Some(super::lookup::Found { item, step: Some(step) }) = self.find(steps, 1, &[], Some(role))? {
                 expr::pin(&item.datum, &mut self.ledger);
                 flags.set(step.key(0).0, item.into_node());
@@ -114,13 +114,13 @@ impl<'t> Point<'t> {
     }
 
     pub(super) fn layout(&mut self, role: RoleKind) -> Result<Layout, Failed> {
-        let engine = engine::of(self.engine()?);
-        Ok(engine.layout(&self.some_flags(engine.layout_inputs(), role)?))
+        let kind = self.engine()?;
+        Ok(engine::of(kind).layout(&self.some_flags(&inputs(kind).layout, role)?))
     }
 
     pub(super) fn speculation(&mut self, role: RoleKind) -> Result<Option<Speculative>, Failed> {
-        let engine = engine::of(self.engine()?);
-        Ok(engine.speculation(&self.some_flags(engine.speculation_inputs(), role)?, &Map::default()))
+        let kind = self.engine()?;
+        Ok(engine::of(kind).speculation(&self.some_flags(&inputs(kind).speculation, role)?, &Map::default()))
     }
 
     /// The GPUs of each worker, and the line that decides them.
@@ -129,7 +129,7 @@ impl<'t> Point<'t> {
             return Ok((item.count(limits::WORKER_GPUS, &mut self.ledger)?, item.span));
         }
         let engine = engine::of(self.engine()?);
-        let flags = self.some_flags(engine.layout_inputs(), role)?;
+        let flags = self.some_flags(&inputs(engine.kind()).layout, role)?;
         let largest = flags.iter().max_by_key(|entry| entry.node.as_int());
         let span = largest.map_or(self.table.plan.recipe.span, |entry| entry.node.span);
         let gpus = engine.layout(&flags).gpus.max(1);
@@ -210,7 +210,22 @@ impl<'t> Point<'t> {
     }
 }
 
+/// The slots that an engine's layout and its speculation are read from.
+struct Inputs {
+    layout: Vec<Text>,
+    speculation: Vec<Text>,
+}
+
+fn inputs(kind: EngineKind) -> &'static Inputs {
+    static INPUTS: [OnceLock<Inputs>; EngineKind::ALL.len()] = [const { OnceLock::new() }; _];
+    INPUTS[kind as usize].get_or_init(|| {
+        let engine = engine::of(kind);
+        let slots = |names: &[&str]| names.iter().map(|name| engine.slot(name).name).collect();
+        Inputs { layout: slots(engine.layout_inputs()), speculation: slots(engine.speculation_inputs()) }
+    })
+}
+
 fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        && crate::value::all_bytes(name, |byte| byte.is_ascii_alphanumeric() | (byte == b'_'))
 }

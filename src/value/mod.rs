@@ -194,3 +194,8 @@ impl From<Map> for Value {
         Self::Map(map)
     }
 }
+
+/// Whether every byte passes a test. Without an early exit the loop takes many bytes at a time, and most text passes.
+pub(crate) fn all_bytes(text: &str, passes: impl Fn(u8) -> bool) -> bool {
+    text.bytes().fold(true, |all, byte| all & passes(byte))
+}

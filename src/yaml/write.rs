@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::scalar;
-use crate::value::{Map, Node, Value};
+use crate::value::{Map, Node, Value, all_bytes};
 
 /// PyYAML looks for the `:` of a key only this many characters past its start.
 const LONGEST_SIMPLE_KEY: usize = 1024;
@@ -128,6 +128,8 @@ pub(crate) fn quote(text: &str) -> String {
 fn write_string(text: &str, out: &mut String) {
     if is_bare(text) {
         out.push_str(text);
+    } else if all_bytes(text, |byte| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\')) {
+        out.extend(["\"", text, "\""]);
     } else if text.contains(['"', '\\']) && !text.contains(needs_escape) {
         write_single_quoted(text, out);
     } else {
@@ -170,7 +172,7 @@ fn is_bare(text: &str) -> bool {
         _ => false,
     };
     starts_well
-        && bytes.iter().all(|&byte| WORD_BYTES[usize::from(byte)])
+        && all_bytes(text, |byte| WORD_BYTES[usize::from(byte)])
         && !text.ends_with(':')
         && (text.len() > 5
             || (scalar::boolean(text).is_none() && !matches!(text, "null" | "Null" | "NULL" | "y" | "Y" | "n" | "N")))

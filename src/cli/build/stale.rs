@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use similar::{ChangeTag, TextDiff};
+use foldhash::HashSet;
 
 use super::into::Masters;
 use super::write::{Destination, OnDisk};
@@ -94,10 +94,8 @@ fn compare_values(old: &Map, new: &Map, prefix: &str, whole: Span, faults: &mut 
 
 /// Traces each new line of a script to the flag or variable that it spells.
 fn compare_lines(old: &str, output: &Output, values: &Map, faults: &mut Vec<Diagnostic>) {
-    let diff = TextDiff::from_lines(old, &output.text);
-    for line in
-        diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Insert).map(|change| change.value().trim())
-    {
+    let on_disk: HashSet<&str> = old.lines().collect();
+    for line in output.text.lines().filter(|line| !on_disk.contains(line)).map(str::trim) {
         let names = |key: &str| line.split([' ', '=', ':', '\'', '(']).any(|word| word.trim_start_matches('-') == key);
         let entries =
             || values.iter().filter_map(|entry| entry.node.as_map()).flatten().filter(|entry| names(&entry.key));
