@@ -169,7 +169,7 @@ impl<'a, 'p> Context<'a, 'p> {
             let (job, findings) = self.checked(point, conc, job, is_written);
             expanded.absorb(findings);
             if is_first && is_written && job.as_ref().is_some_and(|job| job.is_per_point) {
-                self.run.budget.deployments.add(points.len() - 1);
+                self.run.budget.add_point_jobs(points.len() - 1, self.run.program, self.naming);
             }
             // Where only a script's lines read `conc`, the other points are checked but share the first one's file.
             jobs.extend(job.filter(|job| is_first || job.is_per_point).map(Arc::new));

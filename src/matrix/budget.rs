@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::Job;
 use crate::diagnostic::Diagnostic;
+use crate::eval::{Naming, Point, Stage, Table};
 use crate::limits::{self, Limit};
 use crate::resolve::Program;
 use crate::source::Span;
@@ -14,6 +15,9 @@ use crate::value::{Map, Node};
 
 /// A job whose values take fewer bytes is not weighed, since the limit on deployments bounds those. Real ones take less.
 const HEAVY_JOB: usize = 32 * 1024;
+
+/// Few runs have this many files for single points, and one that has may have far more.
+const MANY_POINT_JOBS: usize = 4096;
 
 /// A count that all cores add to.
 pub(super) struct Meter {
@@ -50,6 +54,7 @@ pub(super) struct Budget {
     pub(super) tested_points: Meter,
     /// No more than the output will hold, and known before any of it is written.
     text: Meter,
+    point_jobs: AtomicUsize,
 }
 
 impl Budget {
@@ -58,11 +63,21 @@ impl Budget {
             deployments: Meter::new(limits::DEPLOYMENTS, "build fewer files at once"),
             tested_points: Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn"),
             text: Meter::new(limits::OUTPUT_BYTES, "build fewer files at once"),
+            point_jobs: AtomicUsize::new(0),
         };
         if has_too_many_plans(program) {
             budget.deployments.add(limits::DEPLOYMENTS.max + 1);
         }
         budget
+    }
+
+    /// Counts the further points of a band whose first one has a file of its own.
+    pub(super) fn add_point_jobs(&self, more: usize, program: &Program, naming: Naming) {
+        self.deployments.add(more);
+        let before = self.point_jobs.fetch_add(more, Ordering::Relaxed);
+        if (before..before + more).contains(&MANY_POINT_JOBS) && has_too_many_jobs(program, naming) {
+            self.deployments.add(limits::DEPLOYMENTS.max + 1);
+        }
     }
 
     fn meters(&self) -> [&Meter; 3] {
@@ -101,6 +116,22 @@ fn has_too_many_plans(program: &Program) -> bool {
     program.recipes.par_iter().any(|recipe| {
         plans.add(program.families(*recipe, &mut Vec::new()).iter().map(|family| family.plans.len()).sum());
         plans.is_over()
+    })
+}
+
+/// A band's first job tells whether each point gets one, so they can be counted without being evaluated.
+fn has_too_many_jobs(program: &Program, naming: Naming) -> bool {
+    let jobs = Meter::new(limits::DEPLOYMENTS, "");
+    let families = program.recipes.iter().flat_map(|recipe| program.families(*recipe, &mut Vec::new()));
+    // A `skip` may drop any number of points, and the count must never be too high.
+    families.flat_map(|family| family.plans).filter(|plan| !plan.tests_points()).any(|plan| {
+        let table = Table::new(&plan, None);
+        for workload in Point::new(&table, Stage::Workload).workloads().unwrap_or_default().0 {
+            let Ok(Some((points, _))) = Point::new(&table, Stage::Conc(workload)).points() else { continue };
+            let first = Point::new(&table, Stage::At { workload, conc: points.first().copied() }).job(naming);
+            jobs.add(if first.is_ok_and(|job| job.is_per_point) { points.len() } else { 1 });
+        }
+        jobs.is_over()
     })
 }
 

@@ -62,6 +62,7 @@ fn source_past_a_limit_is_refused() {
         ("loop", "for a in range(1, 2000) { for b in range(1, 2000) if false {} }".into()),
         ("deployment", "for a in range(1, 400) { for b in range(1, 400) { recipe \"\\(a)-\\(b)\" : base {} } }".into()),
         ("deployment", in_recipe("for a in range(1, 400) { band \"\\(a)\" {}; variant \"\\(a)\" {} }".into())),
+        ("deployment", in_recipe("conc = range(1, 1000); batch = conc; for a in range(1, 101) { band \"\\(a)\" {} }".into())),
         ("integer", "let a = 9223372036854775807 + 1".into()),
         ("integer", "let a = 99999999999999999999".into()),
         ("decimal", "let a = 0.123456789012 * 0.123456789012".into()),
