@@ -137,7 +137,7 @@ pub(super) fn profile(profile: &Body, recipes: &[Recipe]) -> Vec<String> {
         (setting.key.path[0] != "flags", setting.value() != Some("true"), word(setting).is_none())
     });
     names.extend(others.into_iter().take(4).filter_map(|setting| {
-        let key = setting.key.path.last()?.trim_start_matches("enable").to_owned();
+        let key = setting.key.path.iter().rfind(|key| *key != "enabled")?.trim_start_matches("enable").to_owned();
         // A port or a timeout makes a long name, and one that is untrue after the first edit.
         let number = setting.value().filter(|value| key.len() < 8 && value.parse::<u32>().is_ok()).unwrap_or_default();
         Some(in_role(setting, word(setting).unwrap_or_else(|| format!("{key}-{number}"))))

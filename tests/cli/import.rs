@@ -266,6 +266,28 @@ fn paths_that_differ_only_in_case_are_refused_since_they_would_not_build() {
 }
 
 #[test]
+fn a_frontend_that_only_a_fork_has_in_this_schema_is_allowed_and_kept() {
+    let sandbox = Sandbox::with(&[("yaml/a.yaml", &format!("{BASELINE}frontend: {{type: smg}}\n"))]);
+    round_trip(&sandbox).says("unsupported-field");
+    assert!(sandbox.read("out/srt-slurm/a.yaml").contains("smg"));
+}
+
+#[test]
+fn a_profile_that_enables_a_section_is_named_after_it() {
+    let scraped =
+        format!("{BASELINE}telemetry: {{enabled: true, container_image: a/b, storage_subdir: {}}}\n", "x/".repeat(80));
+    let sandbox = Sandbox::with(&[
+        ("yaml/a.yaml", &scraped),
+        ("yaml/b.yaml", &scraped),
+        ("yaml/c.yaml", BASELINE),
+        ("yaml/d.yaml", BASELINE),
+    ]);
+    round_trip(&sandbox);
+    let source = sandbox.read("src/yaml.recipe");
+    assert!(source.contains("profile telemetry :"), "{source}");
+}
+
+#[test]
 fn a_fragment_is_passed_over() {
     let fragment = "schema: 2\nengine: sglang\nroles: {agg: {nodes: 1, workers: 1}}\n";
     let sandbox = Sandbox::with(&[("yaml/a.yaml", BASELINE), ("yaml/part.yaml", fragment)]);

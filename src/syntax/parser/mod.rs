@@ -59,7 +59,8 @@ fn token_starts(text: &str) -> impl Iterator<Item = usize> {
     text.bytes().enumerate().filter_map(move |(offset, byte)| {
         let was_in_word = in_word;
         in_word = byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii();
-        (!matches!(byte, b' ' | b'\t') && !(in_word && was_in_word)).then_some(offset)
+        let starts_token = if in_word { !was_in_word } else { !matches!(byte, b' ' | b'\t') };
+        starts_token.then_some(offset)
     })
 }
 
