@@ -43,6 +43,7 @@ mod suggest;
 mod syntax;
 mod value;
 mod version;
+mod wording;
 mod yaml;
 
 pub use cli::run;

@@ -13,8 +13,8 @@ use super::{Failure, Outcome, Status, terminal};
 use crate::compile::{self, Compiled, Keep, Options, Wanted};
 use crate::config::Outputs;
 use crate::deployment::Target;
-use crate::report::counted;
 use crate::source::Sources;
+use crate::wording::counted;
 
 /// Check .recipe files, then write their srt-slurm YAML, launch scripts and InferenceX files: all of them or none
 #[derive(clap::Args)]

@@ -15,8 +15,8 @@ use crate::config::{self, Config};
 use crate::deployment::Target;
 use crate::diagnostic::Diagnostic;
 use crate::inspect::{Inventory, diff};
-use crate::report::counted;
 use crate::source::{Files, Sources, normalize};
+use crate::wording::counted;
 
 /// Say what changes in the deployments since a git revision, and which edit each change comes from
 #[derive(clap::Args)]

@@ -12,11 +12,11 @@ use super::{Failure, Outcome, Status, terminal};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Method;
 use crate::engine::twin::Tuning;
-use crate::report::counted;
 use crate::rewrite::mtp::source::Subject;
 use crate::rewrite::mtp::{self, Request, Twin};
 use crate::source::{FileId, Files, Sources, Span};
 use crate::value::Value;
+use crate::wording::counted;
 use crate::{check, compile};
 
 /// Derive the speculative twin of a recipe: X.yaml gives X-mtp.yaml, and a .recipe gains a variant

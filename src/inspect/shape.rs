@@ -87,7 +87,7 @@ impl Shape {
     pub(super) fn summary(&self) -> String {
         let points = (!self.points.is_empty()).then(|| format!("conc {}", abridged(&self.points, 12, " ")));
         let parts =
-            [Some(self.topology()), Some(self.parallel()), Some(crate::report::counted(self.gpus, "GPU")), points];
+            [Some(self.topology()), Some(self.parallel()), Some(crate::wording::counted(self.gpus, "GPU")), points];
         parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 

@@ -11,9 +11,9 @@ use super::view::{Resolved, View};
 use crate::deployment::{Deployment, Role};
 use crate::diagnostic::{self, Diagnostic};
 use crate::eval::{Point, Stage};
-use crate::report::counted;
 use crate::source::{Sources, Span, printable};
 use crate::value::{Map, Node, Value};
+use crate::wording::counted;
 use crate::{engine, rules, srt, yaml};
 
 const WIDEST_CELL: usize = 46;

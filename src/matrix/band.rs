@@ -253,6 +253,10 @@ impl<'a, 'p> Context<'a, 'p> {
                 !(is_whole || places().stands_alone(found) || found.related.is_empty() && places().is_keyed(found.span))
             };
             diagnostics.extract_if(start.., is_doubtful).for_each(drop);
+            // A field that the target cannot spell is unknown to it as well, and one finding says so.
+            let unspelt: Vec<_> =
+                diagnostics[..start].iter().filter(|it| it.rule == "unsupported-field").map(|it| it.span).collect();
+            diagnostics.retain(|found| found.rule != "unknown-key" || !unspelt.contains(&found.span));
         }
         if job.is_some() || !diagnostics.is_empty() {
             let allowed = point.allowed();

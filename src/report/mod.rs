@@ -11,12 +11,13 @@ pub(crate) use github::github;
 pub(crate) use human::human;
 pub(crate) use json::json;
 pub(crate) use sarif::sarif;
-pub(crate) use summary::{Summary, counted};
+pub(crate) use summary::Summary;
 
 use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::source::{Sources, Span};
+use crate::wording::counted;
 
 /// A line of text names this many of the jobs that a fault reaches.
 const JOBS_NAMED: usize = 3;

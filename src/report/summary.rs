@@ -1,6 +1,7 @@
 //! The line that ends a run of `check`.
 
 use crate::diagnostic::Diagnostic;
+use crate::wording::counted;
 
 #[derive(Default)]
 pub(crate) struct Summary {
@@ -40,9 +41,4 @@ impl Summary {
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
-}
-
-/// "1 file", "2 files".
-pub(crate) fn counted<N: std::fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
 }

@@ -10,6 +10,7 @@ use crate::expr::{self, Datum, Facts, Failed, Item, Ledger, Reference, Scope, Se
 use crate::source::Span;
 use crate::syntax::ast::{self, DeclarationKind, Name, StatementKind, TemplatePart};
 use crate::value::{Entry, Map};
+use crate::wording::listing;
 use crate::{limits, suggest};
 
 pub(super) struct Definition<'m> {
@@ -220,7 +221,7 @@ impl<'m> Resolver<'m> {
                     base.span,
                     format!("there is no {} named `{}`", setting.name(), base.text),
                 )
-                .help(format!("leave the base out, or choose among {}", suggest::listing(&known)));
+                .help(format!("leave the base out, or choose among {}", listing(&known)));
                 Err(self.fail(fault.suggest(suggest::nearest(&base.text, known))))
             }
         }

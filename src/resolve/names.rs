@@ -11,6 +11,7 @@ use crate::expr::{self, Failed, Ledger, ReadOnly, Reference, Setting, Shape, Ter
 use crate::source::Span;
 use crate::syntax::ast::{self, Name, StatementKind};
 use crate::value::Text;
+use crate::wording::listing;
 use crate::{limits, suggest};
 
 /// No declared name has more dots than this, which keeps the search for the longest one short.
@@ -135,7 +136,7 @@ impl<'m> Resolver<'m> {
             return Ok(());
         }
         let fault = Diagnostic::error("unknown-name", key.span, format!("`{}` has no `{}`", setting.name(), key.text));
-        let fault = if known.is_empty() { fault } else { fault.help(format!("it has {}", suggest::listing(&known))) };
+        let fault = if known.is_empty() { fault } else { fault.help(format!("it has {}", listing(&known))) };
         Err(self.fail(fault.suggest(suggest::nearest(&key.text, known))))
     }
 

@@ -8,6 +8,7 @@ use crate::source::Span;
 use crate::suggest;
 use crate::syntax::ast::{self, Name};
 use crate::value::Text;
+use crate::wording::listing;
 
 /// Past this many faults the cause is one and the same, and suggestions would only cost time.
 pub(super) const MOST_SUGGESTIONS: usize = 100;
@@ -90,7 +91,7 @@ pub(super) fn not_imported(fault: Diagnostic, declared: Span) -> Diagnostic {
 pub(super) fn not_per_role(name: &Name) -> Diagnostic {
     let per_role: Vec<&str> = Setting::all().filter(|setting| setting.is_per_role()).map(Setting::name).collect();
     Diagnostic::error("declaration", name.span, format!("`{}` is not a setting of a role", name.text))
-        .help(format!("a role has {}", suggest::listing(&per_role)))
+        .help(format!("a role has {}", listing(&per_role)))
         .suggest(suggest::nearest(&name.text, per_role))
 }
 

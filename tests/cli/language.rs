@@ -291,3 +291,12 @@ fn a_field_of_srt_is_read_in_either_spelling() {
         ],
     );
 }
+
+#[test]
+fn an_allowed_field_of_the_other_schema_is_written_as_it_stands() {
+    let field = "srt-version = 1; srt.host_setup.commands = [\"sync\"]";
+    let findings = Sandbox::with_source(&format!("recipe r : base {{ {field} }}")).findings(&[]);
+    assert_eq!(findings.iter().map(|finding| &finding["rule"]).collect::<Vec<_>>(), ["unsupported-field"]);
+    let allowed = format!("{field}; allow unsupported-field, \"our fork has it\"");
+    assert_values("", &[(&allowed, "/host_setup/commands", json!(["sync"]))]);
+}

@@ -9,9 +9,9 @@ use super::write::{Destination, OnDisk};
 use crate::cli::{Outcome, Status, terminal};
 use crate::compile::Output;
 use crate::diagnostic::{self, Diagnostic};
-use crate::report::counted;
 use crate::source::{Sources, Span};
 use crate::value::{Map, Node};
+use crate::wording::counted;
 use crate::yaml;
 
 pub(super) const RULE: &str = "stale-output";

@@ -263,7 +263,7 @@ fn remove_leftovers(folder: &Path) {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} written, {} unchanged", crate::report::counted(self.written, "file"), self.unchanged)?;
+        write!(f, "{} written, {} unchanged", crate::wording::counted(self.written, "file"), self.unchanged)?;
         if self.removed > 0 { write!(f, ", {} removed", self.removed) } else { Ok(()) }
     }
 }

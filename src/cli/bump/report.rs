@@ -4,9 +4,9 @@ use super::Run;
 use crate::cli::project::Input;
 use crate::cli::{Failure, disk, terminal};
 use crate::deployment::EngineKind;
-use crate::report::counted;
 use crate::rewrite::bump::Remark;
 use crate::source::Span;
+use crate::wording::counted;
 use crate::{engine, suggest};
 
 impl Run<'_> {

@@ -11,9 +11,9 @@ use super::group::{Change, Effect};
 use super::{Diff, JobRef, NEW, OLD};
 use crate::inspect::text::{Table, joined, pretty, roll, statement};
 use crate::inspect::values::literal;
-use crate::report::counted;
 use crate::source::{Span, printable};
 use crate::value::Value;
+use crate::wording::counted;
 
 /// Unless all are asked for, a list names this many jobs or places.
 const NAMED: usize = 12;

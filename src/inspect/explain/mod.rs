@@ -25,6 +25,7 @@ use crate::eval::history::Verdict;
 use crate::expr::{ReadOnly, Setting};
 use crate::source::Span;
 use crate::value::Value;
+use crate::wording::listing;
 use crate::{rules, suggest};
 
 pub(crate) struct Explanation<'a> {
@@ -207,7 +208,7 @@ fn nothing_found(inventory: &Inventory, outline: &Outline, rows: &[&Row], conc: 
     }
     if let Some(role) = name.role.filter(|role| !roles.is_empty() && !roles.contains(role)) {
         let names: Vec<&str> = roles.iter().map(|role| role.name()).collect();
-        return Refusal::Call(format!("nothing here has {} workers, only {}", role.name(), suggest::listing(&names)));
+        return Refusal::Call(format!("nothing here has {} workers, only {}", role.name(), listing(&names)));
     }
     let parts = Setting::all().flat_map(|it| it.parts().iter().map(move |part| format!("{}.{part}", it.name())));
     known

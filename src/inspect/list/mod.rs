@@ -11,8 +11,8 @@ use self::axis::Curve;
 use super::inventory::{Inventory, Row};
 use super::shape::Shape;
 use super::text::{GUTTER, Table, WIDTH, joined, place_json, pretty, wrapped};
-use crate::report::counted;
 use crate::source::{Sources, printable};
+use crate::wording::counted;
 
 const HEADINGS: [&str; 10] =
     ["recipe", "variant", "workload", "topology", "parallel", "spec", "GPUs", "nodes", "capacity", "concurrencies"];

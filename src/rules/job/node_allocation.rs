@@ -3,8 +3,8 @@
 use super::{Rule, error_if};
 use crate::deployment::{Deployment, Role, RoleKind, Schema};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::report::counted;
 use crate::srt::job::{Allocation, key};
+use crate::wording::counted;
 
 pub(super) const RULE: Rule = Rule {
     name: "node-allocation",

@@ -182,9 +182,10 @@ impl Conversion<'_> {
     }
 }
 
-/// Turns scalars in maps of text into text, and removes the fields that only the `other` layout has.
-fn finish(section: &mut Map, known: &[Field], other: &[Field], removed: &mut Vec<(String, Span)>) {
-    let first_removed = removed.len();
+/// Turns scalars in maps of text into text, and lists the fields that only the `other` layout has.
+/// Those stay, so that a recipe for a fork that has them can allow the finding and lose nothing.
+fn finish(section: &mut Map, known: &[Field], other: &[Field], left: &mut Vec<(String, Span)>) {
+    let first_left = left.len();
     let mut foreign = Vec::new();
     for (key, node) in section.iter_mut() {
         let Some(field) = fields::named(known, key) else {
@@ -200,14 +201,14 @@ fn finish(section: &mut Map, known: &[Field], other: &[Field], removed: &mut Vec
             Value::List(items) => items.as_mut_slice(),
             _ => std::slice::from_mut(node),
         };
-        let before = removed.len();
+        let before = left.len();
         for map in sections.iter_mut().filter_map(|node| node.value.as_map_mut()) {
-            finish(map, &field.children, fields::named(other, key).map_or(&[], |field| &field.children), removed);
+            finish(map, &field.children, fields::named(other, key).map_or(&[], |field| &field.children), left);
         }
-        removed[before..].iter_mut().for_each(|(path, _)| *path = format!("{key}.{path}"));
+        left[before..].iter_mut().for_each(|(path, _)| *path = format!("{key}.{path}"));
     }
-    let entries = foreign.into_iter().filter_map(|name| section.remove(name));
-    removed.splice(first_removed..first_removed, entries.map(|entry| (entry.key.into(), entry.key_span)));
+    let entries = foreign.into_iter().filter_map(|name| section.entry(name));
+    left.splice(first_left..first_left, entries.map(|entry| (entry.key.to_string(), entry.key_span)));
 }
 
 fn make_text(node: &mut Node) {

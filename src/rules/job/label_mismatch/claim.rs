@@ -3,9 +3,9 @@
 use crate::catalog::Hardware;
 use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
 use crate::engine::{self, Cap, Flags};
-use crate::report::counted;
 use crate::source::Span;
 use crate::srt::job::key;
+use crate::wording::counted;
 
 pub(super) const TOPICS: usize = 10;
 
