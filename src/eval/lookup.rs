@@ -9,7 +9,7 @@ use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, FlagPath, Settings};
 use crate::expr::{self, Datum, Facts, Failed, Field, Item, Record, Setting, Term, TermKind};
-use crate::resolve::{Action, Reach, check_fact, computed_section};
+use crate::resolve::{Action, Assignment, Reach, check_fact, computed_section};
 use crate::source::Span;
 use crate::value::{Entry, Map, Node, Text, Value};
 
@@ -265,46 +265,66 @@ impl<'t> Point<'t> {
     }
 
     /// Each slot of a section as an entry, under the winner's spelling. One that fails is left out.
-    pub(super) fn entries(
-        &mut self,
-        slots: &Slots<'t>,
-        role: Option<RoleKind>,
-        mut add: impl FnMut(&mut Self, Text, Span, Item),
-    ) {
+    pub(super) fn entries(&mut self, slots: &Slots<'t>, role: Option<RoleKind>, mut add: impl FnMut(Text, Span, Item)) {
         for steps in slots.values() {
-            // Nearly every slot ends in a plain constant, and the general search would cost a third of a build.
-            if let Some((step, item)) = final_constant(steps, role)
-                && self.ledger.spend(item.datum.deep_bytes(), item.span).is_ok()
-            {
-                step.assignment.mark_won();
-                let (key, key_span) = step.key(0);
-                add(self, key.into(), key_span, item);
-                continue;
-            }
-            let found = self.find(steps, 1, &[], role).and_then(|found| {
-                found.iter().try_for_each(|found| self.ledger.spend(found.item.datum.deep_bytes(), found.item.span))?;
-                Ok(found)
-            });
-            match found {
-                Ok(Some(Found { item, step: Some(step) })) => {
-                    let (key, key_span) = step.key(0);
-                    add(self, key.into(), key_span, item);
-                }
-                Ok(_) => {}
-                Err(Failed) => self.partial = true,
+            if let Some((key, key_span, item)) = self.slot_value(steps, role) {
+                add(key, key_span, item);
             }
         }
     }
+
+    /// A role's flags or variables. `finish` makes a slot's entry, and must make the same of a constant every time.
+    pub(super) fn section_of(
+        &mut self,
+        slots: &Slots<'t>,
+        role: RoleKind,
+        mut finish: impl FnMut(&mut Self, Text, Span, Item) -> Result<Entry, Failed>,
+    ) -> Map {
+        let mut map = Map::with_capacity(slots.len());
+        for steps in slots.values() {
+            // Nearly every slot ends in a constant, and the general search would be most of the work of a build.
+            let constant = final_constant(steps, role);
+            if let Some(entry) = constant.and_then(|assignment| assignment.entry.get()) {
+                map.push(Entry::clone(entry));
+                continue;
+            }
+            let faults = self.ledger.diagnostics.len();
+            let Some((key, key_span, item)) = self.slot_value(steps, Some(role)) else { continue };
+            let Ok(entry) = finish(self, key, key_span, item) else {
+                self.partial = true;
+                continue;
+            };
+            if let Some(assignment) = constant.filter(|_| self.ledger.diagnostics.len() == faults) {
+                assignment.entry.get_or_init(|| Box::new(entry.clone()));
+            }
+            map.push(entry);
+        }
+        map
+    }
+
+    fn slot_value(&mut self, steps: &[Step<'t>], role: Option<RoleKind>) -> Option<(Text, Span, Item)> {
+        let found = self.find(steps, 1, &[], role).and_then(|found| {
+            found.iter().try_for_each(|found| self.ledger.spend(found.item.datum.deep_bytes(), found.item.span))?;
+            Ok(found)
+        });
+        self.partial |= found.is_err();
+        let Found { item, step } = found.ok()??;
+        let (key, key_span) = step?.key(0);
+        Some((key.into(), key_span, item))
+    }
 }
 
-/// The last step for a role, if it gives the whole slot a constant under no condition.
-fn final_constant<'s, 't>(steps: &'s [Step<'t>], role: Option<RoleKind>) -> Option<(&'s Step<'t>, Item)> {
-    let step = steps.iter().rfind(|step| step.assignment.scope.includes(role))?;
+/// A constant this small need not be counted against the limit on computed values.
+const SMALL_CONSTANT: usize = 256;
+
+/// The last assignment for a role, if it gives the whole slot a small constant under no condition.
+/// `false` is none, since how it is written depends on the engine's release.
+fn final_constant<'t>(steps: &[Step<'t>], role: RoleKind) -> Option<&'t Assignment> {
+    let step = steps.iter().rfind(|step| step.assignment.scope.includes(Some(role)))?;
     match (step.keys, &step.assignment.action) {
-        (Keys::Stated([_]), Action::Set { value: Term { kind: TermKind::Constant(datum), span }, literal })
-            if step.assignment.scope.conditions.is_empty() =>
-        {
-            Some((step, Item { datum: datum.clone(), span: *span, literal: *literal }))
+        (Keys::Stated([_]), Action::Set { value: Term { kind: TermKind::Constant(datum), .. }, .. }) => {
+            let is_plain = !matches!(datum, Datum::Bool(false)) && datum.deep_bytes() <= SMALL_CONSTANT;
+            (is_plain && step.assignment.scope.conditions.is_empty()).then_some(step.assignment)
         }
         _ => None,
     }

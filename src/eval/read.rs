@@ -161,7 +161,7 @@ impl<'t> Point<'t> {
                 let worker = self.table.worker(self.engine()?);
                 let mut record = Record::default();
                 let slots = if setting == Setting::Flags { &worker.flags } else { &worker.env };
-                self.entries(slots, Some(role), |_, key, key_span, item| {
+                self.entries(slots, Some(role), |key, key_span, item| {
                     drop(record.insert(key, Field { key_span, item }))
                 });
                 Some(Datum::map(record, span, &mut self.ledger)?)

@@ -143,18 +143,18 @@ impl<'p> Worker<'p> {
         match (assignment.setting, assignment.keys.first()) {
             (Setting::Flags, Some(key)) => {
                 let slot = assignment.slots[kind as usize].get_or_init(|| engine::of(kind).slot(&key.text));
-                self.flags.entry(&slot.name).or_default().push(Step { negated: slot.negated, ..step });
+                slot_of(&mut self.flags, &slot.name).push(Step { negated: slot.negated, ..step });
             }
-            (Setting::Env, Some(key)) => self.env.entry(&key.text).or_default().push(step),
+            (Setting::Env, Some(key)) => slot_of(&mut self.env, &key.text).push(step),
             (Setting::Flags, None) => end_all(&mut self.flags, step),
             (Setting::Env, None) => end_all(&mut self.env, step),
             (setting, _) => {
                 for (_, slot, path) in typed_slots(kind).iter().filter(|(owner, ..)| *owner == setting) {
-                    self.flags.entry(slot).or_default().push(Step { keys: Keys::Flag(path), ..step });
+                    slot_of(&mut self.flags, slot).push(Step { keys: Keys::Flag(path), ..step });
                 }
                 for name in engine::of(kind).speculative_variables().iter().filter(|_| setting == Setting::Speculative)
                 {
-                    self.env.entry(name).or_default().push(Step { keys: Keys::Variable(name), ..step });
+                    slot_of(&mut self.env, name).push(Step { keys: Keys::Variable(name), ..step });
                 }
             }
         }
@@ -168,6 +168,10 @@ fn end_all<'p>(slots: &mut Slots<'p>, step: Step<'p>) {
         last.depth() == 0 && roles.is_empty() && conditions.is_empty()
     };
     slots.values_mut().filter(|steps| !steps.last().is_some_and(is_final)).for_each(|steps| steps.push(step));
+}
+
+fn slot_of<'s, 'p>(slots: &'s mut Slots<'p>, name: &'p str) -> &'s mut Vec<Step<'p>> {
+    slots.entry(name).or_insert_with(|| Vec::with_capacity(2))
 }
 
 /// Each flag that a typed setting stands for, with the name of its slot.

@@ -37,25 +37,20 @@ impl<'t> Point<'t> {
     pub(super) fn flags_and_env(&mut self, kind: RoleKind, engine: EngineKind) -> (Map, Map) {
         let slots = self.table.worker(engine);
         let flags = self.flags(&slots.flags, kind, engine);
-        let mut env = Map::with_capacity(slots.env.len());
-        self.entries(&slots.env, Some(kind), |point, key, key_span, item| {
-            let entry = point.variable(Entry { key, key_span, node: Node::default() }, item);
-            point.partial |= entry.map(|entry| env.push(entry)).is_err();
+        let env = self.section_of(&slots.env, kind, |point, key, key_span, item| {
+            point.variable(Entry { key, key_span, node: Node::default() }, item)
         });
         (flags, env)
     }
 
     fn flags(&mut self, slots: &Slots<'t>, role: RoleKind, engine: EngineKind) -> Map {
-        let mut flags = Map::with_capacity(slots.len());
-        self.entries(slots, Some(role), |point, key, key_span, item| {
+        self.section_of(slots, role, |point, key, key_span, item| {
             let is_false = matches!(item.datum, Datum::Bool(false));
-            let negation = is_false.then(|| engine::of(engine).negation(&key, point.release().ok()?)).flatten();
-            flags.push(match negation {
+            Ok(match is_false.then(|| engine::of(engine).negation(&key, point.release().ok()?)).flatten() {
                 Some(key) => Entry { key, key_span, node: Node::derived(true, item.span) },
                 None => Entry { key, key_span, node: item.into_node() },
-            });
-        });
-        flags
+            })
+        })
     }
 
     /// Gives an entry the text of a value. An integer keeps its formula.

@@ -25,7 +25,7 @@ use crate::engine::Slot;
 use crate::expr::{Datum, Setting, Term};
 use crate::source::{FileId, Files, Sources, Span};
 use crate::syntax::ast::{DeclarationKind, Name};
-use crate::value::Text;
+use crate::value::{Entry, Text};
 
 /// Reads the roots and all that they import. The program holds whatever could be understood.
 pub(crate) fn resolve(
@@ -126,6 +126,8 @@ pub(crate) struct Assignment {
     won: AtomicBool,
     /// A flag's slot on each engine, looked up once.
     pub(crate) slots: [OnceLock<Slot>; EngineKind::ALL.len()],
+    /// A constant flag or variable as every deployment gets it, made once.
+    pub(crate) entry: OnceLock<Box<Entry>>,
 }
 
 pub(crate) enum Action {
@@ -196,7 +198,17 @@ impl Assignment {
         key_span: Span,
         span: Span,
     ) -> Self {
-        Self { setting, keys, scope, action, key_span, span, won: AtomicBool::new(false), slots: Default::default() }
+        Self {
+            setting,
+            keys,
+            scope,
+            action,
+            key_span,
+            span,
+            won: AtomicBool::new(false),
+            slots: Default::default(),
+            entry: OnceLock::new(),
+        }
     }
 
     pub(crate) fn mark_won(&self) {

@@ -121,7 +121,7 @@ impl Map {
             index.0.insert(entry.key.clone(), self.entries.len());
         }
         self.entries.push(entry);
-        if self.index.is_none() {
+        if self.index.is_none() && self.len() >= INDEXED_FROM {
             self.reindex();
         }
     }
@@ -146,7 +146,7 @@ impl Map {
         });
         let value = &mut self.entries[at].node.value;
         if value.as_map().is_none() {
-            *value = Value::Map(Map::default());
+            *value = Value::Map(Map::with_capacity(8));
         }
         value.as_map_mut().expect("the value was just made a map")
     }
