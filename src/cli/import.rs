@@ -13,6 +13,7 @@ use crate::diagnostic::{self, Diagnostic, Severity};
 use crate::emit::shell;
 use crate::import::{self, Imported};
 use crate::source::{Files, Sources};
+use crate::wording::counted;
 
 /// Turn srt-slurm YAML into .recipe source that builds back to the same jobs
 #[derive(clap::Args)]
@@ -102,10 +103,6 @@ fn refuse(faults: Vec<Diagnostic>, refused: usize, others: usize, sources: &Sour
     };
     terminal::note(&format!("nothing was written, as {} cannot be imported{way_on}", counted(refused, "file")));
     Ok(Status::Findings)
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A folder itself, or the one that holds a file.

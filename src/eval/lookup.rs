@@ -264,15 +264,6 @@ impl<'t> Point<'t> {
         settings
     }
 
-    /// Each slot of a section as an entry, under the winner's spelling. One that fails is left out.
-    pub(super) fn entries(&mut self, slots: &Slots<'t>, role: Option<RoleKind>, mut add: impl FnMut(Text, Span, Item)) {
-        for steps in slots.values() {
-            if let Some((key, key_span, item)) = self.slot_value(steps, role) {
-                add(key, key_span, item);
-            }
-        }
-    }
-
     /// A role's flags or variables. `finish` makes a slot's entry, and must make the same of a constant every time.
     pub(super) fn section_of(
         &mut self,
@@ -302,7 +293,8 @@ impl<'t> Point<'t> {
         map
     }
 
-    fn slot_value(&mut self, steps: &[Step<'t>], role: Option<RoleKind>) -> Option<(Text, Span, Item)> {
+    /// A slot's value under the winner's spelling. One that fails is left out.
+    pub(super) fn slot_value(&mut self, steps: &[Step<'t>], role: Option<RoleKind>) -> Option<(Text, Span, Item)> {
         let found = self.find(steps, 1, &[], role).and_then(|found| {
             found.iter().try_for_each(|found| self.ledger.spend(found.item.datum.deep_bytes(), found.item.span))?;
             Ok(found)

@@ -159,11 +159,9 @@ impl<'t> Point<'t> {
             (Setting::Gpus, _) => Some(Datum::int(self.gpus(role)?.0)),
             (Setting::Flags | Setting::Env, []) => {
                 let worker = self.table.worker(self.engine()?);
-                let mut record = Record::default();
                 let slots = if setting == Setting::Flags { &worker.flags } else { &worker.env };
-                self.entries(slots, Some(role), |key, key_span, item| {
-                    drop(record.insert(key, Field { key_span, item }))
-                });
+                let values = slots.values().filter_map(|steps| self.slot_value(steps, Some(role)));
+                let record: Record = values.map(|(key, key_span, item)| (key, Field { key_span, item })).collect();
                 Some(Datum::map(record, span, &mut self.ledger)?)
             }
             _ => self.stated(setting, keys, Some(role), usize::MAX)?.map(|item| item.datum),
@@ -199,7 +197,10 @@ impl<'t> Point<'t> {
     fn too_early(&mut self, what: &dyn std::fmt::Display, span: Span) -> Failed {
         let stage = if self.stage == Stage::Workload { "workload" } else { "conc" };
         let fault = Diagnostic::error("cycle", span, format!("`{stage}` cannot depend on `{what}`"));
-        self.fail(fault.help("`workload` is computed first, then `conc`, then the rest; `super` is the value that an assignment replaces"))
+        self.fail(fault.help(
+            "`workload` is computed first, then `conc`, then the rest; \
+             `super` is the value that an assignment replaces",
+        ))
     }
 
     /// The host GB for KV offload: the first role's share of the node, as InferenceX computes it.

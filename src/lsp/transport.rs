@@ -46,7 +46,10 @@ fn read_frame(input: &mut impl BufRead) -> Option<Vec<u8>> {
 }
 
 fn decode(body: &[u8]) -> Incoming {
-    let refusal = |id: &Value, code: ErrorCode, message: &str| json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code as i32, "message": message } });
+    let refusal = |id: &Value, code: ErrorCode, message: &str| {
+        let error = json!({ "code": code as i32, "message": message });
+        json!({ "jsonrpc": "2.0", "id": id, "error": error })
+    };
     let value: Value = serde_json::from_slice(body)
         .map_err(|error| refusal(&Value::Null, ErrorCode::ParseError, &error.to_string()))?;
     let id = value["id"].clone();

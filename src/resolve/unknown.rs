@@ -107,6 +107,9 @@ pub(super) fn unknown_setting(name: &Name) -> Diagnostic {
     }
     let known = Setting::all().map(Setting::name).chain(RoleKind::ALL.map(RoleKind::name));
     Diagnostic::error("unknown-name", name.span, format!("there is no setting `{text}`"))
-        .help(format!("write `flags.{text}` for an engine flag, `srt.{text}` for an srt-slurm field, or `let {text}` for a value of your own"))
+        .help(format!(
+            "write `flags.{text}` for an engine flag, `srt.{text}` for an srt-slurm field, \
+             or `let {text}` for a value of your own"
+        ))
         .suggest(suggest::nearest(text, known))
 }

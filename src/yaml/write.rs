@@ -158,8 +158,7 @@ pub(super) fn write_double_quoted(text: &str, out: &mut String) {
 }
 
 pub(super) fn needs_escape(character: char) -> bool {
-    character.is_control()
-        || matches!(character, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
+    crate::source::is_hidden(character) || character == '\u{FEFF}'
 }
 
 /// Words, paths and image names, which every version of YAML reads as text.

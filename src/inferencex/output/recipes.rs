@@ -234,7 +234,10 @@ fn remove_implied_benchmark(fields: &mut Map) {
 /// Reports a single-node point that the 2.x launcher would not match with the variant written for it.
 pub(super) fn check_selection(key: Key, placed: &Placed, diagnostics: &mut Vec<Diagnostic>) {
     for row in key.rows() {
-        let is_its = |placed: &&PlacedRow| matches!(&placed.recipe, RecipeName::InRow(name) if row.fields.text("srt-recipe") == Some(name));
+        let is_its = |placed: &&PlacedRow| match &placed.recipe {
+            RecipeName::InRow(name) => row.fields.text("srt-recipe") == Some(name),
+            _ => false,
+        };
         for placed in placed.rows.iter().filter(is_its) {
             let mut points = placed.variants.iter().zip(&placed.points);
             if let Some(objection) = points.find_map(|(job, conc)| fragment::objection(job, row, *conc)) {

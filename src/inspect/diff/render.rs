@@ -90,11 +90,18 @@ impl Diff<'_> {
 
     pub(crate) fn json(&self, revision: &str) -> String {
         let job = |job: &JobRef| {
-            let about = json!({"label": job.label(), "name": job.shape.name, "yaml": crate::emit::portable(&job.shape.file), "concurrencies": job.shape.points});
+            let about = json!({
+                "label": job.label(),
+                "name": job.shape.name,
+                "yaml": crate::emit::portable(&job.shape.file),
+                "concurrencies": job.shape.points,
+            });
             joined(job.row.to_json(self.sources), about)
         };
         let line = |line: Option<Line>| {
-            line.map(|line| json!({"file": self.sources.file(line.file).path.display().to_string(), "line": line.number, "text": self.text(line)}))
+            let line = line?;
+            let file = self.sources.file(line.file).path.display().to_string();
+            Some(json!({"file": file, "line": line.number, "text": self.text(line)}))
         };
         let edit = |edit: &Edit| json!({"old": line(edit.lines[OLD]), "new": line(edit.lines[NEW])});
         let effect = |effect: &Effect| {
