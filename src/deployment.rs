@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+pub(crate) use crate::catalog::{EngineKind, Release};
 use crate::catalog::{Hardware, Model};
 use crate::source::Span;
 use crate::value::{Entry, Map};
@@ -74,45 +75,6 @@ impl RoleKind {
 
     pub(crate) fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|role| role.name() == name)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum EngineKind {
-    Sglang,
-    Vllm,
-    Trtllm,
-    Mocker,
-}
-
-impl EngineKind {
-    pub(crate) const ALL: [EngineKind; 4] = [Self::Sglang, Self::Vllm, Self::Trtllm, Self::Mocker];
-
-    pub(crate) fn name(self) -> &'static str {
-        ["sglang", "vllm", "trtllm", "mocker"][self as usize]
-    }
-
-    pub(crate) fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|engine| engine.name() == name)
-    }
-}
-
-/// What is known of the engine's release. The span is the image or the setting that tells.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Release {
-    #[default]
-    Unknown,
-    Exact(Version, Span),
-    /// A dated or patched build of this release.
-    AtLeast(Version, Span),
-}
-
-impl Release {
-    pub(crate) fn version(self) -> Option<Version> {
-        match self {
-            Self::Unknown => None,
-            Self::Exact(version, _) | Self::AtLeast(version, _) => Some(version),
-        }
     }
 }
 

@@ -7,8 +7,8 @@
 //!                                           └─ import ─ syntax
 //! ```
 //!
-//! Source and YAML meet in one `Deployment`, so each rule is written once. Only `cli` and `lsp` touch the outside
-//! world. `docs/architecture.md` says what each module may know.
+//! Source and YAML meet in one `Deployment`, so each rule is written once. Only `disk`, `lsp` and `cli` touch the
+//! outside world. `docs/architecture.md` says what each module may know.
 //!
 //! The command line is the stable interface. The only public Rust item is [`run`].
 
@@ -17,8 +17,10 @@ mod check;
 mod cli;
 mod compile;
 mod config;
+mod decode;
 mod deployment;
 mod diagnostic;
+mod disk;
 mod emit;
 mod engine;
 mod eval;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::Notes;
 use super::flag::{Flag, Range};
 use super::releases::{Life, Tag, Window};
-use crate::deployment::{EngineKind, Release};
+use super::{EngineKind, Release};
 use crate::version::Version;
 
 pub(crate) struct FlagCatalog {

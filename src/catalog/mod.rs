@@ -1,6 +1,7 @@
 //! Facts about engines, models and hardware, embedded as data and parsed on first use.
 
 mod acceptance;
+mod engine;
 mod flag;
 mod flags;
 mod hardware;
@@ -10,6 +11,7 @@ mod releases;
 mod weights;
 
 pub(crate) use acceptance::golden_lengths;
+pub(crate) use engine::{EngineKind, Release};
 pub(crate) use flag::{Flag, FlagKind, Range};
 pub(crate) use flags::{DynamoCatalog, FlagCatalog, FlagSet};
 pub(crate) use hardware::Hardware;
@@ -65,7 +67,6 @@ fn parse<T: serde::Deserialize<'static>>(json: &'static str) -> T {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::deployment::EngineKind;
 
     #[test]
     fn every_catalog_parses() {

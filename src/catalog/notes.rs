@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use foldhash::HashMap;
 use serde::Deserialize;
 
+use super::EngineKind;
 use super::releases::Tag;
 use super::{Flag, FlagKind};
-use crate::deployment::EngineKind;
 use crate::value::{Text, Value};
 use crate::version::Version;
 

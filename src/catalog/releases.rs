@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Deserializer};
 use smallvec::SmallVec;
 
-use crate::deployment::Release;
+use super::Release;
 use crate::version::Version;
 
 /// A release as the catalogs spell it.

@@ -1,9 +1,7 @@
 //! Checks the text of one srt-slurm YAML file. The command line and the language server both come through here.
 
 mod alias;
-mod allow;
 
-pub(crate) use allow::{allowed_rules, apply_allow_comments};
 use rayon::prelude::*;
 
 use crate::config::Config;
@@ -72,7 +70,7 @@ pub(crate) fn yaml(file: &SourceFile, options: Options) -> Checked {
     of_file.extend(of_jobs);
     rules::yaml::check_duplicates(file, &document, &mut of_file);
 
-    apply_allow_comments(file, &document.comments, &mut of_file);
+    rules::apply_allow_comments(file, &document.comments, &mut of_file);
     let mut diagnostics = diagnostic::merge(of_file);
     options.config.apply_levels(&mut diagnostics);
     for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.file == file.id) {

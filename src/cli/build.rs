@@ -7,12 +7,12 @@ mod write;
 
 use std::path::PathBuf;
 
-use super::disk::{self, Disk};
 use super::project::Project;
 use super::{Failure, Outcome, Status, terminal};
 use crate::compile::{self, Compiled, Keep, Options, Wanted};
 use crate::config::Outputs;
 use crate::deployment::Target;
+use crate::disk::{self, Disk};
 use crate::source::Sources;
 use crate::wording::counted;
 

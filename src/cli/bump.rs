@@ -8,11 +8,12 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use self::keys::Keys;
-use super::disk::{self, Transaction};
 use super::project::{Input, Project};
+use super::transaction::Transaction;
 use super::{Outcome, Status, terminal};
 use crate::deployment::EngineKind;
 use crate::diagnostic::Diagnostic;
+use crate::disk;
 use crate::rewrite::bump::{self, Bump, Image};
 use crate::source::{FileId, Sources};
 

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::disk::{Disk, Transaction};
+use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal, tree};
+use crate::disk::Disk;
 use crate::inferencex::Tree;
 use crate::inferencex::changelog::{self, NewEntry};
 use crate::inferencex::changes::{self, Change, Side};

@@ -1,12 +1,11 @@
 //! `recipec check`.
 
-pub(crate) mod cluster;
 mod findings;
 
 use std::path::PathBuf;
 
 use self::findings::Findings;
-use super::disk::Transaction;
+use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
 use crate::deployment::Target;
 use crate::rewrite::fix::{self, Repair};

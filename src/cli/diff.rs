@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
-use super::disk::Disk;
 use super::git::Revision;
-use super::list::input::{is_wanted, no_recipes, read};
 use super::project::{Input, Project};
+use super::scope::{is_wanted, no_recipes, read};
 use super::{Failure, Outcome, Status, terminal};
 use crate::compile::Options;
 use crate::config::{self, Config};
 use crate::deployment::Target;
 use crate::diagnostic::Diagnostic;
+use crate::disk::Disk;
 use crate::inspect::{Inventory, diff};
 use crate::source::{Files, Sources, normalize};
 use crate::wording::counted;

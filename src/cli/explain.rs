@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::list::input::{Format, Scope, is_wanted, split_selector};
+use super::scope::{Format, Scope, is_wanted, split_selector};
 use super::{Failure, Outcome, Status, terminal};
 use crate::inspect::{Refusal, explain};
 use crate::{rules, suggest};

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 
-use super::disk::{self, Transaction};
 use super::project::Project;
+use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
+use crate::disk;
 use crate::source::Sources;
 use crate::{diagnostic, syntax};
 

@@ -7,7 +7,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use super::Failure;
-use super::disk::Disk;
+use crate::disk::Disk;
 use crate::limits;
 use crate::source::{Files, normalize};
 

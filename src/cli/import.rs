@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::disk::{self, Disk, Transaction};
 use super::project::Project;
+use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
 use crate::config::{self, Config};
 use crate::deployment::Schema;
 use crate::diagnostic::{self, Diagnostic, Severity};
+use crate::disk::{self, Disk};
 use crate::emit::shell;
 use crate::import::{self, Imported};
 use crate::source::{Files, Sources};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::disk::Transaction;
+use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
 use crate::config;
 use crate::emit::shell::quote;

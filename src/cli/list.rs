@@ -1,9 +1,7 @@
 //! `recipec list`.
 
-pub(super) mod input;
-
-use self::input::{Format, Scope};
 use super::Outcome;
+use super::scope::{Format, Scope};
 use crate::inspect::list;
 
 /// List the matrix: each band's GPUs, capacity and concurrencies, and the gaps between the points

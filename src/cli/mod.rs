@@ -1,12 +1,11 @@
-//! The command line. Disk, git and the terminal are reached only from here and from `lsp`.
+//! The command line. Only here are files written, and git and the terminal reached.
 
 mod build;
 mod bump;
 mod changelog;
-pub(crate) mod check;
+mod check;
 mod completions;
 mod diff;
-pub(crate) mod disk;
 mod explain;
 mod fmt;
 mod git;
@@ -15,10 +14,12 @@ mod init;
 mod list;
 mod lsp;
 mod mtp;
-pub(crate) mod project;
+mod project;
 mod schema;
+mod scope;
 mod show;
 mod terminal;
+mod transaction;
 mod tree;
 
 use std::io;
@@ -26,6 +27,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+
+use crate::source::Unreadable;
 
 /// Room for the deepest input that the limits admit, whatever stack the system gives a thread.
 const STACK_BYTES: usize = 16 * 1024 * 1024;
@@ -105,7 +108,7 @@ enum Status {
 }
 
 /// A wrong call or an I/O failure: exit status 2.
-pub(crate) enum Failure {
+enum Failure {
     Message(String),
     /// The cause was already printed.
     Reported,
@@ -118,8 +121,8 @@ impl Failure {
     }
 }
 
-impl From<crate::compile::Unreadable> for Failure {
-    fn from(root: crate::compile::Unreadable) -> Self {
-        Self::io("read", &root.path, &root.error)
+impl From<Unreadable> for Failure {
+    fn from(Unreadable { path, error }: Unreadable) -> Self {
+        Self::io("read", &path, &error)
     }
 }

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::check::cluster::Clusters;
-use super::disk::{self, Disk, Transaction};
 use super::project::{Input, Project};
+use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
 use crate::diagnostic::Diagnostic;
+use crate::disk::cluster::Clusters;
+use crate::disk::{self, Disk};
 use crate::engine::Method;
 use crate::engine::twin::Tuning;
 use crate::rewrite::mtp::source::Subject;

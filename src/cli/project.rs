@@ -4,25 +4,25 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
-use super::disk::{self, Disk};
 use super::{Failure, terminal};
 use crate::compile::Root;
 use crate::config::{self, Config};
+use crate::disk::{self, Disk};
 use crate::source::{Files, Sources, normalize};
 
-pub(crate) struct Project {
-    pub(crate) config: Config,
+pub(super) struct Project {
+    pub(super) config: Config,
     /// The folder of `recipec.toml`, spelt as the PATH arguments are.
-    pub(crate) root: Option<PathBuf>,
+    pub(super) root: Option<PathBuf>,
     paths: Vec<PathBuf>,
 }
 
-pub(crate) struct Input {
-    pub(crate) path: PathBuf,
+pub(super) struct Input {
+    pub(super) path: PathBuf,
     /// Relative to `recipec.toml`, else to the PATH argument.
-    pub(crate) relative: PathBuf,
+    pub(super) relative: PathBuf,
     /// Named on the command line, and not found in a folder.
-    pub(crate) named: bool,
+    pub(super) named: bool,
 }
 
 impl From<Input> for Root {
@@ -33,12 +33,12 @@ impl From<Input> for Root {
 
 impl Project {
     /// No paths means the current folder.
-    pub(crate) fn open(paths: &[PathBuf], sources: &mut Sources) -> Result<Project, Failure> {
+    pub(super) fn open(paths: &[PathBuf], sources: &mut Sources) -> Result<Project, Failure> {
         let paths = if paths.is_empty() { vec![PathBuf::from(".")] } else { paths.to_vec() };
         let mut roots: Vec<Option<PathBuf>> = Vec::new();
         for path in &paths {
             path.metadata().map_err(|error| Failure::io("read", path, &error))?;
-            roots.push(find_root(path));
+            roots.push(disk::find_root(path));
         }
         let identity = |root: &Option<PathBuf>| root.as_deref().map(|root| Disk.identity(root));
         if let Some(other) = roots.iter().position(|root| identity(root) != identity(&roots[0])) {
@@ -57,7 +57,7 @@ impl Project {
     }
 
     /// The `.recipe` files to compile. There is at least one.
-    pub(crate) fn roots(&self) -> Result<Vec<Root>, Failure> {
+    pub(super) fn roots(&self) -> Result<Vec<Root>, Failure> {
         let inputs = self.inputs(disk::is_source)?;
         if let Some(other) = inputs.iter().find(|input| input.named && !disk::is_source(&input.path)) {
             let advice = if disk::is_yaml(&other.path) { "; `recipec import` turns YAML into one" } else { "" };
@@ -75,12 +75,12 @@ impl Project {
     }
 
     /// Whether a file, given by its real path, lies in a folder that was named.
-    pub(crate) fn covers(&self, real_path: &Path) -> bool {
+    pub(super) fn covers(&self, real_path: &Path) -> bool {
         self.paths.iter().any(|path| path.is_dir() && real_path.starts_with(Disk.identity(path)))
     }
 
     /// Each named file, and the wanted files of each folder that are not excluded. No file comes twice.
-    pub(crate) fn inputs(&self, wanted: impl Fn(&Path) -> bool) -> Result<Vec<Input>, Failure> {
+    pub(super) fn inputs(&self, wanted: impl Fn(&Path) -> bool) -> Result<Vec<Input>, Failure> {
         let mut inputs = Vec::new();
         let mut seen = HashSet::default();
         for argument in &self.paths {
@@ -103,15 +103,6 @@ impl Project {
         }
         Ok(inputs)
     }
-}
-
-/// The nearest folder at or above `path` that has a `recipec.toml`.
-pub(crate) fn find_root(path: &Path) -> Option<PathBuf> {
-    let start = if path.is_dir() { path } else { path.parent()? };
-    let real = Disk.identity(start);
-    let (levels, root) = real.ancestors().enumerate().find(|(_, folder)| folder.join(config::FILE_NAME).is_file())?;
-    let spelt = normalize(&(0..levels).fold(start.to_owned(), |path, _| path.join("..")));
-    Some(if Disk.identity(&spelt) == root { spelt } else { root.to_owned() })
 }
 
 fn read_config(path: &Path, sources: &mut Sources) -> Result<Config, Failure> {

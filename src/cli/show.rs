@@ -1,7 +1,7 @@
 //! `recipec show`.
 
 use super::Outcome;
-use super::list::input::Scope;
+use super::scope::Scope;
 use crate::inspect::show::{self, Format};
 
 /// Print one resolved point: its workers, flags and variables, each with its line

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use super::disk::{self, Disk};
 use super::git::Revision;
 use super::project::Project;
 use crate::diagnostic::Diagnostic;
+use crate::disk::{self, Disk};
 use crate::inferencex::changes::Side;
 use crate::inferencex::layout::{CHANGELOG, EARLY_MASTER, FOLDERS, MASTERS, MOVED_ROOT, NVIDIA_MASTER};
-use crate::inferencex::tree::{Listing, Unreadable};
+use crate::inferencex::tree::Listing;
 use crate::inferencex::{Counts, Tree};
 use crate::rules;
 use crate::source::{Files, Sources, normalize};
@@ -88,10 +88,4 @@ fn listing(root: &Path, files: Vec<PathBuf>) -> Listing {
     let root = normalize(root);
     let files = files.iter().filter_map(|path| Some(normalize(path).strip_prefix(&root).ok()?.to_owned())).collect();
     Listing { root, files, recipe_roots: Vec::new() }
-}
-
-impl From<Unreadable> for Failure {
-    fn from(Unreadable(path, error): Unreadable) -> Self {
-        Failure::io("read", &path, &error)
-    }
 }

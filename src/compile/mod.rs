@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::config::Outputs;
 use crate::diagnostic::{self, Diagnostic};
 pub(crate) use crate::emit::Output;
-use crate::inferencex::output::{self as inferencex, Built};
+use crate::emit::inferencex::{self, Built};
 pub(crate) use crate::matrix::Options;
 use crate::matrix::{self, Family};
 use crate::resolve::{self, Program};

@@ -1,6 +1,7 @@
 //! The files that a build writes, as text. Where they go on disk is up to `cli`.
 
 pub(crate) mod dispatch;
+pub(crate) mod inferencex;
 mod launch;
 pub(crate) mod server;
 pub(crate) mod shell;

@@ -1,4 +1,4 @@
-//! InferenceX: the fields of its files, the checks between them, and the entries, recipes and scripts written for it.
+//! InferenceX's format: the fields of its files, where they lie, and how a tree is read and compared.
 
 pub(crate) mod changelog;
 pub(crate) mod changes;
@@ -6,7 +6,6 @@ pub(crate) mod fields;
 pub(crate) mod fragment;
 pub(crate) mod layout;
 pub(crate) mod master;
-pub(crate) mod output;
 pub(crate) mod references;
 pub(crate) mod tree;
 pub(crate) mod validator;

@@ -1,8 +1,8 @@
 //! An InferenceX checkout: its masters, runners and changelog, and the scripts and recipes that its rows name.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::path::{Path, PathBuf};
-use std::{fmt, io};
 
 use rayon::prelude::*;
 
@@ -12,7 +12,7 @@ use super::references::Kind;
 use super::validator::{self, Validator};
 use crate::deployment::Schema;
 use crate::diagnostic::Diagnostic;
-use crate::source::{FileId, Files, Sources, normalize};
+use crate::source::{FileId, Files, Sources, Unreadable, normalize};
 use crate::srt::{self, RecipeFile};
 use crate::value::{Map, Node};
 use crate::yaml::{self, Document};
@@ -43,9 +43,6 @@ pub(crate) struct Listing {
     /// Absolute paths.
     pub(crate) recipe_roots: Vec<PathBuf>,
 }
-
-/// A file that is listed but cannot be read.
-pub(crate) struct Unreadable(pub(crate) PathBuf, pub(crate) io::Error);
 
 impl Tree {
     /// Reads InferenceX's own files. [`Tree::read_references`] adds the rest.
@@ -116,7 +113,9 @@ impl Tree {
             let whole = normalize(&self.root.join(path));
             let file = match known.get(&whole) {
                 Some(file) => Ok(*file),
-                None => sources.add(&whole, files.read(&whole).map_err(|error| Unreadable(whole.clone(), error))?),
+                None => {
+                    sources.add(&whole, files.read(&whole).map_err(|error| Unreadable { path: whole.clone(), error })?)
+                }
             };
             match file {
                 Ok(file) => drop(self.texts.insert(path.clone(), file)),

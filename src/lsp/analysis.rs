@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::CRASHED;
 use super::workspace::{Document, Language};
-use crate::cli::check::cluster::Clusters;
-use crate::cli::project::find_root;
 use crate::compile::{self, Root};
 use crate::config::{self, Config};
 use crate::diagnostic::Diagnostic;
+use crate::disk::cluster::Clusters;
+use crate::disk::find_root;
 use crate::resolve::{self, Program};
 use crate::source::{FileId, Files, SourceFile, Sources, Span};
 use crate::srt::{self, RecipeFile};

@@ -13,8 +13,7 @@ use indexmap::IndexMap;
 
 use super::analysis::Findings;
 use super::position::{path_of, uri_of};
-use crate::cli::disk::{self, Disk};
-use crate::cli::project::find_root;
+use crate::disk::{self, Disk, find_root};
 use crate::source::{Edit, FileId, Files, SourceFile, Sources, Span};
 
 #[derive(Default)]

@@ -1,6 +1,5 @@
 //! Reads and parses the roots and the files that they import.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
@@ -8,7 +7,7 @@ use rayon::prelude::*;
 
 use crate::diagnostic::Diagnostic;
 use crate::limits;
-use crate::source::{FileId, Files, Sources, Span, normalize};
+use crate::source::{FileId, Files, Sources, Span, Unreadable, normalize};
 use crate::syntax::{self, ast};
 
 /// A file whose recipes are built.
@@ -16,12 +15,6 @@ pub(crate) struct Root {
     pub(crate) path: PathBuf,
     /// Relative to the project. Its folder is the folder of its outputs.
     pub(crate) relative: PathBuf,
-}
-
-/// A root that could not be read.
-pub(crate) struct Unreadable {
-    pub(crate) path: PathBuf,
-    pub(crate) error: io::Error,
 }
 
 pub(super) struct Module {

@@ -16,7 +16,9 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use body::computed_section;
 pub(crate) use constants::check_fact;
-pub(crate) use load::{Root, Unreadable};
+pub(crate) use load::Root;
+
+pub(crate) use crate::source::Unreadable;
 pub(crate) use plan::Plan;
 
 use crate::deployment::{EngineKind, RoleKind};

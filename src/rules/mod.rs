@@ -1,5 +1,6 @@
 //! Every rule: its name, its page and its check. A rule serves source, both YAML layouts and the editor.
 
+mod allow;
 pub(crate) mod engine;
 pub(crate) mod job;
 mod language;
@@ -8,6 +9,7 @@ mod page;
 pub(crate) mod tree;
 pub(crate) mod yaml;
 
+pub(crate) use allow::{allowed_rules, apply_allow_comments};
 pub(crate) use job::check_labels;
 pub(crate) use page::{manual, page};
 

@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use super::into::Masters;
 use super::manifest::{self, Manifest};
 use crate::cli::Failure;
-use crate::cli::disk::{self, Disk, Transaction};
 use crate::cli::project::Project;
+use crate::cli::transaction::Transaction;
 use crate::compile::{Output, Root};
+use crate::disk::{self, Disk};
 use crate::emit::folded;
 use crate::source::{Files, normalize};
 

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Run;
-use crate::cli::disk::Disk;
 use crate::cli::project::Input;
 use crate::cli::{Failure, tree};
 use crate::diagnostic::Diagnostic;
+use crate::disk::Disk;
+use crate::emit::inferencex::splice;
 use crate::inferencex::layout::{MASTERS, RETIRED};
 use crate::inferencex::master::{self, Key};
-use crate::inferencex::output::splice;
 use crate::inferencex::references::{Kind, matches_pattern};
 use crate::rewrite::bump::{self, Unit};
 use crate::source::{FileId, Files, Sources, Span, normalize};

@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use super::Run;
 use super::keys::User;
 use crate::cli::Failure;
-use crate::cli::check::cluster::Clusters;
-use crate::cli::disk::{self, Disk};
 use crate::cli::project::Input;
 use crate::diagnostic::Diagnostic;
+use crate::disk::cluster::Clusters;
+use crate::disk::{self, Disk};
 use crate::inferencex::layout::CHANGELOG;
-use crate::resolve::{self, Root, Unreadable};
+use crate::resolve::{self, Root};
 use crate::rewrite::bump::{self, Job, Sites, Texts, Unit};
 use crate::rewrite::mtp::new_findings;
 use crate::source::{FileId, Files, Sources};
@@ -216,8 +216,7 @@ struct Compiled {
 impl Compiled {
     fn of(roots: &[Root], files: &dyn Files, sources: &mut Sources, options: matrix::Options) -> Result<Self, Failure> {
         let mut diagnostics = Vec::new();
-        let program = resolve::resolve(roots, files, sources, &mut diagnostics)
-            .map_err(|Unreadable { path, error }| Failure::io("read", &path, &error))?;
+        let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
         let families = matrix::expand(&program, options, &mut diagnostics, |family| {
             let named = |job: &matrix::Job| {
                 let key = job.extras.inferencex.as_ref().and_then(|block| block.as_map()?.get("key")?.as_str());

@@ -2,12 +2,12 @@
 
 use super::Run;
 use crate::cli::project::Input;
-use crate::cli::{Failure, disk, terminal};
+use crate::cli::{Failure, terminal};
 use crate::deployment::EngineKind;
 use crate::rewrite::bump::Remark;
 use crate::source::Span;
 use crate::wording::counted;
-use crate::{engine, suggest};
+use crate::{disk, engine, suggest};
 
 impl Run<'_> {
     pub(super) fn report(&self, is_dry_run: bool) -> Result<(), Failure> {

@@ -7,13 +7,13 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::Args;
-use super::cluster::Clusters;
 use crate::check::{self, Checked};
-use crate::cli::disk::{self, Disk};
 use crate::cli::project::{Input, Project};
 use crate::cli::{Failure, tree};
 use crate::compile::{self, Root};
 use crate::diagnostic::{self, Diagnostic};
+use crate::disk::cluster::Clusters;
+use crate::disk::{self, Disk};
 use crate::inferencex::{self, layout::MASTERS};
 use crate::report::Summary;
 use crate::rewrite::fix;
@@ -121,7 +121,7 @@ impl Findings {
                 Ok(Ok(file)) => {
                     texts.push((file, input));
                     let loaded = clusters.load_for(&input.path, &mut self.sources);
-                    loaded.unwrap_or_else(|failure| self.could_not_read(failure));
+                    loaded.unwrap_or_else(|failure| self.could_not_read(failure.into()));
                 }
                 Ok(Err(diagnostic)) => {
                     self.summary.files += 1;

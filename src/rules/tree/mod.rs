@@ -21,8 +21,7 @@ mod script_client;
 mod unknown_runner;
 mod variant_selection;
 
-use super::Rule;
-use crate::check::apply_allow_comments;
+use super::{Rule, apply_allow_comments};
 use crate::deployment::Deployment;
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::inferencex::changes::{self, Side};

@@ -1,92 +1,12 @@
-//! Reading, finding and safely replacing files.
+//! Replaces files whole.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
-use walkdir::WalkDir;
 
 use super::Failure;
-use crate::limits;
-use crate::source::{Files, normalize};
-
-pub(crate) struct Disk;
-
-impl Files for Disk {
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        // Opening a pipe would wait for a writer.
-        let metadata = fs::metadata(path)?;
-        if metadata.is_dir() {
-            fs::read_dir(path)?;
-        }
-        if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let most = limits::FILE_BYTES.max as u64 + 1;
-        let mut bytes = Vec::with_capacity(metadata.len().min(most) as usize + 1);
-        File::open(path)?.take(most).read_to_end(&mut bytes)?;
-        Ok(bytes)
-    }
-
-    fn identity(&self, path: &Path) -> PathBuf {
-        let path = if path.as_os_str().is_empty() { Path::new(".") } else { path };
-        path.canonicalize().or_else(|_| std::path::absolute(path)).map_or_else(|_| path.into(), |path| normalize(&path))
-    }
-}
-
-pub(super) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
-    Disk.read(path).map_err(|error| Failure::io("read", path, &error))
-}
-
-/// The way from one absolute folder to an absolute path.
-pub(super) fn relative(path: &Path, folder: &Path) -> PathBuf {
-    let shared = path.iter().zip(folder).take_while(|(a, b)| a == b).count();
-    folder.iter().skip(shared).map(|_| "..".as_ref()).chain(path.iter().skip(shared)).collect()
-}
-
-/// A folder as a message names it.
-pub(super) fn shown(folder: &Path) -> String {
-    let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
-    format!("{}/", folder.display().to_string().trim_end_matches('/'))
-}
-
-pub(crate) fn is_source(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "recipe")
-}
-
-pub(crate) fn is_yaml(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml"))
-}
-
-/// The wanted files below a folder, sorted. Hidden entries and linked folders are not entered.
-pub(crate) fn walk(
-    folder: &Path,
-    wanted: impl Fn(&Path) -> bool,
-    excluded: impl Fn(&Path) -> bool,
-) -> Result<Vec<PathBuf>, Failure> {
-    let is_hidden = |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-    let mut files = Vec::new();
-    for entry in entries.filter_entry(|entry| entry.depth() == 0 || !(is_hidden(entry) || excluded(entry.path()))) {
-        let entry = match entry {
-            Ok(entry) => entry,
-            Err(error) if error.depth() == 0 => {
-                return Err(Failure::Message(format!("cannot list {}: {error}", folder.display())));
-            }
-            // Reading it fails in the same way, and by then the other files have been found.
-            Err(error) => {
-                files.push(error.path().unwrap_or(folder).to_owned());
-                continue;
-            }
-        };
-        if !entry.file_type().is_dir() && wanted(entry.path()) {
-            files.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned());
-        }
-    }
-    Ok(files)
-}
 
 /// Files to replace together. Until [`Transaction::commit`], a failure or a kill leaves every one as it was.
 #[derive(Default)]

@@ -2,12 +2,12 @@
 
 use crate::diagnostic::Diagnostic;
 use crate::emit::dispatch::Arm;
+use crate::emit::inferencex::key::Member;
 use crate::emit::server::{self, RunTime};
 use crate::emit::shell::{quote, word};
 use crate::engine;
 use crate::expr::Test;
 use crate::inferencex::master::Scenario;
-use crate::inferencex::output::key::Member;
 use crate::suggest;
 use crate::value::{Entry, Map, Node, Value};
 

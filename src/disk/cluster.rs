@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use crate::cli::{Failure, disk};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::source::{Sources, normalize};
+use crate::source::{Sources, Unreadable, normalize};
 use crate::value::Map;
 use crate::{srt, yaml};
 
@@ -25,7 +24,7 @@ pub(crate) struct Clusters {
 
 impl Clusters {
     /// Reads the file that `$SRTSLURM_CONFIG` names, or else the nearest one at or above a recipe's folder.
-    pub(crate) fn load_for(&mut self, recipe: &Path, sources: &mut Sources) -> Result<(), Failure> {
+    pub(crate) fn load_for(&mut self, recipe: &Path, sources: &mut Sources) -> Result<(), Unreadable> {
         let folder = recipe.parent().unwrap_or(Path::new(""));
         if self.nearest.contains_key(folder) {
             return Ok(());
@@ -34,7 +33,7 @@ impl Clusters {
         self.nearest.insert(folder.to_owned(), path.clone());
         let Some(path) = path.filter(|path| !self.content.contains_key(path)) else { return Ok(()) };
         self.content.insert(path.clone(), None);
-        let document = sources.add(&path, disk::read(&path)?).and_then(|file| yaml::read(sources.file(file)));
+        let document = sources.add(&path, super::read(&path)?).and_then(|file| yaml::read(sources.file(file)));
         let document = document.map_err(|mut fault| {
             fault.severity = Severity::Warning;
             fault.help("srtctl ignores the whole file, with its aliases and defaults")

@@ -2,28 +2,28 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::check::cluster::Clusters;
-use crate::cli::disk::{self, Disk};
-use crate::cli::project::{self, Project};
-use crate::cli::{Failure, Outcome, Status, terminal};
+use super::project::{self, Project};
+use super::{Failure, Outcome, Status, terminal};
 use crate::compile::{Options, Root};
 use crate::deployment::Target;
 use crate::diagnostic::Diagnostic;
+use crate::disk::cluster::Clusters;
+use crate::disk::{self, Disk};
 use crate::inspect::{Input, Inventory, Refusal, Selection};
 use crate::limits;
 use crate::source::{Files, Sources};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(in crate::cli) enum Format {
+pub(super) enum Format {
     Human,
     Json,
 }
 
 #[derive(clap::Args)]
-pub(in crate::cli) struct Scope {
+pub(super) struct Scope {
     /// .recipe files, srt-slurm YAML and folders. FILE.yaml:SELECTOR picks variants [default: the current folder]
     #[arg(value_name = "PATH")]
-    pub(in crate::cli) paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
     /// The recipe. The name of a YAML file, a launch script or a job also does
     #[arg(short, long, value_name = "NAME")]
     recipe: Option<String>,
@@ -45,7 +45,7 @@ pub(in crate::cli) struct Scope {
 }
 
 impl Scope {
-    pub(in crate::cli) fn selection(&self) -> Selection {
+    pub(super) fn selection(&self) -> Selection {
         Selection {
             recipe: self.recipe.clone(),
             band: self.band.clone(),
@@ -57,7 +57,7 @@ impl Scope {
     }
 
     /// Reads the inputs, prints their errors and then what `command` makes of them. It may add errors of its own.
-    pub(in crate::cli) fn run(
+    pub(super) fn run(
         &self,
         command: impl FnOnce(&Inventory, &Selection, &mut Vec<Diagnostic>) -> Result<String, Refusal>,
     ) -> Outcome {
@@ -95,23 +95,23 @@ impl Scope {
 }
 
 /// Splits `FILE.yaml:SELECTOR`, unless a file has that whole name.
-pub(in crate::cli) fn split_selector(path: &Path) -> Option<(PathBuf, String)> {
+pub(super) fn split_selector(path: &Path) -> Option<(PathBuf, String)> {
     let text = path.to_str().filter(|_| !path.exists())?;
     let at = text.match_indices(':').map(|(at, _)| at).find(|at| disk::is_yaml(Path::new(&text[..*at])))?;
     Some((text[..at].into(), text[at + 1..].into()))
 }
 
-pub(in crate::cli) fn is_wanted(path: &Path) -> bool {
+pub(super) fn is_wanted(path: &Path) -> bool {
     disk::is_source(path) || disk::is_yaml(path)
 }
 
-pub(in crate::cli) fn no_recipes(paths: &[PathBuf]) -> Failure {
+pub(super) fn no_recipes(paths: &[PathBuf]) -> Failure {
     let paths: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
     let place = if paths.is_empty() { "the current folder".into() } else { paths.join(" or ") };
     Failure::Message(format!("there is no recipe in {place}, in source or in srt-slurm YAML"))
 }
 
-pub(in crate::cli) fn read(
+pub(super) fn read(
     inputs: Vec<project::Input>,
     files: &dyn Files,
     sources: &mut Sources,

@@ -8,7 +8,6 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use crate::diagnostic::Diagnostic;
-use crate::rules;
 use crate::source::{SourceFile, Span};
 
 /// Drops the diagnostics that a file's comments allow, and adds one for each such comment that is wrong.
@@ -30,7 +29,7 @@ pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnos
             unknown => unknown.insert(subject_and_scope(file, line)),
         };
         for name in names {
-            match rules::refuse_silencing(name, comment) {
+            match super::refuse_silencing(name, comment) {
                 Some(refusal) => faults.push(refusal.subject(name)),
                 None => {
                     // Scopes come in order and nest, so leaving out the inner ones keeps the list sorted and disjoint.

@@ -10,11 +10,11 @@ mod variants;
 
 use std::path::{Path, PathBuf};
 
-use super::layout::{AMD_MASTER, NVIDIA_MASTER};
-use super::master::{Block, Key};
 use crate::deployment::Schema;
 use crate::diagnostic::Diagnostic;
 use crate::emit::{self, Output};
+use crate::inferencex::layout::{AMD_MASTER, NVIDIA_MASTER};
+use crate::inferencex::master::{Block, Key};
 use crate::matrix::{Family, Options};
 use crate::rules;
 use crate::source::Span;
