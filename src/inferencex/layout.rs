@@ -33,7 +33,8 @@ pub(crate) fn recipe_folder(multinode: bool) -> &'static str {
     if multinode { MULTI_NODE_RECIPES } else { SINGLE_NODE_RECIPES }
 }
 
-/// Finds each `cp .../srt-slurm-recipes/A recipes/B` of a launcher in which the names differ, and gives the copy and the original.
+/// Finds each `cp .../srt-slurm-recipes/A recipes/B` of a launcher in which the names differ, and gives the copy and
+/// the original.
 pub(super) fn renamed_folders(launcher: &str) -> impl Iterator<Item = (PathBuf, PathBuf)> {
     launcher.split(MULTI_NODE_RECIPES).skip(1).filter_map(|rest| {
         let mut words = rest.strip_prefix('/')?.split([' ', '\n', '"', '\\']).filter(|word| !word.is_empty());

@@ -15,6 +15,7 @@ use crate::diagnostic::Diagnostic;
 use crate::source::{FileId, Files, Sources, Unreadable, normalize};
 use crate::srt::{self, RecipeFile};
 use crate::value::{Map, Node};
+use crate::wording::counted;
 use crate::yaml::{self, Document};
 
 pub(crate) struct Tree {
@@ -240,7 +241,7 @@ pub(crate) struct Counts {
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} InferenceX {}", self.keys, if self.keys == 1 { "key" } else { "keys" })?;
+        f.write_str(&counted(self.keys, "InferenceX key"))?;
         match self.elsewhere {
             0 => Ok(()),
             1 => write!(f, " (1 row names a recipe in another repository)"),

@@ -26,8 +26,8 @@ pub(crate) fn manual() -> String {
     let mut rules: Vec<&Rule> = super::all().collect();
     rules.sort_by_key(|rule| rule.name);
     let mut manual = String::from(
-        "# Rules\n\n`recipec explain RULE` prints one of these pages. [Checking](checking.md) says how to silence a rule \
-         or change its level.\n\n| Rule | Finds |\n|---|---|\n",
+        "# Rules\n\n`recipec explain RULE` prints one of these pages. [Checking](checking.md) says how to silence a \
+         rule or change its level.\n\n| Rule | Finds |\n|---|---|\n",
     );
     for rule in &rules {
         let _ = writeln!(manual, "| [`{0}`](#{0}) | {1} |", rule.name, sentence(rule.summary).replace('|', "\\|"));

@@ -123,7 +123,8 @@ fn the_first_manifest_format_stays_readable() {
 #[test]
 fn the_config_chooses_version_outputs_levels_and_exclusions() {
     let sandbox = Sandbox::new();
-    let config = "srt-slurm = 1\noutput-folder = \"out\"\nexclude = [\"src/drafts\"]\n[outputs]\nsrt-slurm = \"recipes\"\nlaunch = false\n[rules]\nunused-assignment = \"error\"\n";
+    let config = "srt-slurm = 1\noutput-folder = \"out\"\nexclude = [\"src/drafts\"]\n\
+                  [outputs]\nsrt-slurm = \"recipes\"\nlaunch = false\n[rules]\nunused-assignment = \"error\"\n";
     sandbox.write("recipec.toml", config);
     sandbox.write("src/a.recipe", format!("{BASE}recipe one : base {{}}\nrecipe new : base {{ srt-version = 2 }}\n"));
     sandbox.write("src/drafts/b.recipe", "not a recipe");
@@ -155,7 +156,8 @@ fn wrong_calls_exit_with_2() {
 #[test]
 fn threads_change_neither_bytes_nor_the_order_of_findings() {
     let sandbox = Sandbox::with_source(
-        "for i in range(1, 300) { recipe \"r\\(i)\" : base { workload = 1k1k; conc = [1, 9 * i]; batch = i; band a {}; band b { batch = 1 } } }",
+        "for i in range(1, 300) { recipe \"r\\(i)\" : base { workload = 1k1k; conc = [1, 9 * i]; batch = i; \
+         band a {}; band b { batch = 1 } } }",
     );
     sandbox.copy(&repository("recipes"), "recipes");
     let run = |threads| {

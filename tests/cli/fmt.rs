@@ -13,7 +13,9 @@ fn formatted(source: &str) -> String {
 
 #[test]
 fn spaces_and_indentation_are_set_and_the_authors_grouping_stays() {
-    let messy = "\n\n# About.\nrecipe a:b,c{ # head\n\n\ttopology=1p3d;conc=1 .. 8;\n\n\n\n      # Why.\n  batch=max( 8,conc*3/2 )     # lined up\nwhen not(a){x=-1}\nelse when b{}else{\ny={a=1;b=[ ]} # near\n\n}\n}";
+    let messy = "\n\n# About.\nrecipe a:b,c{ # head\n\n\ttopology=1p3d;conc=1 .. 8;\n\n\n\n      # Why.\n  \
+                 batch=max( 8,conc*3/2 )     # lined up\n\
+                 when not(a){x=-1}\nelse when b{}else{\ny={a=1;b=[ ]} # near\n\n}\n}";
     let tidy = "# About.
 recipe a : b, c {  # head
   topology = 1p3d; conc = 1..8
@@ -60,6 +62,9 @@ fn check_shows_the_difference_and_writes_nothing() {
     let run = sandbox.run(&["fmt", "--check"]).exits(1).says("would format 1 of 2 files");
     assert!(run.stdout.contains("--- a.recipe\n") && run.stdout.contains("-let a=1\n+let a = 1\n"), "{}", run.stdout);
     assert_eq!(sandbox.read("a.recipe"), "let a=1\n");
+    sandbox.write("a.recipe", "let a = 1\nlet b = 2\nlet c=3");
+    let hunk = "@@ -2,2 +2,2 @@\n let b = 2\n-let c=3\n\\ No newline at end of file\n+let c = 3\n";
+    assert_eq!(sandbox.run(&["fmt", "--check"]).stdout, format!("--- a.recipe\n+++ a.recipe (formatted)\n{hunk}"));
 }
 
 #[test]

@@ -25,9 +25,9 @@ recipe dsr1-fp8-b200-sglang {
 pub(super) const RULE: Rule = Rule {
     name: "ambiguous-point",
     summary: "a point that two bands of one InferenceX harness script would both take",
-    why: "All keys with the same model prefix, precision, GPU, framework and speculation share one script, and it learns \
-          which row it runs only from variables such as `CONC`, `TP` and `ISL`. If two bands fit a listed point, the \
-          script refuses it on the cluster. So this is an error.",
+    why: "All keys with the same model prefix, precision, GPU, framework and speculation share one script, and it \
+          learns which row it runs only from variables such as `CONC`, `TP` and `ISL`. If two bands fit a listed \
+          point, the script refuses it on the cluster. So this is an error.",
     bad: &[recipe!("32..128")],
     good: &[recipe!("64..128")],
 };

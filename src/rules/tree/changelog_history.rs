@@ -13,9 +13,9 @@ const MERGED: File = changelog!("dsr1-fp8-b200-sglang", "100");
 pub(super) const RULE: Rule = Rule {
     name: "changelog-history",
     summary: "a changelog whose old bytes changed since `--base`",
-    why: "The merge gate wants the old file, byte for byte, at the start of the new one: even trimming a trailing space \
-          fails it. The one edit that it allows is to replace old links with numbered ones, in a change that adds no \
-          entry. It is an error. If the base has moved on since you branched, rebase or pass the merge base.",
+    why: "The merge gate wants the old file, byte for byte, at the start of the new one: even trimming a trailing \
+          space fails it. The one edit that it allows is to replace old links with numbered ones, in a change that \
+          adds no entry. It is an error. If the base has moved on since you branched, rebase or pass the merge base.",
     bad: &[("HEAD:perf-changelog.yaml", MERGED.1), MASTER, SCRIPT, changelog!("dsr1-*", "100")],
     good: &[MERGED],
 };

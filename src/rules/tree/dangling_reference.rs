@@ -96,7 +96,8 @@ fn missing_file(severity: Severity, row: Row, reference: &Reference, tree: &Tree
     };
     let diagnostic = Diagnostic::new(severity, RULE.name, reference.span, message).subject(path.display().to_string());
     if reference.kind == Kind::Script {
-        let help = "the name follows from `model-prefix`, `precision`, `runner`, `framework` and `spec-decoding`: add the script, or retire the key";
+        let help = "the name follows from `model-prefix`, `precision`, `runner`, `framework` and `spec-decoding`: \
+                    add the script, or retire the key";
         return diagnostic.help(help).related(row.fields.span, "this row runs it");
     }
     let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();

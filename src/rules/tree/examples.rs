@@ -71,7 +71,8 @@ macro_rules! changelog {
             concat!(
                 "- config-keys:\n    - ",
                 $key,
-                "\n  description:\n    - \"Tune the batch size\"\n  pr-link: https://github.com/SemiAnalysisAI/InferenceX/pull/",
+                "\n  description:\n    - \"Tune the batch size\"\n",
+                "  pr-link: https://github.com/SemiAnalysisAI/InferenceX/pull/",
                 $number,
                 "\n"
                 $(, $more)?

@@ -11,11 +11,11 @@ pub(super) const RULE: Rule = Rule {
     name: "master-entry",
     summary: "fields of an InferenceX master entry that do not fit together",
     why: "One entry that InferenceX refuses stops the sweep of every key. So these are errors: a row without exactly \
-          one of `conc-list` and a range, a `dcp-size` that does not divide `tp`, `router` or `kv-p2p-transfer` on both \
-          the entry and a row, an agentic scenario without a `cluster:` runner, and KV offloading that cannot be sized. \
-          So is what InferenceX accepts but cannot run: a single-node row larger than its node, `_` in `model-prefix`, \
-          and an additional setting that is not a plain `NAME=value`. A repeated concurrency, an empty search space and \
-          an `ep` that does not divide `tp` are warnings.",
+          one of `conc-list` and a range, a `dcp-size` that does not divide `tp`, `router` or `kv-p2p-transfer` on \
+          both the entry and a row, an agentic scenario without a `cluster:` runner, and KV offloading that cannot be \
+          sized. So is what InferenceX accepts but cannot run: a single-node row larger than its node, `_` in \
+          `model-prefix`, and an additional setting that is not a plain `NAME=value`. A repeated concurrency, an empty \
+          search space and an `ep` that does not divide `tp` are warnings.",
     bad: &[single_node_master!("b200", "{tp: 8, conc-start: 64, conc-end: 4}"), SCRIPT],
     good: &[MASTER],
 };

@@ -13,10 +13,10 @@ use crate::srt::job::integer;
 pub(super) const RULE: Rule = Rule {
     name: "variant-selection",
     summary: "a point of a 2.x InferenceX tree that matches no variant of its recipe, or several",
-    why: "The launcher picks the variant whose GPUs, engine, speculation, parallel flags and `benchmark.env.CONC` agree \
-          with the point, and fails unless there is exactly one. It knows each parallel flag by one or two spellings \
-          only, so `tp-size` does not count as `tensor-parallel-size`. A multi-node row must select its one variant \
-          by name. This is an error.",
+    why: "The launcher picks the variant whose GPUs, engine, speculation, parallel flags and `benchmark.env.CONC` \
+          agree with the point, and fails unless there is exactly one. It knows each parallel flag by one or two \
+          spellings only, so `tp-size` does not count as `tensor-parallel-size`. A multi-node row must select its one \
+          variant by name. This is an error.",
     bad: &[FRAGMENT_MASTER, fragment!("tp-size")],
     good: &[FRAGMENT],
 };

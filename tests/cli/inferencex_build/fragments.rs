@@ -92,7 +92,8 @@ file = yaml.safe_load(open(sys.argv[1]))
 (group,) = [value for key, value in file.items() if key != 'base']
 assert group == {'benchmark': {'env': {'CONC': group['benchmark']['env']['CONC']}}}, group
 for conc in group['benchmark']['env']['CONC']:
-    print(json.dumps([conc, *map(file['base'].get, ['engine', 'frontend', 'resources', 'roles', 'benchmark'])], sort_keys=True))
+    sections = map(file['base'].get, ['engine', 'frontend', 'resources', 'roles', 'benchmark'])
+    print(json.dumps([conc, *sections], sort_keys=True))
 ";
 
 #[test]

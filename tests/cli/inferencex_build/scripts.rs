@@ -175,7 +175,8 @@ fn scripts_are_clean_under_shellcheck() {
     if !available("shellcheck", &["--version"]) {
         return;
     }
-    let body = r#"inferencex.runner = "cluster:b200-dgxc"; env.NOTE = "$x"; client { flags.tokenizer = "t"; env.NOTE = 1 }
+    let body = r#"inferencex.runner = "cluster:b200-dgxc"; env.NOTE = "$x"
+        client { flags.tokenizer = "t"; env.NOTE = 1 }
         band fixed { setup.a = "echo a"; when eval { env.CHECKED = 1 } else { flags.stream-interval = 5 } }
         band short { workload = 1k1k; client.setup.a = "echo b" }
         band replay { workload = agentic }"#;

@@ -68,7 +68,8 @@ benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: 32x64}
 ";
 
 /// With a trailing space and a retired key, as real history has.
-pub(crate) const HISTORY: &str = "- config-keys:\n    - retired\n  description: \n    - \"First run\"\n  pr-link: https://github.com/SemiAnalysisAI/InferenceX/pull/7\n";
+pub(crate) const HISTORY: &str = "- config-keys:\n    - retired\n  description: \n    - \"First run\"\n  \
+                                  pr-link: https://github.com/SemiAnalysisAI/InferenceX/pull/7\n";
 
 const RUNNERS: &str = "labels:
   b200: [b200-dgxc_0]
