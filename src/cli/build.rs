@@ -1,7 +1,9 @@
 //! `recipec build`.
 
+mod destination;
 mod into;
 mod manifest;
+mod masters;
 mod stale;
 mod write;
 
@@ -16,7 +18,7 @@ use crate::disk::{self, Disk};
 use crate::source::Sources;
 use crate::wording::counted;
 
-/// Check .recipe files, then write their srt-slurm YAML, launch scripts and InferenceX files: all of them or none
+/// Check .recipe files, then write all their srt-slurm YAML, launch scripts and InferenceX files, or none
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   recipec build recipes/                   Write build/srt-slurm/ and build/launch/
@@ -25,16 +27,16 @@ use crate::wording::counted;
   recipec build recipes/ --into ../InferenceX
   recipec build dsr1.recipe --stdout       Look at the YAML")]
 pub(super) struct Args {
-    /// Files and folders [default: the current folder]
+    /// .recipe files and folders [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The output folder [default: `output-folder` in recipec.toml, else build]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
-    /// The srt-slurm version to build for: 1, 2 or a release such as 1.0.53 [default: recipec.toml's, else 2]
+    /// The srt-slurm version: 1, 2 or a release such as 1.0.53 [default: recipec.toml's, else 2]
     #[arg(long, value_name = "VERSION")]
     srt_slurm: Option<Target>,
-    /// Put the master entries, recipes and scripts into this InferenceX checkout, and write nothing else
+    /// Write only master entries, recipes and scripts, into this InferenceX checkout
     #[arg(long, value_name = "TREE", conflicts_with_all = ["output", "stdout"])]
     into: Option<PathBuf>,
     /// Print the srt-slurm YAML as one stream, and write nothing
@@ -78,17 +80,20 @@ pub(super) fn run(args: Args) -> Outcome {
         project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
     let checkout = tree.as_ref().map(into::folder);
     let folder = checkout.or(args.output).or(configured).unwrap_or_else(|| "build".into());
-    let destination = write::Destination {
+    let of_inferencex = compiled.inferencex.iter().flat_map(|built| &built.origins);
+    let origins: Vec<usize> = compiled.origins.iter().chain(of_inferencex).copied().collect();
+    let destination = destination::Destination {
         folder: &folder,
         project: &project,
         roots: &roots,
-        origins: &compiled.origins,
+        origins: &origins,
         force: args.force,
     };
+    let turn = (!args.check).then(|| destination.wait_for_turn()).transpose()?;
     let masters = match (&outputs.inferencex, &compiled.inferencex) {
         (Some(below), Some(built)) => {
-            into::note_left_out(built);
-            let plan = into::Plan {
+            masters::note_left_out(built);
+            let plan = masters::Plan {
                 below,
                 built,
                 outputs: &compiled.outputs,
@@ -97,12 +102,10 @@ pub(super) fn run(args: Args) -> Outcome {
             };
             plan.masters(&mut sources)?
         }
-        _ => into::Masters::default(),
+        _ => masters::Masters::default(),
     };
-    if args.check {
-        return stale::report(&destination, &compiled.outputs, masters, &mut sources);
-    }
-    let tally = destination.write(&compiled.outputs, &masters)?;
+    let Some(turn) = turn else { return stale::report(&destination, &compiled.outputs, masters, &mut sources) };
+    let tally = destination.write(turn, &compiled.outputs, &masters)?;
     let made = match (&tree, &compiled.inferencex) {
         (Some(_), Some(built)) => counted(built.entries.len(), "key"),
         _ => counted(compiled.jobs, "job"),

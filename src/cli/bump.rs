@@ -1,8 +1,9 @@
 //! `recipec bump`.
 
 mod keys;
-mod recipes;
 mod report;
+mod source;
+mod yaml;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -10,32 +11,34 @@ use std::path::PathBuf;
 use self::keys::Keys;
 use super::project::{Input, Project};
 use super::transaction::Transaction;
-use super::{Outcome, Status, terminal};
+use super::{Failure, Outcome, Status, terminal};
 use crate::deployment::EngineKind;
 use crate::diagnostic::Diagnostic;
 use crate::disk;
-use crate::rewrite::bump::{self, Bump, Image};
+use crate::rewrite::bump::{self, Bump, Image, Job};
+use crate::rewrite::mtp::new_findings;
 use crate::source::{FileId, Sources};
 
 /// Change an image wherever it is named, and migrate the flags that its engine renamed
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   recipec bump lmsysorg/sglang:v0.5.8.post1-cu130 lmsysorg/sglang:v1.0.1 recipes/h200
-  recipec bump --dry-run --key 'qwen3.5-fp8-h100-*' lmsysorg/sglang:v0.5.16-cu130 lmsysorg/sglang:v0.5.17-cu130 InferenceX
+  recipec bump --dry-run --key 'qwen3.5-fp8-h100-*' lmsysorg/sglang:v0.5.16 lmsysorg/sglang:v0.5.17 InferenceX
 
-Exit status: 0 if the files are ready to run, 1 if it refused or errors are left to fix by hand, 2 for a wrong call.")]
+Exit status: 0 if the files are ready to run, 1 if it refused or errors are left to fix by hand, 2 for a wrong call
+or a file that cannot be read or written.")]
 pub(super) struct Args {
     /// The image to replace
     old: Image,
     /// The image to put in its place
     new: Image,
-    /// .recipe files, srt-slurm YAML, InferenceX trees and folders of them [default: the current folder]
+    /// .recipe files, srt-slurm YAML, InferenceX trees and folders [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Only this InferenceX key or this recipe of a .recipe file; `*` stands for any text. May be repeated
     #[arg(long = "key", value_name = "KEY")]
     keys: Vec<String>,
-    /// Say what would change, and write nothing
+    /// Write nothing, and say what would change
     #[arg(long)]
     dry_run: bool,
 }
@@ -60,11 +63,11 @@ struct Run<'a> {
 
 pub(super) fn run(args: Args) -> Outcome {
     if args.old.is(args.new.as_str()) && args.new.is(args.old.as_str()) {
-        return Err(super::Failure::Message("the old and the new image are the same".into()));
+        return Err(Failure::Message("the old and the new image are the same".into()));
     }
     let mut sources = Sources::default();
     let project = Project::open(&args.paths, &mut sources)?;
-    let inputs = project.inputs(|path| disk::is_yaml(path) || disk::is_source(path))?;
+    let inputs = project.inputs(disk::is_source_or_yaml)?;
     let (source, yaml): (Vec<Input>, Vec<Input>) = inputs.into_iter().partition(|input| disk::is_source(&input.path));
     let mut run = Run {
         bump: Bump { old: args.old, new: args.new },
@@ -98,8 +101,7 @@ pub(super) fn run(args: Args) -> Outcome {
     if !args.dry_run {
         let mut transaction = Transaction::default();
         for (file, text) in &run.outcome.texts {
-            let file = run.sources.file(*file);
-            transaction.edit(&file.path, &file.encoding.encode(text))?;
+            transaction.edit(run.sources.file(*file), text)?;
         }
         transaction.commit()?;
     }
@@ -108,6 +110,25 @@ pub(super) fn run(args: Args) -> Outcome {
 }
 
 impl Run<'_> {
+    /// `checked` holds the findings before and after, and the sources of the latter.
+    fn finish(
+        &mut self,
+        jobs: &[(Job, bool)],
+        outcome: bump::Outcome,
+        checked: Option<(Vec<Diagnostic>, Vec<Diagnostic>, Sources)>,
+    ) {
+        for (job, moves) in jobs {
+            self.engines.extend(job.deployment.engine.filter(|_| *moves));
+            self.images.extend(job.images().filter(|_| !self.keys.are_given()).map(str::to_owned));
+        }
+        if let Some((before, mut after, sources)) = checked {
+            after.retain(Diagnostic::is_error);
+            let new = new_findings(&before, after);
+            self.new_errors.extend((!new.is_empty()).then_some((new, sources)));
+        }
+        self.add(outcome);
+    }
+
     fn add(&mut self, outcome: bump::Outcome) {
         self.outcome.texts.extend(outcome.texts);
         self.outcome.done.extend(outcome.done);

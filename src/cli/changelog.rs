@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::transaction::Transaction;
-use super::{Failure, Outcome, Status, terminal, tree};
+use super::{Failure, Outcome, Status, did_you_mean, terminal, tree};
 use crate::disk::Disk;
 use crate::inferencex::Tree;
 use crate::inferencex::changelog::{self, NewEntry};
@@ -12,7 +12,7 @@ use crate::inferencex::layout::CHANGELOG;
 use crate::inferencex::master::Scenario;
 use crate::inferencex::references::matches_pattern;
 use crate::source::{SourceFile, Sources};
-use crate::{suggest, yaml};
+use crate::yaml;
 
 /// Append the InferenceX changelog entry for the keys that changed, or for a re-run
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub(super) struct Args {
     #[arg(value_name = "KEY")]
     keys: Vec<String>,
     /// The InferenceX checkout [default: the one around the current folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "TREE")]
     tree: Option<PathBuf>,
     /// The git revision to compare with [default: HEAD]
     #[arg(long, value_name = "REV")]
@@ -38,7 +38,7 @@ pub(super) struct Args {
     /// Run the accuracy jobs and no throughput jobs
     #[arg(long)]
     evals_only: bool,
-    /// Print the entry and change no file
+    /// Write nothing, and print the entry
     #[arg(long)]
     dry_run: bool,
 }
@@ -96,7 +96,7 @@ pub(super) fn run(args: Args) -> Outcome {
     };
     if !args.dry_run {
         let mut transaction = Transaction::default();
-        transaction.edit(&path, &history.encoding.encode(&appended))?;
+        transaction.edit(history, &appended)?;
         transaction.commit()?;
         terminal::note(&format!("appended to {}:", path.display()));
     }
@@ -109,7 +109,7 @@ fn refuse_unknown_keys(patterns: &[String], tree: &Tree) -> Result<(), Failure> 
     let Some(unknown) = patterns.iter().find(|pattern| !names().any(|name| matches_pattern(pattern, name))) else {
         return Ok(());
     };
-    let hint = suggest::nearest(unknown, names()).map(|name| format!(": did you mean `{name}`?")).unwrap_or_default();
+    let hint = did_you_mean(unknown, names());
     Err(Failure::Message(format!("no master has a key `{unknown}`{hint}")))
 }
 

@@ -10,7 +10,8 @@ use super::{Failure, Outcome, Status, terminal};
 use crate::deployment::Target;
 use crate::rewrite::fix::{self, Repair};
 use crate::rewrite::overlay::Overlay;
-use crate::{report, rules};
+use crate::source::SourceFile;
+use crate::{disk, report, rules};
 
 /// Find faults in srt-slurm YAML, in .recipe files or in an InferenceX tree
 #[derive(clap::Args)]
@@ -20,12 +21,12 @@ use crate::{report, rules};
   recipec check --format github --base origin/main .
   recipec explain world-size                    What a rule finds, and why
 
-Exit status: 0 with no errors, 1 with errors, 2 for a wrong call or a file that cannot be read.")]
+Exit status: 0 with no errors, 1 with errors, 2 for a wrong call or a file that cannot be read or written.")]
 pub(super) struct Args {
-    /// Files and folders [default: the current folder]
+    /// .recipe files, srt-slurm YAML, InferenceX trees and folders [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The srt-slurm version to check against: 1, 2 or a release such as 1.0.53
+    /// The srt-slurm version: 1, 2 or a release such as 1.0.53 [default: recipec.toml's, if any]
     #[arg(long, value_name = "VERSION")]
     srt_slurm: Option<Target>,
     /// How to print the findings
@@ -37,7 +38,7 @@ pub(super) struct Args {
     /// Exit with status 1 on warnings too
     #[arg(long)]
     deny_warnings: bool,
-    /// Treat named files as if they were found in a folder, for a hook that names every changed file
+    /// Treat named files as if found in a folder, for a hook that names every changed file
     #[arg(long)]
     only_recipes: bool,
     /// In an InferenceX tree, check the changelog against this git revision
@@ -84,9 +85,14 @@ pub(super) fn run(args: Args) -> Outcome {
 
 /// Writes the repaired files, and gives what is still wrong with them.
 fn fix(found: Findings, args: &Args) -> Result<Findings, Failure> {
+    let as_read = |file: &SourceFile| (file.path.clone(), file.encoding.encode(&file.text));
+    let mut originals: Overlay = found.sources.iter().map(as_read).collect();
     let Repair { files, fixed, mut remaining } = fix::repair(found, |overlay| Findings::gather(args, overlay))?;
     let mut transaction = Transaction::default();
-    files.iter().try_for_each(|(path, bytes)| transaction.edit(path, bytes))?;
+    for (path, repaired) in files {
+        let original = originals.remove(&path).map_or_else(|| disk::read(&path), Ok)?;
+        transaction.edit_bytes(&path, original, repaired)?;
+    }
     transaction.commit()?;
     // A fix that is still on offer was tried, and did harm.
     remaining.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.fix = None);

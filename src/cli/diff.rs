@@ -7,13 +7,13 @@ use foldhash::HashSet;
 
 use super::git::Revision;
 use super::project::{Input, Project};
-use super::scope::{is_wanted, no_recipes, read};
+use super::scope::{no_recipes, read};
 use super::{Failure, Outcome, Status, terminal};
 use crate::compile::Options;
 use crate::config::{self, Config};
 use crate::deployment::Target;
 use crate::diagnostic::Diagnostic;
-use crate::disk::Disk;
+use crate::disk::{self, Disk};
 use crate::inspect::{Inventory, diff};
 use crate::source::{Files, Sources, normalize};
 use crate::wording::counted;
@@ -30,7 +30,7 @@ pub(super) struct Args {
     /// .recipe files, srt-slurm YAML and folders [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The srt-slurm version of both sides: 1, 2 or a release [default: each side's recipec.toml, else 2]
+    /// The srt-slurm version: 1, 2 or a release [default: each side's recipec.toml, else 2]
     #[arg(long, value_name = "VERSION")]
     srt_slurm: Option<Target>,
     /// How to print the changes
@@ -64,7 +64,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let above = paths[0].ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
     let anchors = if present.is_empty() { vec![above.to_owned()] } else { present.clone() };
     let project = Project::open(&anchors, &mut sources)?;
-    let inputs = if present.is_empty() { Vec::new() } else { project.inputs(is_wanted)? };
+    let inputs = if present.is_empty() { Vec::new() } else { project.inputs(disk::is_source_or_yaml)? };
     let old_config = old_config(&revision, &args.revision, project.root.as_deref().unwrap_or(above), &mut sources)?;
     let old_inputs = old_inputs(&revision, &paths, &project, &old_config);
 
@@ -134,7 +134,7 @@ fn old_inputs(revision: &Revision, paths: &[PathBuf], project: &Project, config:
             let (real, root) = (revision.identity(folder), project.root.as_deref().map(|root| revision.identity(root)));
             let relative = root.and_then(|root| real.strip_prefix(root).ok()).unwrap_or(Path::new("")).join(inside);
             let is_excluded = || relative.ancestors().take(inside.iter().count()).any(|path| config.excludes(path));
-            if (named || is_wanted(&path) && !is_excluded()) && seen.insert(real.join(inside)) {
+            if (named || disk::is_source_or_yaml(&path) && !is_excluded()) && seen.insert(real.join(inside)) {
                 inputs.push(Input { path, relative, named });
             }
         }

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use super::scope::{Format, Scope, is_wanted, split_selector};
+use super::scope::{Format, Scope, split_selector};
 use super::{Failure, Outcome, Status, terminal};
 use crate::inspect::{Refusal, explain};
-use crate::{rules, suggest};
+use crate::{disk, rules, suggest};
 
 /// Say where a value comes from, or what a rule finds
 #[derive(clap::Args)]
@@ -55,8 +55,9 @@ pub(super) fn run(Args { name, mut scope, format }: Args) -> Outcome {
 
 /// The paths may also come first, as they do for the other commands.
 fn name_among_paths(first: String, scope: &mut Scope) -> Result<String, Failure> {
-    let is_path = |path: &Path| path.exists() || split_selector(path).is_some() || is_wanted(path);
-    let is_surely_path = first.contains('/') && Path::new(&first).exists() || is_wanted(Path::new(&first));
+    let is_path = |path: &Path| path.exists() || split_selector(path).is_some() || disk::is_source_or_yaml(path);
+    let is_surely_path =
+        first.contains('/') && Path::new(&first).exists() || disk::is_source_or_yaml(Path::new(&first));
     match scope.paths.iter().position(|path| !is_path(path)).filter(|_| is_path(Path::new(&first))) {
         Some(at) => Ok(std::mem::replace(&mut scope.paths[at], first.into()).to_string_lossy().into_owned()),
         None if is_surely_path => Err(no_name()),

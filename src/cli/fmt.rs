@@ -1,6 +1,7 @@
-//! `recipec fmt`
+//! `recipec fmt`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rayon::prelude::*;
 
@@ -9,17 +10,19 @@ use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
 use crate::disk;
 use crate::source::Sources;
+use crate::wording::counted;
 use crate::{diagnostic, syntax};
 
 /// Format .recipe files in place
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  recipec fmt recipes/    Format every .recipe file below recipes/\n  \
-    recipec fmt --check     In CI: show what would change, and fail if anything would")]
+#[command(after_help = "Examples:
+  recipec fmt recipes/    Format every .recipe file below recipes/
+  recipec fmt --check     In CI: show what would change, and fail if anything would")]
 pub(super) struct Args {
-    /// Files, or folders to search [default: the current folder]
+    /// .recipe files and folders [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Change nothing: print the differences, and exit with 1 if there are any
+    /// Write nothing, print the differences, and fail if there are any
     #[arg(long)]
     check: bool,
 }
@@ -46,7 +49,7 @@ pub(super) fn run(args: Args) -> Outcome {
         match result {
             Ok(formatted) if formatted == file.text => continue,
             Ok(formatted) if args.check => terminal::print_lines(&difference(&file.path, &file.text, &formatted))?,
-            Ok(formatted) => transaction.edit(&file.path, &file.encoding.encode(&formatted))?,
+            Ok(formatted) => transaction.edit(file, &formatted)?,
             Err(mut found) => {
                 errors.append(&mut found);
                 unreadable += 1;
@@ -58,16 +61,15 @@ pub(super) fn run(args: Args) -> Outcome {
     transaction.commit()?;
 
     terminal::diagnostics(&diagnostic::merge(errors), &sources);
-    let files = if total == 1 { "file" } else { "files" };
     let verb = if args.check { "would format" } else { "formatted" };
     let left = if unreadable > 0 { format!(", and left {unreadable} with errors untouched") } else { String::new() };
-    terminal::note(&format!("{verb} {changed} of {total} {files}{left}"));
+    terminal::note(&format!("{verb} {changed} of {}{left}", counted(total, "file")));
     Ok(if unreadable > 0 || (args.check && changed > 0) { Status::Findings } else { Status::Success })
 }
 
-fn difference(path: &std::path::Path, before: &str, after: &str) -> String {
+fn difference(path: &Path, before: &str, after: &str) -> String {
     let name = path.display().to_string();
     // Past the deadline the diff is still right, only longer.
-    let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(before, after);
+    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
     diff.unified_diff().context_radius(1).header(&name, &format!("{name} (formatted)")).to_string()
 }

@@ -1,13 +1,13 @@
-//! `recipec import`
+//! `recipec import`.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::project::Project;
-use super::transaction::Transaction;
+use super::project::{self, Project};
+use super::transaction::{self, Transaction};
 use super::{Failure, Outcome, Status, terminal};
-use crate::config::{self, Config};
+use crate::config;
 use crate::deployment::Schema;
 use crate::diagnostic::{self, Diagnostic, Severity};
 use crate::disk::{self, Disk};
@@ -18,12 +18,11 @@ use crate::wording::counted;
 
 /// Turn srt-slurm YAML into .recipe source that builds back to the same jobs
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  recipec import recipes/ -o src    Write one .recipe file for each folder of YAML\n  \
-    recipec build src -o out          Build the same jobs again, under out/srt-slurm/"
-)]
+#[command(after_help = "Examples:
+  recipec import recipes/ -o src    Write one .recipe file for each folder of YAML
+  recipec build src -o out          Build the same jobs again, under out/srt-slurm/")]
 pub(super) struct Args {
-    /// YAML files, or folders to search
+    /// srt-slurm YAML and folders
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The folder for the source. No file in it is ever overwritten
@@ -51,14 +50,8 @@ pub(super) fn run(args: Args) -> Outcome {
     }
 
     let settings = args.output.join(config::FILE_NAME);
-    let kept = if settings.is_file() { Some(sources.add(&settings, disk::read(&settings)?)) } else { None };
-    let schema = match kept.map(|file| Config::parse(sources.file(file?))).transpose() {
-        Ok(config) => config.map(|config| config.target.map_or(Schema::V2, |target| target.schema)),
-        Err(fault) => {
-            terminal::diagnostics(&[fault], &sources);
-            return Err(Failure::Reported);
-        }
-    };
+    let kept = settings.is_file().then(|| project::read_config(&settings, &mut sources)).transpose()?;
+    let schema = kept.map(|config| config.target.map_or(Schema::V2, |target| target.schema));
 
     let tree = root.file_name().and_then(|name| name.to_str()).unwrap_or("recipes");
     let mut imported = import::import(&sources, files, tree, schema)
@@ -78,22 +71,28 @@ pub(super) fn run(args: Args) -> Outcome {
         return Ok(Status::Findings);
     }
 
-    let taken =
-        imported.files.iter().map(|(path, _)| args.output.join(path)).filter(|path| path.symlink_metadata().is_ok());
-    let taken: String = taken.map(|path| format!("error: {} exists already\n", path.display())).collect();
-    if !taken.is_empty() {
-        terminal::note(&format!(
-            "{taken}nothing was written: `import` never overwrites a file, so give `-o` another folder"
-        ));
-        return Ok(Status::Findings);
-    }
-    let mut transaction = Transaction::default();
-    for (path, text) in &imported.files {
-        transaction.create(&args.output.join(path), text.as_bytes(), false)?;
-    }
-    transaction.commit()?;
+    write(&imported.files, &args.output)?;
     terminal::print_lines(&report(&imported, &Vec::from_iter(refused), &args.output, &spelt(&root, &args.paths)))?;
     Ok(Status::Success)
+}
+
+fn write(files: &[(PathBuf, String)], folder: &Path) -> Result<(), Failure> {
+    transaction::refuse_links(folder, files.iter().filter_map(|(path, _)| path.parent()))?;
+    let (mut transaction, mut taken) = (Transaction::default(), Vec::new());
+    for (path, text) in files {
+        let path = folder.join(path);
+        // A file that is right already, as after an import that was killed, is no obstacle.
+        if path.symlink_metadata().is_err() {
+            transaction.create(&path, text.as_bytes())?;
+        } else if !Disk.read(&path).is_ok_and(|bytes| bytes == text.as_bytes()) {
+            taken.push(format!("{} exists already", path.display()));
+        }
+    }
+    if !taken.is_empty() {
+        let advice = "nothing was written: `import` never overwrites a file, so give `-o` another folder";
+        return Err(Failure::Message(format!("{}\n{advice}", taken.join("\nerror: "))));
+    }
+    transaction.commit()
 }
 
 fn refuse(faults: Vec<Diagnostic>, refused: usize, others: usize, sources: &Sources) -> Outcome {

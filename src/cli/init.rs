@@ -28,7 +28,7 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     let mut files = Transaction::default();
     for (path, (_, text)) in paths.iter().zip(FILES) {
-        files.create(path, text.as_bytes(), false)?;
+        files.create(path, text.as_bytes())?;
     }
     files.commit()?;
     let argument =

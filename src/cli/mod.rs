@@ -29,6 +29,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::source::Unreadable;
+use crate::suggest;
 
 /// Room for the deepest input that the limits admit, whatever stack the system gives a thread.
 const STACK_BYTES: usize = 16 * 1024 * 1024;
@@ -37,7 +38,11 @@ const STACK_BYTES: usize = 16 * 1024 * 1024;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Examples:\n  recipec check recipes/    Find faults in srt-slurm YAML or in .recipe files\n  recipec build recipes/    Write YAML and launch scripts to build/"
+    after_help = "Examples:
+  recipec check recipes/    Find faults in srt-slurm YAML or in .recipe files
+  recipec build recipes/    Write YAML and launch scripts to build/
+
+Exit status: 0 for success, 1 for findings, 2 for a wrong call or a file that cannot be read or written."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -125,4 +130,9 @@ impl From<Unreadable> for Failure {
     fn from(Unreadable { path, error }: Unreadable) -> Self {
         Self::io("read", &path, &error)
     }
+}
+
+/// The end of a message about an unknown name. It is empty if no known one is near.
+fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    suggest::nearest(name, known).map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default()
 }

@@ -149,7 +149,7 @@ type Verdict = Result<Made, Vec<Diagnostic>>;
 
 impl Run<'_> {
     fn source(&mut self, file: FileId, input: Input) -> Result<Verdict, Failure> {
-        let (path, encoding) = (input.path.clone(), self.sources.file(file).encoding);
+        let path = input.path.clone();
         let options = compile::Options { config: &self.project.config, target: None };
         let subject = Subject { root: input.into(), file, files: &Disk, options };
         let made = mtp::source::twin(&subject, &mut self.sources, self.request).and_then(|outcome| {
@@ -161,7 +161,7 @@ impl Run<'_> {
             })
         });
         if let Ok(made) = &made {
-            self.transaction.edit(&path, &encoding.encode(&made.twin.text))?;
+            self.transaction.edit(self.sources.file(file), &made.twin.text)?;
         }
         Ok(made)
     }
@@ -184,7 +184,7 @@ impl Run<'_> {
         let [before, after] = [file, twin_file].map(|file| check::yaml(self.sources.file(file), options).diagnostics);
         let verdict = judge(start, &before, after);
         if verdict.is_ok() {
-            self.transaction.create(&path, &self.sources.file(file).encoding.encode(&twin.text), false)?;
+            self.transaction.create(&path, &self.sources.file(file).encoding.encode(&twin.text))?;
         }
         Ok(verdict.map(|warnings| Made { heading: format!("wrote {}", path.display()), twin, warnings }))
     }

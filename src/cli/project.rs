@@ -74,6 +74,12 @@ impl Project {
         Ok(inputs.into_iter().map(Root::from).collect())
     }
 
+    /// The further folders that hold the recipes of an InferenceX tree.
+    pub(super) fn recipe_roots(&self) -> Vec<PathBuf> {
+        let root = self.root.as_deref().unwrap_or(Path::new(""));
+        self.config.recipe_roots.iter().map(|folder| root.join(folder)).collect()
+    }
+
     /// Whether a file, given by its real path, lies in a folder that was named.
     pub(super) fn covers(&self, real_path: &Path) -> bool {
         self.paths.iter().any(|path| path.is_dir() && real_path.starts_with(Disk.identity(path)))
@@ -105,7 +111,7 @@ impl Project {
     }
 }
 
-fn read_config(path: &Path, sources: &mut Sources) -> Result<Config, Failure> {
+pub(super) fn read_config(path: &Path, sources: &mut Sources) -> Result<Config, Failure> {
     let file = sources.add(path, disk::read(path)?);
     file.and_then(|file| Config::parse(sources.file(file))).map_err(|diagnostic| {
         terminal::diagnostics(&[diagnostic], sources);

@@ -30,7 +30,7 @@ pub(super) struct Scope {
     /// The band
     #[arg(short, long, value_name = "NAME")]
     band: Option<String>,
-    /// The variant, or `none` for the recipe itself. In YAML, an override's selector or a sweep's `key=value`
+    /// The variant, or `none` for the recipe itself. In YAML, a selector or a sweep's `key=value`
     #[arg(long, value_name = "NAME")]
     variant: Option<String>,
     /// The workload, such as 8k1k or agentic
@@ -63,7 +63,7 @@ impl Scope {
     ) -> Outcome {
         let file = |path: &PathBuf| split_selector(path).map_or_else(|| path.clone(), |(file, _)| file);
         let paths: Vec<PathBuf> = self.paths.iter().map(file).collect();
-        let is_name = |path: &&PathBuf| path.iter().count() == 1 && !is_wanted(path) && !path.exists();
+        let is_name = |path: &&PathBuf| path.iter().count() == 1 && !disk::is_source_or_yaml(path) && !path.exists();
         if let Some(name) = paths.iter().find(is_name).filter(|_| self.recipe.is_none()).map(|name| name.display()) {
             return Err(Failure::Message(format!(
                 "cannot read {name}: there is no such file or folder; to choose a recipe, write `--recipe {name}`"
@@ -72,7 +72,7 @@ impl Scope {
         let mut sources = Sources::default();
         let project = Project::open(&paths, &mut sources)?;
         let options = Options { config: &project.config, target: self.srt_slurm };
-        let input = read(project.inputs(is_wanted)?, &Disk, &mut sources, options)?;
+        let input = read(project.inputs(disk::is_source_or_yaml)?, &Disk, &mut sources, options)?;
         let inventory = Inventory::new(&input, &sources, options);
         if inventory.is_empty() && inventory.errors.is_empty() {
             return Err(no_recipes(&paths));
@@ -99,10 +99,6 @@ pub(super) fn split_selector(path: &Path) -> Option<(PathBuf, String)> {
     let text = path.to_str().filter(|_| !path.exists())?;
     let at = text.match_indices(':').map(|(at, _)| at).find(|at| disk::is_yaml(Path::new(&text[..*at])))?;
     Some((text[..at].into(), text[at + 1..].into()))
-}
-
-pub(super) fn is_wanted(path: &Path) -> bool {
-    disk::is_source(path) || disk::is_yaml(path)
 }
 
 pub(super) fn no_recipes(paths: &[PathBuf]) -> Failure {

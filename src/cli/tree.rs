@@ -28,11 +28,12 @@ pub(super) fn above(path: &Path) -> Option<PathBuf> {
 }
 
 pub(super) fn no_tree(folder: &Path) -> Failure {
-    if folder.join(EARLY_MASTER).is_file() {
-        let early = folder.join(EARLY_MASTER);
+    let early = normalize(&folder.join(EARLY_MASTER));
+    if early.is_file() {
         return Failure::Message(format!(
-            "{} belongs to a layout of InferenceX that recipec does not read: rebase onto a commit that has {NVIDIA_MASTER}",
-            normalize(&early).display()
+            "{} belongs to a layout of InferenceX that recipec does not read: \
+             rebase onto a commit that has {NVIDIA_MASTER}",
+            early.display()
         ));
     }
     Failure::Message(format!("{} is no InferenceX tree: it has no {NVIDIA_MASTER} and no AMD master", folder.display()))
@@ -46,10 +47,8 @@ pub(super) fn check(
     sources: &mut Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Result<Counts, Failure> {
-    let from_config = |folder: &PathBuf| project.root.clone().unwrap_or_default().join(folder);
-    let recipe_roots: Vec<PathBuf> = project.config.recipe_roots.iter().map(from_config).collect();
     let base = base.map(|revision| read_revision(root, revision)).transpose()?;
-    let mut tree = read_own_files(root, &recipe_roots, sources)?;
+    let mut tree = read_own_files(root, &project.recipe_roots(), sources)?;
     tree.read_references(&Disk, sources)?;
     let base = base.as_ref().map(|(tree, sources)| Side { tree, sources });
     Ok(rules::tree::check(Side { tree: &tree, sources }, base, diagnostics))

@@ -60,6 +60,10 @@ pub(crate) fn is_yaml(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml"))
 }
 
+pub(crate) fn is_source_or_yaml(path: &Path) -> bool {
+    is_source(path) || is_yaml(path)
+}
+
 /// The wanted files below a folder, sorted. Hidden entries and linked folders are not entered.
 pub(crate) fn walk(
     folder: &Path,

@@ -1,4 +1,5 @@
-//! The flags that InferenceX reads itself. Its 2.x launcher knows each by one or two spellings, and no defaults but 1 and off.
+//! The flags that InferenceX reads itself. Its 2.x launcher knows each by one or two spellings, and no defaults but 1
+//! and off.
 
 use super::{Flags, Layout, of};
 use crate::deployment::EngineKind;
@@ -117,8 +118,9 @@ pub(crate) fn transfer(engine: EngineKind, flags: &Map) -> Option<&Node> {
     flags.get("disaggregation-transfer-backend").map(|entry| &entry.node)
 }
 
-/// The name that a server answers to, if its flags state one.
-pub(crate) fn served_name(engine: EngineKind, flags: &Map) -> Option<&Node> {
+/// The model name that a client must send to a server which a script starts. The engine itself reads the flag then, so
+/// every spelling counts, as does the first of a list. [`super::served_name`] is what srtctl reads.
+pub(crate) fn name_for_client(engine: EngineKind, flags: &Map) -> Option<&Node> {
     let flags = (engine != EngineKind::Trtllm).then(|| Flags::new(engine, flags))?;
     let names = &flags.get("served-model-name")?.node;
     names.as_list().map_or(Some(names), <[Node]>::first)

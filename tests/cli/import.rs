@@ -314,7 +314,7 @@ fn a_short_list_stays_a_list_and_a_comment_that_another_holds_is_dropped() {
 fn no_file_is_overwritten() {
     let sandbox =
         Sandbox::with(&[("yaml/a/a.yaml", BASELINE), ("yaml/b/b.yaml", BASELINE), ("src/b/b.recipe", "# mine\n")]);
-    sandbox.run(&["import", "yaml", "-o", "src"]).exits(1).says("src/b/b.recipe exists already");
+    sandbox.run(&["import", "yaml", "-o", "src"]).exits(2).says("src/b/b.recipe exists already");
     assert_eq!(sandbox.files("src"), ["b/b.recipe"]);
     assert_eq!(sandbox.read("src/b/b.recipe"), "# mine\n");
 }

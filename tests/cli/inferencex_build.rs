@@ -9,7 +9,7 @@ use crate::support::{Run, Sandbox, repository};
 const MASTER: &str = "build/inferencex/configs/nvidia-master.yaml";
 
 /// A source with one recipe, `single`. The body's lines come last, so they win.
-fn source(body: &str) -> String {
+pub(crate) fn source(body: &str) -> String {
     format!(
         r#"model dsr1 : deepseek-r1 {{ repo = "deepseek-ai/DeepSeek-R1-0528"; precision = fp8 }}
 profile usual {{

@@ -1,6 +1,8 @@
 //! Writing under a kill, a full disk, a rival build and hostile links; and output to a closed pipe or a terminal.
 #![cfg(unix)]
 
+mod writers;
+
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
 

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use foldhash::HashSet;
 
-use super::into::Masters;
-use super::write::{Destination, OnDisk};
+use super::destination::{Destination, OnDisk};
+use super::masters::Masters;
 use crate::cli::{Outcome, Status, terminal};
 use crate::compile::Output;
 use crate::diagnostic::{self, Diagnostic};

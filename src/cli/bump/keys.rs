@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Run;
 use crate::cli::project::Input;
-use crate::cli::{Failure, tree};
+use crate::cli::{Failure, did_you_mean, tree};
 use crate::diagnostic::Diagnostic;
 use crate::disk::Disk;
 use crate::emit::inferencex::splice;
@@ -14,7 +14,6 @@ use crate::inferencex::master::{self, Key};
 use crate::inferencex::references::{Kind, matches_pattern};
 use crate::rewrite::bump::{self, Unit};
 use crate::source::{FileId, Files, Sources, Span, normalize};
-use crate::suggest;
 use crate::yaml::{self, Document};
 
 pub(super) struct Keys<'a> {
@@ -54,8 +53,7 @@ impl<'a> Keys<'a> {
     pub(super) fn require_all_found(&self) -> Result<(), Failure> {
         let is_found = |pattern: &&String| self.seen.iter().any(|name| matches_pattern(pattern, name));
         let Some(unknown) = self.patterns.iter().find(|pattern| !is_found(pattern)) else { return Ok(()) };
-        let nearest = suggest::nearest(unknown, self.seen.iter().map(String::as_str));
-        let hint = nearest.map_or(String::new(), |name| format!("; did you mean `{name}`?"));
+        let hint = did_you_mean(unknown, self.seen.iter().map(String::as_str));
         Err(Failure::Message(format!("no InferenceX key and no recipe in a .recipe file is named `{unknown}`{hint}")))
     }
 }
@@ -78,8 +76,7 @@ impl Run<'_> {
         let is_master = |path: &&PathBuf| MASTERS.iter().any(|master| Disk.identity(path).ends_with(master));
         let roots: BTreeSet<PathBuf> = paths.iter().filter(is_master).filter_map(|path| tree::above(path)).collect();
         let mut known: BTreeSet<PathBuf> = paths.iter().map(|path| Disk.identity(path)).collect();
-        let from_config = |folder: &PathBuf| self.project.root.clone().unwrap_or_default().join(folder);
-        let recipe_roots: Vec<PathBuf> = self.project.config.recipe_roots.iter().map(from_config).collect();
+        let recipe_roots = self.project.recipe_roots();
         for root in roots {
             let mut tree = tree::read_own_files(&root, &recipe_roots, &mut self.sources)?;
             tree.read_references(&Disk, &mut self.sources)?;

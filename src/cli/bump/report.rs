@@ -1,13 +1,15 @@
 //! Tells what a bump changed, and what it left to the user.
 
+use std::collections::BTreeSet;
+
 use super::Run;
 use crate::cli::project::Input;
-use crate::cli::{Failure, terminal};
+use crate::cli::{Failure, did_you_mean, terminal};
 use crate::deployment::EngineKind;
 use crate::rewrite::bump::Remark;
 use crate::source::Span;
 use crate::wording::counted;
-use crate::{disk, engine, suggest};
+use crate::{disk, engine};
 
 impl Run<'_> {
     pub(super) fn report(&self, is_dry_run: bool) -> Result<(), Failure> {
@@ -66,7 +68,7 @@ impl Run<'_> {
 
     /// Where the old image is named in a comment or inside a longer text.
     fn mentions(&self) -> Vec<Remark> {
-        let told: std::collections::BTreeSet<Span> = self
+        let told: BTreeSet<Span> = self
             .outcome
             .done
             .iter()
@@ -101,8 +103,7 @@ impl Run<'_> {
             terminal::note(&format!("error: `{old}` is named only where `bump` cannot change it"));
             return Ok(());
         }
-        let nearest = suggest::nearest(old, self.images.iter().map(String::as_str));
-        let hint = nearest.map_or(String::new(), |image| format!("; did you mean `{image}`?"));
+        let hint = did_you_mean(old, self.images.iter().map(String::as_str));
         let place = if self.keys.are_given() { "no chosen key" } else { "no file" };
         terminal::note(&format!("error: {place} names the image `{old}`{hint}"));
         Ok(())

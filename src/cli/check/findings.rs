@@ -19,7 +19,7 @@ use crate::report::Summary;
 use crate::rewrite::fix;
 use crate::rewrite::overlay::{Edited, Overlay};
 use crate::rules::not_a_recipe;
-use crate::source::{FileId, Files, Sources, normalize};
+use crate::source::{FileId, Files, GENERATED_MARK, Sources, normalize};
 
 #[derive(Default)]
 pub(super) struct Findings {
@@ -45,10 +45,9 @@ impl Findings {
         let mut findings = Self::default();
         let paths = findings.existing(&args.paths)?;
         let project = Project::open(&paths, &mut findings.sources)?;
-        let is_wanted = |path: &Path| disk::is_yaml(path) || disk::is_source(path);
-        let mut inputs = project.inputs(is_wanted)?;
+        let mut inputs = project.inputs(disk::is_source_or_yaml)?;
         if args.only_recipes {
-            inputs.retain(|input| is_wanted(&input.path) && !project.config.excludes(&input.relative));
+            inputs.retain(|input| disk::is_source_or_yaml(&input.path) && !project.config.excludes(&input.relative));
             inputs.iter_mut().for_each(|input| input.named = false);
         }
         let trees = trees(&paths, &inputs, args.base.is_some())?;
@@ -182,8 +181,7 @@ impl Findings {
 /// The InferenceX trees that the arguments hold, or name by one of their own files or, given a base, by any file.
 fn trees(paths: &[PathBuf], inputs: &[Input], has_base: bool) -> Result<BTreeSet<PathBuf>, Failure> {
     let is_master = |path: &&Path| MASTERS.iter().any(|master| path.ends_with(master));
-    let is_maintained =
-        |path: &&Path| Disk.read(path).is_ok_and(|bytes| !bytes.starts_with(crate::source::GENERATED_MARK.as_bytes()));
+    let is_maintained = |path: &&Path| Disk.read(path).is_ok_and(|bytes| !bytes.starts_with(GENERATED_MARK.as_bytes()));
     let masters = inputs.iter().map(|input| input.path.as_path()).filter(is_master).filter(is_maintained);
     let mut above: HashMap<&Path, Option<PathBuf>> = HashMap::default();
     let mut trees = BTreeSet::new();

@@ -13,7 +13,7 @@ use super::Writer;
 use super::key::{KeyJobs, Member};
 use crate::diagnostic::Diagnostic;
 use crate::emit::dispatch::{self, Arm, Choice};
-use crate::emit::{self, Output, shell};
+use crate::emit::{self, shell};
 use crate::inferencex::layout::{self, ScriptName};
 use crate::inferencex::master::Scenario;
 use crate::matrix::{Outcome, Segment};
@@ -52,7 +52,7 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
             check_points(&served, &choices, &name, &mut writer.diagnostics);
             writer.excuse(first_finding, served.iter().map(|(_, member)| *member));
             let text = text(&served, choices.into_iter().map(|(_, choice)| choice).collect(), scenario);
-            writer.outputs.push(Output { path, text, source: first.family.source.into(), span, values: None });
+            writer.add(first.family, path, text, span, None);
         }
     }
 }

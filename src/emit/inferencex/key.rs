@@ -73,7 +73,7 @@ impl<'a> KeyJobs<'a> {
         let first = members[0];
         let shared = first.entry_fields(multinode)?;
         for member in &members {
-            if member.family.source != first.family.source {
+            if member.family.root != first.family.root {
                 let fault = Diagnostic::error(
                     "output-path",
                     member.family.recipe.span,

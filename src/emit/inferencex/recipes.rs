@@ -6,7 +6,7 @@ use super::key::{KeyJobs, Member};
 use super::{Writer, entry, variants};
 use crate::deployment::{Deployment, EngineKind, Schema};
 use crate::diagnostic::Diagnostic;
-use crate::emit::{self, Output};
+use crate::emit;
 use crate::engine;
 use crate::expr::Workload;
 use crate::inferencex::fragment;
@@ -73,16 +73,9 @@ pub(super) fn write<'a>(key: &KeyJobs<'a>, generation: Schema, writer: &mut Writ
             }
         };
         if let Some(path) = writer.place(layout::recipe_folder(key.multinode), &name, job.file_span) {
-            let source = row.member.family.source;
-            let mut text = emit::header(source) + "\n";
+            let mut text = emit::header(row.member.family.source) + "\n";
             yaml::write(&document, &mut text);
-            writer.outputs.push(Output {
-                path,
-                text,
-                source: source.into(),
-                span: job.file_span,
-                values: Some(document),
-            });
+            writer.add(row.member.family, path, text, job.file_span, Some(document));
         }
     }
     placed

@@ -3,7 +3,8 @@
 use crate::source::Span;
 use crate::value::{Entry, Map, Node};
 
-/// Each job is a whole document with its concurrency. None has a null that another lacks, since null in a variant deletes.
+/// Each job is a whole document with its concurrency. None has a null that another lacks, since null in a variant
+/// deletes.
 pub(super) fn override_file(jobs: &[(i64, Map)], span: Span) -> Map {
     let mut shared = jobs.first().map(|(_, first)| first.clone()).unwrap_or_default();
     jobs.iter().for_each(|(_, job)| shared = intersection(&shared, job));

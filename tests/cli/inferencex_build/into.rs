@@ -57,6 +57,23 @@ fn an_output_folder_keeps_the_entries_of_sources_outside_the_build() {
 }
 
 #[test]
+fn sources_of_one_name_under_two_arguments_keep_their_own_files_and_keys() {
+    let sandbox = Sandbox::new();
+    for name in ["x", "y"] {
+        let body = format!("inferencex {{ key = \"{name}-key\"; model-prefix = \"{name}\" }}");
+        sandbox.write(&format!("{name}/a.recipe"), source(&body).replace("recipe single", &format!("recipe {name}")));
+    }
+    sandbox.run(&["build", "x", "y", "--srt-slurm", "1"]).exits(0);
+    let before = (sandbox.files("build"), sandbox.read(super::MASTER));
+    for name in ["y", "x"] {
+        sandbox.run(&["build", name, "--srt-slurm", "1"]).exits(0);
+        assert_eq!((sandbox.files("build"), sandbox.read(super::MASTER)), before);
+    }
+    replace(&sandbox, "y/a.recipe", "y-key", "x-key");
+    sandbox.run(&["build", "x", "y", "--srt-slurm", "1"]).exits(1).says("two files give the InferenceX key `x-key`");
+}
+
+#[test]
 fn a_script_that_another_key_runs_is_not_taken_over() {
     let tree = tree();
     tree.write("a.recipe", source("inferencex.key = \"extra\""));

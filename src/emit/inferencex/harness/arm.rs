@@ -43,7 +43,7 @@ pub(super) fn of(member: Member, dram_tests: &[Test]) -> Arm {
         arm.statements.extend((!lines.is_empty()).then(|| server::function(name, lines)));
     }
     let flags = member.job.deployment.roles.first().map(|role| role.flags.clone()).unwrap_or_default();
-    let served_name = engine::inferencex::served_name(member.engine, &flags);
+    let served_name = engine::inferencex::name_for_client(member.engine, &flags);
     let mut variables = Map::default();
     let mut client = Vec::new();
     if member.scenario() == Scenario::Agentic {
@@ -113,7 +113,8 @@ pub(super) fn check_client(member: Member, diagnostics: &mut Vec<Diagnostic>) {
     }
 }
 
-/// The arrays in which a throughput and an accuracy job may differ, with the names for what is only in one or the other.
+/// The arrays in which a throughput and an accuracy job may differ, with the names for what is only in one or the
+/// other.
 const SPLIT_ARRAYS: [(&str, [&str; 2]); 2] =
     [("variables", ["throughput_variables", "accuracy_variables"]), ("server", ["throughput_flags", "accuracy_flags"])];
 
@@ -133,7 +134,8 @@ pub(super) fn merge(throughput: &Arm, accuracy: &Arm) -> Option<Arm> {
     (throughput.statements == accuracy.statements).then_some(merged)
 }
 
-/// Drops the arrays that no arm fills, and gives each arm an empty form of what only others define. Names all that is defined.
+/// Drops the arrays that no arm fills, and gives each arm an empty form of what only others define. Names all that is
+/// defined.
 pub(super) fn complete(arms: &mut [&mut Arm]) -> Vec<&'static str> {
     let filled = arms.iter().flat_map(|arm| &arm.arrays).filter(|(_, rows)| !rows.is_empty());
     let mut defined: Vec<&str> = filled.map(|(name, _)| *name).collect();

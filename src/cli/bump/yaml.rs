@@ -1,24 +1,20 @@
-//! Reads YAML recipes and sources for a bump, decides which of their jobs move, and checks the result.
+//! Reads YAML for a bump, decides which of its jobs move, and checks the result.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::Run;
 use super::keys::User;
 use crate::cli::Failure;
-use crate::cli::project::Input;
 use crate::diagnostic::Diagnostic;
 use crate::disk::cluster::Clusters;
 use crate::disk::{self, Disk};
 use crate::inferencex::layout::CHANGELOG;
-use crate::resolve::{self, Root};
-use crate::rewrite::bump::{self, Job, Sites, Texts, Unit};
-use crate::rewrite::mtp::new_findings;
+use crate::rewrite::bump::{self, Job, Texts, Unit};
 use crate::source::{FileId, Files, Sources};
 use crate::srt::{self, RecipeFile};
 use crate::value::Map;
-use crate::{check, matrix, syntax, yaml};
+use crate::{check, yaml};
 
 impl Run<'_> {
     pub(super) fn yaml_files(&mut self, paths: &[PathBuf]) -> Result<(), Failure> {
@@ -130,67 +126,6 @@ impl Run<'_> {
             (_, staying) => Ok(staying.is_none()),
         }
     }
-
-    pub(super) fn source_files(&mut self, inputs: Vec<Input>) -> Result<(), Failure> {
-        let roots: Vec<Root> = inputs.into_iter().map(Root::from).collect();
-        let options = matrix::Options { config: &self.project.config, target: None };
-        let before = Compiled::of(&roots, &Disk, &mut self.sources, options)?;
-        let mut sites = Sites::default();
-        for file in before.files.iter().map(|file| self.sources.file(*file)) {
-            let mut faults = Vec::new();
-            bump::source::add_sites(&syntax::parse(file, &mut faults), &mut sites);
-            self.refusals.extend(faults.into_iter().filter(|_| !self.bump.old.mentions(file).is_empty()));
-        }
-        let mut jobs = Vec::new();
-        for (names, job) in before.jobs {
-            let chosen = names.iter().filter(|name| self.keys.choose(name)).count();
-            let moves = chosen > 0 && self.bump.runs_old(&job);
-            jobs.push((job, moves));
-        }
-
-        let recompile = |texts: &Texts| {
-            let texts = texts.iter().map(|(file, text)| (Disk.identity(&self.sources.file(*file).path), text.as_str()));
-            let mut sources = Sources::default();
-            Compiled::of(&roots, &Edited(texts.collect()), &mut sources, options)
-                .ok()
-                .map(|compiled| (compiled, sources))
-        };
-        let reread = |texts: &Texts| Some(recompile(texts)?.0.jobs.into_iter().map(|(_, job)| job).collect());
-        let unit = Unit { sites, jobs, is_selective: self.keys.are_given(), reread: &reread };
-        match self.bump.apply(&unit, &self.sources) {
-            Err(refusal) => self.refusals.push(refusal),
-            Ok(outcome) => {
-                let after = (!outcome.texts.is_empty()).then(|| recompile(&outcome.texts)).flatten();
-                let jobs = unit.jobs;
-                self.finish(
-                    &jobs,
-                    outcome,
-                    after.map(|(after, sources)| (before.diagnostics, after.diagnostics, sources)),
-                );
-                self.searched.extend(before.files.into_iter().filter(|_| !self.keys.are_given()));
-            }
-        }
-        Ok(())
-    }
-
-    /// `checked` holds the findings before and after, and the sources of the latter.
-    fn finish(
-        &mut self,
-        jobs: &[(Job, bool)],
-        outcome: bump::Outcome,
-        checked: Option<(Vec<Diagnostic>, Vec<Diagnostic>, Sources)>,
-    ) {
-        for (job, moves) in jobs {
-            self.engines.extend(job.deployment.engine.filter(|_| *moves));
-            self.images.extend(job.images().filter(|_| !self.keys.are_given()).map(str::to_owned));
-        }
-        if let Some((before, mut after, sources)) = checked {
-            after.retain(Diagnostic::is_error);
-            let new = new_findings(&before, after);
-            self.new_errors.extend((!new.is_empty()).then_some((new, sources)));
-        }
-        self.add(outcome);
-    }
 }
 
 /// Why a job does not move with a key that runs it.
@@ -203,41 +138,4 @@ fn left_behind(job: &Job, user: &User) -> String {
 
 fn jobs_of(recipe: &RecipeFile) -> Vec<Job> {
     recipe.jobs().iter().map(|variant| Job { deployment: variant.deployment.clone(), image: None }).collect()
-}
-
-struct Compiled {
-    /// The given files, without what they import.
-    files: Vec<FileId>,
-    /// Each with the names by which `--key` chooses it.
-    jobs: Vec<(Vec<String>, Job)>,
-    diagnostics: Vec<Diagnostic>,
-}
-
-impl Compiled {
-    fn of(roots: &[Root], files: &dyn Files, sources: &mut Sources, options: matrix::Options) -> Result<Self, Failure> {
-        let mut diagnostics = Vec::new();
-        let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
-        let families = matrix::expand(&program, options, &mut diagnostics, |family| {
-            let named = |job: &matrix::Job| {
-                let key = job.extras.inferencex.as_ref().and_then(|block| block.as_map()?.get("key")?.as_str());
-                let names = [family.name()].into_iter().chain(key.map(str::to_owned)).collect();
-                (names, Job { deployment: job.deployment.clone(), image: Some(job.extras.image.clone()) })
-            };
-            family.jobs().map(named).collect::<Vec<_>>()
-        });
-        Ok(Self { jobs: families.into_iter().flatten().collect(), files: program.root_files.clone(), diagnostics })
-    }
-}
-
-/// The disk, with new text for some files, by their identities.
-struct Edited<'a>(BTreeMap<PathBuf, &'a str>);
-
-impl Files for Edited<'_> {
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.0.get(&Disk.identity(path)).map_or_else(|| Disk.read(path), |text| Ok(text.as_bytes().into()))
-    }
-
-    fn identity(&self, path: &Path) -> PathBuf {
-        Disk.identity(path)
-    }
 }
