@@ -1,5 +1,6 @@
 //! A role's flags with every spelling resolved, as the engine would read them.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::Slot;
@@ -9,9 +10,35 @@ use crate::value::{Entry, Map, Node, Text, Value};
 
 pub(crate) struct Flags<'a> {
     stated: Vec<Stated<'a>>,
-    /// For each hash of a flag's name, the stretch of `stated` that holds all keys with it. The rules ask for a hundred
-    /// flags, most of them absent, and this saves the search.
-    stretches: [(u32, u32); 128],
+    spellings: Cow<'a, Spellings>,
+}
+
+/// What the keys of a map name.
+#[derive(Clone)]
+struct Spellings {
+    /// For each key, its flag and whether it negates it.
+    meanings: Vec<(Option<&'static Flag>, bool)>,
+    /// For each hash of a flag's name, the stretch of keys that holds all with it. The rules ask for a hundred flags,
+    /// most of them absent, and this saves the search.
+    stretches: Box<[(u32, u32); 128]>,
+}
+
+impl Spellings {
+    fn of(engine: EngineKind, map: &Map) -> Self {
+        let known = &FlagCatalog::of(engine).flags;
+        let meaning = |entry: &Entry| {
+            let key = split(engine, &entry.key).0;
+            let found = find(engine, known, key);
+            (found.map(|(flag, _)| flag).or_else(|| abbreviated(engine, known, key)), matches!(found, Some((_, true))))
+        };
+        let meanings: Vec<_> = map.iter().map(meaning).collect();
+        let mut stretches = Box::new([(0, 0); _]);
+        for (at, flag) in (0..).zip(&meanings).filter_map(|(at, (flag, _))| Some((at, (*flag)?))) {
+            let (start, end) = &mut stretches[name_hash(flag.name)];
+            (*start, *end) = (if *end == 0 { at } else { *start }, at + 1);
+        }
+        Self { meanings, stretches }
+    }
 }
 
 fn name_hash(name: &str) -> usize {
@@ -33,25 +60,21 @@ pub(crate) struct Stated<'a> {
 
 impl<'a> Flags<'a> {
     pub(crate) fn new(engine: EngineKind, map: &'a Map) -> Self {
-        let known = &FlagCatalog::of(engine).flags;
-        let resolve = |entry: &'a Entry| {
-            let (key, inner) = split(engine, &entry.key);
-            let found = find(engine, known, key);
-            let flag = found.map(|(flag, _)| flag).or_else(|| abbreviated(engine, known, key));
-            Stated { entry, flag, negated: matches!(found, Some((_, true))), inner, json: OnceCell::new() }
-        };
-        let stated: Vec<Stated> = map.iter().map(resolve).collect();
-        let mut stretches = [(0, 0); _];
-        for (at, flag) in (0..).zip(&stated).filter_map(|(at, stated)| Some((at, stated.flag?))) {
-            let (start, end) = &mut stretches[name_hash(flag.name)];
-            (*start, *end) = (if *end == 0 { at } else { *start }, at + 1);
-        }
-        Self { stated, stretches }
+        let resolve = || Spellings::of(engine, map);
+        let spellings = map.note(engine, resolve).map_or_else(|| Cow::Owned(resolve()), Cow::Borrowed);
+        let stated = map.iter().zip(&spellings.meanings).map(|(entry, &(flag, negated))| Stated {
+            entry,
+            flag,
+            negated,
+            inner: split(engine, &entry.key).1,
+            json: OnceCell::new(),
+        });
+        Self { stated: stated.collect(), spellings }
     }
 
     /// Every key that may name a flag, among few others.
     fn candidates(&self, name: &str) -> std::slice::Iter<'_, Stated<'a>> {
-        let (start, end) = self.stretches[name_hash(name)];
+        let (start, end) = self.spellings.stretches[name_hash(name)];
         self.stated[start as usize..end as usize].iter()
     }
 

@@ -203,7 +203,7 @@ pub(crate) enum Cap {
 }
 
 /// The arguments stated in `tp(...)`, `tep(...)` or `dep(...)`. Each size is from 1 to the worker size limit.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Parallel {
     pub(crate) tp: i64,
     pub(crate) ep: Option<i64>,
@@ -238,7 +238,7 @@ pub(crate) struct Speculative {
     pub(crate) acceptance: Option<Value>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Method {
     Mtp,
     Eagle,

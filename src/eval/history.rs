@@ -59,7 +59,7 @@ impl<'t> Point<'t> {
 
     /// The `let` names that the layers assign.
     pub(crate) fn variable_names(&self) -> impl Iterator<Item = &'t str> + use<'t> {
-        self.table.variables.keys().copied()
+        self.table.variables().keys().copied()
     }
 
     /// Raw flags may replace any part of `parallel` or `speculative`, so theirs is the history of all their slots.
@@ -119,7 +119,8 @@ impl<'t> Point<'t> {
     }
 
     fn why_not(&mut self, step: &Step<'t>, role: Option<RoleKind>) -> Verdict {
-        let mut frame = super::Frame { point: self, bindings: step.bindings, role, step: Some(*step) };
+        let bindings = self.table.bindings(step);
+        let mut frame = super::Frame { point: self, bindings, role, step: Some(*step) };
         let mut conditions = step.assignment.scope.conditions.iter();
         conditions
             .find(|(condition, needed)| expr::expect_bool(condition, &mut frame).is_ok_and(|holds| holds != *needed))

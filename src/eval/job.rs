@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use compact_str::format_compact;
 
+use super::replay::Topic;
 use super::worker::Worker;
 use super::{Point, Stage};
 use crate::deployment::{Deployment, EngineKind, Origin, Release, Role, Schema, Target};
@@ -75,7 +76,7 @@ impl Point<'_> {
         let (workers, target, image) = (self.workers(), self.target(naming.target), self.image());
         let (model, hardware, gpus_per_node) = (self.model(), self.facts(Setting::Hardware), self.gpus_per_node());
         let (file, name) = (self.label(Setting::File), self.label(Setting::Name));
-        let mut stated = self.section(Setting::Srt, &[]);
+        let mut stated = self.shared_section(Topic::Srt, |point| point.section(Setting::Srt, &[]));
         let unset = self.unset_fields();
         let is_custom = workload == Some(Workload::Agentic) || derive::has_custom_benchmark(&stated);
         let client_env = if is_custom { self.client_env() } else { Map::default() };
@@ -151,7 +152,7 @@ impl Point<'_> {
         let span = self.table.plan.recipe.span;
         let topology = self.topology().map_or(Topology::Aggregated(1), |(topology, _)| topology);
         let roles = topology.roles().map(|(kind, workers)| {
-            let (flags, env) = self.flags_and_env(kind, engine);
+            let (flags, env) = self.flags_and_env(kind).unwrap_or_default();
             let worker = Worker { kind, workers, gpus: (1, span), nodes: None, flags, env, acceptance: None };
             role(worker, workers, span, target.schema)
         });

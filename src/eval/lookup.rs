@@ -185,7 +185,7 @@ impl<'t> Point<'t> {
             return Ok(scope.includes(role));
         }
         let task = Task { position: step.position, role, is_condition: true };
-        Ok(matches!(self.once(task, step, |frame| frame.satisfies(scope).map(Datum::Bool))?, Datum::Bool(true)))
+        Ok(matches!(self.run(task)?, Datum::Bool(true)))
     }
 
     /// What a step gives its slot.
@@ -222,9 +222,7 @@ impl<'t> Point<'t> {
         let Action::Set { value, literal } = &step.assignment.action else { return Ok(None) };
         let datum = match &value.kind {
             TermKind::Constant(datum) => datum.clone(),
-            _ => self.once(Task { position: step.position, role, is_condition: false }, step, |frame| {
-                expr::evaluate(value, frame)
-            })?,
+            _ => self.run(Task { position: step.position, role, is_condition: false })?,
         };
         Ok(Some(Item { datum, span: value.span, literal: *literal }))
     }
@@ -241,11 +239,12 @@ impl<'t> Point<'t> {
     /// The flags and variables that a `parallel` or `speculative` assignment stands for.
     pub(super) fn group(&mut self, step: &Step<'t>, role: RoleKind) -> Result<Rc<Settings>, Failed> {
         let task = Task { position: step.position, role: Some(role), is_condition: false };
+        let item = self.assigned(step, Some(role))?.ok_or(Failed)?;
+        let (engine, release) = (engine::of(self.engine()?), self.release()?);
+        // Only now, since a trace must see what the settings were made from.
         if let Some((_, known)) = self.groups.iter().find(|(known, _)| *known == task) {
             return known.clone();
         }
-        let item = self.assigned(step, Some(role))?.ok_or(Failed)?;
-        let (engine, release) = (engine::of(self.engine()?), self.release()?);
         let unsupported = |why: String| Diagnostic::error("unsupported-setting", item.span, why);
         let by_convention = step.assignment.scope.roles.is_empty();
         let settings = match (step.assignment.setting, &item.datum) {

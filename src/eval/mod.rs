@@ -8,6 +8,7 @@ pub(crate) mod history;
 mod job;
 mod lookup;
 mod read;
+mod replay;
 mod settings;
 mod table;
 mod worker;
@@ -17,14 +18,16 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 pub(crate) use job::{Extras, Job, Naming};
-pub(crate) use table::{Table, accuracy_context};
+pub(crate) use table::{Table, Tables, accuracy_context};
 
+use self::replay::Trace;
 use self::table::Step;
 use crate::deployment::{EngineKind, Release, RoleKind};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Settings;
-use crate::expr::{Datum, Failed, Ledger, Reference, Scope, Workload};
+use crate::expr::{self, Datum, Failed, Ledger, Reference, Scope, Workload};
 use crate::limits;
+use crate::resolve::Action;
 use crate::source::Span;
 
 /// `workload` is computed first, then `conc`, then the rest.
@@ -52,6 +55,7 @@ pub(crate) struct Point<'t> {
     groups: Vec<(Task, Result<Rc<Settings>, Failed>)>,
     /// What is being computed, outermost first.
     stack: Vec<(Task, Step<'t>)>,
+    trace: Trace,
     engine: Option<EngineKind>,
     release: Option<Release>,
     dram: Option<Datum>,
@@ -67,7 +71,7 @@ struct Task {
 
 impl<'t> Point<'t> {
     pub(crate) fn new(table: &'t Table<'t>, stage: Stage) -> Self {
-        let (ledger, memo, groups, stack, engine, release, dram) = Default::default();
+        let (ledger, memo, groups, stack, trace, engine, release, dram) = Default::default();
         Self {
             table,
             stage,
@@ -79,6 +83,7 @@ impl<'t> Point<'t> {
             memo,
             groups,
             stack,
+            trace,
             engine,
             release,
             dram,
@@ -94,23 +99,37 @@ impl<'t> Point<'t> {
         self.ledger.fail(diagnostic)
     }
 
+    fn run(&mut self, task: Task) -> Result<Datum, Failed> {
+        let (is_traced, spent) = (self.is_tracing(), self.ledger.spent());
+        let result = self.once(task);
+        if is_traced {
+            self.trace.note(task, self.ledger.spent() - spent);
+        }
+        result
+    }
+
+    /// Whether what is evaluated now goes into a trace, so that no cache may hide it.
+    fn is_tracing(&self) -> bool {
+        self.trace.is_on() && self.stack.is_empty()
+    }
+
     /// Computes once for each role, and turns a value that needs itself into an error that shows the way round.
-    fn once(
-        &mut self,
-        task: Task,
-        step: &Step<'t>,
-        compute: impl FnOnce(&mut Frame<'_, 't>) -> Result<Datum, Failed>,
-    ) -> Result<Datum, Failed> {
+    fn once(&mut self, task: Task) -> Result<Datum, Failed> {
         if let Some(known) = self.memo.get(&task) {
             return known.clone();
         }
         if let Some(start) = self.stack.iter().position(|(pending, _)| *pending == task) {
             return Err(self.fail(cycle(&self.stack[start..])));
         }
+        let step = self.table.step(task.position);
         limits::READ_CHAIN.check(self.stack.len(), step.assignment.span).map_err(|fault| self.fail(fault))?;
         self.stack.push((task, *step));
-        let mut frame = Frame { point: self, bindings: step.bindings, role: task.role, step: Some(*step) };
-        let result = limits::with_stack(|| compute(&mut frame));
+        let bindings = self.table.bindings(step);
+        let mut frame = Frame { point: self, bindings, role: task.role, step: Some(*step) };
+        let result = limits::with_stack(|| match &step.assignment.action {
+            Action::Set { value, .. } if !task.is_condition => expr::evaluate(value, &mut frame),
+            _ => frame.satisfies(&step.assignment.scope).map(Datum::Bool),
+        });
         self.stack.pop();
         let result =
             result.and_then(|datum| self.ledger.spend(datum.own_bytes(), step.assignment.span).map(|()| datum));

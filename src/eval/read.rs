@@ -93,7 +93,7 @@ impl<'t> Point<'t> {
             Some(Place { steps: slots.get(name)?, depth: 1, path, negated })
         };
         Ok(match (setting, keys) {
-            (Setting::Let, [name, path @ ..]) => slot(&table.variables, name, path, false),
+            (Setting::Let, [name, path @ ..]) => slot(table.variables(), name, path, false),
             (Setting::Env, [name, path @ ..]) => slot(&table.worker(self.engine()?).env, name, path, false),
             (Setting::Flags, [name, path @ ..]) => {
                 let kind = self.engine()?;

@@ -73,7 +73,7 @@ impl Point<'_> {
     }
 
     pub(crate) fn engine(&mut self) -> Result<EngineKind, Failed> {
-        if let Some(kind) = self.engine {
+        if let Some(kind) = self.engine.filter(|_| !self.is_tracing()) {
             return Ok(kind);
         }
         let kind = self.stated_engine()?.0;
@@ -88,7 +88,7 @@ impl Point<'_> {
     }
 
     pub(crate) fn release(&mut self) -> Result<Release, Failed> {
-        if let Some(release) = self.release {
+        if let Some(release) = self.release.filter(|_| !self.is_tracing()) {
             return Ok(release);
         }
         let release = match self.optional(Setting::EngineVersion)? {
@@ -172,7 +172,7 @@ impl Point<'_> {
         let text = self.filled_text(setting, &item)?;
         // The ending is added later, and nobody wants it twice.
         let text = text.strip_suffix(".yaml").filter(|_| setting == Setting::File).map(Text::from).unwrap_or(text);
-        let text = match table.plan.variant.filter(|_| step.is_some_and(|step| step.position < table.variant_start)) {
+        let text = match table.plan.variant.filter(|_| step.is_some_and(|step| !table.is_of_variant(&step))) {
             Some(variant) => match text.strip_suffix(".yml").filter(|_| setting == Setting::File) {
                 Some(stem) => format_compact!("{stem}-{}.yml", variant.name),
                 None => format_compact!("{text}-{}", variant.name),

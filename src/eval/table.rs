@@ -1,14 +1,17 @@
 //! A plan's assignments, sorted by the slot that each one sets.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
+use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use super::replay::{Kept, Replays};
 use crate::deployment::EngineKind;
 use crate::engine::{self, FlagPath};
 use crate::expr::{Datum, ReadOnly, Reference, Setting, Term, TermKind};
-use crate::resolve::{Action, Assignment, Plan, Reach};
+use crate::limits;
+use crate::resolve::{Action, Assignment, Layer, Plan, Reach};
 use crate::source::Span;
 use crate::syntax::ast::{Name, Operator};
 use crate::value::Text;
@@ -16,23 +19,42 @@ use crate::value::Text;
 /// The tokens that an accuracy job gets beyond its input and output, as InferenceX gives them.
 const ACCURACY_HEADROOM: i64 = 256;
 
+/// The bytes of a step with its copy in a slot, and of that slot.
+const STEP_WEIGHT: usize = 5 * size_of::<Step>();
+
 pub(crate) struct Table<'p> {
     pub(super) plan: &'p Plan<'p>,
     /// For a harness script's accuracy job.
     pub(super) accuracy: bool,
-    /// The position of the variant's first assignment.
-    pub(super) variant_start: usize,
+    sorted: Arc<Sorted<'p>>,
+}
+
+/// All that follows from a plan's bodies alone, and so is the same in each turn of a loop.
+struct Sorted<'p> {
+    /// By position.
+    in_order: Vec<Step<'p>>,
     /// By setting, for those that have no slots.
     steps: [Vec<Step<'p>>; Setting::COUNT],
-    pub(super) variables: Slots<'p>,
+    variables: Slots<'p>,
     /// Which keys share a slot depends on the engine. Filled for each engine that the plan may choose.
     by_engine: [Worker<'p>; EngineKind::ALL.len()],
+    replays: Replays,
+}
+
+/// The tables that one core has made for plans in loops.
+#[derive(Default)]
+pub(crate) struct Tables<'p> {
+    /// By the place of the recipe, and then of each body.
+    by_bodies: HashMap<Vec<Span>, Arc<Sorted<'p>>>,
+    kept: Kept,
 }
 
 #[derive(Default)]
 pub(super) struct Worker<'p> {
     pub(super) flags: Slots<'p>,
     pub(super) env: Slots<'p>,
+    /// The bytes of the steps that unsetting a whole section has added to its slots, and the last such statement.
+    pub(super) copied: Option<(usize, Span)>,
 }
 
 /// The steps of each slot, in the order of first assignment.
@@ -44,7 +66,8 @@ pub(super) struct Step<'p> {
     /// Counts the plan's assignments, so a later one has a higher position.
     pub(super) position: usize,
     pub(super) assignment: &'p Assignment,
-    pub(super) bindings: &'p [Option<Datum>],
+    /// The index of its layer in the plan.
+    layer: usize,
     pub(super) keys: Keys<'p>,
     /// It spells its flag `no-NAME`.
     pub(super) negated: bool,
@@ -78,57 +101,95 @@ impl<'p> Step<'p> {
     }
 }
 
+impl<'p> Tables<'p> {
+    pub(crate) fn table<'t>(&mut self, plan: &'t Plan<'p>) -> Table<'t> {
+        if plan.layers.iter().all(|layer| layer.bindings.is_empty()) {
+            return Table::new(plan, None);
+        }
+        if self.kept.is_full() {
+            *self = Self::default();
+        }
+        let bodies = [plan.recipe.span].into_iter().chain(plan.layers.iter().map(|layer| layer.body.span)).collect();
+        let sorted = self.by_bodies.entry(bodies).or_insert_with(|| Sorted::new(plan, None, &self.kept).into());
+        Table { plan, accuracy: false, sorted: sorted.clone() }
+    }
+}
+
 impl<'p> Table<'p> {
     /// `accuracy` comes from [`accuracy_context`], and makes this the table of an accuracy job.
     pub(crate) fn new(plan: &'p Plan<'p>, accuracy: Option<&'p Assignment>) -> Self {
-        let stated = plan
-            .layers
-            .iter()
-            .flat_map(|layer| layer.body.assignments.iter().map(|assignment| (assignment, layer.bindings.as_slice())));
-        let step = |(position, (assignment, bindings)): (usize, (&'p Assignment, _))| Step {
-            position,
-            assignment,
-            bindings,
-            keys: Keys::Stated(&assignment.keys),
-            negated: false,
-        };
-        let in_order = stated.chain(accuracy.map(|assignment| (assignment, &[][..]))).enumerate().map(step);
-        let variant_start = plan.layers[..plan.variant_start].iter().map(|layer| layer.body.assignments.len()).sum();
-        let (steps, variables, by_engine) = Default::default();
-        let mut table = Self { plan, accuracy: accuracy.is_some(), variant_start, steps, variables, by_engine };
-        // Flags and variables are found by their slots alone.
-        let mut keyed = 0;
-        for step in in_order.clone() {
-            match step.assignment.setting {
-                Setting::Flags | Setting::Env => keyed += 1,
-                Setting::Let => table.variables.entry(step.key(0).0).or_default().push(step),
-                setting => table.steps[setting as usize].push(step),
-            }
-        }
-        for kind in EngineKind::ALL {
-            if table.may_choose(kind) {
-                let slots = || Slots::with_capacity_and_hasher(keyed + typed_slots(kind).len(), RandomState::default());
-                let mut worker = Worker { flags: slots(), env: slots() };
-                in_order
-                    .clone()
-                    .filter(|step| step.assignment.setting.is_per_role())
-                    .for_each(|step| worker.add(step, kind));
-                table.by_engine[kind as usize] = worker;
-            }
-        }
-        table
+        Self { plan, accuracy: accuracy.is_some(), sorted: Sorted::new(plan, accuracy, &Kept::default()).into() }
+    }
+
+    pub(super) fn step(&self, position: usize) -> &Step<'p> {
+        &self.sorted.in_order[position]
     }
 
     pub(super) fn steps(&self, setting: Setting) -> &[Step<'p>] {
-        &self.steps[setting as usize]
+        &self.sorted.steps[setting as usize]
+    }
+
+    pub(super) fn variables(&self) -> &Slots<'p> {
+        &self.sorted.variables
     }
 
     pub(super) fn worker(&self, kind: EngineKind) -> &Worker<'p> {
-        &self.by_engine[kind as usize]
+        &self.sorted.by_engine[kind as usize]
+    }
+
+    pub(super) fn replays(&self) -> &Replays {
+        &self.sorted.replays
+    }
+
+    /// The values of the loops around a step.
+    pub(super) fn bindings(&self, step: &Step) -> &'p [Option<Datum>] {
+        self.plan.layers.get(step.layer).map_or(&[], |layer| &layer.bindings)
+    }
+
+    pub(super) fn is_of_variant(&self, step: &Step) -> bool {
+        step.layer >= self.plan.variant_start
+    }
+}
+
+impl<'p> Sorted<'p> {
+    fn new(plan: &Plan<'p>, accuracy: Option<&'p Assignment>, kept: &Kept) -> Self {
+        let of_layer = |(at, layer): (usize, &&'p Layer)| layer.body.assignments.iter().map(move |it| (at, it));
+        let stated = plan.layers.iter().enumerate().flat_map(of_layer);
+        let step = |(position, (layer, assignment)): (usize, (usize, &'p Assignment))| Step {
+            position,
+            assignment,
+            layer,
+            keys: Keys::Stated(&assignment.keys),
+            negated: false,
+        };
+        let in_order = stated.chain(accuracy.map(|it| (plan.layers.len(), it))).enumerate().map(step).collect();
+        let (steps, variables, by_engine) = Default::default();
+        let mut sorted = Self { in_order, steps, variables, by_engine, replays: Replays::new(kept.clone()) };
+        // Flags and variables are found by their slots alone.
+        let mut keyed = 0;
+        for &step in &sorted.in_order {
+            match step.assignment.setting {
+                Setting::Flags | Setting::Env => keyed += 1,
+                Setting::Let => sorted.variables.entry(step.key(0).0).or_default().push(step),
+                setting => sorted.steps[setting as usize].push(step),
+            }
+        }
+        kept.add(size_of::<Self>() + size_of_val(&plan.layers[..]) + sorted.in_order.len() * STEP_WEIGHT);
+        for kind in EngineKind::ALL {
+            if sorted.may_choose(kind) {
+                let slots = || Slots::with_capacity_and_hasher(keyed + typed_slots(kind).len(), RandomState::default());
+                let mut worker = Worker { flags: slots(), env: slots(), copied: None };
+                let per_role = sorted.in_order.iter().filter(|step| step.assignment.setting.is_per_role());
+                per_role.for_each(|step| worker.add(*step, kind));
+                kept.add(worker.copied.map_or(0, |(bytes, _)| bytes));
+                sorted.by_engine[kind as usize] = worker;
+            }
+        }
+        sorted
     }
 
     fn may_choose(&self, kind: EngineKind) -> bool {
-        self.steps(Setting::Engine).iter().any(|step| match &step.assignment.action {
+        self.steps[Setting::Engine as usize].iter().any(|step| match &step.assignment.action {
             Action::Set { value: Term { kind: TermKind::Constant(datum), .. }, .. } => {
                 matches!(datum, Datum::Engine(stated) if *stated == kind)
             }
@@ -146,8 +207,7 @@ impl<'p> Worker<'p> {
                 slot_of(&mut self.flags, &slot.name).push(Step { negated: slot.negated, ..step });
             }
             (Setting::Env, Some(key)) => slot_of(&mut self.env, &key.text).push(step),
-            (Setting::Flags, None) => end_all(&mut self.flags, step),
-            (Setting::Env, None) => end_all(&mut self.env, step),
+            (Setting::Flags | Setting::Env, None) => self.end_all(step),
             (setting, _) => {
                 for (_, slot, path) in typed_slots(kind).iter().filter(|(owner, ..)| *owner == setting) {
                     slot_of(&mut self.flags, slot).push(Step { keys: Keys::Flag(path), ..step });
@@ -159,15 +219,22 @@ impl<'p> Worker<'p> {
             }
         }
     }
-}
 
-/// Unsetting a whole section ends each slot that it has so far, but for those that are ended for good already.
-fn end_all<'p>(slots: &mut Slots<'p>, step: Step<'p>) {
-    let is_final = |last: &Step| {
-        let Reach { roles, conditions } = &last.assignment.scope;
-        last.depth() == 0 && roles.is_empty() && conditions.is_empty()
-    };
-    slots.values_mut().filter(|steps| !steps.last().is_some_and(is_final)).for_each(|steps| steps.push(step));
+    /// Unsetting a whole section ends each slot that it has so far, but for those that are ended for good already.
+    fn end_all(&mut self, step: Step<'p>) {
+        let bytes = self.copied.map_or(0, |(bytes, _)| bytes);
+        // Slots times statements can fill any memory. Past the limit, each job is refused for `copied`.
+        if bytes > limits::COMPUTED_BYTES.max {
+            return;
+        }
+        let is_final = |last: &Step| {
+            let Reach { roles, conditions } = &last.assignment.scope;
+            last.depth() == 0 && roles.is_empty() && conditions.is_empty()
+        };
+        let slots = if step.assignment.setting == Setting::Flags { &mut self.flags } else { &mut self.env };
+        slots.values_mut().filter(|steps| !steps.last().is_some_and(is_final)).for_each(|steps| steps.push(step));
+        self.copied = Some((bytes + slots.len() * size_of::<Step>(), step.assignment.span));
+    }
 }
 
 fn slot_of<'s, 'p>(slots: &'s mut Slots<'p>, name: &'p str) -> &'s mut Vec<Step<'p>> {

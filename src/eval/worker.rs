@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::Point;
-use super::table::Slots;
+use super::replay::Topic;
 use crate::deployment::{EngineKind, RoleKind};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, Layout, Speculative};
@@ -13,6 +13,7 @@ use crate::source::Span;
 use crate::srt::derive;
 use crate::value::{Entry, Map, Node, Text, Value};
 
+#[derive(Clone)]
 pub(super) struct Worker {
     pub(super) kind: RoleKind,
     pub(super) workers: i64,
@@ -25,32 +26,41 @@ pub(super) struct Worker {
     pub(super) acceptance: Option<Node>,
 }
 
-impl<'t> Point<'t> {
+impl Point<'_> {
     pub(super) fn worker(&mut self, kind: RoleKind, workers: i64) -> Result<Worker, Failed> {
-        let engine = self.engine()?;
-        let (flags, env) = self.flags_and_env(kind, engine);
-        let (typed, gpus, nodes) = (self.check_typed(kind, engine), self.gpus(kind), self.nodes(kind));
-        let acceptance = typed.and_then(|()| self.acceptance(kind, &flags, &env))?;
-        Ok(Worker { kind, workers, gpus: gpus?, nodes: nodes?, flags, env, acceptance })
-    }
-
-    pub(super) fn flags_and_env(&mut self, kind: RoleKind, engine: EngineKind) -> (Map, Map) {
-        let slots = self.table.worker(engine);
-        let flags = self.flags(&slots.flags, kind, engine);
-        let env = self.section_of(&slots.env, kind, |point, key, key_span, item| {
-            point.variable(Entry { key, key_span, node: Node::default() }, item)
+        let one = self.shared_worker(kind, |point| {
+            let (flags, env) = point.flags_and_env(kind)?;
+            let (typed, gpus, nodes) = (point.check_typed(kind), point.gpus(kind), point.nodes(kind));
+            let acceptance = typed.and_then(|()| point.acceptance(kind, &flags, &env))?;
+            Ok(Worker { kind, workers: 1, gpus: gpus?, nodes: nodes?, flags, env, acceptance })
         });
-        (flags, env)
+        Ok(Worker { workers, ..one? })
     }
 
-    fn flags(&mut self, slots: &Slots<'t>, role: RoleKind, engine: EngineKind) -> Map {
-        self.section_of(slots, role, |point, key, key_span, item| {
+    pub(super) fn flags_and_env(&mut self, role: RoleKind) -> Result<(Map, Map), Failed> {
+        let copied = self.table.worker(self.engine()?).copied;
+        copied.map_or(Ok(()), |(bytes, span)| self.ledger.spend(bytes, span))?;
+        let flags = self.shared_section(Topic::Flags(role), |point| point.flags(role).unwrap_or_default());
+        let env = self.shared_section(Topic::Env(role), |point| point.env(role).unwrap_or_default());
+        Ok((flags, env))
+    }
+
+    fn env(&mut self, role: RoleKind) -> Result<Map, Failed> {
+        let slots = &self.table.worker(self.engine()?).env;
+        Ok(self.section_of(slots, role, |point, key, key_span, item| {
+            point.variable(Entry { key, key_span, node: Node::default() }, item)
+        }))
+    }
+
+    fn flags(&mut self, role: RoleKind) -> Result<Map, Failed> {
+        let engine = self.engine()?;
+        Ok(self.section_of(&self.table.worker(engine).flags, role, |point, key, key_span, item| {
             let is_false = matches!(item.datum, Datum::Bool(false));
             Ok(match is_false.then(|| engine::of(engine).negation(&key, point.release().ok()?)).flatten() {
                 Some(key) => Entry { key, key_span, node: Node::derived(true, item.span) },
                 None => Entry { key, key_span, node: item.into_node() },
             })
-        })
+        }))
     }
 
     /// Gives an entry the text of a value. An integer keeps its formula.
@@ -79,7 +89,8 @@ impl<'t> Point<'t> {
     }
 
     /// A typed setting that stands for no flag of this engine would otherwise be dropped without a word.
-    fn check_typed(&mut self, role: RoleKind, engine: EngineKind) -> Result<(), Failed> {
+    fn check_typed(&mut self, role: RoleKind) -> Result<(), Failed> {
+        let engine = self.engine()?;
         let typed = [Setting::Parallel, Setting::Speculative, Setting::Batch, Setting::Memory, Setting::Context];
         for setting in typed
             .into_iter()

@@ -126,6 +126,13 @@ impl Ledger {
         self.spent > limits::COMPUTED_BYTES.max
     }
 
+    /// Counts memory if that stays within the limit, and says whether it does.
+    pub(crate) fn spend_if_free(&mut self, bytes: usize) -> bool {
+        let is_free = self.spent.saturating_add(bytes) <= limits::COMPUTED_BYTES.max;
+        self.spent += if is_free { bytes } else { 0 };
+        is_free
+    }
+
     /// Counts memory before it is taken, since many values within the limit for one could still fill it.
     pub(crate) fn spend(&mut self, bytes: usize, span: Span) -> Result<(), Failed> {
         if self.is_exhausted() {

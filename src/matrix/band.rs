@@ -30,7 +30,7 @@ pub(super) fn expand<'p>(run: &Run<'p>, held: &Meter, plan: &Plan<'p>, source: &
     if run.budget.is_over() || held.is_over() {
         return expanded;
     }
-    let table = Table::new(plan, None);
+    let table = run.table(plan);
     let folder = source.parent().unwrap_or(Path::new(""));
     let mut point = Point::new(&table, Stage::Workload);
     let workloads = point.workloads();

@@ -7,7 +7,7 @@ mod segments;
 mod unused;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 pub(crate) use segments::{Outcome, Segment};
@@ -17,8 +17,9 @@ use crate::config::Config;
 use crate::deployment::{Schema, Target};
 use crate::diagnostic::{self, Diagnostic};
 pub(crate) use crate::eval::Job;
+use crate::eval::{Table, Tables};
 use crate::expr::Workload;
-use crate::resolve::{Layer, Program, Recipe};
+use crate::resolve::{Layer, Plan, Program, Recipe};
 use crate::source::Span;
 use crate::value::Text;
 
@@ -105,6 +106,15 @@ struct Run<'a> {
     program: &'a Program,
     options: Options<'a>,
     budget: Budget,
+    /// For each core, so that none waits for another.
+    tables: Vec<Mutex<Tables<'a>>>,
+}
+
+impl<'p> Run<'p> {
+    fn table<'t>(&self, plan: &'t Plan<'p>) -> Table<'t> {
+        let tables = &self.tables[rayon::current_thread_index().unwrap_or(0) % self.tables.len()];
+        tables.lock().unwrap_or_else(PoisonError::into_inner).table(plan)
+    }
 }
 
 /// What some neighbouring recipes gave.
@@ -132,7 +142,8 @@ pub(crate) fn expand<'p, T: Send>(
     diagnostics: &mut Vec<Diagnostic>,
     each: impl Fn(Family<'p>) -> T + Sync,
 ) -> Vec<T> {
-    let run = Run { program, options, budget: Budget::new(program) };
+    let tables = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
+    let run = Run { program, options, budget: Budget::new(program), tables };
     let empty = || Harvest { results: Vec::new(), diagnostics: Vec::new(), merged: 0 };
     let harvests: Vec<Harvest<T>> = program
         .recipes

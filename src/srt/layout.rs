@@ -105,8 +105,8 @@ pub(crate) fn document(deployment: Deployment) -> Map {
     let Deployment { origin, span, target, engine, roles, mut fields, .. } = deployment;
     let writes_json = origin == Origin::Source && engine.is_some_and(|kind| engine::of(kind).maps_are_json());
     for Role { kind, span, nodes, workers, gpus, mut flags, env } in roles {
-        if writes_json {
-            flags.nodes_mut().for_each(maps_to_json);
+        if writes_json && flags.iter().any(|entry| holds_map(&entry.node)) {
+            flags = flags.note((), || with_json(&flags).into_shared()).cloned().unwrap_or_else(|| with_json(&flags));
         }
         let filled = |map: Map| (!map.is_empty()).then(|| Node::new(map, span));
         let [nodes, workers, gpus] = [nodes, workers, gpus].map(|count| count.map(|entry| entry.node));
@@ -123,7 +123,17 @@ pub(crate) fn document(deployment: Deployment) -> Map {
     fields
 }
 
+fn holds_map(node: &Node) -> bool {
+    node.as_map().is_some() || node.as_list().is_some_and(|items| items.iter().any(holds_map))
+}
+
 /// srtctl would hand a map to the engine in Python's syntax, also one that is an item of a list.
+fn with_json(flags: &Map) -> Map {
+    let mut flags = flags.clone();
+    flags.nodes_mut().for_each(maps_to_json);
+    flags
+}
+
 fn maps_to_json(node: &mut Node) {
     match &mut node.value {
         Value::Map(_) => node.value = Value::Str(node.to_json().into()),

@@ -1,16 +1,30 @@
 //! A map that keeps the order and the places of its keys.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::notes::Notes;
 use super::{Node, Text, Value};
 use crate::source::Span;
 
 /// Real maps are smaller than this, and are searched fastest by a scan.
 const INDEXED_FROM: usize = 64;
 
+#[derive(Clone, Debug)]
+pub(crate) struct Map(Storage);
+
+#[derive(Clone, Debug)]
+enum Storage {
+    Own(Content),
+    /// A change makes a copy first.
+    Shared(Arc<(Content, Notes)>),
+}
+
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Map {
+struct Content {
     entries: Vec<Entry>,
     /// Keeps a huge map from taking quadratic time to build.
     index: Option<Box<Index>>,
@@ -35,27 +49,61 @@ impl Entry {
 
 impl Map {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
-        Self { entries: Vec::with_capacity(capacity), index: None }
+        Self(Storage::Own(Content { entries: Vec::with_capacity(capacity), index: None }))
+    }
+
+    /// Makes clones cheap, and lets them share their notes.
+    pub(crate) fn into_shared(self) -> Self {
+        match self.0 {
+            Storage::Own(content) => Self(Storage::Shared(Arc::new((content, Notes::default())))),
+            Storage::Shared(_) => self,
+        }
+    }
+
+    /// Computes something from a shared map once for each key. `None` for a map that is not shared.
+    ///
+    /// The key must hold all else that `compute` reads.
+    pub(crate) fn note<Key, Note>(&self, key: Key, compute: impl FnOnce() -> Note) -> Option<&Note>
+    where
+        Key: PartialEq + Clone + Any + Send + Sync,
+        Note: Any + Send + Sync,
+    {
+        if let Storage::Shared(shared) = &self.0 { Some(shared.1.get_or_add(key, compute)) } else { None }
+    }
+
+    fn content(&self) -> &Content {
+        match &self.0 {
+            Storage::Own(content) => content,
+            Storage::Shared(shared) => &shared.0,
+        }
+    }
+
+    fn content_mut(&mut self) -> &mut Content {
+        if let Storage::Shared(shared) = &self.0 {
+            self.0 = Storage::Own(shared.0.clone());
+        }
+        let Storage::Own(content) = &mut self.0 else { unreachable!("the content was just copied") };
+        content
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.entries.len()
+        self.content().entries.len()
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.len() == 0
     }
 
     pub(crate) fn iter(&self) -> std::slice::Iter<'_, Entry> {
-        self.entries.iter()
+        self.content().entries.iter()
     }
 
     pub(crate) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
-        self.entries.iter_mut().map(|entry| &mut entry.node)
+        self.content_mut().entries.iter_mut().map(|entry| &mut entry.node)
     }
 
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&Text, &mut Node)> {
-        self.entries.iter_mut().map(|entry| (&entry.key, &mut entry.node))
+        self.content_mut().entries.iter_mut().map(|entry| (&entry.key, &mut entry.node))
     }
 
     /// Visits each entry and then those below it, with its path after `above`. Lists are not entered.
@@ -72,14 +120,15 @@ impl Map {
     }
 
     fn position(&self, key: &str) -> Option<usize> {
-        match &self.index {
+        let content = self.content();
+        match &content.index {
             Some(index) => index.0.get(key).copied(),
-            None => self.entries.iter().position(|entry| entry.key == key),
+            None => content.entries.iter().position(|entry| entry.key == key),
         }
     }
 
     pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
-        self.position(key).map(|at| &self.entries[at])
+        self.position(key).map(|at| &self.content().entries[at])
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Node> {
@@ -87,7 +136,7 @@ impl Map {
     }
 
     pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
-        self.position(key).map(|at| &mut self.entries[at].node)
+        self.position(key).map(|at| &mut self.content_mut().entries[at].node)
     }
 
     pub(crate) fn entry_at(&self, path: &[impl AsRef<str>]) -> Option<&Entry> {
@@ -107,7 +156,7 @@ impl Map {
     /// Adds an entry at the end, or puts it in the place of the one with its key, which is returned.
     pub(crate) fn insert(&mut self, entry: Entry) -> Option<Entry> {
         match self.position(&entry.key) {
-            Some(at) => Some(std::mem::replace(&mut self.entries[at], entry)),
+            Some(at) => Some(std::mem::replace(&mut self.content_mut().entries[at], entry)),
             None => {
                 self.push(entry);
                 None
@@ -117,11 +166,12 @@ impl Map {
 
     /// Adds an entry whose key is known to be new.
     pub(crate) fn push(&mut self, entry: Entry) {
-        if let Some(index) = &mut self.index {
-            index.0.insert(entry.key.clone(), self.entries.len());
+        let Content { entries, index } = self.content_mut();
+        if let Some(index) = index {
+            index.0.insert(entry.key.clone(), entries.len());
         }
-        self.entries.push(entry);
-        if self.index.is_none() && self.len() >= INDEXED_FROM {
+        entries.push(entry);
+        if index.is_none() && entries.len() >= INDEXED_FROM {
             self.reindex();
         }
     }
@@ -144,7 +194,7 @@ impl Map {
             self.push(Entry::new(key, Node::derived(Value::Null, span)));
             self.len() - 1
         });
-        let value = &mut self.entries[at].node.value;
+        let value = &mut self.content_mut().entries[at].node.value;
         if value.as_map().is_none() {
             *value = Value::Map(Map::with_capacity(8));
         }
@@ -152,7 +202,8 @@ impl Map {
     }
 
     pub(crate) fn remove(&mut self, key: &str) -> Option<Entry> {
-        let entry = self.entries.remove(self.position(key)?);
+        let at = self.position(key)?;
+        let entry = self.content_mut().entries.remove(at);
         self.reindex();
         Some(entry)
     }
@@ -172,19 +223,26 @@ impl Map {
     }
 
     pub(crate) fn retain(&mut self, keep: impl FnMut(&Entry) -> bool) {
-        self.entries.retain(keep);
+        self.content_mut().entries.retain(keep);
         self.reindex();
     }
 
     /// A stable sort, so keys of equal rank keep their order.
     pub(crate) fn sort_by_key<K: Ord>(&mut self, mut rank: impl FnMut(&str) -> K) {
-        self.entries.sort_by_cached_key(|entry| rank(&entry.key));
+        self.content_mut().entries.sort_by_cached_key(|entry| rank(&entry.key));
         self.reindex();
     }
 
     fn reindex(&mut self) {
-        let positions = || self.entries.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at)).collect();
-        self.index = (self.len() >= INDEXED_FROM).then(|| Box::new(Index(positions())));
+        let Content { entries, index } = self.content_mut();
+        let positions = || entries.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at)).collect();
+        *index = (entries.len() >= INDEXED_FROM).then(|| Box::new(Index(positions())));
+    }
+}
+
+impl Default for Map {
+    fn default() -> Self {
+        Self::with_capacity(0)
     }
 }
 
@@ -213,8 +271,8 @@ impl IntoIterator for Map {
     type Item = Entry;
     type IntoIter = std::vec::IntoIter<Entry>;
 
-    fn into_iter(self) -> Self::IntoIter {
-        self.entries.into_iter()
+    fn into_iter(mut self) -> Self::IntoIter {
+        std::mem::take(&mut self.content_mut().entries).into_iter()
     }
 }
 

@@ -3,6 +3,7 @@
 mod formula;
 mod json;
 mod map;
+mod notes;
 
 use std::sync::Arc;
 

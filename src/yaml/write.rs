@@ -21,6 +21,21 @@ pub(super) fn write_map(map: &Map, indent: usize, out: &mut String) {
 
 /// The first entry continues the current line.
 fn write_entries(map: &Map, indent: usize, out: &mut String) {
+    let text = || {
+        let mut text = String::new();
+        spell_entries(map, indent, &mut text);
+        Spelt(text)
+    };
+    match map.note(indent, text) {
+        Some(Spelt(text)) => out.push_str(text),
+        None => spell_entries(map, indent, out),
+    }
+}
+
+/// The text of a map that many documents share.
+struct Spelt(String);
+
+fn spell_entries(map: &Map, indent: usize, out: &mut String) {
     for (at, entry) in map.iter().enumerate() {
         if at > 0 {
             pad(indent, out);

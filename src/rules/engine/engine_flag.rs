@@ -57,7 +57,7 @@ fn guess_for(worker: &Worker, key: &str) -> Guess {
     if worker.role.flags.len() > MOST_FLAGS { Guess::Nothing } else { guess(worker.engine, key, worker.window) }
 }
 
-fn runs_dynamo(worker: &Worker) -> bool {
+pub(super) fn runs_dynamo(worker: &Worker) -> bool {
     worker.job.frontend() == "dynamo" && !worker.job.has_sidecar(worker.role)
 }
 

@@ -36,12 +36,12 @@ mod world_size;
 use smallvec::SmallVec;
 
 use super::Rule;
-use crate::deployment::{Deployment, EngineKind, Origin};
+use crate::deployment::{Deployment, EngineKind, Origin, Release};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, Findings, Worker};
 use crate::source::{Edit, Span};
 use crate::srt::job::key;
-use crate::value::{Entry, Node};
+use crate::value::{Entry, Map, Node};
 
 pub(super) const RULES: &[&Rule] = &[
     &batch_budget::RULE,
@@ -65,13 +65,19 @@ pub(super) const RULES: &[&Rule] = &[
 
 type Check = fn(&Worker, &mut Findings);
 
-/// The rules that read one flag or variable at a time.
-const OF_SPELLING: &[(&Rule, Check)] = &[
+/// The rules that read one flag at a time, and of the job only its [`Circumstances`].
+const OF_FLAGS: &[(&Rule, Check)] = &[
     (&engine_flag::RULE, engine_flag::check),
     (&flag_value::RULE, flag_value::check),
     (&flag_spelt_twice::RULE, flag_spelt_twice::check),
+];
+
+/// The same for the variables, in a job that has none for all roles.
+const OF_VARIABLES: &[(&Rule, Check)] = &[(&engine_variable::RULE, engine_variable::check)];
+
+/// The rules that read several settings together.
+const OF_COMBINATIONS: &[(&Rule, Check)] = &[
     (&ineffective_flag::RULE, ineffective_flag::check),
-    (&engine_variable::RULE, engine_variable::check),
     (&flag_conflict::RULE, flag_conflict::check),
     (&speculation::RULE, speculation::check),
     (&context_too_short::RULE, context_too_short::check),
@@ -99,12 +105,14 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     let roles = job.running_roles().filter(|role| !job.get_in_role(role.kind, key::ROLE_ENGINE).is_set());
     let workers: SmallVec<[Worker; 2]> = roles.map(|role| Worker::new(engine::of(kind), job, role)).collect();
     for worker in &workers {
+        check_each(worker, OF_FLAGS, Some(&worker.role.flags), found);
+        check_each(worker, OF_VARIABLES, job.shared_env().is_none().then_some(&worker.role.env), found);
         let mut passes = |(rule, check): &(&Rule, Check)| {
             let before = found.len();
             check(worker, &mut Findings::new(rule.name, found));
             !found[before..].iter().any(Diagnostic::is_error)
         };
-        for rule in OF_SPELLING.iter().chain(OF_LOAD) {
+        for rule in OF_COMBINATIONS.iter().chain(OF_LOAD) {
             passes(rule);
         }
         if worker.has_readable_sizes() {
@@ -116,6 +124,39 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
         && !prefill.generates()
     {
         prefill_decode_mismatch::check(prefill, decode, &mut Findings::new(prefill_decode_mismatch::RULE.name, found));
+    }
+}
+
+/// What decides, beside a flag or a variable itself, whether it is right.
+#[derive(Clone, PartialEq)]
+struct Circumstances {
+    first_rule: &'static str,
+    engine: EngineKind,
+    release: Release,
+    origin: Origin,
+    runs_dynamo: bool,
+}
+
+/// Runs rules on the entries of a section. Jobs that share the section share the findings too.
+fn check_each(worker: &Worker, rules: &[(&Rule, Check)], section: Option<&Map>, found: &mut Vec<Diagnostic>) {
+    let check = || {
+        let mut found = Vec::new();
+        rules.iter().for_each(|(rule, check)| check(worker, &mut Findings::new(rule.name, &mut found)));
+        found
+    };
+    let circumstances = Circumstances {
+        first_rule: rules[0].0.name,
+        engine: worker.engine.kind(),
+        release: worker.job.release,
+        origin: worker.job.origin,
+        runs_dynamo: engine_flag::runs_dynamo(worker),
+    };
+    match section.and_then(|section| section.note(circumstances, check)) {
+        Some(shared) => {
+            debug_assert_eq!(format!("{shared:?}"), format!("{:?}", check()), "a rule reads more of the job");
+            found.extend_from_slice(shared);
+        }
+        None => found.append(&mut check()),
     }
 }
 
