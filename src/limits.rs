@@ -50,6 +50,7 @@ impl Limit {
         if amount > self.max { Err(self.exceeded(span)) } else { Ok(()) }
     }
 
+    #[cold]
     pub(crate) fn exceeded(self, span: Span) -> Diagnostic {
         Diagnostic::error("limit", span, format!("this is past the {} limit of {} {}", self.name, self.max, self.unit))
     }

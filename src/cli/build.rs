@@ -10,8 +10,8 @@ mod write;
 use std::path::PathBuf;
 
 use super::project::Project;
-use super::{Failure, Outcome, Status, terminal};
-use crate::compile::{self, Compiled, Keep, Options, Wanted};
+use super::{Outcome, Status, terminal};
+use crate::compile::{self, Keep, Options, Wanted};
 use crate::config::Outputs;
 use crate::deployment::Target;
 use crate::disk::{self, Disk};
@@ -73,7 +73,8 @@ pub(super) fn run(args: Args) -> Outcome {
         return Ok(Status::Findings);
     }
     if args.stdout {
-        return print(compiled);
+        terminal::print_all(compiled.outputs.iter().flat_map(|output| ["---\n", &output.text]))?;
+        return Ok(Status::Success);
     }
 
     let configured =
@@ -111,13 +112,5 @@ pub(super) fn run(args: Args) -> Outcome {
         _ => counted(compiled.jobs, "job"),
     };
     terminal::note(&format!("{made} in {}: {tally}", disk::shown(&folder)));
-    Ok(Status::Success)
-}
-
-fn print(compiled: Compiled) -> Result<Status, Failure> {
-    // A few large writes, without a second copy of it all.
-    for outputs in compiled.outputs.chunks(64) {
-        terminal::print(&outputs.iter().flat_map(|output| ["---\n", &output.text]).collect::<String>())?;
-    }
     Ok(Status::Success)
 }

@@ -9,8 +9,13 @@ use crate::source::{Sources, printable};
 
 /// Prints a result as it is. A reader that has gone away, such as `head`, is no failure.
 pub(super) fn print(text: &str) -> Result<(), Failure> {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    print_all([text])
+}
+
+/// Prints many pieces in a few large writes.
+pub(super) fn print_all<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
+    let mut stdout = io::BufWriter::with_capacity(256 * 1024, io::stdout().lock());
+    match pieces.into_iter().try_for_each(|piece| stdout.write_all(piece.as_bytes())).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::Message(format!("cannot write to standard output: {error}")))
         }

@@ -19,6 +19,9 @@ use crate::source::{Files, Sources, Span};
 use crate::value::{Entry, Map, Node};
 use crate::{emit, limits};
 
+/// Room for most files, so that their text is not moved while it grows.
+const USUAL_TEXT: usize = 8192;
+
 /// What to make of the families.
 #[derive(Clone, Copy)]
 pub(crate) struct Wanted<'a> {
@@ -146,11 +149,11 @@ impl Writer<'_> {
                 match emit::place(folder, family.folder(), &job.file, job.file_span) {
                     Err(fault) => written.faults.push(fault),
                     Ok(path) => {
-                        let mut text = String::with_capacity(if has_text { 4096 } else { 0 });
+                        let mut text = String::with_capacity(if has_text { USUAL_TEXT } else { 0 });
                         let link = self.options.config.yaml_schema.as_deref();
                         let values =
                             has_text.then(|| emit::recipe_yaml(job.deployment, family.source, link, &mut text));
-                        written.outputs.push(self.output(path, text, family.source, job.file_span, || values));
+                        written.outputs.push(self.output(path, &text, family.source, job.file_span, || values));
                     }
                 }
             }
@@ -171,22 +174,22 @@ impl Writer<'_> {
         Some(emit::place(folder, family.folder(), Path::new(&format!("{}.sh", family.name())), span).map(|path| {
             let yaml_folder = srt_slurm.as_deref().unwrap_or(Path::new(""));
             let text = if has_text { emit::launch_script(family, &path, yaml_folder) } else { String::new() };
-            self.output(path, text, family.source, span, || Some(script_values(family)))
+            self.output(path, &text, family.source, span, || Some(script_values(family)))
         }))
     }
 
     fn output(
         &self,
         path: PathBuf,
-        mut text: String,
+        text: &str,
         source: &Path,
         span: Span,
         values: impl FnOnce() -> Option<Map>,
     ) -> Output {
-        text.shrink_to_fit();
         self.bytes.fetch_add(text.len(), Ordering::Relaxed);
         let values = (self.wanted.keep == Keep::TextAndValues).then(values).flatten();
-        Output { path, text, source: source.into(), span, values }
+        // All texts are held to the end, and a copy has no spare room.
+        Output { path, text: text.into(), source: source.into(), span, values }
     }
 }
 

@@ -40,7 +40,7 @@ impl Output {
 
 /// The comment that starts a generated file, without a line end.
 pub(crate) fn header(source: &Path) -> String {
-    format!("{GENERATED_MARK} from {}. Edit that file, not this one.", printable(&portable(source)))
+    [GENERATED_MARK, " from ", &printable(&portable(source)), ". Edit that file, not this one."].concat()
 }
 
 /// A relative path with `/` between its parts on every system, so that a build gives the same bytes everywhere.

@@ -6,7 +6,9 @@ use std::cell::OnceCell;
 use super::Slot;
 use crate::catalog::{Flag, FlagCatalog, FlagKind, FlagSet, Window};
 use crate::deployment::{EngineKind, Release};
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::value::{Entry, Map, Node, Text, Value, quick_hash};
+
+const HASHES: usize = 256;
 
 pub(crate) struct Flags<'a> {
     stated: Vec<Stated<'a>>,
@@ -20,7 +22,7 @@ struct Spellings {
     meanings: Vec<(Option<&'static Flag>, bool)>,
     /// For each hash of a flag's name, the stretch of keys that holds all with it. The rules ask for a hundred flags,
     /// most of them absent, and this saves the search.
-    stretches: Box<[(u32, u32); 128]>,
+    stretches: Box<[(u32, u32); HASHES]>,
 }
 
 impl Spellings {
@@ -42,8 +44,7 @@ impl Spellings {
 }
 
 fn name_hash(name: &str) -> usize {
-    let byte = |byte: Option<u8>| usize::from(byte.unwrap_or(0));
-    (name.len() * 11 + byte(name.bytes().next()) * 5 + byte(name.bytes().next_back())) % 128
+    quick_hash(name) % HASHES
 }
 
 /// One key of a role's flags.
@@ -83,9 +84,10 @@ impl<'a> Flags<'a> {
     }
 
     /// The key that decides a flag. srtctl sorts the keys, and the engine keeps the last.
+    #[inline]
     pub(super) fn stated(&self, name: &str) -> Option<&Stated<'a>> {
-        let sets_it = |stated: &&Stated| stated.flag.is_some_and(|flag| flag.name == name) && stated.inner.is_none();
-        self.candidates(name).filter(sets_it).filter(|stated| stated.is_passed()).max_by_key(|stated| &stated.entry.key)
+        let candidates = self.candidates(name);
+        if candidates.len() == 0 { None } else { deciding(candidates, name) }
     }
 
     /// Whether some spelling of a flag reaches the engine.
@@ -112,14 +114,16 @@ impl<'a> Flags<'a> {
     }
 
     /// A flag, or a key inside it, whether that is in a map, in JSON text or behind a dot.
+    #[inline]
     pub(crate) fn at(&self, path: &[&str]) -> Option<&Entry> {
         let (name, rest) = path.split_first()?;
-        if rest.is_empty() {
-            return self.get(name);
-        }
+        if rest.is_empty() { self.get(name) } else { self.inside(name, rest) }
+    }
+
+    fn inside(&self, name: &str, rest: &[&str]) -> Option<&Entry> {
         let dotted = self.candidates(name).find(|stated| {
             stated.inner.is_some_and(|inner| inner.split('.').eq(rest.iter().copied()))
-                && stated.flag.is_some_and(|flag| flag.name == *name)
+                && stated.flag.is_some_and(|flag| flag.name == name)
         });
         let entry = dotted.map(|stated| stated.entry).or_else(|| self.stated(name)?.content()?.entry_at(rest));
         entry.filter(|entry| !entry.node.is_null())
@@ -147,6 +151,12 @@ impl<'a> Flags<'a> {
         let is_false = |text: &str| text.eq_ignore_ascii_case("false");
         self.get(name).is_some_and(|entry| !entry.node.as_str().is_some_and(is_false))
     }
+}
+
+#[inline(never)]
+fn deciding<'s, 'a>(candidates: std::slice::Iter<'s, Stated<'a>>, name: &str) -> Option<&'s Stated<'a>> {
+    let sets_it = |stated: &&Stated| stated.flag.is_some_and(|flag| flag.name == name) && stated.inner.is_none();
+    candidates.filter(sets_it).filter(|stated| stated.is_passed()).max_by_key(|stated| &stated.entry.key)
 }
 
 impl Stated<'_> {

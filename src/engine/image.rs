@@ -19,12 +19,12 @@ pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
     if engine == EngineKind::Mocker || parts().any(|part| part.starts_with("nightly") || part.starts_with("dev")) {
         return Release::Unknown;
     }
-    let is_dynamo = image.contains("dynamo");
     let is_release = |part: &&str| {
         // A greater first number is CUDA's or Ubuntu's, and two numbers alone are a model's, as in `glm-5.2`.
-        Version::parse(part).is_some_and(|version| version.numbers[0] < 10) && part.matches('.').count() >= 2
+        part.matches('.').count() >= 2 && Version::parse(part).is_some_and(|version| version.numbers[0] < 10)
     };
     let Some(spelt) = parts().find(is_release) else { return Release::Unknown };
+    let is_dynamo = image.contains("dynamo");
     let version = Version::parse(spelt).and_then(|version| match is_dynamo {
         // Only Dynamo's own runtime images are tagged with its release.
         true if repository.ends_with("-runtime") => DynamoCatalog::get().pinned(version, engine),

@@ -26,7 +26,9 @@ impl<'a> Worker<'a> {
             let pinned = engine.read_speculation(&flags, shared).and_then(|shared| shared.acceptance);
             speculation.acceptance = pinned.or(speculation.acceptance.take());
         }
-        let (layout, window) = (engine.read_layout(&flags), engine.catalog().window(job.release));
+        let read_layout = || engine.read_layout(&flags);
+        let layout = role.flags.note(engine.kind(), read_layout).copied().unwrap_or_else(read_layout);
+        let window = engine.catalog().window(job.release);
         Self { engine, job, role, flags, layout, speculation, window }
     }
 

@@ -113,6 +113,7 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
+    #[cold]
     pub(crate) fn fail(&mut self, diagnostic: Diagnostic) -> Failed {
         self.diagnostics.push(diagnostic);
         Failed

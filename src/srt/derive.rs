@@ -1,5 +1,7 @@
 //! The srt-slurm fields that source's typed settings stand for, and what its `srt` block may not replace.
 
+use compact_str::{CompactStringExt, ToCompactString};
+
 use crate::deployment::{Deployment, EngineKind, Role, Schema};
 use crate::diagnostic::Diagnostic;
 use crate::source::Span;
@@ -74,8 +76,8 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
     let (points, span) = implied.points;
     let is_agentic = matches!(implied.benchmark, Some((Benchmark::Agentic, _)));
     if !points.is_empty() && (!is_agentic || is_on(&stated, &["telemetry", "enabled"])) {
-        let list: Vec<String> = points.iter().map(i64::to_string).collect();
-        imply(&["benchmark", "concurrencies"], Node::derived(list.join("x").as_str(), span));
+        let list = points.iter().map(ToCompactString::to_compact_string).join_compact("x");
+        imply(&["benchmark", "concurrencies"], Node::derived(list, span));
     }
     lay_over(&mut fields, stated);
     with_engine(fields, engine, engine_span)

@@ -26,7 +26,8 @@ pub(crate) fn integer(value: &Value) -> Option<i64> {
 }
 
 fn count(entry: &Option<Entry>) -> Option<i64> {
-    integer(&entry.as_ref()?.node)
+    let node = &entry.as_ref()?.node;
+    node.as_int().or_else(|| integer(node))
 }
 
 impl Role {
@@ -45,6 +46,7 @@ impl Role {
 }
 
 impl Deployment {
+    #[inline]
     fn field(&self, path: &[&str]) -> Option<&Node> {
         self.fields.get_at(path).filter(|node| !node.is_null())
     }
@@ -90,6 +92,11 @@ impl Deployment {
     /// The variables that every role gets, and that beat a role's own.
     pub(crate) fn shared_env(&self) -> Option<&Map> {
         self.field(&["environment"])?.as_map()
+    }
+
+    /// The variables of each role that runs, and those that all get.
+    pub(crate) fn variable_sections(&self) -> impl Iterator<Item = &Map> {
+        self.running_roles().map(|role| &role.env).chain(self.shared_env())
     }
 
     pub(crate) fn gpus_per_node(&self) -> i64 {

@@ -105,7 +105,7 @@ pub(crate) fn document(deployment: Deployment) -> Map {
     let Deployment { origin, span, target, engine, roles, mut fields, .. } = deployment;
     let writes_json = origin == Origin::Source && engine.is_some_and(|kind| engine::of(kind).maps_are_json());
     for Role { kind, span, nodes, workers, gpus, mut flags, env } in roles {
-        if writes_json && flags.iter().any(|entry| holds_map(&entry.node)) {
+        if writes_json && flags.rare(|entry| holds_map(&entry.node)).next().is_some() {
             flags = flags.note((), || with_json(&flags).into_shared()).cloned().unwrap_or_else(|| with_json(&flags));
         }
         let filled = |map: Map| (!map.is_empty()).then(|| Node::new(map, span));
@@ -143,14 +143,14 @@ fn maps_to_json(node: &mut Node) {
 }
 
 fn sort(section: &mut Map, known: &[Field]) {
-    section.sort_by_key(|key| known.iter().position(|field| field.name == key).unwrap_or(usize::MAX));
-    for (key, node) in section.iter_mut() {
-        if let Value::Map(map) = &mut node.value
-            && let Some(field) = fields::named(known, key).filter(|field| !field.children.is_empty())
-        {
+    let rank = |entry: &Entry| known.iter().position(|field| field.name == entry.key).unwrap_or(usize::MAX);
+    let ranks: SmallVec<[usize; 16]> = section.iter().map(rank).collect();
+    for (node, field) in section.nodes_mut().zip(ranks.iter().map(|rank| known.get(*rank))) {
+        if let (Value::Map(map), Some(field)) = (&mut node.value, field.filter(|field| !field.children.is_empty())) {
             sort(map, &field.children);
         }
     }
+    section.sort_by_ranks(&ranks);
 }
 
 /// The dotted YAML path of the innermost entry at a span.

@@ -1,6 +1,6 @@
 //! A map that keeps the order and the places of its keys.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -26,6 +26,8 @@ enum Storage {
 #[derive(Clone, Debug, Default)]
 struct Content {
     entries: Vec<Entry>,
+    /// The bit of each key that it has had. The rules ask for hundreds of absent keys, and this saves most scans.
+    key_bits: u64,
     /// Keeps a huge map from taking quadratic time to build.
     index: Option<Box<Index>>,
 }
@@ -49,7 +51,7 @@ impl Entry {
 
 impl Map {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
-        Self(Storage::Own(Content { entries: Vec::with_capacity(capacity), index: None }))
+        Self(Storage::Own(Content { entries: Vec::with_capacity(capacity), key_bits: 0, index: None }))
     }
 
     /// Makes clones cheap, and lets them share their notes.
@@ -71,6 +73,13 @@ impl Map {
         if let Storage::Shared(shared) = &self.0 { Some(shared.1.get_or_add(key, compute)) } else { None }
     }
 
+    /// The entries that pass a test which few pass. A shared map that has none is searched only once.
+    pub(crate) fn rare<Test: Fn(&Entry) -> bool + 'static>(&self, test: Test) -> impl Iterator<Item = &Entry> {
+        const { assert!(size_of::<Test>() == 0, "a test is known by its type, so it may capture nothing") };
+        let has_none = self.note(TypeId::of::<Test>(), || !self.iter().any(&test)) == Some(&true);
+        self.content().entries[..if has_none { 0 } else { self.len() }].iter().filter(move |entry| test(entry))
+    }
+
     fn content(&self) -> &Content {
         match &self.0 {
             Storage::Own(content) => content,
@@ -79,11 +88,16 @@ impl Map {
     }
 
     fn content_mut(&mut self) -> &mut Content {
-        if let Storage::Shared(shared) = &self.0 {
-            self.0 = Storage::Own(shared.0.clone());
+        if matches!(self.0, Storage::Shared(_)) {
+            self.unshare();
         }
         let Storage::Own(content) = &mut self.0 else { unreachable!("the content was just copied") };
         content
+    }
+
+    #[cold]
+    fn unshare(&mut self) {
+        self.0 = Storage::Own(self.content().clone());
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -119,18 +133,18 @@ impl Map {
         }
     }
 
+    #[inline]
     fn position(&self, key: &str) -> Option<usize> {
         let content = self.content();
-        match &content.index {
-            Some(index) => index.0.get(key).copied(),
-            None => content.entries.iter().position(|entry| entry.key == key),
-        }
+        if content.key_bits & key_bit(key) == 0 { None } else { content.search(key) }
     }
 
+    #[inline]
     pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
         self.position(key).map(|at| &self.content().entries[at])
     }
 
+    #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &entry.node)
     }
@@ -139,6 +153,7 @@ impl Map {
         self.position(key).map(|at| &mut self.content_mut().entries[at].node)
     }
 
+    #[inline]
     pub(crate) fn entry_at(&self, path: &[impl AsRef<str>]) -> Option<&Entry> {
         let (last, parents) = path.split_last()?;
         parents.iter().try_fold(self, |map, key| map.get(key.as_ref())?.as_map())?.entry(last.as_ref())
@@ -166,7 +181,8 @@ impl Map {
 
     /// Adds an entry whose key is known to be new.
     pub(crate) fn push(&mut self, entry: Entry) {
-        let Content { entries, index } = self.content_mut();
+        let Content { entries, key_bits, index } = self.content_mut();
+        *key_bits |= key_bit(&entry.key);
         if let Some(index) = index {
             index.0.insert(entry.key.clone(), entries.len());
         }
@@ -228,16 +244,43 @@ impl Map {
     }
 
     /// A stable sort, so keys of equal rank keep their order.
-    pub(crate) fn sort_by_key<K: Ord>(&mut self, mut rank: impl FnMut(&str) -> K) {
-        self.content_mut().entries.sort_by_cached_key(|entry| rank(&entry.key));
+    pub(crate) fn sort_by_key<Rank: Ord>(&mut self, mut rank: impl FnMut(&str) -> Rank) {
+        self.sort_by_ranks(&self.iter().map(|entry| rank(&entry.key)).collect::<Vec<_>>());
+    }
+
+    /// Puts the entries in the order of `ranks`, which has one for each.
+    pub(crate) fn sort_by_ranks(&mut self, ranks: &[impl Ord]) {
+        let mut order: SmallVec<[usize; 16]> = (0..self.len()).collect();
+        order.sort_by_key(|at| &ranks[*at]);
+        let entries = &mut self.content_mut().entries;
+        for place in 0..order.len() {
+            // An entry that stood at an earlier place has since been swapped to where `order` now says.
+            while order[place] < place {
+                order[place] = order[order[place]];
+            }
+            entries.swap(place, order[place]);
+        }
         self.reindex();
     }
 
     fn reindex(&mut self) {
-        let Content { entries, index } = self.content_mut();
+        let Content { entries, index, .. } = self.content_mut();
         let positions = || entries.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at)).collect();
         *index = (entries.len() >= INDEXED_FROM).then(|| Box::new(Index(positions())));
     }
+}
+
+impl Content {
+    fn search(&self, key: &str) -> Option<usize> {
+        match &self.index {
+            Some(index) => index.0.get(key).copied(),
+            None => self.entries.iter().position(|entry| entry.key.len() == key.len() && entry.key == key),
+        }
+    }
+}
+
+fn key_bit(key: &str) -> u64 {
+    1 << (super::quick_hash(key) % 64)
 }
 
 impl Default for Map {

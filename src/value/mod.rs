@@ -200,3 +200,9 @@ impl From<Map> for Value {
 pub(crate) fn all_bytes(text: &str, passes: impl Fn(u8) -> bool) -> bool {
     text.bytes().fold(true, |all, byte| all & passes(byte))
 }
+
+/// Tells most names apart at the cost of a few instructions.
+pub(crate) fn quick_hash(name: &str) -> usize {
+    let byte = |byte: Option<u8>| usize::from(byte.unwrap_or(0));
+    name.len() * 11 + byte(name.bytes().next()) * 5 + byte(name.bytes().next_back())
+}

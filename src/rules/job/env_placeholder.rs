@@ -18,11 +18,9 @@ pub(super) const RULE: Rule = Rule {
 };
 
 pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
-    let variables = job.running_roles().map(|role| &role.env).chain(job.shared_env()).flatten();
-    for entry in variables {
-        if let Some(text) = entry.node.as_str().filter(|text| text.bytes().any(|byte| byte == b'{' || byte == b'}')) {
-            found.extend(fault(job, entry, text));
-        }
+    let has_brace = |entry: &Entry| entry.node.as_str().is_some_and(|text| text.contains(['{', '}']));
+    for entry in job.variable_sections().flat_map(|section| section.rare(has_brace)) {
+        found.extend(entry.node.as_str().and_then(|text| fault(job, entry, text)));
     }
 }
 

@@ -5,6 +5,7 @@ use crate::catalog::Hardware;
 use crate::deployment::{Deployment, Schema};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::srt::job::key;
+use crate::value::Entry;
 
 pub(super) const RULE: Rule = Rule {
     name: "hardware-fact",
@@ -61,10 +62,10 @@ fn image(job: &Deployment, hardware: &Hardware) -> Option<Diagnostic> {
 }
 
 fn kernel_targets<'a>(job: &'a Deployment, hardware: &'a Hardware) -> impl Iterator<Item = Diagnostic> + 'a {
-    let variables = job.running_roles().map(|role| &role.env).chain(job.shared_env()).flatten();
-    variables.filter_map(move |entry| {
-        let for_cuda = entry.key.ends_with("_CUDA_ARCH_LIST");
-        let list = (for_cuda || entry.key == "PYTORCH_ROCM_ARCH").then(|| entry.node.to_text())?;
+    const ROCM_TARGETS: &str = "PYTORCH_ROCM_ARCH";
+    let lists_targets = |entry: &Entry| entry.key.ends_with("_CUDA_ARCH_LIST") || entry.key == ROCM_TARGETS;
+    job.variable_sections().flat_map(move |section| section.rare(lists_targets)).filter_map(move |entry| {
+        let (for_cuda, list) = (entry.key != ROCM_TARGETS, entry.node.to_text());
         let arch = hardware.get("arch")?.as_str()?;
         let mut targets = list.split([';', ',', ' ']).filter(|target| !target.is_empty());
         let own = if for_cuda {

@@ -39,7 +39,7 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        if role.env.iter().any(|entry| entry.node.as_str().is_none()) {
+        if role.env.rare(|entry| entry.node.as_str().is_none()).next().is_some() {
             self.path = layout::role_path(self.deployment, role.kind, RolePart::Env).as_slice().into();
             self.free_map(&Type::Text, &role.env);
         }

@@ -41,7 +41,10 @@ pub(crate) fn check(job: &Deployment, path: &Path, found: &mut Vec<Diagnostic>) 
 
     let mut reported = [false; TOPICS];
     let mut settled_by_path = [false; TOPICS];
-    let labels = [(name.and_then(|name| name.as_str()), "the name"), (stem, "the file name")].into_iter();
+    // A name that is also the file's is read once, and speaks for the path as well.
+    let name_text = name.and_then(|name| name.as_str());
+    let is_file_name = name_text == stem;
+    let labels = [(name_text, "the name"), (stem.filter(|_| !is_file_name), "the file name")].into_iter();
     for (at, (label, speaker)) in labels.chain(folders.map(|folder| (Some(folder), "the folder"))).enumerate() {
         // One true claim settles its topic, since `fp4-kv-fp8` or `stp-base-mtp` make several.
         let mut verdicts: [Option<Result<(), Claim>>; TOPICS] = [None; TOPICS];
@@ -52,7 +55,7 @@ pub(crate) fn check(job: &Deployment, path: &Path, found: &mut Vec<Diagnostic>) 
             }
         }
         for (topic, verdict) in verdicts.into_iter().enumerate() {
-            settled_by_path[topic] |= at > 0 && verdict.is_some();
+            settled_by_path[topic] |= (at > 0 || is_file_name) && verdict.is_some();
             let Some(Err(claim)) = verdict else { continue };
             let Some((truth, spans)) = claim.contradiction(job) else { continue };
             reported[topic] = true;
