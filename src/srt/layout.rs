@@ -143,8 +143,8 @@ fn maps_to_json(node: &mut Node) {
 }
 
 fn sort(section: &mut Map, known: &[Field]) {
-    let rank = |entry: &Entry| known.iter().position(|field| field.name == entry.key).unwrap_or(usize::MAX);
-    let ranks: SmallVec<[usize; 16]> = section.iter().map(rank).collect();
+    let rank = |key: &str| known.iter().position(|field| field.name == key).unwrap_or(usize::MAX);
+    let ranks: SmallVec<[usize; 16]> = section.iter().map(|entry| rank(&entry.key)).collect();
     for (node, field) in section.nodes_mut().zip(ranks.iter().map(|rank| known.get(*rank))) {
         if let (Value::Map(map), Some(field)) = (&mut node.value, field.filter(|field| !field.children.is_empty())) {
             sort(map, &field.children);

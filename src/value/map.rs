@@ -250,6 +250,9 @@ impl Map {
 
     /// Puts the entries in the order of `ranks`, which has one for each.
     pub(crate) fn sort_by_ranks(&mut self, ranks: &[impl Ord]) {
+        if ranks.is_sorted() {
+            return;
+        }
         let mut order: SmallVec<[usize; 16]> = (0..self.len()).collect();
         order.sort_by_key(|at| &ranks[*at]);
         let entries = &mut self.content_mut().entries;
@@ -274,7 +277,7 @@ impl Content {
     fn search(&self, key: &str) -> Option<usize> {
         match &self.index {
             Some(index) => index.0.get(key).copied(),
-            None => self.entries.iter().position(|entry| entry.key.len() == key.len() && entry.key == key),
+            None => self.entries.iter().position(|entry| entry.key.as_bytes() == key.as_bytes()),
         }
     }
 }

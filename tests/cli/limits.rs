@@ -54,6 +54,10 @@ fn source_past_a_limit_is_refused() {
                 (1..=500).map(|at| format!(", p{at}")).collect::<String>()
             ),
         ),
+        (
+            "computed values",
+            in_recipe(lines(2000, |at| format!("env.V{at} = 1")) + &lines(2000, |at| format!("when isl == {at} {{ unset env }}"))),
+        ),
         ("loop", in_recipe("conc = range(1, 1000); skip true, \"\"; for i in range(1, 1001) { band \"\\(i)\" {} }".into())),
         (
             "deployment",

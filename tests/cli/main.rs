@@ -26,6 +26,7 @@ mod recipes;
 mod robustness;
 mod rule_pages;
 mod schema;
+mod sharing;
 mod source_errors;
 mod syntax;
 mod yaml_input;

@@ -55,8 +55,9 @@ impl<'a> Checker<'a> {
         }
         let mut meant = Vec::new();
         for entry in map {
-            let found = fields.iter().find(|field| entry.key == field.name && field.suits(self.engine));
-            self.path.push(&entry.key);
+            let key = entry.key.as_str();
+            let found = fields.iter().find(|field| field.name == key && field.suits(self.engine));
+            self.path.push(key);
             match found {
                 Some(field) if field.exists_in(self.deployment.target.release) => {
                     self.unpublished(field, entry);
