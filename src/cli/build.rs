@@ -81,15 +81,7 @@ pub(super) fn run(args: Args) -> Outcome {
         project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
     let checkout = tree.as_ref().map(into::folder);
     let folder = checkout.or(args.output).or(configured).unwrap_or_else(|| "build".into());
-    let of_inferencex = compiled.inferencex.iter().flat_map(|built| &built.origins);
-    let origins: Vec<usize> = compiled.origins.iter().chain(of_inferencex).copied().collect();
-    let destination = destination::Destination {
-        folder: &folder,
-        project: &project,
-        roots: &roots,
-        origins: &origins,
-        force: args.force,
-    };
+    let destination = destination::Destination { folder: &folder, project: &project, roots: &roots, force: args.force };
     let turn = (!args.check).then(|| destination.wait_for_turn()).transpose()?;
     let masters = match (&outputs.inferencex, &compiled.inferencex) {
         (Some(below), Some(built)) => {

@@ -41,8 +41,6 @@ pub(crate) enum Keep {
 pub(crate) struct Compiled {
     /// Complete only if there is no error.
     pub(crate) outputs: Vec<Output>,
-    /// The index of the root behind each output, but for those of InferenceX, which come last.
-    pub(crate) origins: Vec<usize>,
     /// `None` if that output is not wanted.
     pub(crate) inferencex: Option<Built>,
     pub(crate) jobs: usize,
@@ -85,12 +83,11 @@ pub(crate) fn compile_program(
     wanted: Wanted,
 ) -> Compiled {
     let writer = Writer { options, wanted, bytes: AtomicUsize::new(0) };
-    let (mut outputs, mut origins, mut jobs) = (Vec::new(), Vec::new(), 0);
+    let (mut outputs, mut jobs) = (Vec::new(), 0);
     let (mut faults, mut kept) = (Vec::new(), Vec::new());
     for mut written in matrix::expand(program, options, &mut diagnostics, |family| writer.family(family)) {
         jobs += written.jobs;
         outputs.append(&mut written.outputs);
-        origins.resize(outputs.len(), written.root);
         faults.append(&mut written.faults);
         kept.extend(written.for_inferencex.map(|family| *family));
     }
@@ -109,7 +106,7 @@ pub(crate) fn compile_program(
     }
     let diagnostics =
         if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
-    Compiled { outputs, origins, inferencex, jobs, diagnostics }
+    Compiled { outputs, inferencex, jobs, diagnostics }
 }
 
 struct Writer<'a> {
@@ -123,7 +120,6 @@ struct Written<'p> {
     /// Keys share scripts and masters, so this output is written once all families are known.
     for_inferencex: Option<Box<Family<'p>>>,
     outputs: Vec<Output>,
-    root: usize,
     jobs: usize,
     faults: Vec<Diagnostic>,
 }
@@ -134,7 +130,7 @@ impl Writer<'_> {
     }
 
     fn family<'p>(&self, mut family: Family<'p>) -> Written<'p> {
-        let mut written = Written { root: family.root, jobs: family.jobs().count(), ..Written::default() };
+        let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
         let has_text = family.is_sound && self.wanted.keep != Keep::Paths;
         let script = self.script(&family, has_text).transpose().unwrap_or_else(|fault| {
             written.faults.push(fault);
@@ -153,7 +149,7 @@ impl Writer<'_> {
                         let link = self.options.config.yaml_schema.as_deref();
                         let values =
                             has_text.then(|| emit::recipe_yaml(job.deployment, family.source, link, &mut text));
-                        written.outputs.push(self.output(path, &text, family.source, job.file_span, || values));
+                        written.outputs.push(self.output(path, &text, &family, job.file_span, || values));
                     }
                 }
             }
@@ -174,7 +170,7 @@ impl Writer<'_> {
         Some(emit::place(folder, family.folder(), Path::new(&format!("{}.sh", family.name())), span).map(|path| {
             let yaml_folder = srt_slurm.as_deref().unwrap_or(Path::new(""));
             let text = if has_text { emit::launch_script(family, &path, yaml_folder) } else { String::new() };
-            self.output(path, &text, family.source, span, || Some(script_values(family)))
+            self.output(path, &text, family, span, || Some(script_values(family)))
         }))
     }
 
@@ -182,14 +178,14 @@ impl Writer<'_> {
         &self,
         path: PathBuf,
         text: &str,
-        source: &Path,
+        family: &Family,
         span: Span,
         values: impl FnOnce() -> Option<Map>,
     ) -> Output {
         self.bytes.fetch_add(text.len(), Ordering::Relaxed);
         let values = (self.wanted.keep == Keep::TextAndValues).then(values).flatten();
         // All texts are held to the end, and a copy has no spare room.
-        Output { path, text: text.into(), source: source.into(), span, values }
+        Output { path, text: text.into(), source: family.source.into(), root: family.root, span, values }
     }
 }
 

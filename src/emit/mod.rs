@@ -26,6 +26,8 @@ pub(crate) struct Output {
     pub(crate) text: String,
     /// The source file, relative to the project.
     pub(crate) source: PathBuf,
+    /// The index of that file among the roots.
+    pub(crate) root: usize,
     /// The line that gives it its name.
     pub(crate) span: Span,
     /// Its values with their places, kept only to explain a difference.

@@ -67,7 +67,7 @@ pub(crate) fn function(name: &str, lines: &[Text]) -> String {
     if body.is_empty() { format!("{name}() {{ :; }}") } else { format!("{name}() {{\n{body}}}") }
 }
 
-/// Takes the host memory from the master row if it has one, and refuses an amount that the recipe would treat otherwise.
+/// Takes the host memory from the master row if it has one, and refuses an amount that would change the job.
 fn dram(gigabytes: i64, tests: &[Test]) -> String {
     let mut statement = format!(
         "{SETS_DRAM}{gigabytes}; [[ ! ${{TOTAL_CPU_DRAM_GB:-}} =~ ^[1-9][0-9]{{0,8}}$ ]] || dram=$TOTAL_CPU_DRAM_GB"

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::Point;
-use super::table::{Step, typed_slots};
+use super::slots::{Step, typed_slots};
 use crate::deployment::RoleKind;
 use crate::expr::{self, Datum, Failed, Setting};
 use crate::resolve::{Action, Assignment, Layer, Plan};

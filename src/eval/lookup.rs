@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::table::{Keys, Slots, Step};
+use super::slots::{Keys, Slots, Step};
 use super::{Frame, Point, Task};
 use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;

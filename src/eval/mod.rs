@@ -10,6 +10,7 @@ mod lookup;
 mod read;
 mod replay;
 mod settings;
+mod slots;
 mod table;
 mod worker;
 
@@ -21,7 +22,7 @@ pub(crate) use job::{Extras, Job, Naming};
 pub(crate) use table::{Table, Tables, accuracy_context};
 
 use self::replay::Trace;
-use self::table::Step;
+use self::slots::Step;
 use crate::deployment::{EngineKind, Release, RoleKind};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Settings;

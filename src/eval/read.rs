@@ -1,7 +1,7 @@
 //! What a name reads at a point.
 
 use super::lookup::Found;
-use super::table::{Slots, Step, typed_slots};
+use super::slots::{Slots, Step, typed_slots};
 use super::{Point, Stage, tracked};
 use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
@@ -94,16 +94,16 @@ impl<'t> Point<'t> {
         };
         Ok(match (setting, keys) {
             (Setting::Let, [name, path @ ..]) => slot(table.variables(), name, path, false),
-            (Setting::Env, [name, path @ ..]) => slot(&table.worker(self.engine()?).env, name, path, false),
+            (Setting::Env, [name, path @ ..]) => slot(&table.sections(self.engine()?).env, name, path, false),
             (Setting::Flags, [name, path @ ..]) => {
                 let kind = self.engine()?;
                 let found = engine::of(kind).slot(name);
-                slot(&table.worker(kind).flags, &found.name, path, found.negated)
+                slot(&table.sections(kind).flags, &found.name, path, found.negated)
             }
             (Setting::Batch | Setting::Memory | Setting::Context, _) => {
                 let kind = self.engine()?;
                 let typed = typed_slots(kind).iter().find(|(owner, ..)| *owner == setting);
-                typed.and_then(|(_, name, path)| slot(&table.worker(kind).flags, name, &path[1..], false))
+                typed.and_then(|(_, name, path)| slot(&table.sections(kind).flags, name, &path[1..], false))
             }
             _ => Some(Place { steps: table.steps(setting), depth: 0, path: keys, negated: false }),
         })
@@ -158,8 +158,8 @@ impl<'t> Point<'t> {
             },
             (Setting::Gpus, _) => Some(Datum::int(self.gpus(role)?.0)),
             (Setting::Flags | Setting::Env, []) => {
-                let worker = self.table.worker(self.engine()?);
-                let slots = if setting == Setting::Flags { &worker.flags } else { &worker.env };
+                let sections = self.table.sections(self.engine()?);
+                let slots = if setting == Setting::Flags { &sections.flags } else { &sections.env };
                 let values = slots.values().filter_map(|steps| self.slot_value(steps, Some(role)));
                 let record: Record = values.map(|(key, key_span, item)| (key, Field { key_span, item })).collect();
                 Some(Datum::map(record, span, &mut self.ledger)?)

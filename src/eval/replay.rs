@@ -42,11 +42,8 @@ pub(super) struct Replays {
     kept: Kept,
 }
 
-#[derive(Default)]
-struct Trees {
-    /// Each node, by the way that leads to it.
-    nodes: HashMap<Way, Node>,
-}
+/// Each node, by the way that leads to it.
+type Trees = HashMap<Way, Node>;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Way {
@@ -64,7 +61,7 @@ enum Node {
 }
 
 #[derive(Clone)]
-pub(super) enum Known {
+enum Known {
     Section(Map),
     Worker(Worker),
 }
@@ -129,7 +126,7 @@ impl Replays {
     fn learn(&self, topic: Topic, answers: Vec<(Task, Answer)>, known: Known, spent: usize) {
         let entries = if let Known::Section(map) = &known { map.len() } else { 1 };
         self.kept.add(spent + entries * ENTRY_WEIGHT + answers.len() * size_of::<(Way, Node)>());
-        let (nodes, mut way) = (&mut self.trees().nodes, Way::Root(topic));
+        let (nodes, mut way) = (&mut *self.trees(), Way::Root(topic));
         for (task, answer) in answers {
             let unused = nodes.len();
             match nodes.entry(way).or_insert(Node::Ask(unused, task)) {
@@ -213,7 +210,7 @@ impl Point<'_> {
     fn replay(&mut self, topic: Topic) -> Option<Known> {
         let mut way = Way::Root(topic);
         loop {
-            let node = self.table.replays().trees().nodes.get(&way)?.clone();
+            let node = self.table.replays().trees().get(&way)?.clone();
             match node {
                 Node::Ask(id, task) => way = Way::After(id, Answer::of(&self.run(task).ok()?)?),
                 Node::Leaf(known, spent) => return self.ledger.spend_if_free(spent).then_some(known),

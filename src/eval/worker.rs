@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use super::Point;
 use super::replay::Topic;
+use super::slots::typed_slots;
 use crate::deployment::{EngineKind, RoleKind};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, Layout, Speculative};
@@ -38,7 +39,7 @@ impl Point<'_> {
     }
 
     pub(super) fn flags_and_env(&mut self, role: RoleKind) -> Result<(Map, Map), Failed> {
-        let copied = self.table.worker(self.engine()?).copied;
+        let copied = self.table.sections(self.engine()?).copied;
         copied.map_or(Ok(()), |(bytes, span)| self.ledger.spend(bytes, span))?;
         let flags = self.shared_section(Topic::Flags(role), |point| point.flags(role).unwrap_or_default());
         let env = self.shared_section(Topic::Env(role), |point| point.env(role).unwrap_or_default());
@@ -46,7 +47,7 @@ impl Point<'_> {
     }
 
     fn env(&mut self, role: RoleKind) -> Result<Map, Failed> {
-        let slots = &self.table.worker(self.engine()?).env;
+        let slots = &self.table.sections(self.engine()?).env;
         Ok(self.section_of(slots, role, |point, key, key_span, item| {
             point.variable(Entry { key, key_span, node: Node::default() }, item)
         }))
@@ -54,7 +55,7 @@ impl Point<'_> {
 
     fn flags(&mut self, role: RoleKind) -> Result<Map, Failed> {
         let engine = self.engine()?;
-        Ok(self.section_of(&self.table.worker(engine).flags, role, |point, key, key_span, item| {
+        Ok(self.section_of(&self.table.sections(engine).flags, role, |point, key, key_span, item| {
             let is_false = matches!(item.datum, Datum::Bool(false));
             Ok(match is_false.then(|| engine::of(engine).negation(&key, point.release().ok()?)).flatten() {
                 Some(key) => Entry { key, key_span, node: Node::derived(true, item.span) },
@@ -92,9 +93,8 @@ impl Point<'_> {
     fn check_typed(&mut self, role: RoleKind) -> Result<(), Failed> {
         let engine = self.engine()?;
         let typed = [Setting::Parallel, Setting::Speculative, Setting::Batch, Setting::Memory, Setting::Context];
-        for setting in typed
-            .into_iter()
-            .filter(|setting| super::table::typed_slots(engine).iter().all(|(owner, ..)| owner != setting))
+        for setting in
+            typed.into_iter().filter(|setting| typed_slots(engine).iter().all(|(owner, ..)| owner != setting))
         {
             let found = self.find(self.table.steps(setting), 0, &[], Some(role))?;
             if let Some(found) = found.filter(|found| !matches!(found.item.datum, Datum::Speculative(None))) {
@@ -110,7 +110,7 @@ impl Point<'_> {
         let kind = self.engine()?;
         let mut flags = Map::with_capacity(names.len());
         for name in names {
-            let Some(steps) = self.table.worker(kind).flags.get(name.as_str()) else { continue };
+            let Some(steps) = self.table.sections(kind).flags.get(name.as_str()) else { continue };
             if let Some(super::lookup::Found { item, step: Some(step) }) = self.find(steps, 1, &[], Some(role))? {
                 expr::pin(&item.datum, &mut self.ledger);
                 flags.set(step.key(0).0, item.into_node());

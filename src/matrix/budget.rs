@@ -13,7 +13,7 @@ use crate::source::Span;
 use crate::syntax::ast::DeclarationKind;
 use crate::value::{Map, Node};
 
-/// A job whose values take fewer bytes is not weighed, since the limit on deployments bounds those. Real ones take less.
+/// A job whose values take fewer bytes, as all real ones do, is not weighed: the limit on deployments bounds those.
 const HEAVY_JOB: usize = 32 * 1024;
 
 /// Few runs have this many files for single points, and one that has may have far more.

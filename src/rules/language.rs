@@ -24,22 +24,24 @@ pub(super) const RULES: &[&Rule] = &[
     &Rule {
         name: "syntax",
         summary: "A `.recipe` file is not written in the language.",
-        why: "The statement is left out and the rest of the file is still checked, so one run reports every syntax error.",
+        why: "The statement is left out and the rest of the file is still checked, so one run reports every syntax \
+              error.",
         bad: &[("a.recipe", "profile small {\n  batch: 32\n}\n")],
         good: &[("a.recipe", "profile small {\n  batch = 32\n}\n")],
     },
     &Rule {
         name: "encoding",
         summary: "A file is neither UTF-8 nor UTF-16 with a byte-order mark.",
-        why: "Guessing another encoding could change a value without a word. The finding points at the first byte that cannot be read.",
+        why: "Guessing another encoding could change a value without a word. The finding points at the first byte that \
+              cannot be read.",
         bad: &[],
         good: &[],
     },
     &Rule {
         name: "config",
         summary: "`recipec.toml` has a fault, or something tries to silence a rule that cannot be silenced.",
-        why: "A misspelt setting would otherwise be ignored. A fault in `recipec.toml` ends the run with exit status 2. \
-              The rules that leave nothing to check or to write, such as `syntax` and `type`, are always errors.",
+        why: "A misspelt setting would otherwise be ignored. A fault in `recipec.toml` ends the run with exit status \
+              2. The rules that leave nothing to check or to write, such as `syntax` and `type`, are always errors.",
         bad: &[("a.recipe", "profile small {\n  allow syntax, \"it is only a draft\"\n}\n")],
         good: &[("a.recipe", "profile small {\n  allow label-mismatch, \"the name counts nodes\"\n}\n")],
     },
@@ -99,7 +101,8 @@ pub(super) const RULES: &[&Rule] = &[
     &Rule {
         name: "missing-setting",
         summary: "A recipe lacks a setting that every job needs.",
-        why: "Those are `model` (with a `precision`, and a `repo` or a `path`), `hardware`, `engine`, `image` and `topology`.",
+        why: "Those are `model` (with a `precision`, and a `repo` or a `path`), `hardware`, `engine`, `image` and \
+              `topology`.",
         bad: recipe!("unset image"),
         good: recipe!("batch = 32"),
     },
@@ -120,23 +123,24 @@ pub(super) const RULES: &[&Rule] = &[
     &Rule {
         name: "unused-assignment",
         summary: "An assignment in a recipe wins in none of its bands, variants, roles or points.",
-        why: "The last assignment wins, and a role block gives no priority, so the author probably expects a value that \
-              the job does not get. A `let` that nothing reads is often a misspelt one. This is a warning.",
+        why: "The last assignment wins, and a role block gives no priority, so the author probably expects a value \
+              that the job does not get. A `let` that nothing reads is often a misspelt one. This is a warning.",
         bad: recipe!("agg.batch = 64; batch = 32"),
         good: recipe!("batch = 32"),
     },
     &Rule {
         name: "output-path",
         summary: "Two outputs have one path, or a path leaves its output folder.",
-        why: "One job would overwrite the other. Case is ignored, as it is on macOS and Windows. Equal job names are fine.",
+        why: "One job would overwrite the other. Case is ignored, as it is on macOS and Windows. Equal job names are \
+              fine.",
         bad: recipe!("file = \"job\"; band low { batch = 8 }; band high { batch = 64 }"),
         good: recipe!("file = \"job-\\(band)\"; band low { batch = 8 }; band high { batch = 64 }"),
     },
     &Rule {
         name: "stale-output",
         summary: "`build --check` found a file on disk that is not what its source builds.",
-        why: "Either the source changed and was not built, or the generated file was edited. The finding is at the source \
-              line behind the difference.",
+        why: "Either the source changed and was not built, or the generated file was edited. The finding is at the \
+              source line behind the difference.",
         bad: &[],
         good: &[],
     },

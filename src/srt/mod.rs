@@ -1,4 +1,6 @@
-//! srt-slurm's two layouts, its override and sweep files, and what it demands of a job. Only this module knows YAML paths.
+//! srt-slurm's two layouts, its override and sweep files, and what it demands of a job.
+//!
+//! Only this module knows YAML paths.
 
 mod cluster;
 mod convert;
@@ -65,7 +67,8 @@ impl RecipeFile {
         if self.variants.is_empty() { self.base.as_slice() } else { &self.variants }
     }
 
-    /// The jobs of `file.yaml:SELECTOR`, or all for an empty selector. None if the selector matches nothing, which srtctl refuses.
+    /// The jobs of `file.yaml:SELECTOR`, or all for an empty selector.
+    /// None if the selector matches nothing, which srtctl refuses.
     pub(crate) fn selected(&self, selector: &str) -> Vec<&Variant> {
         if selector.is_empty() {
             return self.variants.iter().collect();

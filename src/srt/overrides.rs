@@ -223,9 +223,11 @@ fn zip_length(group: &Entry, body: &Map) -> Result<usize, Diagnostic> {
     match lists.iter().find(|(_, other)| *other != length) {
         None => Ok(length),
         Some((odd, other)) => {
-            Err(fault(odd.node.span, format!("`{}` has {other} values, but `{}` in the same group has {length}", odd.key, usual.key))
-                .related(usual.node.span, format!("{length} values"))
-                .help("give each list one value for each variant, or a single value; wrap a list that is one value, as in `[[4, 8]]`"))
+            let message =
+                format!("`{}` has {other} values, but `{}` in the same group has {length}", odd.key, usual.key);
+            let help = "give each list one value for each variant, or a single value; \
+                        wrap a list that is one value, as in `[[4, 8]]`";
+            Err(fault(odd.node.span, message).related(usual.node.span, format!("{length} values")).help(help))
         }
     }
 }

@@ -138,7 +138,8 @@ fn fields_convert_in_both_directions() {
 fn conversion_drops_or_moves_what_schema_2_has_no_place_for() {
     let stated = "backend: {mooncake_kv_store: {env: {A: 1}}}\ndynamo: {version: '1', wheel: '2'}\n\
                   benchmark: {type: custom, isl: 8, env: {B: true}}";
-    let expected = "schema: 2\nservices: [{name: mooncake-master, type: mooncake-master}]\ndynamo: {source: {wheel: '2'}}\n\
+    let expected = "schema: 2\nservices: [{name: mooncake-master, type: mooncake-master}]\ndynamo: {source: {wheel: \
+        '2'}}\n\
                     benchmark: {type: custom, env: {B: 'true'}}\nroles: {agg: {workers: 1, env: {A: '1'}}}";
     assert_same(converted(with_fields(stated), "2").unwrap(), map(expected), stated);
 }

@@ -18,8 +18,6 @@ pub(super) struct Destination<'a> {
     pub(super) folder: &'a Path,
     pub(super) project: &'a Project,
     pub(super) roots: &'a [Root],
-    /// The index of the root behind each output.
-    pub(super) origins: &'a [usize],
     pub(super) force: bool,
 }
 
@@ -47,8 +45,8 @@ impl Destination<'_> {
         let built: HashSet<&PathBuf> = sources.iter().collect();
 
         let mut next = Manifest::default();
-        for (output, root) in outputs.iter().zip(self.origins) {
-            next.sources.insert(output.path.clone(), sources[*root].clone());
+        for output in outputs {
+            next.sources.insert(output.path.clone(), sources[output.root].clone());
         }
         let mut obsolete = Vec::new();
         for (path, source) in

@@ -24,8 +24,6 @@ use crate::value::{Map, Node, Text};
 pub(crate) struct Built {
     pub(crate) generation: Schema,
     pub(crate) entries: Vec<MasterEntry>,
-    /// The index of the root behind each file that was added to the outputs.
-    pub(crate) origins: Vec<usize>,
     /// The families whose own `srt-version` is of the other generation.
     pub(crate) left_out: Vec<String>,
 }
@@ -67,7 +65,7 @@ pub(crate) fn build(
     let is_other = |family: &&Family| family.jobs().any(|job| job.deployment.target.schema != generation);
     let (left_out, families): (Vec<&Family>, Vec<&Family>) = families.iter().partition(is_other);
 
-    let mut writer = Writer { folder, outputs, origins: Vec::new(), diagnostics: Vec::new() };
+    let mut writer = Writer { folder, outputs, diagnostics: Vec::new() };
     // These faults lose a key, so no level applies to them.
     let keys = key::gather(&families, diagnostics);
     let mut entries = Vec::new();
@@ -96,7 +94,7 @@ pub(crate) fn build(
     options.config.apply_levels(&mut writer.diagnostics);
     diagnostics.append(&mut writer.diagnostics);
     let left_out = left_out.into_iter().map(Family::name).collect();
-    Built { generation, entries, origins: writer.origins, left_out }
+    Built { generation, entries, left_out }
 }
 
 /// One tree has one generation: the one asked for, else the one that every recipe states, else the default.
@@ -110,14 +108,12 @@ fn generation(families: &[Family], options: Options) -> Schema {
 struct Writer<'a> {
     folder: &'a Path,
     outputs: &'a mut Vec<Output>,
-    origins: Vec<usize>,
     diagnostics: Vec<Diagnostic>,
 }
 
 impl Writer<'_> {
     fn add(&mut self, family: &Family, path: PathBuf, text: String, span: Span, values: Option<Map>) {
-        self.outputs.push(Output { path, text, source: family.source.into(), span, values });
-        self.origins.push(family.root);
+        self.outputs.push(Output { path, text, source: family.source.into(), root: family.root, span, values });
     }
 
     /// Drops the findings from `first` on that an `allow` of one of these jobs silences.

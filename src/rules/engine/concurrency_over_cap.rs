@@ -7,9 +7,9 @@ use crate::engine::{Cap, Findings, Knob, Worker, involving};
 pub(super) const RULE: Rule = Rule {
     name: "concurrency-over-cap",
     summary: "A concurrency of more than twice what the workers run at once",
-    why: "Requests beyond the capacity wait in a queue, so such a point measures the queue. Half of all real recipes go \
-          somewhat past it to keep the batch full, so this warns only above twice the capacity.\n\nThe capacity is the \
-          decode or aggregated workers times the requests of each. SGLang's cap covers a whole worker. The caps of \
+    why: "Requests beyond the capacity wait in a queue, so such a point measures the queue. Half of all real recipes \
+          go somewhat past it to keep the batch full, so this warns only above twice the capacity.\n\nThe capacity is \
+          the decode or aggregated workers times the requests of each. SGLang's cap covers a whole worker. The caps of \
           vLLM and TensorRT-LLM count for each attention DP rank.",
     bad: example!(
         sglang,

@@ -15,10 +15,11 @@ pub(super) const RULE: Rule = Rule {
           flags and config sections are checked too.\n\n\
           | The flag is | Catalogued release | Nightly or alias | Newer release |\n|---|---|---|---|\n\
           | an API server's on a Dynamo worker, or a key that belongs inside another flag | error | error | warning |\n\
-          | removed, not yet added, ambiguous, another engine's, or a slip away from a real one | error | warning | warning |\n\
+          | removed, not yet added, ambiguous, another engine's, or a slip away from a real one | error | warning | \
+          warning |\n\
           | unlike any known one, as a plugin's may be | warning | warning | warning |\n\n\
-          A flag with a warning is passed on. TensorRT-LLM's catalog is of one release, so a key is reported only if it \
-          is close to a known one. The same goes for the arguments of Dynamo's frontend.",
+          A flag with a warning is passed on. TensorRT-LLM's catalog is of one release, so a key is reported only if \
+          it is close to a known one. The same goes for the arguments of Dynamo's frontend.",
     bad: example!(sglang, ["tp-size: 8", "mem-fraction-statc: 0.8"]),
     good: example!(sglang, ["tp-size: 8", "mem-fraction-static: 0.8"]),
 };

@@ -10,8 +10,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "An environment variable that is misspelt, or that the engine's release has removed",
     why: "Nothing complains of a variable that nobody reads, so the job runs without the tuning that it stands for. \
           Engines read many variables that they do not declare. So an unknown one is reported only if it is one slip \
-          away from a known one, and a removed one only if the image names its release. Both are warnings.\n\nSGLang 1.0 \
-          does not start while some removed variables are set. That is an error.",
+          away from a known one, and a removed one only if the image names its release. Both are warnings.\n\nSGLang \
+          1.0 does not start while some removed variables are set. That is an error.",
     bad: example!(sglang, ["tp-size: 8"], "  aggregated_environment: {SGLANG_JIT_DEEPGEMM_FAST_WARMPU: \"1\"}"),
     good: example!(sglang, ["tp-size: 8"], "  aggregated_environment: {SGLANG_JIT_DEEPGEMM_FAST_WARMUP: \"1\"}"),
 };

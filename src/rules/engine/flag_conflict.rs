@@ -10,9 +10,10 @@ pub(super) const RULE: Rule = Rule {
           | Engine | Conflicts |\n|---|---|\n\
           | SGLang | A disaggregation mode that is not the role's; the hierarchical cache without the radix cache; a \
           data parallel LM head without DP attention |\n\
-          | vLLM | One NIXL `engine_id` for several workers; a connector without `kv_role`; CPU offload with expandable segments; the load balancer or \
-          MegaMoE without expert parallelism |\n\
-          | TensorRT-LLM | LM head TP without attention DP; a largest graph that is not the largest of `batch_sizes` |\n\n\
+          | vLLM | One NIXL `engine_id` for several workers; a connector without `kv_role`; CPU offload with \
+          expandable segments; the load balancer or MegaMoE without expert parallelism |\n\
+          | TensorRT-LLM | LM head TP without attention DP; a largest graph that is not the largest of `batch_sizes` \
+          |\n\n\
           A vLLM connector with the other side's role is a warning.",
     bad: example!(sglang, ["tp-size: 8", "enable-hierarchical-cache: true", "disable-radix-cache: true"]),
     good: example!(sglang, ["tp-size: 8", "enable-hierarchical-cache: true"]),

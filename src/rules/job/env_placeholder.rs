@@ -9,10 +9,10 @@ use crate::value::Entry;
 pub(super) const RULE: Rule = Rule {
     name: "env-placeholder",
     summary: "Braces in a worker's variable that end the job or are never filled in",
-    why: "srtctl passes each variable of an SGLang or vLLM worker through Python's formatter, inside the job. JSON or a \
-          lone brace raises an error there, or is garbled; write `{{` and `}}` for a brace.\n\nOnly `{node}` and `{node_id}` are \
-          filled in, and for TensorRT-LLM nothing is. Any other placeholder, such as `{job_id}`, is a warning: it stays \
-          as it is, so every job gets the same value.",
+    why: "srtctl passes each variable of an SGLang or vLLM worker through Python's formatter, inside the job. JSON or \
+          a lone brace raises an error there, or is garbled; write `{{` and `}}` for a brace.\n\nOnly `{node}` and \
+          `{node_id}` are filled in, and for TensorRT-LLM nothing is. Any other placeholder, such as `{job_id}`, is a \
+          warning: it stays as it is, so every job gets the same value.",
     bad: example!(one_worker, "environment:", "  MY_LIMITS: '{\"depth\": 4}'"),
     good: example!(one_worker, "environment:", "  MY_LIMITS: '{{\"depth\": 4}}'"),
 };

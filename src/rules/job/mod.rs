@@ -3,7 +3,10 @@
 /// A small recipe for a rule's page: a name and a model, then the lines given.
 macro_rules! example {
     ($($line:literal),+ $(,)?) => {
-        &[("job.yaml", concat!("name: demo\nmodel: {path: my-model, container: my-image, precision: fp8}\n", $($line, "\n"),+))]
+        &[("job.yaml", concat!(
+            "name: demo\nmodel: {path: my-model, container: my-image, precision: fp8}\n",
+            $($line, "\n"),+
+        ))]
     };
     (one_worker $(, $line:literal)* $(,)?) => {
         example!("resources: {gpu_type: b200, gpus_per_node: 1, agg_nodes: 1, agg_workers: 1}" $(, $line)*)

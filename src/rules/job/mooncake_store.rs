@@ -11,7 +11,8 @@ pub(super) const RULE: Rule = Rule {
     why: "srtctl refuses to start a Mooncake master for a disaggregated job unless one of the roles transfers its KV \
           cache through Mooncake.",
     bad: example!(
-        "resources: {gpu_type: b200, gpus_per_node: 1, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 1}",
+        "resources: {gpu_type: b200, gpus_per_node: 1, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, \
+         decode_workers: 1}",
         "backend:",
         "  mooncake_kv_store: {}",
         "  sglang_config:",
@@ -19,7 +20,8 @@ pub(super) const RULE: Rule = Rule {
         "    decode: {disaggregation-transfer-backend: nixl}",
     ),
     good: example!(
-        "resources: {gpu_type: b200, gpus_per_node: 1, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, decode_workers: 1}",
+        "resources: {gpu_type: b200, gpus_per_node: 1, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, \
+         decode_workers: 1}",
         "backend:",
         "  mooncake_kv_store: {}",
         "  sglang_config:",

@@ -16,10 +16,10 @@ pub(super) const RULE: Rule = Rule {
     summary: "A name, path or recorded image that disagrees with what the job runs",
     why: "Results are filed under these labels, and a copied recipe often keeps the old ones. The job's name, its \
           file's name and its folders are read for workers (`1p3d`, `ctx1_gen3`; either may count nodes), lengths \
-          (`8k1k`), a GPU, a precision, an engine, `agg` or `disagg`, `mtp` or `stp`, `conc64`, `bs64` or `batch64` (within a factor of \
-          two of the request cap, or a concurrency), and on TensorRT-LLM \
-          `mtp3`, `dep8` and `tep8`. Of a path, the nearest part that speaks counts. `identity.container.image` is \
-          compared with the container, unless that is an alias, and an official image with the engine. This is always a warning.",
+          (`8k1k`), a GPU, a precision, an engine, `agg` or `disagg`, `mtp` or `stp`, `conc64`, `bs64` or `batch64` \
+          (within a factor of two of the request cap, or a concurrency), and on TensorRT-LLM `mtp3`, `dep8` and \
+          `tep8`. Of a path, the nearest part that speaks counts. `identity.container.image` is compared with the \
+          container, unless that is an alias, and an official image with the engine. This is always a warning.",
     bad: &[("8k1k/job.yaml", EXAMPLE_1K)],
     good: &[("8k1k/job.yaml", EXAMPLE_8K)],
 };
