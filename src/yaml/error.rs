@@ -15,8 +15,10 @@ pub(super) fn explain(file: &SourceFile, error: &ScanError, at: usize, last: Spa
     let at = file.text.floor_char_boundary(at);
     let span = token_at(file, at);
     let line = Line::at(file, span.start as usize);
-    if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
-        return limits::NESTING.exceeded(span);
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => return limits::NESTING.exceeded(span),
+        ErrorKind::TooManyComments => return too_many_comments(span),
+        _ => {}
     }
     if let Some(marker) = conflict_marker(file) {
         return fault(marker, "the file has an unresolved merge conflict").help("keep one side and remove the markers");
@@ -88,6 +90,10 @@ pub(super) fn explain(file: &SourceFile, error: &ScanError, at: usize, last: Spa
 
 pub(super) fn fault(span: Span, message: impl Into<String>) -> Diagnostic {
     Diagnostic::error("yaml-syntax", span, message)
+}
+
+pub(super) fn too_many_comments(span: Span) -> Diagnostic {
+    limits::YAML_NODES.exceeded(span).help("each comment counts as a node")
 }
 
 pub(super) fn tab(file: &SourceFile, at: usize) -> Diagnostic {

@@ -18,13 +18,15 @@ pub(crate) fn read(file: &SourceFile) -> Result<Document, Diagnostic> {
         block_scalar_indent_at_least_one: true,
         bom_inside_document_as_content: true,
         emit_anchor_events: true,
-        max_buffered_comment_events: usize::MAX,
+        max_buffered_comment_events: limits::YAML_NODES.max,
     };
     let mut spaced = Spaced::new(&file.text);
+    let mut events = 0;
     loop {
         let mut reader = Reader::new(file)?;
         let mut refusal = None;
         for event in Parser::new_from_str_with_options(&spaced.text, options.clone()) {
+            events += 1;
             match event {
                 Ok((event, span)) => {
                     let range = span.byte_range().unwrap_or(0..0);
@@ -38,7 +40,8 @@ pub(crate) fn read(file: &SourceFile) -> Result<Document, Diagnostic> {
         }
         let Some(error) = refusal else { return reader.finish() };
         let at = error.marker().byte_offset().unwrap_or_default();
-        if !spaced.mend(error.kind(), at) {
+        // Each mend reads the file again, and all the readings together may take as long as one of the largest file.
+        if events > limits::YAML_NODES.max || !spaced.mend(error.kind(), at) {
             // A tab that the parser let through may be what put the later lines out of place.
             reader.dialect.check_tabs(reader.last.start as usize)?;
             return Err(error::explain(file, &error, spaced.in_file(at), reader.last));
@@ -54,8 +57,8 @@ struct Reader<'a> {
     anchors: HashMap<usize, Anchored>,
     /// The document so far, with its aliases expanded.
     expanded: Size,
-    /// What was copied in case an alias or a report wants it. Nested copies would otherwise multiply the file.
-    copied: Size,
+    /// What is kept beside the tree: comments, anchors, and the copies that an alias or a report may want.
+    kept: Size,
     /// The latest scalar, alias or bracket.
     last: Span,
     started: bool,
@@ -68,6 +71,8 @@ struct Size {
 }
 
 impl Size {
+    const NODE: Size = Size { nodes: 1, bytes: 0 };
+
     fn grow(&mut self, by: Size, span: Span) -> Result<(), Diagnostic> {
         self.nodes += by.nodes;
         self.bytes += by.bytes;
@@ -114,7 +119,7 @@ impl<'a> Reader<'a> {
             open: Vec::new(),
             anchors: HashMap::default(),
             expanded: Size::default(),
-            copied: Size::default(),
+            kept: Size::default(),
             last: start,
             started: false,
         })
@@ -142,13 +147,14 @@ impl<'a> Reader<'a> {
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.end(span),
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, span),
             Event::Anchor { .. } => {
+                self.kept.grow(Size::NODE, span)?;
                 self.document.anchors.push(span);
                 self.dialect.anchor(span)
             }
             Event::Comment { .. } => {
                 self.dialect.free_text(span);
                 self.document.comments.push(span);
-                Ok(())
+                self.kept.grow(Size::NODE, span).map_err(|_| error::too_many_comments(span))
             }
             Event::DocumentStart { .. } if std::mem::replace(&mut self.started, true) => {
                 Err(fault(span, "a second YAML document starts here, but a file may hold only one")
@@ -243,7 +249,7 @@ impl<'a> Reader<'a> {
     fn start(&mut self, content: Content, style: StructureStyle, anchor: usize, span: Span) -> Result<(), Diagnostic> {
         limits::NESTING.check(self.open.len() + 1, span)?;
         let size_before = self.expanded;
-        self.expanded.grow(Size { nodes: 1, bytes: 0 }, span)?;
+        self.expanded.grow(Size::NODE, span)?;
         let flow = style == StructureStyle::Flow;
         if flow {
             self.last = span;
@@ -279,7 +285,7 @@ impl<'a> Reader<'a> {
     /// Gives a complete node to its parent.
     fn finish_node(&mut self, node: Node, anchor: usize, size: Size) -> Result<(), Diagnostic> {
         if anchor != 0 {
-            self.copied.grow(size, node.span)?;
+            self.kept.grow(size, node.span)?;
             let mut node = node.clone();
             node.mark_indirect();
             self.anchors.insert(anchor, Anchored { depth: node.depth(), node, size });
@@ -301,7 +307,7 @@ impl<'a> Reader<'a> {
                         }
                     };
                     if let Some(lost) = map.insert(Entry { key, key_span, node }) {
-                        self.copied.grow(size, key_span)?;
+                        self.kept.grow(size, key_span)?;
                         let kept = map.entry(&lost.key).cloned();
                         self.document.duplicates.extend(kept.map(|kept| Duplicate { lost, kept }));
                     }

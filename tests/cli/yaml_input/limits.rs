@@ -33,6 +33,22 @@ fn aliases_cannot_multiply_a_file() {
 }
 
 #[test]
+fn comments_and_anchors_count_as_nodes() {
+    let comments = "#\n".repeat(1_000_001);
+    assert_refused(&format!("{HEAD}{comments}"), "YAML size");
+    assert_refused(&format!("{HEAD}lock:\n{comments}  - 1"), "YAML size");
+    let anchors: String = (0..500_001).map(|at| format!("- &a{at} 1\n")).collect();
+    assert_refused(&format!("{HEAD}lock:\n{anchors}"), "YAML size");
+}
+
+#[test]
+fn a_huge_file_is_not_read_again_for_each_comment_without_a_space() {
+    let file = |items| format!("{HEAD}lock:\n- {}\n{}", list("1", items), "- 'a'# why\n".repeat(5));
+    assert!(findings(&file(1000), &[]).is_empty());
+    assert_eq!(findings(&file(400_000), &[])[0]["rule"], "yaml-syntax");
+}
+
+#[test]
 fn an_integer_has_64_bits() {
     assert_refused(&format!("{HEAD}lock: 9223372036854775808"), "64 bits");
     assert_refused(&format!("{HEAD}lock: {}", "9".repeat(100_000)), "64 bits");
