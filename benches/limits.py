@@ -171,7 +171,9 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "copies of a text": lambda: source(BIG_TEXT, each(190_000, "let v@ = t19\n")),
         "lists as text": lambda: source(BIG_LIST, each(60_000, r'let v@ = "\(big)"' + "\n")),
         "searches": lambda: source(BIG_LIST, "for a in big if a in big {}"),
-        "searches for a text": lambda: source(BIG_TEXT, "let l = ", listed(60_000, '""'), million("let u = t19 in l")),
+        "searches for a text": lambda: source(
+            BIG_TEXT, "let l = ", listed(60_000, '""'), million("let t = t19; let u = t in l")
+        ),
         "minimums": lambda: source(BIG_LIST, "for l in [big] {", million("let u = min(l)"), "}"),
         "sums in nested loops": lambda: source(million("let u = i" + " + j" * 200)),
         "nots in nested loops": lambda: source(million("let t = true; let u = " + f"{'not ' * 100}t and " * 99 + "t")),

@@ -85,7 +85,14 @@ impl Sources {
 
     fn push(&mut self, path: PathBuf, text: String, encoding: Encoding) -> FileId {
         let id = FileId(self.files.len() as u32);
-        self.files.push(SourceFile { id, path, text, encoding, line_starts: OnceLock::new() });
+        self.files.push(SourceFile {
+            id,
+            path,
+            text,
+            encoding,
+            line_starts: OnceLock::new(),
+            page_starts: OnceLock::new(),
+        });
         id
     }
 
@@ -116,6 +123,8 @@ pub(crate) struct SourceFile {
     pub(crate) text: String,
     pub(crate) encoding: Encoding,
     line_starts: OnceLock<Vec<u32>>,
+    /// The number of characters before each page.
+    page_starts: OnceLock<Vec<usize>>,
 }
 
 impl SourceFile {
@@ -137,7 +146,26 @@ impl SourceFile {
     pub(crate) fn position(&self, offset: usize) -> (usize, usize) {
         let offset = self.text.floor_char_boundary(offset);
         let line = self.line(offset);
-        (line, self.text[self.line_range(line).start..offset].chars().count() + 1)
+        (line, self.characters(self.line_range(line).start..offset) + 1)
+    }
+
+    /// A long range is counted by pages, since one line may hold a great many findings.
+    fn characters(&self, range: Range<usize>) -> usize {
+        const PAGE: usize = 1024;
+        let bytes = self.text.as_bytes();
+        let count = |bytes: &[u8]| bytes.iter().filter(|byte| !(0x80..0xC0).contains(*byte)).count();
+        if range.len() <= PAGE {
+            return count(&bytes[range]);
+        }
+        let starts = self.page_starts.get_or_init(|| {
+            let ends = bytes.chunks(PAGE).scan(0, |sum, page| {
+                *sum += count(page);
+                Some(*sum)
+            });
+            [0].into_iter().chain(ends).collect()
+        });
+        let before = |offset: usize| starts[offset / PAGE] + count(&bytes[offset - offset % PAGE..offset]);
+        before(range.end) - before(range.start)
     }
 
     /// The bytes of a line (from 1) with its line ending. Past the last line the range is empty.

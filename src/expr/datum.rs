@@ -7,7 +7,7 @@ use compact_str::{ToCompactString, format_compact};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{Failed, Ledger};
+use super::{Failed, Ledger, STEP_BYTES};
 use crate::catalog::{Hardware, Model};
 use crate::deployment::{EngineKind, RoleKind};
 use crate::engine::{Parallel, Speculative};
@@ -172,8 +172,10 @@ impl Datum {
         size.bytes + size.items * size_of::<Entry>()
     }
 
-    pub(super) fn deep_items(&self) -> usize {
-        self.size().items
+    /// What it costs to look at every part of a list or a map.
+    pub(super) fn visit_bytes(&self) -> usize {
+        let size = self.size();
+        size.items * STEP_BYTES + size.bytes - self.own_bytes()
     }
 
     fn size(&self) -> Size {
@@ -266,6 +268,15 @@ impl Size {
 }
 
 impl Facts {
+    /// The bytes that the stated facts take.
+    pub(crate) fn bytes(&self) -> usize {
+        fn of(node: &Node) -> usize {
+            let items = node.as_list().map_or(0, |items| items.iter().map(of).sum());
+            size_of::<Node>() + node.as_str().map_or(items, str::len)
+        }
+        self.stated.iter().map(|entry| of(&entry.node)).sum()
+    }
+
     pub(crate) fn into_model(self, span: Span) -> Model {
         Model { name: self.base, span, built_in: self.built_in, stated: self.stated }
     }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Datum, Failed, Field, Item, Ledger, ReadOnly, Record, Reference, Scope, Setting, Term, TermKind, Test, operators,
+    Datum, Failed, Field, Item, Ledger, ReadOnly, Record, Reference, STEP_BYTES, Scope, Setting, Term, TermKind, Test,
+    operators,
 };
 use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
@@ -14,6 +15,15 @@ use crate::syntax::ast::{Name, Operator};
 use crate::value::{Formula, Text};
 
 pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
+    scope.ledger().spend(STEP_BYTES, term.span)?;
+    let datum = compute(term, scope)?;
+    if let Datum::Str(copy) = &datum {
+        scope.ledger().spend(copy.len(), term.span)?;
+    }
+    Ok(datum)
+}
+
+fn compute(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
     let span = term.span;
     match &term.kind {
         TermKind::Constant(datum) => Ok(datum.clone()),
@@ -43,8 +53,8 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
             element(&owner_datum?, owner.span, &index_datum?, index.span, scope.ledger())
         }
         TermKind::Negate(inner) => {
-            let operand = item(inner, scope)?;
-            operators::apply(Operator::Subtract, &Item::computed(Datum::int(0), span), &operand, span, scope.ledger())
+            let number = item(inner, scope)?;
+            operators::apply(Operator::Subtract, &Item::computed(Datum::int(0), span), &number, span, scope.ledger())
         }
         TermKind::Not(inner) => Ok(Datum::Bool(!expect_bool(inner, scope)?)),
         TermKind::Binary(Operator::And, left, right) => {
@@ -54,7 +64,7 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
             Ok(Datum::Bool(expect_bool(left, scope)? || expect_bool(right, scope)?))
         }
         TermKind::Binary(operator, left, right) => {
-            let (left, right) = (item(left, scope), item(right, scope));
+            let (left, right) = (operand(left, scope), operand(right, scope));
             operators::apply(*operator, &left?, &right?, span, scope.ledger())
         }
         TermKind::If(condition, then, otherwise) => {
@@ -63,7 +73,7 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
         }
         TermKind::Call(function, arguments) => {
             let arguments: Vec<_> =
-                arguments.iter().map(|term| term.as_ref().map(|term| item(term, scope)).transpose()).collect();
+                arguments.iter().map(|term| term.as_ref().map(|term| operand(term, scope)).transpose()).collect();
             function.call(&arguments.into_iter().collect::<Result<Vec<_>, _>>()?, span, scope.ledger())
         }
         TermKind::Unknown(fault) => Err(scope.ledger().fail(fault.clone())),
@@ -72,10 +82,13 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
 }
 
 fn item(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
-    let datum = evaluate(term, scope)?;
-    // An operator may visit every item, so each costs something although none is copied.
-    scope.ledger().spend(datum.own_bytes() + datum.deep_items() + 1, term.span)?;
-    Ok(Item::computed(datum, term.span))
+    Ok(Item::computed(evaluate(term, scope)?, term.span))
+}
+
+/// An operator or a function may visit every item, so each costs a step although none is copied.
+fn operand(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
+    let item = item(term, scope)?;
+    scope.ledger().spend(item.datum.visit_bytes(), term.span).map(|()| item)
 }
 
 /// Evaluates a path, and gives `None` where reading it would be an error because it is unset.
@@ -156,14 +169,14 @@ pub(crate) fn pin(datum: &Datum, ledger: &mut Ledger) {
 fn interpolate(parts: &[Term], span: Span, scope: &mut dyn Scope) -> Result<Datum, Failed> {
     let mut text = Ok(Text::default());
     for part in parts {
-        let piece = evaluate(part, scope).map(|datum| {
-            pin(&datum, scope.ledger());
-            datum.to_text()
-        });
+        // A part after a fault is evaluated for its own faults, and is not spelt out.
+        let datum = evaluate(part, scope);
         text = text.and_then(|text| {
-            let (piece, ledger) = (piece?, scope.ledger());
+            let (datum, ledger) = (datum?, scope.ledger());
+            pin(&datum, ledger);
+            let piece = datum.to_text();
+            ledger.spend(datum.visit_bytes() + piece.len(), span)?;
             limits::VALUE_BYTES.check(text.len() + piece.len(), span).map_err(|fault| ledger.fail(fault))?;
-            ledger.spend(piece.len(), span)?;
             Ok(text + &piece)
         });
     }

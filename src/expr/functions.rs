@@ -180,6 +180,7 @@ fn speculative(method: Method, arguments: &[Option<Item>], ledger: &mut Ledger) 
             return Err(ledger.fail(mismatch("a number, or a list of numbers by k", &item.datum, item.span)));
         }
         pin(&item.datum, ledger);
+        ledger.spend(item.datum.deep_bytes(), item.span)?;
         Ok(item.to_node().value)
     });
     let speculative = Speculative {

@@ -163,7 +163,8 @@ fn equal(left: &Datum, right: &Datum, ledger: &mut Ledger) -> Option<bool> {
         (Datum::Bool(_) | Datum::List(_) | Datum::Map(_), _) | (_, Datum::Bool(_) | Datum::List(_) | Datum::Map(_)) => {
             None
         }
-        (Datum::Str(_), _) | (_, Datum::Str(_)) => Some(left.to_text() == right.to_text()),
+        (Datum::Str(a), Datum::Str(b)) => Some(a == b),
+        (Datum::Str(text), word) | (word, Datum::Str(text)) => Some(*text == word.to_text()),
         _ => (left.kind() == right.kind()).then(|| left.to_text() == right.to_text()),
     }
 }

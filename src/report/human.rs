@@ -1,5 +1,6 @@
 //! Diagnostics for people: a heading, the user's own lines, and what to do.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, SourceCode};
@@ -12,9 +13,24 @@ use crate::source::{Sources, printable};
 
 /// A message that quotes a huge value is cut after this many characters.
 const LONGEST_TEXT: usize = 1000;
+/// No one reads more findings of one rule in one file.
+const MOST_ALIKE: usize = 1000;
 
 pub(crate) fn human(diagnostics: &[Diagnostic], sources: &Sources, color: bool) -> String {
-    diagnostics.par_iter().with_min_len(16).map(|diagnostic| render(diagnostic, sources, color)).collect()
+    let mut counts = BTreeMap::<_, usize>::new();
+    let is_drawn = |diagnostic: &&Diagnostic| {
+        let count = counts.entry((diagnostic.span.file, diagnostic.severity, diagnostic.rule)).or_default();
+        *count += 1;
+        *count <= MOST_ALIKE
+    };
+    let drawn: Vec<&Diagnostic> = diagnostics.iter().filter(is_drawn).collect();
+    let mut text: String = drawn.par_iter().with_min_len(16).map(|it| render(it, sources, color)).collect();
+    for ((file, severity, rule), count) in counts.into_iter().filter(|(_, count)| *count > MOST_ALIKE) {
+        let (path, more) = (shown(&sources.file(file).path.display().to_string()), count - MOST_ALIKE);
+        let heading = format!("{}[{rule}]", severity_name(severity));
+        let _ = writeln!(text, "{heading}: {more} more in {path}; `recipec check --format json` lists them all\n");
+    }
+    text
 }
 
 fn render(diagnostic: &Diagnostic, sources: &Sources, color: bool) -> String {

@@ -9,7 +9,7 @@ use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
 use crate::expr::{Failed, ReadOnly, Setting, Shape};
 use crate::source::Span;
-use crate::syntax::ast::{self, Block, DeclarationKind, Expr, ExprKind, Name, Statement, StatementKind, TemplatePart};
+use crate::syntax::ast::{self, Block, DeclarationKind, Expr, ExprKind, Name, Statement, StatementKind};
 use crate::{limits, srt};
 
 /// What the enclosing sections and conditions have said so far.
@@ -65,7 +65,7 @@ impl Resolver<'_> {
         // `a, b { c, d { ... } }` multiplies, so a short file can stand for a great many statements.
         let copied = size_of_val(prefix.keys.as_slice()) + size_of_val(prefix.scope.conditions.as_slice());
         let key_text: usize = prefix.keys.iter().map(|key| key.text.len()).sum();
-        self.ledger.spend(size_of::<Assignment>() + 2 * copied + key_text, span)?;
+        self.ledger.spend(size_of::<Assignment>() + 2 * copied + key_text + statement.head_len(), span)?;
         let mut guard = |kind| body.guards.push(Guard { kind, scope: prefix.scope.clone() });
         match &statement.kind {
             StatementKind::Assign { path, value: Expr { kind: ExprKind::Map(block), .. } } => {
@@ -127,7 +127,7 @@ impl Resolver<'_> {
     fn value(&mut self, value: &Expr) -> Action {
         let literal = match &value.kind {
             ExprKind::Null | ExprKind::Bool(_) | ExprKind::Int(_) | ExprKind::Decimal(_) => true,
-            ExprKind::Str(template) => template.parts.iter().all(|part| matches!(part, TemplatePart::Text(_))),
+            ExprKind::Str(template) => template.plain().is_some(),
             _ => false,
         };
         self.place.in_assignment = true;
@@ -141,7 +141,7 @@ impl Resolver<'_> {
             return Err(self.misplaced(name.span, "a `let` cannot stand in a section or a role block"));
         }
         let constant = self.definers(Space::Constant, name).first().map(|(_, span)| *span);
-        let taken_by = if constant.is_some() || self.place.bindings.contains(&name.text) {
+        let taken_by = if constant.is_some() || self.binding(name)?.is_some() {
             "a constant"
         } else if Setting::named(&name.text).is_some() || ReadOnly::named(&name.text).is_some() || name.text == "super"
         {

@@ -8,7 +8,7 @@ use crate::catalog::{FactField, FactKind, Hardware, Model};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{self, Datum, Facts, Failed, Item, Ledger, Reference, Scope, Setting, Term};
 use crate::source::Span;
-use crate::syntax::ast::{self, DeclarationKind, Name, StatementKind, TemplatePart};
+use crate::syntax::ast::{self, DeclarationKind, Name, StatementKind};
 use crate::value::{Entry, Map};
 use crate::wording::listing;
 use crate::{limits, suggest};
@@ -89,11 +89,9 @@ impl<'m> Resolver<'m> {
     }
 
     fn plain_name(&mut self, template: &ast::Template) -> Result<Name, Failed> {
-        match template.parts.as_slice() {
-            [TemplatePart::Text(text)] => Ok(Name { text: text.clone(), quoted: false, span: template.span }),
-            _ => {
-                Err(self.fail(Diagnostic::error("declaration", template.span, "models and hardware need plain names")))
-            }
+        match template.plain() {
+            Some(text) => Ok(Name { text: text.clone(), quoted: false, span: template.span }),
+            None => Err(self.misplaced(template.span, "models and hardware need plain names")),
         }
     }
 
@@ -163,6 +161,7 @@ impl<'m> Resolver<'m> {
     }
 
     fn facts(&mut self, name: &Name, declaration: &ast::Declaration) -> Result<Datum, Failed> {
+        self.ledger.spend(size_of::<Facts>(), name.span)?;
         let is_model = declaration.kind == DeclarationKind::Model;
         let setting = if is_model { Setting::Model } else { Setting::Hardware };
         let base = match declaration.parents.as_slice() {
@@ -184,6 +183,7 @@ impl<'m> Resolver<'m> {
             let entry = match (&assignment.action, assignment.keys.as_slice()) {
                 (Action::Set { value, literal }, [key]) => self.constant(value).and_then(|datum| {
                     let item = Item { datum, span: value.span, literal: *literal };
+                    self.ledger.spend(item.datum.deep_bytes(), item.span)?;
                     check_fact(setting, &key.text, &item, &mut self.ledger)?;
                     Ok(Entry { key: key.text.clone(), key_span: key.span, node: item.to_node() })
                 }),
@@ -199,6 +199,7 @@ impl<'m> Resolver<'m> {
         for entry in stated {
             facts.stated.insert(entry?);
         }
+        self.ledger.spend(facts.bytes(), name.span)?;
         if self.modules[self.place.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
             return Err(Failed);
         }

@@ -25,20 +25,13 @@ impl Resolver<'_> {
     }
 
     fn lower_kind(&mut self, expr: &Expr) -> Result<TermKind, Failed> {
+        self.ledger.spend(size_of::<Term>(), expr.span)?;
         let mut boxed = |expr: &Expr| Box::new(self.lower(expr));
         Ok(match &expr.kind {
             ExprKind::Null => TermKind::Constant(Datum::Null),
             ExprKind::Bool(value) => TermKind::Constant(Datum::Bool(*value)),
             ExprKind::Int(value) => TermKind::Constant(Datum::int(*value)),
-            // JSON refuses leading zeros.
-            ExprKind::Decimal(digits) => {
-                let zeros = digits
-                    .find('.')
-                    .unwrap_or(1)
-                    .saturating_sub(1)
-                    .min(digits.len() - digits.trim_start_matches('0').len());
-                TermKind::Constant(Datum::Decimal(digits[zeros..].into()))
-            }
+            ExprKind::Decimal(digits) => TermKind::Constant(Datum::Decimal(digits.clone())),
             ExprKind::Str(template) => self.template(template).kind,
             ExprKind::Path(path) => self.path(path)?,
             ExprKind::List(items) => TermKind::List(items.iter().map(|item| self.lower(item)).collect()),
@@ -62,6 +55,9 @@ impl Resolver<'_> {
 
     pub(super) fn template(&mut self, template: &ast::Template) -> Term {
         let span = template.span;
+        if let Some(text) = template.plain() {
+            return Term { kind: TermKind::Constant(Datum::Str(text.clone())), span };
+        }
         let parts = template.parts.iter().map(|part| match part {
             TemplatePart::Text(text) => Term { kind: TermKind::Constant(Datum::Str(text.clone())), span },
             TemplatePart::Expr(expr) => self.lower(expr),
@@ -125,6 +121,9 @@ impl Resolver<'_> {
                     .check(keys.len(), path.span)
                     .and(limits::VALUE_ITEMS.check(entries.len(), path.span));
                 within.map_err(|fault| self.fail(fault))?;
+                // `a, b { c, d { ... } }` multiplies the keys and the values below it.
+                let copied: usize = keys.iter().map(|key| size_of::<Name>() + key.text.len()).sum();
+                self.ledger.spend(copied + statement.head_len(), path.span)?;
                 match nested {
                     Ok(block) if !block.statements.is_empty() => self.map_entries(block, &keys, entries)?,
                     Ok(block) => entries.push((keys, Term { kind: TermKind::Map(Vec::new()), span: block.span })),
@@ -159,11 +158,8 @@ impl Resolver<'_> {
         let wrong = |span, message: String| {
             Diagnostic::error("type", span, message).help(format!("write `{}`", function.signature()))
         };
-        let mut slots: Vec<Option<Term>> = Vec::new();
-        slots
-            .resize_with(if parameters.names.is_empty() { terms.len().max(1) } else { parameters.names.len() }, || {
-                None
-            });
+        let count = if parameters.names.is_empty() { terms.len().max(1) } else { parameters.names.len() };
+        let mut slots: Vec<Option<Term>> = (0..count).map(|_| None).collect();
         for (position, (argument, term)) in arguments.iter().zip(terms).enumerate() {
             let slot = match &argument.name {
                 None if position < parameters.positional => Ok(position),

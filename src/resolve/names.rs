@@ -6,8 +6,8 @@ use super::constants::Definition;
 use super::load::Module;
 use super::unknown::not_per_role;
 use crate::deployment::RoleKind;
-use crate::diagnostic::Diagnostic;
-use crate::expr::{self, Failed, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind};
+use crate::diagnostic::{Details, Diagnostic};
+use crate::expr::{self, Datum, Failed, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind, Workload};
 use crate::source::Span;
 use crate::syntax::ast::{self, Name, StatementKind};
 use crate::value::Text;
@@ -70,6 +70,8 @@ impl<'m> Resolver<'m> {
     }
 
     pub(super) fn fail(&mut self, diagnostic: Diagnostic) -> Failed {
+        // Sections multiply a fault as they do any statement.
+        let _ = self.ledger.spend(size_of::<Details>(), diagnostic.span);
         self.ledger.fail(diagnostic)
     }
 
@@ -104,8 +106,14 @@ impl<'m> Resolver<'m> {
         self.unknown(path)
     }
 
+    /// The index of the innermost variable or constant of a loop with this name.
+    pub(super) fn binding(&mut self, name: &Name) -> Result<Option<usize>, Failed> {
+        self.ledger.spend(self.place.bindings.len(), name.span)?;
+        Ok(self.place.bindings.iter().rposition(|binding| *binding == name.text))
+    }
+
     fn bound(&mut self, name: &Name) -> Result<Option<TermKind>, Failed> {
-        if let Some(index) = self.place.bindings.iter().rposition(|binding| *binding == name.text) {
+        if let Some(index) = self.binding(name)? {
             return Ok(Some(TermKind::Binding(index)));
         }
         Ok(self.definition(Space::Constant, name, false)?.map(TermKind::Constant))
@@ -155,6 +163,9 @@ impl<'m> Resolver<'m> {
             return self.dynamic(Reference::ReadOnly(read_only), name.span).map(Some);
         }
         let fixed = self.definition(Space::Facts, name, false)?.or_else(|| expr::built_in(&name.text));
+        if let Some(Datum::Workload(Workload::Fixed { isl, osl })) = fixed {
+            limits::TOKENS.check(isl.max(osl) as usize, name.span).map_err(|fault| self.fail(fault))?;
+        }
         if self.place.reads_settings && self.variables.contains(name.text.as_str()) {
             self.place.reads.push(name.text.clone());
             return Ok(Some(TermKind::Read(Reference::Variable { name: name.text.clone(), hidden: fixed })));

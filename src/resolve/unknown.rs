@@ -2,7 +2,7 @@
 
 use super::names::{MOST_NAME_PARTS, Resolver, Space, fields, join};
 use crate::deployment::RoleKind;
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::diagnostic::{Details, Diagnostic, Severity};
 use crate::expr::{self, Failed, Function, ReadOnly, Reference, Setting, Term, TermKind};
 use crate::source::Span;
 use crate::suggest;
@@ -12,6 +12,8 @@ use crate::wording::listing;
 
 /// Past this many faults the cause is one and the same, and suggestions would only cost time.
 pub(super) const MOST_SUGGESTIONS: usize = 100;
+/// The search for the nearest declared name compares at most this many pairs of characters.
+const MOST_COMPARISONS: usize = 1_000_000;
 
 impl Resolver<'_> {
     pub(super) fn unknown(&mut self, path: &ast::Path) -> Result<TermKind, Failed> {
@@ -35,6 +37,7 @@ impl Resolver<'_> {
             };
         }
         if self.place.reads_settings && !self.place.in_recipe {
+            self.ledger.spend(2 * size_of::<Details>(), path.span)?;
             let mut doubt = fault.clone();
             doubt.severity = Severity::Warning;
             self.doubts.push(doubt);
@@ -53,6 +56,9 @@ impl Resolver<'_> {
         let declared =
             self.visible_modules().flat_map(|module| self.definitions[module].keys()).map(|(_, name)| name.as_str());
         let mut known: Vec<&str> = declared.chain(self.variables.iter().copied()).collect();
+        if known.iter().map(|name| name.len() * whole.len()).sum::<usize>() > MOST_COMPARISONS {
+            known.clear();
+        }
         // Hash order would make the choice between equally near names differ from run to run.
         known.sort_unstable();
         known.extend(self.place.bindings.iter().map(Text::as_str));

@@ -23,6 +23,19 @@ pub(crate) struct Statement {
     pub(crate) span: Span,
 }
 
+impl Statement {
+    /// The length of its text up to the block of a section or a `when`, or else of all its text.
+    pub(crate) fn head_len(&self) -> usize {
+        let end = match &self.kind {
+            StatementKind::Section { body: block, .. }
+            | StatementKind::When { then: block, .. }
+            | StatementKind::Assign { value: Expr { kind: ExprKind::Map(block), .. }, .. } => block.span.start,
+            _ => self.span.end,
+        };
+        end.saturating_sub(self.span.start) as usize
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum StatementKind {
     Import(Name),
@@ -118,6 +131,13 @@ pub(crate) struct Path {
 pub(crate) struct Template {
     pub(crate) parts: Vec<TemplatePart>,
     pub(crate) span: Span,
+}
+
+impl Template {
+    /// Its text, unless it interpolates.
+    pub(crate) fn plain(&self) -> Option<&Text> {
+        if let [TemplatePart::Text(text)] = self.parts.as_slice() { Some(text) } else { None }
+    }
 }
 
 #[derive(Debug)]

@@ -67,6 +67,9 @@ fn source_past_a_limit_is_refused() {
         ("integer", "let a = 99999999999999999999".into()),
         ("decimal", "let a = 0.123456789012 * 0.123456789012".into()),
         ("concurrency", in_recipe("conc = 1048577".into())),
+        ("length", in_recipe("workload = fixed(2147483649, 1)".into())),
+        ("length", in_recipe("workload = 2097153k1k".into())),
+        ("node", in_recipe("nodes = 16777217".into())),
         ("band size", in_recipe("conc = range(1, 1025)".into())),
         ("worker", in_recipe("topology = 1p4097d".into())),
         ("worker size", in_recipe("parallel = tp(4097)".into())),
@@ -81,6 +84,57 @@ fn source_past_a_limit_is_refused() {
             run.stderr
         );
     }
+}
+
+/// Without a count of their own, these would fill the memory or run for hours.
+#[test]
+fn every_step_and_every_copy_counts_as_a_computed_value() {
+    let long = "x".repeat(1_000_000);
+    let constants = format!("let big = range(1, 60000)\nlet text = \"{long}\"\n");
+    let in_loops = |body: String| format!("for i in range(1, 999) {{ for j in range(1, 999) {{ {body} }} }}");
+    let sections = |inside: String| format!("{}{inside}{}", "a, b { ".repeat(15), " }".repeat(15));
+    let in_flags = |inside: String| format!("recipe r : base {{ flags {{ {} }} }}", sections(inside));
+    let cases = [
+        in_loops(format!("let t = true; let u = {}t", format!("{}t and ", "not ".repeat(100)).repeat(99))),
+        in_loops("let u = text".into()),
+        in_loops(format!("let t = text; let u = t in [{}]", "\"\",".repeat(60_000))),
+        in_loops("let l = [text]; let u = l == l".into()),
+        format!("for i in [1] {{\n{}}}", lines(20_000, |at| format!("let v{at} = i"))),
+        in_flags(format!("x = [{}]", "conc,".repeat(9999))),
+        in_flags(format!("x = [{}]", "unknown,".repeat(9999))),
+        in_flags(format!("{long} = 1")),
+        format!("let a = {{ {long} {{ {} }} }}", sections("x = 1".into())),
+        lines(1000, |at| format!("hardware h{at} {{ reserved-ports = big }}")),
+        format!("hardware h {{ reserved-ports = big }}\n{}", lines(1000, |at| format!("hardware h{at} : h {{}}"))),
+        lines(1000, |at| format!("let v{at} = mtp(1, acceptance = big)")),
+    ];
+    for source in cases {
+        let run = build(&Sandbox::with_source(&format!("{constants}{source}")));
+        assert!(run.stderr.contains("past the computed values limit"), "{source:.80}: {:.2000}", run.stderr);
+    }
+}
+
+#[test]
+fn text_past_its_limit_is_spelt_out_no_further() {
+    let source = format!("let big = range(1, 60000)\nlet a = \"{}\\(1 / 0)\"", "\\(big)".repeat(60_000));
+    build(&Sandbox::with_source(&source)).exits(1).says("past the value text limit").says("divides by zero");
+}
+
+#[test]
+fn no_nearest_name_is_sought_among_too_many() {
+    let source = |count| format!("{}let a = valeu1", lines(count, |at| format!("let value{at} = 1")));
+    build(&Sandbox::with_source(&source(1000))).exits(1).says("did you mean `value1`?");
+    build(&Sandbox::with_source(&source(20_000))).exits(1).says("a bare word is a name");
+}
+
+#[test]
+fn a_flood_of_findings_is_counted_and_keeps_its_columns() {
+    let sandbox =
+        Sandbox::with(&[("a.recipe", &lines(1005, |at| format!("let v{at:04} = \"é\" + 1;")).replace('\n', ""))]);
+    let run = sandbox.run(&["check"]).exits(1).says("error[type]: 5 more in a.recipe").says("1005 errors");
+    assert_eq!(run.stderr.matches("does not take").count(), 1000);
+    let columns: Vec<_> = sandbox.findings(&[]).iter().map(|finding| finding["column"].as_u64().unwrap()).collect();
+    assert_eq!(columns, (0..1005).map(|at| 13 + 20 * at).collect::<Vec<_>>());
 }
 
 #[test]
