@@ -4,6 +4,9 @@ use std::io;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
+use std::time::Duration;
+
+use similar::TextDiff;
 
 use crate::diagnostic::Diagnostic;
 use crate::limits;
@@ -248,6 +251,13 @@ pub(crate) fn apply_edits(text: &str, edits: &[Edit]) -> Option<String> {
         done = edit.span.end as usize;
     }
     Some(edited + text.get(done..)?)
+}
+
+/// The lines in which two texts differ. After a second it settles for a longer answer, which is still right.
+///
+/// Every comparison goes through here, since each other way of calling `similar` adds a copy of its algorithms.
+pub(crate) fn diff_lines<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, str> {
+    TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(old, new)
 }
 
 /// Removes `.` and resolves `..` without asking the disk.

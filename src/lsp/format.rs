@@ -4,6 +4,7 @@ use gen_lsp_types::{DocumentFormattingParams, TextEdit};
 
 use super::Answer;
 use super::workspace::Workspace;
+use crate::source::diff_lines;
 use crate::syntax;
 
 /// Leaves YAML alone, and text with a syntax error too: saving half-typed text should raise no alarm.
@@ -13,8 +14,7 @@ pub(super) fn format(workspace: &Workspace, params: DocumentFormattingParams) ->
     let Ok(formatted) = syntax::format(file) else { return Ok(None) };
 
     // Only the lines that change are replaced, so that the cursor and marks elsewhere stay where they are.
-    let diff =
-        similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&file.text, &formatted);
+    let diff = diff_lines(&file.text, &formatted);
     let changes = diff.ops().iter().filter(|change| change.tag() != similar::DiffTag::Equal);
     let start_of = |line: usize| file.line_range(line + 1).start;
     let edits = changes.map(|change| TextEdit {

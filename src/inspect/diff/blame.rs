@@ -1,11 +1,10 @@
 //! Finds the edited line behind a changed value, which need not be the line that assigns it.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
-use similar::{Algorithm, DiffTag};
+use similar::DiffTag;
 
 use super::{NEW, OLD};
 use crate::inspect::explain::{Name, trace};
@@ -14,13 +13,11 @@ use crate::inspect::outline::Outline;
 use crate::inspect::values::Stated;
 use crate::inspect::view::View;
 use crate::resolve::GuardKind;
-use crate::source::{FileId, SourceFile, Sources, Span, normalize};
+use crate::source::{FileId, SourceFile, Sources, Span, diff_lines, normalize};
 use crate::syntax::ast::DeclarationKind;
 
 /// A value is followed back through this many names.
 const NAMES_FOLLOWED: usize = 64;
-/// Past this, the comparison of one file's lines settles for a coarser result.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Line {
@@ -64,8 +61,8 @@ impl<'a> Blame<'a> {
                 .flat_map(|file| (1..=file.line(file.text.len())).map(|at| &file.text[file.line_range(at)]));
             lines.map(str::trim_end).collect::<Vec<_>>()
         });
-        let deadline = Some(Instant::now() + PATIENCE);
-        for operation in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline) {
+        let trimmed = [&old, &new].map(|lines| lines.iter().flat_map(|line| [line, "\n"]).collect::<String>());
+        for operation in diff_lines(&trimmed[OLD], &trimmed[NEW]).ops() {
             let (tag, old_range, new_range) = operation.as_tag_tuple();
             if tag == DiffTag::Equal {
                 continue;
