@@ -15,7 +15,7 @@ pub(crate) use evaluate::{evaluate, expect_bool, expect_text, mismatch, pin};
 pub(crate) use functions::Function;
 pub(crate) use setting::{ReadOnly, Setting, Shape};
 pub(crate) use test::Test;
-pub(crate) use words::{built_in, built_in_names};
+pub(crate) use words::{PRECISIONS, built_in, built_in_names};
 
 use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;

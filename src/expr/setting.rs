@@ -1,5 +1,6 @@
 //! The names that a recipe assigns, and those that it only reads.
 
+use crate::catalog::{FactField, Hardware, Model};
 use crate::engine::Cap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,22 +59,51 @@ const fn per_role(setting: Setting, name: &'static str, shape: Shape, descriptio
 }
 
 /// In the order of [`Setting`].
-#[rustfmt::skip]
 const DEFINITIONS: [Definition; Setting::COUNT] = [
     shared(Setting::Model, "model", Shape::Facts, "The model: a declared or built-in name"),
-    shared(Setting::Hardware, "hardware", Shape::Facts, "The kind of node: a declared or built-in name, such as `h200`"),
+    shared(
+        Setting::Hardware,
+        "hardware",
+        Shape::Facts,
+        "The kind of node: a declared or built-in name, such as `h200`",
+    ),
     shared(Setting::Engine, "engine", Shape::Single, "`sglang`, `vllm`, `trtllm` or `mocker`"),
     shared(Setting::Image, "image", Shape::Single, "The container image. Its tag gives the engine's release"),
-    shared(Setting::EngineVersion, "engine-version", Shape::Single, "The engine's release, where the image's tag does not tell"),
+    shared(
+        Setting::EngineVersion,
+        "engine-version",
+        Shape::Single,
+        "The engine's release, where the image's tag does not tell",
+    ),
     shared(Setting::Topology, "topology", Shape::Single, "The workers: `agg`, `agg(n)`, `1p3d` or `disagg(p, d)`"),
     shared(Setting::Workload, "workload", Shape::Single, "`8k1k`, `fixed(isl, osl)`, `agentic`, or a list of them"),
-    shared(Setting::Conc, "conc", Shape::Single, "The concurrencies: a number, a list, or `a..b`. In an expression, the current one"),
-    per_role(Setting::Parallel, "parallel", Shape::Single, "A worker's parallelism: `tp(n, ...)`, `tep(n, ...)` or `dep(n, ...)`"),
-    per_role(Setting::Speculative, "speculative", Shape::Single, "`none`, `mtp(k)`, `eagle(k, ...)`, `eagle3`, `dspark`, `dflash` or `ngram`"),
+    shared(
+        Setting::Conc,
+        "conc",
+        Shape::Single,
+        "The concurrencies: a number, a list, or `a..b`. In an expression, the current one",
+    ),
+    per_role(
+        Setting::Parallel,
+        "parallel",
+        Shape::Single,
+        "A worker's parallelism: `tp(n, ...)`, `tep(n, ...)` or `dep(n, ...)`",
+    ),
+    per_role(
+        Setting::Speculative,
+        "speculative",
+        Shape::Single,
+        "`none`, `mtp(k)`, `eagle(k, ...)`, `eagle3`, `dspark`, `dflash` or `ngram`",
+    ),
     per_role(Setting::Batch, "batch", Shape::Single, "The engine's cap on running requests"),
     per_role(Setting::Memory, "memory", Shape::Single, "The engine's fraction of GPU memory"),
     per_role(Setting::Context, "context", Shape::Single, "The engine's limit on the length of a request"),
-    per_role(Setting::Nodes, "nodes", Shape::Single, "The role's nodes, or `colocate` for decode. By default the fewest that hold its workers"),
+    per_role(
+        Setting::Nodes,
+        "nodes",
+        Shape::Single,
+        "The role's nodes, or `colocate` for decode. By default the fewest that hold its workers",
+    ),
     per_role(Setting::Gpus, "gpus", Shape::Single, "The GPUs of each worker. By default what its parallelism needs"),
     per_role(Setting::Flags, "flags", Shape::Section, "The engine's flags, or the keys of TensorRT-LLM's config file"),
     per_role(Setting::Env, "env", Shape::Section, "The workers' environment variables"),
@@ -121,6 +151,15 @@ impl Setting {
             Self::Memory => Some(Cap::Memory),
             Self::Context => Some(Cap::Context),
             _ => None,
+        }
+    }
+
+    /// The fields of `model` or `hardware`.
+    pub(crate) fn fact_fields(self) -> &'static [FactField] {
+        match self {
+            Self::Model => Model::FIELDS,
+            Self::Hardware => Hardware::FIELDS,
+            _ => &[],
         }
     }
 

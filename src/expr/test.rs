@@ -19,7 +19,9 @@ pub(crate) struct Test {
 }
 
 impl Test {
-    /// The least `conc` in a range at which it is false. A band may span a million values, so parts are ruled out whole.
+    /// The least `conc` in a range at which it is false.
+    ///
+    /// A band may span a million values, so parts are ruled out whole.
     pub(crate) fn first_failure(&self, from: i64, to: i64, dram: i64) -> Option<i64> {
         if to - from < 32 {
             return (from..=to).find(|conc| !self.holds(*conc, dram));

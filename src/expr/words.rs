@@ -7,7 +7,8 @@ use crate::catalog::{Hardware, Model};
 use crate::deployment::EngineKind;
 use crate::value::Map;
 
-const PRECISIONS: [&str; 9] = ["bf16", "fp16", "fp8", "mxfp8", "int8", "fp4", "nvfp4", "mxfp4", "int4"];
+/// Each is a name for its own spelling.
+pub(crate) const PRECISIONS: [&str; 9] = ["bf16", "fp16", "fp8", "mxfp8", "int8", "fp4", "nvfp4", "mxfp4", "int4"];
 
 pub(crate) fn built_in(word: &str) -> Option<Datum> {
     let facts = |built_in| {

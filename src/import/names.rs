@@ -57,11 +57,6 @@ pub(super) fn is_free(name: &str) -> bool {
         && !spell::is_keyword(name)
 }
 
-/// Whether a bare word is a name for its own spelling, as `fp8` is.
-pub(super) fn is_precision(word: &str) -> bool {
-    matches!(expr::built_in(word), Some(expr::Datum::Str(_)))
-}
-
 pub(super) fn variable(parameter: &str) -> String {
     if spell::is_word(parameter) && is_free(parameter) {
         parameter.into()

@@ -5,12 +5,13 @@ use serde_json::json;
 use super::inventory::{Inventory, Row};
 use super::select::{Refusal, Selection};
 use super::shape::{RoleShape, Shape};
-use super::text::{Table, abridged, joined, pretty};
+use super::text::{Table, abridged, joined};
 use super::values::{Stated, literal};
 use super::view::{Resolved, View};
 use crate::deployment::{Deployment, Role};
 use crate::diagnostic::{self, Diagnostic};
 use crate::eval::{Point, Stage};
+use crate::report::pretty;
 use crate::source::{Sources, Span, printable};
 use crate::value::{Map, Node, Value};
 use crate::wording::counted;
@@ -213,7 +214,11 @@ impl Shown<'_> {
             "roles": job.running_roles().zip(&self.shape.roles).map(role).collect::<serde_json::Map<_, _>>(),
             "srt": object(&srt),
             "setup": extras.setup,
-            "client": {"flags": object(&extras.client_flags), "env": object(&extras.client_env), "setup": extras.client_setup},
+            "client": {
+                "flags": object(&extras.client_flags),
+                "env": object(&extras.client_env),
+                "setup": extras.client_setup,
+            },
             "inferencex": extras.inferencex.as_ref().map(|_| object(&inferencex)),
         });
         pretty(&joined(joined(self.view.row.to_json(self.sources), self.shape.to_json()), rest))

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::source::{Sources, Span, is_hidden, printable};
+use crate::source::{Sources, Span, printable};
 
 /// Output is laid out for a terminal of this many columns.
 pub(super) const WIDTH: usize = 120;
@@ -155,13 +155,4 @@ pub(super) fn joined(mut first: serde_json::Value, second: serde_json::Value) ->
         first.extend(second);
     }
     first
-}
-
-/// Indented JSON. It escapes the control characters that JSON would let through, since it may go to a terminal.
-pub(super) fn pretty(json: &serde_json::Value) -> String {
-    let mut text = String::new();
-    for c in format!("{json:#}\n").chars() {
-        if c != '\n' && is_hidden(c) { text += &format!("\\u{:04x}", c as u32) } else { text.push(c) }
-    }
-    text
 }

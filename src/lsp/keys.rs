@@ -2,7 +2,7 @@
 
 use super::surroundings::{LazySurroundings, Surroundings};
 use super::workspace::Language;
-use crate::catalog::{DynamoCatalog, FactField, Flag, FlagCatalog, FlagKind, FlagSet, Hardware, Model, Window};
+use crate::catalog::{DynamoCatalog, FactField, Flag, FlagCatalog, FlagKind, FlagSet, Hardware, Window};
 use crate::deployment::{EngineKind, Release, RoleKind};
 use crate::expr::{Reference, Setting, Shape};
 use crate::inferencex::fields::Kind;
@@ -91,8 +91,7 @@ impl<'p> Subject<'p> {
     pub(super) fn keys(self, around: &LazySurroundings) -> Vec<Key> {
         match self {
             Self::Settings { per_role } => settings(per_role),
-            Self::Setting(Setting::Model, []) => facts(Model::FIELDS),
-            Self::Setting(Setting::Hardware, []) => facts(Hardware::FIELDS),
+            Self::Setting(setting, []) if setting.shape() == Shape::Facts => facts(setting.fact_fields()),
             Self::Setting(Setting::Inferencex, path) => master_fields(path),
             Self::Setting(setting, []) => {
                 setting.parts().iter().map(|part| Key::named(part, setting.name(), "")).collect()

@@ -72,6 +72,6 @@ fn artifact(span: Span, sources: &Sources) -> Value {
 }
 
 fn region(span: Span, sources: &Sources) -> Value {
-    let place = Place::of(span, sources);
-    json!({"startLine": place.line, "startColumn": place.column, "endLine": place.end_line, "endColumn": place.end_column})
+    let Place { line, column, end_line, end_column, .. } = Place::of(span, sources);
+    json!({"startLine": line, "startColumn": column, "endLine": end_line, "endColumn": end_column})
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::names::{Place, Resolver, Space};
 use super::{Action, Member};
-use crate::catalog::{FactField, FactKind, Hardware, Model};
+use crate::catalog::{FactKind, Hardware, Model};
 use crate::diagnostic::Diagnostic;
 use crate::expr::{self, Datum, Facts, Failed, Item, Ledger, Reference, Scope, Setting, Term};
 use crate::source::Span;
@@ -229,13 +229,9 @@ impl<'m> Resolver<'m> {
     }
 }
 
-pub(super) fn fact_fields(setting: Setting) -> &'static [FactField] {
-    if setting == Setting::Model { Model::FIELDS } else { Hardware::FIELDS }
-}
-
 /// Checks the type of a field of `model` or `hardware`.
 pub(crate) fn check_fact(setting: Setting, key: &str, item: &Item, ledger: &mut Ledger) -> Result<(), Failed> {
-    let Some(field) = fact_fields(setting).iter().find(|field| field.name == key) else { return Err(Failed) };
+    let Some(field) = setting.fact_fields().iter().find(|field| field.name == key) else { return Err(Failed) };
     let items = match (field.kind, &item.datum) {
         (FactKind::Counts | FactKind::Texts, Datum::List(list)) => list.content.as_slice(),
         (FactKind::Counts | FactKind::Texts, other) => {

@@ -9,13 +9,10 @@ use crate::deployment::RoleKind;
 use crate::diagnostic::{Details, Diagnostic};
 use crate::expr::{self, Datum, Failed, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind, Workload};
 use crate::source::Span;
-use crate::syntax::ast::{self, Name, StatementKind};
+use crate::syntax::ast::{self, MOST_NAME_PARTS, Name, StatementKind};
 use crate::value::Text;
 use crate::wording::listing;
 use crate::{limits, suggest};
-
-/// No declared name has more dots than this, which keeps the search for the longest one short.
-pub(super) const MOST_NAME_PARTS: usize = 8;
 
 pub(super) struct Resolver<'m> {
     pub(super) modules: &'m [Module],
@@ -136,7 +133,7 @@ impl<'m> Resolver<'m> {
     /// Refuses a first key that the setting cannot have.
     pub(super) fn check_key(&mut self, setting: Setting, key: &Name) -> Result<(), Failed> {
         let known: Vec<&str> = match setting.shape() {
-            Shape::Facts => super::constants::fact_fields(setting).iter().map(|field| field.name).collect(),
+            Shape::Facts => setting.fact_fields().iter().map(|field| field.name).collect(),
             Shape::Section if setting.parts().is_empty() => return Ok(()),
             _ => setting.parts().to_vec(),
         };

@@ -1,12 +1,12 @@
 //! What to say about a name that means nothing where it stands.
 
-use super::names::{MOST_NAME_PARTS, Resolver, Space, fields, join};
+use super::names::{Resolver, Space, fields, join};
 use crate::deployment::RoleKind;
 use crate::diagnostic::{Details, Diagnostic, Severity};
 use crate::expr::{self, Failed, Function, ReadOnly, Reference, Setting, Term, TermKind};
 use crate::source::Span;
 use crate::suggest;
-use crate::syntax::ast::{self, Name};
+use crate::syntax::ast::{self, MOST_NAME_PARTS, Name};
 use crate::value::Text;
 use crate::wording::listing;
 

@@ -21,10 +21,14 @@ pub(super) fn schema() -> Json {
     json!({
         "type": "object",
         "properties": {
-            "schema": {"description": "2 for the layout with `engine` and `roles`. Without it, the layout has `backend`.", "const": 2},
+            "schema": {
+                "description": "2 for the layout with `engine` and `roles`. Without it, the layout has `backend`.",
+                "const": 2,
+            },
             "base": {"description": "What the `override_NAME` and `zip_override_NAME` variants of this file share."},
             "sweep": {
-                "description": "Parameters, each with a list of values. One job runs for each combination, with \"{name}\" filled in.",
+                "description": "Parameters, each with a list of values. \
+                                One job runs for each combination, with \"{name}\" filled in.",
                 "type": "object",
                 "additionalProperties": {"type": "array"},
             },

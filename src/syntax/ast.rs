@@ -3,6 +3,9 @@
 use crate::source::Span;
 use crate::value::Text;
 
+/// No declared name has more dotted parts than this, which keeps the search for the longest one short.
+pub(crate) const MOST_NAME_PARTS: usize = 8;
+
 /// What could be read of a file. A statement with a syntax error is left out.
 #[derive(Debug, Default)]
 pub(crate) struct File {
@@ -106,6 +109,11 @@ pub(crate) enum DeclarationKind {
 }
 
 impl DeclarationKind {
+    pub(crate) fn named(keyword: &str) -> Option<Self> {
+        let all = [Self::Model, Self::Hardware, Self::Profile, Self::Recipe, Self::Band, Self::Variant];
+        all.into_iter().find(|kind| kind.keyword() == keyword)
+    }
+
     pub(crate) fn keyword(self) -> &'static str {
         ["model", "hardware", "profile", "recipe", "band", "variant"][self as usize]
     }

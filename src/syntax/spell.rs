@@ -24,7 +24,7 @@ pub(crate) fn name(name: &str) -> Cow<'_, str> {
     if name.split('.').all(is_word) { name.into() } else { string(name).into() }
 }
 
-/// A string literal, raw where that saves escapes. No literal can hold a carriage return or a NUL: see [`is_spellable`].
+/// A string literal, raw where that saves escapes. The text must be [spellable](is_spellable).
 pub(crate) fn string(text: &str) -> String {
     if text.contains(['"', '\\']) && !text.contains(['\'', '\n', '\t']) {
         format!("'{text}'")
@@ -38,6 +38,7 @@ pub(crate) fn escaped(text: &str) -> String {
     text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n").replace('\t', "\\t")
 }
 
+/// No literal can hold a carriage return or a NUL.
 pub(crate) fn is_spellable(text: &str) -> bool {
     !text.contains(['\r', '\0'])
 }

@@ -169,7 +169,7 @@ fn stray_first_entry<'a>(file: &'a SourceFile, second: &Line<'a>) -> Option<Line
     is_off.then_some(first)
 }
 
-/// The first value since `last` whose quote stays open at the end of its line, if the parser stopped in or just after it.
+/// The first value since `last` whose quote stays open at the end of its line, if the parser stopped in or after it.
 fn unclosed_quote(file: &SourceFile, last: Span, stopped: usize, certain: bool) -> Option<Span> {
     let stopped = file.line(stopped);
     let from = file.line(if file.line(last.end as usize) == stopped { last.start } else { last.end } as usize);
@@ -196,7 +196,7 @@ fn unclosed_quote(file: &SourceFile, last: Span, stopped: usize, certain: bool) 
     })
 }
 
-/// The last bracket up to the line where the parser stopped that opens a value and has no partner in the rest of the file.
+/// The last bracket, up to the line where the parser stopped, that opens a value and is never closed.
 fn unclosed_bracket(file: &SourceFile, last: Span, stopped: &Line) -> Option<Span> {
     let near = (file.line(last.start as usize).saturating_sub(LOOK_BACK).max(1)..=stopped.number).rev().take(LOOK_BACK);
     near.map(|number| Line::numbered(file, number)).find_map(|line| {

@@ -1,6 +1,7 @@
 //! The `model` and `hardware` declarations of one source file.
 
 use crate::catalog::{Hardware, Model};
+use crate::expr::PRECISIONS;
 use crate::import::names::{self, Names};
 use crate::syntax::spell;
 use crate::value::Text;
@@ -30,7 +31,7 @@ impl Declarations {
             Some(repo) => format!("repo = {}", spell::string(repo)),
             None => format!("path = {}", spell::string(path)),
         };
-        let spelt = if names::is_precision(precision) { precision.into() } else { spell::string(precision) };
+        let spelt = if PRECISIONS.contains(&precision) { precision.into() } else { spell::string(precision) };
         let rest = format!("{} {{ {place}; precision = {spelt} }}", base.unwrap_or_default());
         if let Some((name, _)) = self.models.iter().find(|(_, declared)| *declared == rest) {
             return name.clone();

@@ -9,8 +9,9 @@ use serde_json::json;
 use super::blame::{Edit, Line};
 use super::group::{Change, Effect};
 use super::{Diff, JobRef, NEW, OLD};
-use crate::inspect::text::{Table, joined, pretty, roll, statement};
+use crate::inspect::text::{Table, joined, roll, statement};
 use crate::inspect::values::literal;
+use crate::report::pretty;
 use crate::source::{Span, printable};
 use crate::value::Value;
 use crate::wording::counted;
@@ -122,7 +123,7 @@ impl Diff<'_> {
         let jobs = |jobs: &[JobRef]| jobs.iter().map(job).collect::<Vec<_>>();
         pretty(&json!({
             "revision": revision,
-        "complete": self.is_complete,
+            "complete": self.is_complete,
             "changes": self.changes.iter().map(change).collect::<Vec<_>>(),
             "changed": jobs(&self.changed),
             "added": jobs(&self.added),

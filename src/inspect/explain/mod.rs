@@ -3,6 +3,7 @@
 mod name;
 mod reads;
 mod render;
+mod rule;
 mod trace;
 mod yaml;
 
@@ -11,7 +12,7 @@ use rayon::prelude::*;
 
 pub(super) use self::name::Name;
 use self::name::Subject;
-pub(crate) use self::render::{rule_list, rule_page};
+pub(crate) use self::rule::{rule_list, rule_page};
 pub(super) use self::trace::trace;
 use self::trace::{Step, Trace};
 use super::inventory::{Inventory, Row};

@@ -95,12 +95,8 @@ impl Name {
         let whole = |setting| Some(Subject::Setting(setting, self.keys.clone()));
         let is_field = [Schema::V1, Schema::V2].into_iter().any(|it| srt::fields::at(it, &self.keys).is_some());
         if let Some(setting) = Setting::named(head) {
-            let is_fact = |key: &Text| match setting {
-                Setting::Model => crate::catalog::Model::FIELDS.iter().any(|field| field.name == key),
-                _ => crate::catalog::Hardware::FIELDS.iter().any(|field| field.name == key),
-            };
             let has_key = rest.first().is_none_or(|key| match setting.shape() {
-                Shape::Facts => is_fact(key),
+                Shape::Facts => setting.fact_fields().iter().any(|field| field.name == key),
                 Shape::Section if setting.parts().is_empty() => true,
                 _ => setting.parts().contains(&key.as_str()),
             });

@@ -1,4 +1,4 @@
-//! An explanation for people and for programs, and the list of rules.
+//! An explanation for people and for programs.
 
 use serde_json::json;
 
@@ -7,9 +7,9 @@ use super::{Explanation, Group, Read};
 use crate::deployment::RoleKind;
 use crate::eval::history::Verdict;
 use crate::inspect::inventory::Row;
-use crate::inspect::text::{Table, abridged, joined, place_json, pretty, roll, statement, wrapped};
+use crate::inspect::text::{Table, abridged, joined, place_json, roll, statement, wrapped};
 use crate::inspect::values::literal;
-use crate::rules;
+use crate::report::pretty;
 use crate::source::Sources;
 use crate::value::Value;
 
@@ -142,23 +142,4 @@ fn conditions(step: &Step, sources: &Sources) -> Vec<String> {
         Verdict::Won => step.conditions.iter().map(|(span, needed)| note(*span, *needed)).collect(),
         Verdict::Replaced | Verdict::Failed => Vec::new(),
     }
-}
-
-/// Every rule with what it finds.
-pub(crate) fn rule_list(as_json: bool) -> String {
-    let mut all: Vec<_> = rules::all().collect();
-    all.sort_by_key(|rule| rule.name);
-    if as_json {
-        return pretty(&all.iter().map(|rule| json!({"rule": rule.name, "summary": rule.summary})).collect());
-    }
-    let (mut table, mut out) = (Table::new(&[], WIDEST_CELL), String::new());
-    all.iter().for_each(|rule| table.row([rule.name, rule.summary]));
-    table.write(0, &mut out);
-    out + "\n`recipec explain RULE` prints a rule's page, and `recipec explain VALUE PATH` says where a value comes from\n"
-}
-
-/// The page of the rule with this name.
-pub(crate) fn rule_page(name: &str, as_json: bool) -> Option<String> {
-    let (rule, page) = rules::named(name).zip(rules::page(name))?;
-    Some(if as_json { pretty(&json!({"rule": rule.name, "summary": rule.summary, "page": page})) } else { page })
 }

@@ -10,7 +10,8 @@ use unicode_width::UnicodeWidthStr;
 use self::axis::Curve;
 use super::inventory::{Inventory, Row};
 use super::shape::Shape;
-use super::text::{GUTTER, Table, WIDTH, joined, place_json, pretty, wrapped};
+use super::text::{GUTTER, Table, WIDTH, joined, place_json, wrapped};
+use crate::report::pretty;
 use crate::source::{Sources, printable};
 use crate::wording::counted;
 

@@ -8,7 +8,7 @@ use crate::deployment::{EngineKind, RoleKind};
 use crate::expr::{self, Datum, Function, ReadOnly, Setting};
 use crate::lsp::cursor::Cursor;
 use crate::lsp::keys::Subject;
-use crate::lsp::names::{Index, Space, plain};
+use crate::lsp::names::{Index, Space};
 use crate::lsp::workspace::Language;
 use crate::syntax::ast::{DeclarationKind, StatementKind};
 use crate::syntax::spell;
@@ -62,7 +62,7 @@ pub(super) fn kind_of_facts(index: &Index, name: &str) -> Option<DeclarationKind
 fn declared_facts(index: &Index) -> impl Iterator<Item = (DeclarationKind, &str)> {
     index.visible_modules().flat_map(|module| &module.tree.statements).filter_map(|statement| match &statement.kind {
         StatementKind::Declaration(it) if Space::of(it.kind) == Space::Facts => {
-            Some((it.kind, plain(&it.name)?.as_str()))
+            Some((it.kind, it.name.plain()?.as_str()))
         }
         _ => None,
     })
@@ -74,10 +74,7 @@ pub(super) fn values_of(path: &[&str], index: &Index) -> Vec<CompletionItem> {
     let with = |plain: &[&str], wanted: fn(Function) -> bool| [words(plain), functions(wanted)].concat();
     match Subject::of(Language::Source, path).0 {
         Subject::Setting(Setting::Model, []) => facts(index, DeclarationKind::Model),
-        Subject::Setting(Setting::Model, ["precision"]) => {
-            let is_precision = |word: &&str| matches!(expr::built_in(word), Some(Datum::Str(_)));
-            words(&expr::built_in_names().filter(is_precision).collect::<Vec<_>>())
-        }
+        Subject::Setting(Setting::Model, ["precision"]) => words(&expr::PRECISIONS),
         Subject::Setting(Setting::Hardware, []) => facts(index, DeclarationKind::Hardware),
         Subject::Setting(Setting::Engine, []) => words(&EngineKind::ALL.map(EngineKind::name)),
         Subject::Setting(Setting::Topology, []) => with(&["agg", "1p1d"], |it| matches!(it, Function::Disagg)),

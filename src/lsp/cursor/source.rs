@@ -1,7 +1,7 @@
 //! The cursor in a `.recipe` file: which brackets are open, and what stands before each.
 
 use super::{Cursor, Operand, Place, is_word_character, run_around, unquoted};
-use crate::syntax::ast::DeclarationKind::{self, Band, Hardware, Model, Profile, Recipe, Variant};
+use crate::syntax::ast::DeclarationKind::{self, Band, Hardware, Model, Variant};
 
 /// Stands for a group or block that is closed.
 const CLOSED: &str = "()";
@@ -122,9 +122,7 @@ fn operand<'t>(tokens: &[&'t str]) -> Operand<'t> {
 
 /// Keys are never keywords, so `model.path` and `model {` declare nothing.
 fn declared(tokens: &[&str]) -> Option<DeclarationKind> {
-    let kind = [Model, Hardware, Profile, Recipe, Band, Variant]
-        .into_iter()
-        .find(|kind| tokens.first() == Some(&kind.keyword()))?;
+    let kind = DeclarationKind::named(tokens.first()?)?;
     tokens.get(1).filter(|next| !matches!(**next, "=" | "." | ",")).map(|_| kind)
 }
 

@@ -7,12 +7,10 @@ use crate::deployment::RoleKind;
 use crate::expr::{self, ReadOnly, Setting};
 use crate::source::Span;
 use crate::syntax::ast::{
-    Declaration, Expr, ExprKind, Name, Operator, Path, Statement, StatementKind, Template, TemplatePart,
+    Declaration, Expr, ExprKind, MOST_NAME_PARTS, Name, Operator, Path, Statement, StatementKind, Template,
+    TemplatePart,
 };
 use crate::value::Text;
-
-/// No declared name has more dotted parts than this.
-const MOST_NAME_PARTS: usize = 8;
 
 /// What one file declares for itself and for its importers.
 type Exports = HashMap<(Space, Text), Span>;
@@ -36,7 +34,7 @@ fn export(statements: &[Statement], at_top: bool, found: &mut Exports) {
                 found.entry((Space::Constant, name.text.clone())).or_insert(name.span);
             }
             StatementKind::Declaration(Declaration { kind, name, .. }) => {
-                if let Some(text) = plain(name) {
+                if let Some(text) = name.plain() {
                     found.entry((Space::of(*kind), text.clone())).or_insert(name.span);
                 }
             }
@@ -44,11 +42,6 @@ fn export(statements: &[Statement], at_top: bool, found: &mut Exports) {
             _ => {}
         }
     }
-}
-
-/// The text of a name or string that does not interpolate.
-pub(in crate::lsp) fn plain(template: &Template) -> Option<&Text> {
-    if let [TemplatePart::Text(text)] = template.parts.as_slice() { Some(text) } else { None }
 }
 
 struct Walk<'a> {
@@ -106,7 +99,7 @@ impl<'a> Walk<'a> {
             let space = if space == Space::Facts { space } else { Space::Layer };
             // `hardware h200 : h200` names the one that it hides.
             let target =
-                plain(parent).and_then(|name| self.definitions(space, name).find(|it| *it != declaration.name.span));
+                parent.plain().and_then(|name| self.definitions(space, name).find(|it| *it != declaration.name.span));
             if let Some(mention) = self.named(space, parent) {
                 (mention.target, mention.inherits) = (target, true);
             }
@@ -150,7 +143,7 @@ impl<'a> Walk<'a> {
         let texts = if let ExprKind::List(items) = &texts.kind { items } else { std::slice::from_ref(texts) };
         for text in texts {
             if let ExprKind::Str(template) = &text.kind
-                && let Some(name) = plain(template)
+                && let Some(name) = template.plain()
             {
                 let target = self.definitions(space, name).next().filter(|_| space == Space::Layer);
                 self.add(space, name.clone(), text.span).target = target;
@@ -195,7 +188,7 @@ impl<'a> Walk<'a> {
     /// A computed name is no mention, but holds some.
     fn named(&mut self, space: Space, template: &'a Template) -> Option<&mut Mention> {
         self.interpolations(template);
-        Some(self.add(space, plain(template)?.clone(), template.span))
+        Some(self.add(space, template.plain()?.clone(), template.span))
     }
 
     fn interpolations(&mut self, template: &'a Template) {

@@ -4,10 +4,10 @@ mod collect;
 mod index;
 mod rename;
 
-pub(super) use collect::plain;
-use gen_lsp_types::{Location, ReferenceParams, TextDocumentPositionParams};
 pub(super) use index::{Index, Mention, Space, touches};
 pub(super) use rename::{prepare_rename, rename};
+
+use gen_lsp_types::{Location, ReferenceParams, TextDocumentPositionParams};
 
 use super::Answer;
 use super::workspace::{Document, Language, Workspace};

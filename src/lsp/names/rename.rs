@@ -65,7 +65,7 @@ fn check_name(index: &Index, old: &Mention, name: &str) -> Answer<()> {
         }
         let is_taken =
             Setting::named(name).is_some() || ReadOnly::named(name).is_some() || RoleKind::named(name).is_some();
-        if is_taken || ["true", "false", "null", "super"].contains(&name) {
+        if is_taken || spell::is_keyword(name) {
             return Err(format!("`{name}` already has a meaning in the language"));
         }
     }

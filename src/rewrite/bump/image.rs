@@ -3,8 +3,7 @@
 use std::str::FromStr;
 
 use super::{Bump, Change, Remark, Unit, site};
-use crate::deployment::{Deployment, EngineKind, Release};
-
+use crate::deployment::{Deployment, EngineKind, Origin, Release};
 use crate::source::{SourceFile, Sources, Span};
 use crate::srt::job::key;
 use crate::version::Version;
@@ -125,7 +124,7 @@ fn stated_versions(job: &Deployment, engine: EngineKind, sources: &Sources) -> V
     let own = packages.filter(|entry| entry.key.replace("tensorrt", "trt").replace(['_', '-'], "") == engine.name());
     // The release's place is the image, unless a setting states the release.
     let setting = match job.release {
-        Release::Exact(_, span) if job.origin == crate::deployment::Origin::Source => Some(span),
+        Release::Exact(_, span) if job.origin == Origin::Source => Some(span),
         _ => None,
     };
     let setting = setting.filter(|span| Version::parse(sources.text(*span).trim_matches(['"', '\''])).is_some());

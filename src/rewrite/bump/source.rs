@@ -3,7 +3,7 @@
 use super::site::{Literal, Site, Sites};
 use crate::deployment::RoleKind;
 use crate::source::Span;
-use crate::syntax::ast::{Block, Expr, ExprKind, File, Name, Statement, StatementKind, Template, TemplatePart};
+use crate::syntax::ast::{Block, Expr, ExprKind, File, Name, Statement, StatementKind, TemplatePart};
 use crate::value::{Text, Value};
 
 pub(crate) fn add_sites(file: &File, sites: &mut Sites) {
@@ -105,8 +105,8 @@ impl Walk<'_> {
     fn expression(&mut self, expr: &Expr) {
         match &expr.kind {
             ExprKind::Str(template) => {
-                let literal = |text: &str| Literal { span: expr.span, text: text.into(), key: self.key.clone() };
-                self.sites.texts.extend(plain_text(template).map(literal));
+                let literal = |text: &Text| Literal { span: expr.span, text: text.clone(), key: self.key.clone() };
+                self.sites.texts.extend(template.plain().map(literal));
                 for part in &template.parts {
                     if let TemplatePart::Expr(inner) = part {
                         self.expression(inner);
@@ -133,10 +133,6 @@ impl Walk<'_> {
     }
 }
 
-fn plain_text(template: &Template) -> Option<&str> {
-    if let [TemplatePart::Text(text)] = template.parts.as_slice() { Some(text) } else { None }
-}
-
 /// The literals that an expression chooses between.
 fn values(expr: &Expr) -> Option<Vec<(Span, Value)>> {
     let value = match &expr.kind {
@@ -144,7 +140,7 @@ fn values(expr: &Expr) -> Option<Vec<(Span, Value)>> {
         ExprKind::Null => Value::Null,
         ExprKind::Int(value) => Value::Int(*value),
         ExprKind::Bool(value) => Value::Bool(*value),
-        ExprKind::Str(template) => plain_text(template)?.into(),
+        ExprKind::Str(template) => template.plain()?.clone().into(),
         _ => return None,
     };
     Some(vec![(expr.span, value)])

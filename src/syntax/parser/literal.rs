@@ -88,7 +88,8 @@ impl<'a> Parser<'a> {
                 "keys, imports and the reason of an `allow` are fixed text; write `\\\\(` for these two characters",
             ),
             Some(_) => self.error(span, format!("unknown escape `{}`", printable(self.source(span)))).help(
-                "the escapes are `\\n`, `\\t`, `\\\"`, `\\\\` and `\\(value)`; in `'...'` a backslash stands for itself",
+                "the escapes are `\\n`, `\\t`, `\\\"`, `\\\\` and `\\(value)`; \
+                 in `'...'` a backslash stands for itself",
             ),
         }
     }

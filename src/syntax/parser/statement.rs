@@ -199,9 +199,5 @@ impl<'a> Parser<'a> {
 }
 
 fn declaration_kind(keyword: &Pair) -> DeclarationKind {
-    use DeclarationKind::*;
-    [Model, Hardware, Profile, Band, Variant]
-        .into_iter()
-        .find(|kind| kind.keyword() == keyword.as_str())
-        .unwrap_or(Recipe)
+    DeclarationKind::named(keyword.as_str()).expect("the grammar knows the same keywords")
 }

@@ -65,6 +65,15 @@ fn json_has_a_fixed_shape() {
 }
 
 #[test]
+fn json_and_sarif_escape_the_characters_that_steer_a_terminal() {
+    let sandbox = Sandbox::with(&[("a.yaml", &HEALTHY.replace("\"4x8\"", "\"4\\x9B\\u202E\""))]);
+    for format in ["json", "sarif"] {
+        let report = sandbox.run(&["check", "--format", format]).exits(1).stdout;
+        assert!(report.contains("4\\u009b\\u202e") && !report.contains(['\u{9B}', '\u{202E}']), "{report}");
+    }
+}
+
+#[test]
 fn github_keeps_each_finding_on_one_line() {
     let text = HEALTHY.replace("\"4x8\"", "\"4%\\n::error::x\"");
     let run = Sandbox::with(&[("a,b.yaml", &text)]).run(&["check", "--format", "github"]).exits(1);

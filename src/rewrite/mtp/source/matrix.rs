@@ -26,7 +26,7 @@ pub(super) struct Declared {
     pub(super) existing_twin: Option<Span>,
     /// Those of the recipe itself, without its variants.
     pub(super) jobs: Vec<Job>,
-    name: String,
+    pub(super) name: String,
 }
 
 pub(super) struct Job {
@@ -44,12 +44,6 @@ pub(super) struct Place {
     /// Which workload of which band.
     position: usize,
     first_point: Option<i64>,
-}
-
-impl Declared {
-    pub(super) fn name(&self) -> &str {
-        &self.name
-    }
 }
 
 impl Job {

@@ -78,7 +78,7 @@ pub(crate) fn twin(subject: &Subject, sources: &mut Sources, request: &Request) 
 
     let mut twin = Twin { text, changes: Vec::new(), notes: Vec::new() };
     for Planned { declared, baselines, statements, .. } in &plans {
-        twin.changes.extend(statements.iter().map(|statement| format!("{}: {statement}", declared.name())));
+        twin.changes.extend(statements.iter().map(|statement| format!("{}: {statement}", declared.name)));
         for (job, baseline) in declared.jobs.iter().zip(baselines) {
             let note = after.twin_of(job).and_then(|it| baseline.note(it));
             twin.notes.extend(note.map(|note| format!("{}: {note}", job.label())));
@@ -95,12 +95,12 @@ fn plan<'a>(matrix: &'a Matrix, request: &Request) -> (Vec<Planned<'a>>, Vec<(&'
     let (mut plans, mut refusals) = (Vec::new(), Vec::new());
     for declared in matrix.declared.iter().filter(|declared| !declared.jobs.is_empty()) {
         let baselines = match declared.existing_twin {
-            Some(span) => Err(refusal(span, format!("`{}` has a variant `{SUFFIX}` already", declared.name()))),
+            Some(span) => Err(refusal(span, format!("`{}` has a variant `{SUFFIX}` already", declared.name))),
             None => declared.jobs.iter().map(|job| baseline(&job.deployment, request)).collect(),
         };
         match baselines {
             Ok(baselines) => plans.push(Planned { declared, baselines, depth: 0, statements: Vec::new() }),
-            Err(refusal) => refusals.push((declared.name(), refusal)),
+            Err(refusal) => refusals.push((declared.name.as_str(), refusal)),
         }
     }
     let places: Vec<Span> = plans.iter().map(|plan| plan.declared.span).collect();
