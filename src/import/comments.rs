@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::setting::{Action, Comment, Setting};
+use crate::rules;
 use crate::source::{GENERATED_MARK, SourceFile, Span, printable};
 use crate::yaml::Document;
-use crate::{check, rules};
 
 /// Comments that speak to a tool about the YAML file itself.
 const NOT_CARRIED: [&str; 2] = ["# yaml-language-server:", GENERATED_MARK];
@@ -147,7 +147,7 @@ fn blocks(file: &SourceFile, comments: &[Span], settings: &mut Vec<Setting>) -> 
     for &span in comments {
         let text = file.text[span.range()].trim_end();
         let allowed =
-            check::allowed_rules(text).into_iter().filter(|rule| rules::refuse_silencing(rule, span).is_none());
+            rules::allowed_rules(text).into_iter().filter(|rule| rules::refuse_silencing(rule, span).is_none());
         settings.extend(allowed.map(|rule| Setting::bare(Action::Allow(rule.into()))));
         if NOT_CARRIED.iter().any(|start| text.starts_with(start)) {
             continue;
