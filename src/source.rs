@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use serde::Serialize;
 use similar::TextDiff;
 
 /// How every file that `build` writes announces itself.
@@ -235,6 +236,16 @@ pub(crate) fn printable(text: &str) -> String {
         if is_hidden(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     shown
+}
+
+/// Indented JSON. It escapes the control characters that JSON would let through, since it may go to a terminal.
+pub(crate) fn printable_json(value: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(value).expect("reports hold only text, numbers and maps with text keys");
+    let mut text = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        if c != '\n' && is_hidden(c) { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
+    }
+    text + "\n"
 }
 
 /// A control character, or one that ends or reorders a line without showing.

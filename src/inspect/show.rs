@@ -11,8 +11,7 @@ use super::view::{Resolved, View};
 use crate::deployment::{Deployment, Role};
 use crate::diagnostic::{self, Diagnostic};
 use crate::eval::{Point, Stage};
-use crate::report::pretty;
-use crate::source::{Sources, Span, printable};
+use crate::source::{Sources, Span, printable, printable_json};
 use crate::value::{Map, Node, Value};
 use crate::wording::counted;
 use crate::{engine, rules, srt, yaml};
@@ -221,7 +220,7 @@ impl Shown<'_> {
             },
             "inferencex": extras.inferencex.as_ref().map(|_| object(&inferencex)),
         });
-        pretty(&joined(joined(self.view.row.to_json(self.sources), self.shape.to_json()), rest))
+        printable_json(&joined(joined(self.view.row.to_json(self.sources), self.shape.to_json()), rest))
     }
 }
 

@@ -2,12 +2,12 @@
 
 use serde::Serialize;
 
-use super::{Place, pretty, severity_name};
+use super::{Place, severity_name};
 use crate::diagnostic::Diagnostic;
-use crate::source::Sources;
+use crate::source::{Sources, printable_json};
 
 pub(crate) fn json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
-    pretty(&diagnostics.iter().map(|diagnostic| Finding::of(diagnostic, sources)).collect::<Vec<_>>())
+    printable_json(&diagnostics.iter().map(|diagnostic| Finding::of(diagnostic, sources)).collect::<Vec<_>>())
 }
 
 #[derive(Serialize)]

@@ -16,7 +16,7 @@ pub(crate) use summary::Summary;
 use serde::Serialize;
 
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::source::{Sources, Span, is_hidden};
+use crate::source::{Sources, Span};
 use crate::wording::counted;
 
 /// A line of text names this many of the jobs that a fault reaches.
@@ -64,14 +64,4 @@ fn reach(diagnostic: &Diagnostic) -> Option<String> {
 fn full_text(diagnostic: &Diagnostic) -> Vec<String> {
     let help = diagnostic.help.as_ref().map(|help| format!("help: {help}"));
     [Some(diagnostic.message.clone()), help, reach(diagnostic)].into_iter().flatten().collect()
-}
-
-/// Indented JSON. It escapes the control characters that JSON would let through, since it may go to a terminal.
-pub(crate) fn pretty(value: &impl Serialize) -> String {
-    let json = serde_json::to_string_pretty(value).expect("reports hold only text, numbers and maps with text keys");
-    let mut text = String::with_capacity(json.len() + 1);
-    for c in json.chars() {
-        if c != '\n' && is_hidden(c) { text += &format!("\\u{:04x}", u32::from(c)) } else { text.push(c) }
-    }
-    text + "\n"
 }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use super::{Place, full_text, pretty, severity_name};
+use super::{Place, full_text, severity_name};
 use crate::diagnostic::{Diagnostic, Fix};
 use crate::rules;
-use crate::source::{Sources, Span};
+use crate::source::{Sources, Span, printable_json};
 
 const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -16,7 +16,7 @@ pub(crate) fn sarif(diagnostics: &[Diagnostic], sources: &Sources) -> String {
     let names: BTreeSet<&str> = diagnostics.iter().map(|diagnostic| diagnostic.rule).collect();
     let rules: Vec<Value> = names.into_iter().map(rule).collect();
     let results: Vec<Value> = diagnostics.iter().map(|diagnostic| result(diagnostic, sources)).collect();
-    pretty(&json!({
+    printable_json(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
         "runs": [{

@@ -90,11 +90,11 @@ fn short_strings(alphabet: &str, longest: usize) -> Vec<String> {
 
 const AWKWARD_CHARACTERS: &str = "018_:.-+eExbo~=<# \n";
 
-const AWKWARD_WORDS: &str = "on Off YES yEs y n null Null None true tRue 1e-5 1.0e-5 1.0e5 1.0E+5 12e4567 -.5 +.5 5. 1.10 00.5 1_0.5 \
-    .inf -.INF +.inf .nan -.nan inf 010 08 0o10 0x1F -0x1f 0x_ 0b11 0b2 1_000 +1 1:30 4:00:00 04:00:00 1:60 1:30.5 -1:30 \
-    9223372036854775807 -9223372036854775808 2026-01-01 2026-1-1 2026-13-01 2024-02-29 2026-02-29 2026-01-01T10:00:00Z \
-    2026-01-01t1:00:00.5+01:30 2026-01-01T25:00:00 2026-01-01T10:00 8k1k 4x8 0.5.8 a:b a: a#b a,b a?b /a ./a ../a @a %a \
-    `a *a &a !a |a >a 'a a' \"a a\" a\\b {a} [a] 中文 a\u{a0}b 😀";
+const AWKWARD_WORDS: &str = "on Off YES yEs y n null Null None true tRue 1e-5 1.0e-5 1.0e5 1.0E+5 12e4567 -.5 +.5 5. \
+    1.10 00.5 1_0.5 .inf -.INF +.inf .nan -.nan inf 010 08 0o10 0x1F -0x1f 0x_ 0b11 0b2 1_000 +1 1:30 4:00:00 \
+    04:00:00 1:60 1:30.5 -1:30 9223372036854775807 -9223372036854775808 2026-01-01 2026-1-1 2026-13-01 2024-02-29 \
+    2026-02-29 2026-01-01T10:00:00Z 2026-01-01t1:00:00.5+01:30 2026-01-01T25:00:00 2026-01-01T10:00 8k1k 4x8 0.5.8 \
+    a:b a: a#b a,b a?b /a ./a ../a @a %a `a *a &a !a |a >a 'a a' \"a a\" a\\b {a} [a] 中文 a\u{a0}b 😀";
 
 #[test]
 fn scalars_get_the_types_that_pyyaml_gives() {
@@ -139,7 +139,8 @@ fn pyyaml_reads_back_what_is_written() {
 
 #[test]
 fn the_layout_is_the_one_that_launchers_search_as_text() {
-    let text = "name: bs64-2p3d\nimage: lmsysorg/sglang:v0.5.8\ntelemetry:\n  provider: dcgm-power\n  time: \"4:00:00\"\n\
+    let text = "name: bs64-2p3d\nimage: lmsysorg/sglang:v0.5.8\ntelemetry:\n  provider: dcgm-power\n  \
+                time: \"4:00:00\"\n\
                 json: '{\"a\": 1}'\nlist: [1, 0.80, a]\nempty: {}\nservices:\n  - name: etcd\n    args: []\n";
     let mut written = String::new();
     super::write(parsed(text).root.as_map().unwrap(), &mut written);

@@ -107,7 +107,8 @@ profile common {
 fn source_is_renamed_where_it_is_set_read_and_unset() {
     let source = |image: &str, flag: &str, version: &str, variable: &str| {
         format!(
-            "let stable = '{image}'\n{FAMILY}  image = stable\n  engine-version = \"{version}\"\n  flags {{ {flag} = batch }}\n{variable}}}\n\n\
+            "let stable = '{image}'\n{FAMILY}  image = stable\n  engine-version = \"{version}\"\n  \
+             flags {{ {flag} = batch }}\n{variable}}}\n\n\
              recipe a : common {{\n  speculative = mtp(2)\n  flags.stream-interval = flags.{flag} / 2\n}}\n\n\
              recipe b : common {{ agg {{ unset flags.{flag} }} }}\n"
         )
@@ -241,7 +242,8 @@ const RECIPES: &str = "benchmarks/multi_node/srt-slurm-recipes";
 
 fn entry(key: &str, image: &str, recipe: &str) -> String {
     format!(
-        "{key}:\n  image: {image}  # pinned\n  framework: dynamo-sglang\n  multinode: true\n  scenarios:\n    fixed-seq-len:\n    \
+        "{key}:\n  image: {image}  # pinned\n  framework: dynamo-sglang\n  multinode: true\n  scenarios:\n    \
+         fixed-seq-len:\n    \
          - search-space:\n      - prefill:\n          additional-settings: [\"CONFIG_FILE=recipes/{recipe}\"]\n"
     )
 }

@@ -117,7 +117,8 @@ fn the_advice_builds_back_into_the_original_tree() {
 #[test]
 fn override_variants_become_files_whose_names_are_free() {
     let overrides = format!(
-        "base:\n{}# Twice the load.\noverride_busy:\n  benchmark: {{concurrencies: \"128\"}}\nzip_override_osl:\n  benchmark: {{osl: [512, 2048]}}\n",
+        "base:\n{}# Twice the load.\noverride_busy:\n  benchmark: {{concurrencies: \"128\"}}\nzip_override_osl:\n  \
+         benchmark: {{osl: [512, 2048]}}\n",
         indented(BASELINE)
     );
     let sandbox = Sandbox::with(&[("yaml/x.yaml", &overrides), ("yaml/x_osl_0.yaml", BASELINE)]);
@@ -364,7 +365,11 @@ fn random_job(rng: &mut Rng, family: u64) -> Value {
     ][pick(3)];
     let mut job = json!({
         "name": format!("job {}", texts[pick(texts.len())]),
-        "model": {"path": (["m", "hf:org/M-1.5", "/m/7"][pick(3)]), "container": "image", "precision": (["fp8", "INT 4"][pick(2)])},
+        "model": {
+            "path": (["m", "hf:org/M-1.5", "/m/7"][pick(3)]),
+            "container": "image",
+            "precision": (["fp8", "INT 4"][pick(2)]),
+        },
         "resources": {"gpu_type": (["h200", "gb200", "A100", "my gpu"][pick(4)]), "gpus_per_node": 4 << pick(2)},
         "backend": {"type": engine},
         "benchmark": {"type": (["sa-bench", "manual"][pick(2)]), "isl": 1000 + 24 * pick(2), "osl": 1024},

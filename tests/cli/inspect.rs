@@ -65,7 +65,8 @@ pub(crate) fn overrides() -> String {
     format!(
         "base:\n{base}\
          override_big:\n  backend:\n    sglang_config:\n      aggregated:\n        max-running-requests: 256\n\
-         zip_override_memory:\n  backend:\n    sglang_config:\n      aggregated:\n        mem-fraction-static: [0.7, 0.8]\n"
+         zip_override_memory:\n  backend:\n    sglang_config:\n      aggregated:\n        \
+         mem-fraction-static: [0.7, 0.8]\n"
     )
 }
 

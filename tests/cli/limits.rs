@@ -54,15 +54,23 @@ fn source_past_a_limit_is_refused() {
                 (1..=500).map(|at| format!(", p{at}")).collect::<String>()
             ),
         ),
-        ("loop", in_recipe("conc = range(1, 1000); skip true, \"\"; for i in range(1, 1001) { band \"\\(i)\" {} }".into())),
+        (
+            "loop",
+            in_recipe("conc = range(1, 1000); skip true, \"\"; for i in range(1, 1001) { band \"\\(i)\" {} }".into()),
+        ),
         (
             "deployment",
-            "profile p : base { for a in range(1, 400) { band \"\\(a)\" {} } }\nfor a in range(1, 400) { recipe \"\\(a)\" : p {} }".into(),
+            "profile p : base { for a in range(1, 400) { band \"\\(a)\" {} } }\n\
+             for a in range(1, 400) { recipe \"\\(a)\" : p {} }"
+                .into(),
         ),
         ("loop", "for a in range(1, 2000) { for b in range(1, 2000) if false {} }".into()),
         ("deployment", "for a in range(1, 400) { for b in range(1, 400) { recipe \"\\(a)-\\(b)\" : base {} } }".into()),
         ("deployment", in_recipe("for a in range(1, 400) { band \"\\(a)\" {}; variant \"\\(a)\" {} }".into())),
-        ("deployment", in_recipe("conc = range(1, 1000); batch = conc; for a in range(1, 101) { band \"\\(a)\" {} }".into())),
+        (
+            "deployment",
+            in_recipe("conc = range(1, 1000); batch = conc; for a in range(1, 101) { band \"\\(a)\" {} }".into()),
+        ),
         ("integer", "let a = 9223372036854775807 + 1".into()),
         ("integer", "let a = 99999999999999999999".into()),
         ("decimal", "let a = 0.123456789012 * 0.123456789012".into()),
@@ -90,7 +98,10 @@ fn source_past_a_limit_is_refused() {
 #[test]
 fn every_step_and_every_copy_counts_as_a_computed_value() {
     let long = "x".repeat(1_000_000);
-    let constants = format!("let big = range(1, 60000)\nlet text = \"{long}\"\n");
+    // The copies use up most of the limit at once, which keeps the test short.
+    let copies = lines(55, |at| format!("let copy{at} = text"));
+    let constants = format!("let big = range(1, 60000)\nlet text = \"{long}\"\n{copies}");
+    capped(&Sandbox::with_source(&constants), "check").exits(0);
     let in_loops = |body: String| format!("for i in range(1, 999) {{ for j in range(1, 999) {{ {body} }} }}");
     let sections = |inside: String| format!("{}{inside}{}", "a, b { ".repeat(15), " }".repeat(15));
     let in_flags = |inside: String| format!("recipe r : base {{ flags {{ {} }} }}", sections(inside));

@@ -120,7 +120,8 @@ fn trtllm_speculates_in_both_roles_with_room_for_the_drafts() {
 fn an_override_file_changes_in_its_base_and_where_a_variant_has_its_own_value() {
     let base: String = VLLM.lines().map(|line| format!("  {line}\n")).collect();
     let baseline = format!(
-        "base:\n{base}        max-num-seqs: 64\noverride_a: {{}}\nzip_override_b:\n  name: [one, two]\n  roles: {{agg: {{args: {{max-num-seqs: [8, 32]}}}}}}\n"
+        "base:\n{base}        max-num-seqs: 64\noverride_a: {{}}\nzip_override_b:\n  name: [one, two]\n  \
+         roles: {{agg: {{args: {{max-num-seqs: [8, 32]}}}}}}\n"
     );
     let changes = twin(&baseline, &["--batch-divisor", "2"]);
     let added: Vec<&str> = changes.lines().filter_map(|line| line.strip_prefix('+')).map(str::trim).collect();

@@ -89,7 +89,8 @@ fn faults_are_rejected_in_every_kind_of_recipe() {
 
 #[test]
 fn faults_are_rejected_in_the_other_files() {
-    let master = "a:\n  {image: i, model: m, model-prefix: p, precision: fp8, framework: sglang, runner: r, multinode: false,\n   \
+    let master = "a:\n  {image: i, model: m, model-prefix: p, precision: fp8, framework: sglang, runner: r, \
+                  multinode: false,\n   \
                   scenarios: {fixed-seq-len: [{isl: 1, osl: 1, search-space: [{tp: 8, conc-list: [4]}]}]}}";
     let (misspelt, mistyped) = (master.replace("conc-list", "conc-lst"), master.replace("[4]", "4"));
     assert_verdicts("inferencex-master", &[(master.into(), ""), (misspelt, "conc-lst"), (mistyped, "array")]);

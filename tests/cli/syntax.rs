@@ -95,7 +95,8 @@ fn each_mistake_is_named_once_with_what_to_write() {
 
 #[test]
 fn one_run_reports_every_independent_error() {
-    let source = "recipe a {\n  x =\n  y = [\n    1,\n    2 3,\n  ]\n  when a && b {\n    z: 1\n  }\n  fine = 1\n}\n}\nrecipe b : {\n}\n";
+    let source = "recipe a {\n  x =\n  y = [\n    1,\n    2 3,\n  ]\n  when a && b {\n    z: 1\n  }\n  fine = 1\n}\n\
+                  }\nrecipe b : {\n}\n";
     let lines: Vec<Value> = errors_in(source).iter().map(|error| error["line"].clone()).collect();
     assert_eq!(lines, [2, 5, 7, 8, 12, 13]);
 }

@@ -11,8 +11,7 @@ use super::group::{Change, Effect};
 use super::{Diff, JobRef, NEW, OLD};
 use crate::inspect::text::{Table, joined, roll, statement};
 use crate::inspect::values::literal;
-use crate::report::pretty;
-use crate::source::{Span, printable};
+use crate::source::{Span, printable, printable_json};
 use crate::value::Value;
 use crate::wording::counted;
 
@@ -121,7 +120,7 @@ impl Diff<'_> {
             })
         };
         let jobs = |jobs: &[JobRef]| jobs.iter().map(job).collect::<Vec<_>>();
-        pretty(&json!({
+        printable_json(&json!({
             "revision": revision,
             "complete": self.is_complete,
             "changes": self.changes.iter().map(change).collect::<Vec<_>>(),

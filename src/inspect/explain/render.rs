@@ -9,8 +9,7 @@ use crate::eval::history::Verdict;
 use crate::inspect::inventory::Row;
 use crate::inspect::text::{Table, abridged, joined, place_json, roll, statement, wrapped};
 use crate::inspect::values::literal;
-use crate::report::pretty;
-use crate::source::Sources;
+use crate::source::{Sources, printable_json};
 use crate::value::Value;
 
 /// A group names this many of its points.
@@ -121,7 +120,9 @@ impl Explanation<'_> {
                 "reads": group.reads.iter().map(read).collect::<Vec<_>>(),
             })
         };
-        pretty(&json!({"name": self.name.to_string(), "groups": self.groups.iter().map(group).collect::<Vec<_>>()}))
+        printable_json(
+            &json!({"name": self.name.to_string(), "groups": self.groups.iter().map(group).collect::<Vec<_>>()}),
+        )
     }
 }
 

@@ -3,15 +3,17 @@
 use serde_json::json;
 
 use crate::inspect::text::{Table, WIDTH};
-use crate::report::pretty;
 use crate::rules;
+use crate::source::printable_json;
 
 /// Every rule with what it finds.
 pub(crate) fn rule_list(as_json: bool) -> String {
     let mut all: Vec<_> = rules::all().collect();
     all.sort_by_key(|rule| rule.name);
     if as_json {
-        return pretty(&all.iter().map(|rule| json!({"rule": rule.name, "summary": rule.summary})).collect::<Vec<_>>());
+        return printable_json(
+            &all.iter().map(|rule| json!({"rule": rule.name, "summary": rule.summary})).collect::<Vec<_>>(),
+        );
     }
     let (mut table, mut out) = (Table::new(&[], WIDTH), String::new());
     all.iter().for_each(|rule| table.row([rule.name, rule.summary]));
@@ -23,5 +25,9 @@ pub(crate) fn rule_list(as_json: bool) -> String {
 /// The page of the rule with this name.
 pub(crate) fn rule_page(name: &str, as_json: bool) -> Option<String> {
     let (rule, page) = rules::named(name).zip(rules::page(name))?;
-    Some(if as_json { pretty(&json!({"rule": rule.name, "summary": rule.summary, "page": page})) } else { page })
+    Some(if as_json {
+        printable_json(&json!({"rule": rule.name, "summary": rule.summary, "page": page}))
+    } else {
+        page
+    })
 }

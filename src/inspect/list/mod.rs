@@ -11,8 +11,7 @@ use self::axis::Curve;
 use super::inventory::{Inventory, Row};
 use super::shape::Shape;
 use super::text::{GUTTER, Table, WIDTH, joined, place_json, wrapped};
-use crate::report::pretty;
-use crate::source::{Sources, printable};
+use crate::source::{Sources, printable, printable_json};
 use crate::wording::counted;
 
 const HEADINGS: [&str; 10] =
@@ -147,5 +146,5 @@ pub(crate) fn json(inventory: &Inventory, rows: &[&Row]) -> String {
         joined(row.to_json(sources), rest)
     };
     let curves: Vec<_> = axis::curves(rows).iter().map(Curve::to_json).collect();
-    pretty(&json!({"rows": rows.iter().map(row).collect::<Vec<_>>(), "curves": curves}))
+    printable_json(&json!({"rows": rows.iter().map(row).collect::<Vec<_>>(), "curves": curves}))
 }

@@ -57,7 +57,8 @@ fn expands_override_and_sweep_files_and_passes_over_other_yaml() {
 
 #[test]
 fn a_fragment_has_the_concurrency_of_its_client() {
-    let fragment = "schema: 2\nname: a\nresources: {gpu_type: h200, gpus_per_node: 1}\nengine: sglang\nroles: {agg: {nodes: 1, workers: 1}}\nbenchmark: {env: {CONC: \"16\"}}\n";
+    let fragment = "schema: 2\nname: a\nresources: {gpu_type: h200, gpus_per_node: 1}\nengine: sglang\n\
+                    roles: {agg: {nodes: 1, workers: 1}}\nbenchmark: {env: {CONC: \"16\"}}\n";
     assert_eq!(json(&Sandbox::with(&[("a.yaml", fragment)]), "list")["rows"][0]["concurrencies"], json!([16]));
 }
 

@@ -20,7 +20,8 @@ end
 local function steps()
   await("a diagnostic", function() return #vim.diagnostic.get(0) > 0 end)
   local found = vim.diagnostic.get(0)[1]
-  report("diagnostic", ("line %d, %s"):format(found.lnum + 1, vim.fn.getline(found.lnum + 1):sub(found.col + 1, found.end_col)))
+  local marked = vim.fn.getline(found.lnum + 1):sub(found.col + 1, found.end_col)
+  report("diagnostic", ("line %d, %s"):format(found.lnum + 1, marked))
 
   vim.api.nvim_win_set_cursor(0, { found.lnum + 1, found.col })
   vim.ui.select = function(actions, _, choose) choose(actions[1]) end
