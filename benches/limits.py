@@ -341,7 +341,7 @@ def main() -> int:
     parser.add_argument("recipec", type=Path, help="a release build")
     parser.add_argument("words", nargs="*", help="run only the rows whose limit or input holds one of these")
     parser.add_argument("--cpu", action="store_true", help="judge by CPU time, for a busy machine")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     rows = [(limit, name) for limit, cases in CASES.items() for name in cases]
     rows = [row for row in rows if any(word in ": ".join(row) for word in options.words or [""])]
 
