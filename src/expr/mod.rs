@@ -25,7 +25,7 @@ use crate::syntax::ast::{Name, Operator};
 use crate::value::Text;
 
 /// What a step that copies nothing counts for in the [`Ledger`], so that its limit bounds time as well as memory.
-const STEP_BYTES: usize = 8;
+pub(crate) const STEP_BYTES: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Term {

@@ -73,7 +73,7 @@ impl<'m> Resolver<'m> {
     }
 
     /// This module, then those that it imports.
-    pub(super) fn visible_modules(&self) -> impl Iterator<Item = usize> + use<'m> {
+    pub(super) fn visible_modules(&self) -> impl Iterator<Item = usize> + Clone + use<'m> {
         [self.place.module].into_iter().chain(self.modules[self.place.module].imports.iter().copied())
     }
 
@@ -105,7 +105,7 @@ impl<'m> Resolver<'m> {
 
     /// The index of the innermost variable or constant of a loop with this name.
     pub(super) fn binding(&mut self, name: &Name) -> Result<Option<usize>, Failed> {
-        self.ledger.spend(self.place.bindings.len(), name.span)?;
+        self.ledger.spend(self.place.bindings.len() * expr::STEP_BYTES, name.span)?;
         Ok(self.place.bindings.iter().rposition(|binding| *binding == name.text))
     }
 

@@ -55,10 +55,9 @@ impl Resolver<'_> {
     fn advice(&self, whole: &str, head: &str) -> String {
         let declared =
             self.visible_modules().flat_map(|module| self.definitions[module].keys()).map(|(_, name)| name.as_str());
-        let mut known: Vec<&str> = declared.chain(self.variables.iter().copied()).collect();
-        if known.iter().map(|name| name.len() * whole.len()).sum::<usize>() > MOST_COMPARISONS {
-            known.clear();
-        }
+        let declared = declared.chain(self.variables.iter().copied());
+        let room = declared.clone().try_fold(MOST_COMPARISONS, |left, name| left.checked_sub(name.len() * whole.len()));
+        let mut known: Vec<&str> = if room.is_some() { declared.collect() } else { Vec::new() };
         // Hash order would make the choice between equally near names differ from run to run.
         known.sort_unstable();
         known.extend(self.place.bindings.iter().map(Text::as_str));
