@@ -1,8 +1,9 @@
-"""Times how `recipec check` refuses input past each limit, with 1 GiB of address space.
+"""Times how recipec refuses input past each limit, with 1 GiB of address space.
 
     python3 benches/limits.py target/release/recipec [WORD...]
 
-A row fails if it takes over two seconds, or if the run does not end as expected. The WORDs choose rows by name.
+Source is built and YAML is checked. A row fails if it takes over two seconds, or if the run does not end as expected.
+The WORDs choose rows by name.
 """
 
 import argparse
@@ -32,7 +33,7 @@ resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 1}
 BIG_LIST = "let big = range(1, 60000)\n"
 TOO_LARGE = "9223372036854775807 + 1"
 
-# The text of each file by its name. The one named `a` is checked.
+# The text of each file by its name. The one named `a` is given to recipec.
 Files = dict[str, str]
 
 
@@ -115,7 +116,7 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "10 MB line of brackets": lambda: source("let a = ", "[" * 10 * MB),
         "10 MB line of blocks": lambda: source("a {" * 3_400_000),
         "computed": lambda: source("let v0 = 1\n", each(100_000, "let v@ = [v^]\n")),
-        "json": lambda: recipe("flags.json-model-override-args = '", "[" * 500_000, "'"),
+        "json": lambda: recipe("""flags.x = '{"a": """, "[" * 500_000, "'; flags.x.b = 1"),
         "yaml 10 MB line of brackets": lambda: yaml("a: ", "[" * 10 * MB),
         "yaml 10 MB line of braces": lambda: yaml("a: ", "{a: " * 2_500_000),
         "yaml 10 MB line of dashes": lambda: yaml("a:\n", "- " * 5 * MB),
@@ -319,14 +320,16 @@ def measure(command: list[str], folder: Path, log: Path) -> Run:
 
 def passes(program: Path, limit: str, name: str, *, by_cpu: bool) -> bool:
     """Runs one case and prints its row."""
-    expected = NO_ERROR.get(limit, Expected(["check"], 1, f"past the {limit} limit", "named"))
     with tempfile.TemporaryDirectory() as temporary:
         folder, log = Path(temporary), Path(temporary, "log")
         # A child's peak memory starts at its parent's, so this process never holds an input.
         writer = multiprocessing.Process(target=write, args=(folder, limit, name))
         writer.start()
         writer.join()
-        run = measure([str(program), *expected.command, next(folder.glob("a.*")).name], folder, log)
+        file = next(folder.glob("a.*"))
+        command = ["build", "--stdout"] if file.suffix == ".recipe" else ["check"]
+        expected = NO_ERROR.get(limit, Expected(command, 1, f"past the {limit} limit", "named"))
+        run = measure([str(program), *expected.command, file.name], folder, log)
         with log.open(encoding="utf-8", errors="replace") as lines:
             is_right = run.status == expected.status and any(expected.text in line for line in lines)
     passed = is_right and (run.cpu_seconds if by_cpu else run.seconds) <= SECONDS
@@ -337,7 +340,7 @@ def passes(program: Path, limit: str, name: str, *, by_cpu: bool) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description="Time how `recipec check` refuses input past each limit.")
+    parser = argparse.ArgumentParser(description="Time how recipec refuses input past each limit.")
     parser.add_argument("recipec", type=Path, help="a release build")
     parser.add_argument("words", nargs="*", help="run only the rows whose limit or input holds one of these")
     parser.add_argument("--cpu", action="store_true", help="judge by CPU time, for a busy machine")
