@@ -15,7 +15,7 @@ pub(crate) use evaluate::{evaluate, expect_bool, expect_text, mismatch, pin};
 pub(crate) use functions::Function;
 pub(crate) use setting::{ReadOnly, Setting, Shape};
 pub(crate) use test::Test;
-pub(crate) use words::{built_in, built_in_names};
+pub(crate) use words::{PRECISIONS, built_in, built_in_names};
 
 use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
@@ -23,6 +23,9 @@ use crate::limits;
 use crate::source::Span;
 use crate::syntax::ast::{Name, Operator};
 use crate::value::Text;
+
+/// What a step that copies nothing counts for in the [`Ledger`], so that its limit bounds time as well as memory.
+pub(crate) const STEP_BYTES: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Term {

@@ -5,13 +5,13 @@ use serde_json::json;
 use super::inventory::{Inventory, Row};
 use super::select::{Refusal, Selection};
 use super::shape::{RoleShape, Shape};
-use super::text::{Table, abridged, joined, pretty};
+use super::text::{Table, abridged, joined};
 use super::values::{Stated, literal};
 use super::view::{Resolved, View};
 use crate::deployment::{Deployment, Role};
 use crate::diagnostic::{self, Diagnostic};
 use crate::eval::{Point, Stage};
-use crate::source::{Sources, Span, printable};
+use crate::source::{Sources, Span, printable, printable_json};
 use crate::value::{Map, Node, Value};
 use crate::wording::counted;
 use crate::{engine, rules, srt, yaml};
@@ -213,10 +213,14 @@ impl Shown<'_> {
             "roles": job.running_roles().zip(&self.shape.roles).map(role).collect::<serde_json::Map<_, _>>(),
             "srt": object(&srt),
             "setup": extras.setup,
-            "client": {"flags": object(&extras.client_flags), "env": object(&extras.client_env), "setup": extras.client_setup},
+            "client": {
+                "flags": object(&extras.client_flags),
+                "env": object(&extras.client_env),
+                "setup": extras.client_setup,
+            },
             "inferencex": extras.inferencex.as_ref().map(|_| object(&inferencex)),
         });
-        pretty(&joined(joined(self.view.row.to_json(self.sources), self.shape.to_json()), rest))
+        printable_json(&joined(joined(self.view.row.to_json(self.sources), self.shape.to_json()), rest))
     }
 }
 

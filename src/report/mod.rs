@@ -65,7 +65,3 @@ fn full_text(diagnostic: &Diagnostic) -> Vec<String> {
     let help = diagnostic.help.as_ref().map(|help| format!("help: {help}"));
     [Some(diagnostic.message.clone()), help, reach(diagnostic)].into_iter().flatten().collect()
 }
-
-fn pretty(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("reports hold only text, numbers and maps with text keys") + "\n"
-}

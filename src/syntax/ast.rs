@@ -3,6 +3,9 @@
 use crate::source::Span;
 use crate::value::Text;
 
+/// No declared name has more dotted parts than this, which keeps the search for the longest one short.
+pub(crate) const MOST_NAME_PARTS: usize = 8;
+
 /// What could be read of a file. A statement with a syntax error is left out.
 #[derive(Debug, Default)]
 pub(crate) struct File {
@@ -21,6 +24,19 @@ pub(crate) struct Block {
 pub(crate) struct Statement {
     pub(crate) kind: StatementKind,
     pub(crate) span: Span,
+}
+
+impl Statement {
+    /// The length of its text up to the block of a section or a `when`, or else of all its text.
+    pub(crate) fn head_len(&self) -> usize {
+        let end = match &self.kind {
+            StatementKind::Section { body: block, .. }
+            | StatementKind::When { then: block, .. }
+            | StatementKind::Assign { value: Expr { kind: ExprKind::Map(block), .. }, .. } => block.span.start,
+            _ => self.span.end,
+        };
+        end.saturating_sub(self.span.start) as usize
+    }
 }
 
 #[derive(Debug)]
@@ -93,6 +109,11 @@ pub(crate) enum DeclarationKind {
 }
 
 impl DeclarationKind {
+    pub(crate) fn named(keyword: &str) -> Option<Self> {
+        let all = [Self::Model, Self::Hardware, Self::Profile, Self::Recipe, Self::Band, Self::Variant];
+        all.into_iter().find(|kind| kind.keyword() == keyword)
+    }
+
     pub(crate) fn keyword(self) -> &'static str {
         ["model", "hardware", "profile", "recipe", "band", "variant"][self as usize]
     }
@@ -118,6 +139,13 @@ pub(crate) struct Path {
 pub(crate) struct Template {
     pub(crate) parts: Vec<TemplatePart>,
     pub(crate) span: Span,
+}
+
+impl Template {
+    /// Its text, unless it interpolates.
+    pub(crate) fn plain(&self) -> Option<&Text> {
+        if let [TemplatePart::Text(text)] = self.parts.as_slice() { Some(text) } else { None }
+    }
 }
 
 #[derive(Debug)]
