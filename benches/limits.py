@@ -187,6 +187,9 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
             BIG_LIST, "hardware h { reserved-ports = big }\n", each(99_999, "hardware h@ : h {}\n")
         ),
         "acceptance curves": lambda: source(BIG_LIST, each(70_000, "let v@ = mtp(1, acceptance = big)\n")),
+        "unsets times variables": lambda: recipe(
+            each(40_000, "env.V@ = 1\n"), each(40_000, "when isl == @ { unset env }\n")
+        ),
         "sections": lambda: recipe("flags { ", sections(40, "x = 1"), " }"),
         "sections of long values": lambda: recipe("flags { ", sections(40, "x = " + listed(9999, "conc")), " }"),
         "sections of unknown names": lambda: recipe("flags { ", sections(40, "x = " + listed(9999, "y")), " }"),
@@ -219,6 +222,7 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
     "output size": {
         "loop": lambda: heavy(MB, loop(540, RECIPES)),
         "loop of small jobs": lambda: heavy(10_000, loop(60_000, RECIPES)),
+        "loop of jobs that all differ": lambda: heavy(10_000, loop(60_000, r'recipe "\(i)" : heavy { batch = i }')),
         "bands times variants": lambda: heavy(MB, "recipe r : heavy { ", loop(30, TWINS), "}"),
         "small bands times variants": lambda: heavy(8000, "recipe r : heavy { ", loop(300, TWINS), "}"),
         "yaml sweep": lambda: yaml("setup_script: ", "x" * 8000, "\nsweep:\n", each(2, f"  p@: {listed(300, '@')}\n")),

@@ -49,6 +49,9 @@ pub(crate) struct Fix {
 }
 
 impl Diagnostic {
+    /// Marked as rare, so that the code which words a finding lies apart from the tests that every job runs.
+    #[cold]
+    #[inline(never)]
     pub(crate) fn new(severity: Severity, rule: &'static str, span: Span, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             rule,
@@ -64,10 +67,12 @@ impl Diagnostic {
         }))
     }
 
+    #[cold]
     pub(crate) fn error(rule: &'static str, span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, rule, span, message)
     }
 
+    #[cold]
     pub(crate) fn warning(rule: &'static str, span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, rule, span, message)
     }

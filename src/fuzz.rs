@@ -55,7 +55,7 @@ pub fn source(bytes: &[u8]) {
     show(&compiled.diagnostics, &sources);
     let is_sound = !compiled.has_errors();
     for output in compiled.outputs.into_iter().filter(|output| is_sound && output.path.starts_with("srt-slurm")) {
-        match read_back(output.text) {
+        match read_back(output.text.joined()) {
             Ok(root) => assert!(root.as_map() == output.values.as_ref()),
             Err(fault) => assert_eq!(fault.rule, "limit"),
         }
@@ -76,7 +76,8 @@ pub fn format(bytes: &[u8]) {
     assert_eq!(formatted(&once).as_ref(), Some(&once));
     let built = |text: &str| {
         let compiled = build(text.as_bytes(), &mut Sources::default());
-        (!compiled.has_errors()).then(|| compiled.outputs.into_iter().map(|output| output.text).collect::<Vec<_>>())
+        (!compiled.has_errors())
+            .then(|| compiled.outputs.into_iter().map(|output| output.text.joined()).collect::<Vec<_>>())
     };
     assert_eq!(built(&text), built(&once));
 }

@@ -40,6 +40,7 @@ mod rewrite;
 mod rules;
 mod schema;
 mod source;
+mod spliced;
 mod srt;
 mod suggest;
 mod syntax;

@@ -73,7 +73,9 @@ pub(super) fn run(args: Args) -> Outcome {
         return Ok(Status::Findings);
     }
     if args.stdout {
-        terminal::print_all(compiled.outputs.iter().flat_map(|output| ["---\n", &output.text]))?;
+        terminal::print_all(
+            compiled.outputs.iter().flat_map(|output| ["---\n"].into_iter().chain(output.text.pieces())),
+        )?;
         return Ok(Status::Success);
     }
 

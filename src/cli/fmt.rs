@@ -1,7 +1,6 @@
 //! `recipec fmt`.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rayon::prelude::*;
 
@@ -9,7 +8,7 @@ use super::project::Project;
 use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
 use crate::disk;
-use crate::source::Sources;
+use crate::source::{Sources, diff_lines};
 use crate::wording::counted;
 use crate::{diagnostic, syntax};
 
@@ -69,7 +68,5 @@ pub(super) fn run(args: Args) -> Outcome {
 
 fn difference(path: &Path, before: &str, after: &str) -> String {
     let name = path.display().to_string();
-    // Past the deadline the diff is still right, only longer.
-    let diff = similar::TextDiff::configure().timeout(Duration::from_secs(1)).diff_lines(before, after);
-    diff.unified_diff().context_radius(1).header(&name, &format!("{name} (formatted)")).to_string()
+    diff_lines(before, after).unified_diff().context_radius(1).header(&name, &format!("{name} (formatted)")).to_string()
 }

@@ -16,11 +16,9 @@ use crate::matrix::{self, Family};
 use crate::resolve::{self, Program};
 pub(crate) use crate::resolve::{Root, Unreadable};
 use crate::source::{Files, Sources, Span};
+use crate::spliced::Spliced;
 use crate::value::{Entry, Map, Node};
 use crate::{emit, limits};
-
-/// Room for most files, so that their text is not moved while it grows.
-const USUAL_TEXT: usize = 8192;
 
 /// What to make of the families.
 #[derive(Clone, Copy)]
@@ -145,11 +143,16 @@ impl Writer<'_> {
                 match emit::place(folder, family.folder(), &job.file, job.file_span) {
                     Err(fault) => written.faults.push(fault),
                     Ok(path) => {
-                        let mut text = String::with_capacity(if has_text { USUAL_TEXT } else { 0 });
                         let link = self.options.config.yaml_schema.as_deref();
-                        let values =
-                            has_text.then(|| emit::recipe_yaml(job.deployment, family.source, link, &mut text));
-                        written.outputs.push(self.output(path, &text, &family, job.file_span, || values));
+                        let (text, values) =
+                            has_text.then(|| emit::recipe_yaml(job.deployment, family.source, link)).unzip();
+                        written.outputs.push(self.output(
+                            path,
+                            text.unwrap_or_default(),
+                            &family,
+                            job.file_span,
+                            || values,
+                        ));
                     }
                 }
             }
@@ -170,22 +173,21 @@ impl Writer<'_> {
         Some(emit::place(folder, family.folder(), Path::new(&format!("{}.sh", family.name())), span).map(|path| {
             let yaml_folder = srt_slurm.as_deref().unwrap_or(Path::new(""));
             let text = if has_text { emit::launch_script(family, &path, yaml_folder) } else { String::new() };
-            self.output(path, &text, family, span, || Some(script_values(family)))
+            self.output(path, text.into(), family, span, || Some(script_values(family)))
         }))
     }
 
     fn output(
         &self,
         path: PathBuf,
-        text: &str,
+        text: Spliced,
         family: &Family,
         span: Span,
         values: impl FnOnce() -> Option<Map>,
     ) -> Output {
         self.bytes.fetch_add(text.len(), Ordering::Relaxed);
         let values = (self.wanted.keep == Keep::TextAndValues).then(values).flatten();
-        // All texts are held to the end, and a copy has no spare room.
-        Output { path, text: text.into(), source: family.source.into(), root: family.root, span, values }
+        Output { path, text, source: family.source.into(), root: family.root, span, values }
     }
 }
 

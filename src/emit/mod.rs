@@ -14,16 +14,20 @@ pub(crate) use launch::launch_script;
 use crate::deployment::Deployment;
 use crate::diagnostic::Diagnostic;
 use crate::source::{GENERATED_MARK, Span, normalize, printable};
+use crate::spliced::Spliced;
 use crate::value::Map;
 use crate::{srt, yaml};
 
 /// Common file systems refuse a longer name.
 const LONGEST_NAME: usize = 255;
 
+/// Room for most recipes, but for their roles' flags and variables.
+const USUAL_OWN_TEXT: usize = 1024;
+
 pub(crate) struct Output {
     /// Relative to the output folder.
     pub(crate) path: PathBuf,
-    pub(crate) text: String,
+    pub(crate) text: Spliced,
     /// The source file, relative to the project.
     pub(crate) source: PathBuf,
     /// The index of that file among the roots.
@@ -36,7 +40,7 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn is_script(&self) -> bool {
-        self.text.starts_with("#!")
+        self.text.own.starts_with("#!")
     }
 }
 
@@ -51,15 +55,15 @@ pub(crate) fn portable(path: &Path) -> String {
 }
 
 /// A deployment's YAML below its header, and the values that it holds.
-pub(crate) fn recipe_yaml(deployment: Deployment, source: &Path, schema_link: Option<&str>, text: &mut String) -> Map {
-    *text += &header(source);
-    text.push('\n');
+pub(crate) fn recipe_yaml(deployment: Deployment, source: &Path, schema_link: Option<&str>) -> (Spliced, Map) {
+    let mut text = Spliced::from(String::with_capacity(USUAL_OWN_TEXT));
+    text.own.extend([header(source).as_str(), "\n"]);
     if let Some(link) = schema_link {
-        *text += &format!("# yaml-language-server: $schema={}\n", printable(link));
+        text.own += &format!("# yaml-language-server: $schema={}\n", printable(link));
     }
     let document = srt::document(deployment);
-    yaml::write(&document, text);
-    document
+    yaml::write_spliced(&document, &mut text);
+    (text, document)
 }
 
 /// Joins an output's folder, the source's folder and a name from source, or says why that is no place to write.

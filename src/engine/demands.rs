@@ -127,6 +127,7 @@ impl<'d> Findings<'d> {
         Self { rule, diagnostics }
     }
 
+    #[cold]
     pub(crate) fn start(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(severity, self.rule, span, message)
     }

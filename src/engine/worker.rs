@@ -1,22 +1,35 @@
 //! One role as its engine sees it. It is worked out once for a deployment, and every rule reads it.
 
+use std::cell::Cell;
+
 use super::{Cap, Engine, FlagPath, Flags, Knob, Layout, Speculative, integer};
 use crate::catalog::{Model, Window};
-use crate::deployment::{Deployment, Release, Role, RoleKind};
+use crate::deployment::{Deployment, EngineKind, Origin, Release, Role, RoleKind};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::value::Entry;
+use crate::value::{Entry, Map};
 use crate::version::Version;
 
+/// All that is public follows from the role's flags and its [`Circumstances`]. Any other reading is noticed.
 pub(crate) struct Worker<'a> {
     pub(crate) engine: &'static dyn Engine,
-    pub(crate) job: &'a Deployment,
-    pub(crate) role: &'a Role,
+    pub(crate) kind: RoleKind,
+    pub(crate) release: Release,
+    pub(crate) origin: Origin,
+    /// Dynamo's worker starts it, and not the engine's own server.
+    pub(crate) runs_dynamo: bool,
+    pub(crate) stated: &'a Map,
     pub(crate) flags: Flags<'a>,
     pub(crate) layout: Layout,
     pub(crate) speculation: Option<Speculative>,
     /// The catalogued releases that the image may behave like.
     pub(crate) window: Window,
+    job: &'a Deployment,
+    role: &'a Role,
+    has_read_job: Cell<bool>,
 }
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Circumstances(EngineKind, RoleKind, Release, Origin, bool, Option<Speculative>);
 
 impl<'a> Worker<'a> {
     pub(crate) fn new(engine: &'static dyn Engine, job: &'a Deployment, role: &'a Role) -> Self {
@@ -29,20 +42,60 @@ impl<'a> Worker<'a> {
         let read_layout = || engine.read_layout(&flags);
         let layout = role.flags.note(engine.kind(), read_layout).copied().unwrap_or_else(read_layout);
         let window = engine.catalog().window(job.release);
-        Self { engine, job, role, flags, layout, speculation, window }
+        Self {
+            engine,
+            kind: role.kind,
+            release: job.release,
+            origin: job.origin,
+            runs_dynamo: job.frontend() == "dynamo" && !job.has_sidecar(role),
+            stated: &role.flags,
+            flags,
+            layout,
+            speculation,
+            window,
+            job,
+            role,
+            has_read_job: Cell::new(false),
+        }
+    }
+
+    pub(crate) fn circumstances(&self) -> Circumstances {
+        Circumstances(
+            self.engine.kind(),
+            self.kind,
+            self.release,
+            self.origin,
+            self.runs_dynamo,
+            self.speculation.clone(),
+        )
+    }
+
+    pub(crate) fn job(&self) -> &'a Deployment {
+        self.has_read_job.set(true);
+        self.job
+    }
+
+    pub(crate) fn role(&self) -> &'a Role {
+        self.has_read_job.set(true);
+        self.role
+    }
+
+    /// Whether the job or the role was asked for since the last call.
+    pub(crate) fn take_has_read_job(&self) -> bool {
+        self.has_read_job.take()
     }
 
     pub(crate) fn name(&self) -> &'static str {
-        self.role.kind.name()
+        self.kind.name()
     }
 
     /// Whether it generates the output, as a decode or aggregated worker does.
     pub(crate) fn generates(&self) -> bool {
-        self.role.kind != RoleKind::Prefill
+        self.kind != RoleKind::Prefill
     }
 
     pub(crate) fn model(&self) -> Option<&'a Model> {
-        self.job.model.as_ref()
+        self.job().model.as_ref()
     }
 
     /// The tokens that one request takes in a decode step.
@@ -77,18 +130,18 @@ impl<'a> Worker<'a> {
 
     /// A variable as the worker gets it: the job's beats the role's.
     pub(crate) fn variable(&self, name: &str) -> Option<&'a Entry> {
-        self.job.shared_env().and_then(|shared| shared.entry(name)).or_else(|| self.role.env.entry(name))
+        self.job().shared_env().and_then(|shared| shared.entry(name)).or_else(|| self.role.env.entry(name))
     }
 
     /// Whether the release is known, and older than `version`.
     pub(crate) fn is_before(&self, version: Version) -> bool {
-        matches!(self.job.release, Release::Exact(release, _) if release < version)
+        matches!(self.release, Release::Exact(release, _) if release < version)
     }
 
     /// For what every catalogued release refuses. A release that is newer than all of them may have changed.
     pub(crate) fn always_refused(&self) -> Severity {
         let newest = self.engine.catalog().newest();
-        let is_newer = self.job.release.version().zip(newest).is_some_and(|(release, newest)| release > newest);
+        let is_newer = self.release.version().zip(newest).is_some_and(|(release, newest)| release > newest);
         if is_newer { Severity::Warning } else { Severity::Error }
     }
 
@@ -99,12 +152,12 @@ impl<'a> Worker<'a> {
 
     /// The engine with its release, for messages.
     pub(crate) fn title(&self) -> String {
-        self.engine.title_of(self.job.release)
+        self.engine.title_of(self.release)
     }
 
     /// Points a finding at the image that tells the release.
     pub(crate) fn with_release(&self, diagnostic: Diagnostic) -> Diagnostic {
-        match self.job.release {
+        match self.release {
             Release::Exact(_, span) => diagnostic.related(span, format!("this is {}", self.title())),
             Release::AtLeast(_, span) => diagnostic.related(span, format!("this is {} or a later build", self.title())),
             Release::Unknown => diagnostic,

@@ -31,6 +31,9 @@ use crate::limits;
 use crate::resolve::Action;
 use crate::source::Span;
 
+/// Most points evaluate no more conditions and expressions than this.
+const USUAL_TASKS: usize = 14;
+
 /// `workload` is computed first, then `conc`, then the rest.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stage {
@@ -72,7 +75,8 @@ struct Task {
 
 impl<'t> Point<'t> {
     pub(crate) fn new(table: &'t Table<'t>, stage: Stage) -> Self {
-        let (ledger, memo, groups, stack, trace, engine, release, dram) = Default::default();
+        let memo = HashMap::with_capacity_and_hasher(USUAL_TASKS, Default::default());
+        let (ledger, groups, stack, trace, engine, release, dram) = Default::default();
         Self {
             table,
             stage,

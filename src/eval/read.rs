@@ -69,7 +69,24 @@ impl<'t> Point<'t> {
     }
 
     /// The value that the assignments before a position give a path.
+    #[inline]
     pub(super) fn stated(
+        &mut self,
+        setting: Setting,
+        keys: &[&str],
+        role: Option<RoleKind>,
+        before: usize,
+    ) -> Result<Option<Item>, Failed> {
+        // Most settings are assigned nowhere.
+        let has_slots = matches!(setting, Setting::Let | Setting::Flags | Setting::Env) || setting.cap().is_some();
+        if has_slots || !self.table.steps(setting).is_empty() {
+            self.look_up(setting, keys, role, before)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn look_up(
         &mut self,
         setting: Setting,
         keys: &[&str],

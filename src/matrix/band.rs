@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::budget::Meter;
+use super::budget::{Meter, Multiplier};
 use super::fixes::Places;
 use super::segments::{self, Segment};
 use super::{Band, Job, Run, Skipped, unused};
@@ -48,6 +48,7 @@ pub(super) fn expand<'p>(run: &Run<'p>, held: &Meter, plan: &Plan<'p>, source: &
     }
     let (workloads, names_workload) = workloads.unwrap_or_default();
     context.naming.names_workload = names_workload;
+    run.budget.expect_jobs(workloads.len().saturating_sub(1), Multiplier::Workloads, run.program, naming);
     for workload in workloads.into_iter().take_while(|_| !context.is_over()) {
         let band = Context { workload, ..context }.band(&mut expanded);
         expanded.bands.extend(band);
@@ -169,7 +170,8 @@ impl<'a, 'p> Context<'a, 'p> {
             let (job, findings) = self.checked(point, conc, job, is_written);
             expanded.absorb(findings);
             if is_first && is_written && job.as_ref().is_some_and(|job| job.is_per_point) {
-                self.run.budget.add_point_jobs(points.len() - 1, self.run.program, self.naming);
+                self.run.budget.deployments.add(points.len() - 1);
+                self.run.budget.expect_jobs(points.len() - 1, Multiplier::Points, self.run.program, self.naming);
             }
             // Where only a script's lines read `conc`, the other points are checked but share the first one's file.
             jobs.extend(job.filter(|job| is_first || job.is_per_point).map(Arc::new));

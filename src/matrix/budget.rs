@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::Job;
 use crate::diagnostic::Diagnostic;
-use crate::eval::{Naming, Point, Stage, Table};
+use crate::eval::{Naming, Point, Stage, Tables};
 use crate::limits::{self, Limit};
 use crate::resolve::Program;
 use crate::source::Span;
@@ -16,8 +16,8 @@ use crate::value::{Map, Node};
 /// A job whose values take fewer bytes, as all real ones do, is not weighed: the limit on deployments bounds those.
 const HEAVY_JOB: usize = 32 * 1024;
 
-/// Few runs have this many files for single points, and one that has may have far more.
-const MANY_POINT_JOBS: usize = 4096;
+/// Few runs have this many further files for workloads, or for single points, and one that has may have far more.
+const MANY_JOBS: usize = 4096;
 
 /// A count that all cores add to.
 pub(super) struct Meter {
@@ -49,12 +49,20 @@ impl Meter {
     }
 }
 
+/// What makes several jobs of one plan.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Multiplier {
+    Workloads,
+    Points,
+}
+
 pub(super) struct Budget {
     pub(super) deployments: Meter,
     pub(super) tested_points: Meter,
     /// No more than the output will hold, and known before any of it is written.
     text: Meter,
-    point_jobs: AtomicUsize,
+    /// The jobs beyond the first of a plan, by [`Multiplier`].
+    further_jobs: [AtomicUsize; 2],
 }
 
 impl Budget {
@@ -63,7 +71,7 @@ impl Budget {
             deployments: Meter::new(limits::DEPLOYMENTS, "build fewer files at once"),
             tested_points: Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn"),
             text: Meter::new(limits::OUTPUT_BYTES, "build fewer files at once"),
-            point_jobs: AtomicUsize::new(0),
+            further_jobs: Default::default(),
         };
         if has_too_many_plans(program) {
             budget.deployments.add(limits::DEPLOYMENTS.max + 1);
@@ -71,11 +79,13 @@ impl Budget {
         budget
     }
 
-    /// Counts the further points of a band whose first one has a file of its own.
-    pub(super) fn add_point_jobs(&self, more: usize, program: &Program, naming: Naming) {
-        self.deployments.add(more);
-        let before = self.point_jobs.fetch_add(more, Ordering::Relaxed);
-        if (before..before + more).contains(&MANY_POINT_JOBS) && has_too_many_jobs(program, naming) {
+    /// Learns that a plan has further jobs. Once there are many, counts those of the whole run ahead.
+    pub(super) fn expect_jobs(&self, more: usize, multiplier: Multiplier, program: &Program, naming: Naming) {
+        if more == 0 {
+            return;
+        }
+        let before = self.further_jobs[multiplier as usize].fetch_add(more, Ordering::Relaxed);
+        if (before..before + more).contains(&MANY_JOBS) && has_too_many_jobs(program, naming, multiplier) {
             self.deployments.add(limits::DEPLOYMENTS.max + 1);
         }
     }
@@ -119,20 +129,34 @@ fn has_too_many_plans(program: &Program) -> bool {
     })
 }
 
-/// A band's first job tells whether each point gets one, so they can be counted without being evaluated.
-fn has_too_many_jobs(program: &Program, naming: Naming) -> bool {
-    let jobs = Meter::new(limits::DEPLOYMENTS, "");
+/// Counts the jobs without evaluating them, but for a band's first one, which tells whether each point gets its own.
+///
+/// The count is never too high.
+fn has_too_many_jobs(program: &Program, naming: Naming, multiplier: Multiplier) -> bool {
+    let (jobs, tested) = (Meter::new(limits::DEPLOYMENTS, ""), Meter::new(limits::LOOP_TURNS, ""));
+    let mut tables = Tables::default();
     let families = program.recipes.iter().flat_map(|recipe| program.families(*recipe, &mut Vec::new()));
-    // A `skip` may drop any number of points, and the count must never be too high.
-    families.flat_map(|family| family.plans).filter(|plan| !plan.tests_points()).any(|plan| {
-        let table = Table::new(&plan, None);
+    for plan in families.flat_map(|family| family.plans) {
+        let (table, tests_points) = (tables.table(&plan), plan.tests_points());
         for workload in Point::new(&table, Stage::Workload).workloads().unwrap_or_default().0 {
-            let Ok(Some((points, _))) = Point::new(&table, Stage::Conc(workload)).points() else { continue };
-            let first = Point::new(&table, Stage::At { workload, conc: points.first().copied() }).job(naming);
-            jobs.add(if first.is_ok_and(|job| job.is_per_point) { points.len() } else { 1 });
+            let Ok(listed) = Point::new(&table, Stage::Conc(workload)).points() else { continue };
+            let points = listed.map_or(vec![None], |(points, _)| points.into_iter().map(Some).collect());
+            let at = |conc| Point::new(&table, Stage::At { workload, conc });
+            let mut kept = points.into_iter().filter(|conc| {
+                tested.add(usize::from(tests_points));
+                !tests_points || matches!(at(*conc).skipped(), Ok(None))
+            });
+            if let Some(first) = kept.next() {
+                let is_per_point =
+                    multiplier == Multiplier::Points && at(first).job(naming).is_ok_and(|job| job.is_per_point);
+                jobs.add(1 + if is_per_point { kept.count() } else { 0 });
+            }
+            if jobs.is_over() || tested.is_over() {
+                return jobs.is_over();
+            }
         }
-        jobs.is_over()
-    })
+    }
+    false
 }
 
 fn text_bytes(map: &Map) -> usize {

@@ -121,6 +121,7 @@ impl Expander {
                 for item in &items.content {
                     self.turns += 1;
                     self.within(limits::LOOP_TURNS, self.turns, list.span, ledger)?;
+                    ledger.spend(item.datum.own_bytes(), list.span)?;
                     bindings.push(Some(item.datum.clone()));
                     let wanted = filter
                         .as_ref()

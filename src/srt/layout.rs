@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::fields::{self, Field};
+use super::fields::{self, Fields};
 use crate::deployment::{Deployment, EngineKind, Origin, Role, RoleKind, Schema};
 use crate::engine;
 use crate::source::Span;
@@ -142,11 +142,14 @@ fn maps_to_json(node: &mut Node) {
     }
 }
 
-fn sort(section: &mut Map, known: &[Field]) {
-    let rank = |key: &str| known.iter().position(|field| field.name == key).unwrap_or(usize::MAX);
-    let ranks: SmallVec<[usize; 16]> = section.iter().map(|entry| rank(&entry.key)).collect();
-    for (node, field) in section.nodes_mut().zip(ranks.iter().map(|rank| known.get(*rank))) {
-        if let (Value::Map(map), Some(field)) = (&mut node.value, field.filter(|field| !field.children.is_empty())) {
+fn sort(section: &mut Map, known: &Fields) {
+    let mut ranks = SmallVec::<[usize; 16]>::new();
+    for (key, node) in section.iter_mut() {
+        let found = known.find(key, None);
+        ranks.push(found.map_or(usize::MAX, |(rank, _)| rank));
+        if let (Value::Map(map), Some((_, field))) = (&mut node.value, found)
+            && !field.children.is_empty()
+        {
             sort(map, &field.children);
         }
     }

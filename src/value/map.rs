@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::notes::Notes;
-use super::{Node, Text, Value};
+use super::{Node, Text, Value, is_same_key, quick_hash};
 use crate::source::Span;
 
 /// Real maps are smaller than this, and are searched fastest by a scan.
@@ -277,13 +277,13 @@ impl Content {
     fn search(&self, key: &str) -> Option<usize> {
         match &self.index {
             Some(index) => index.0.get(key).copied(),
-            None => self.entries.iter().position(|entry| entry.key.as_bytes() == key.as_bytes()),
+            None => self.entries.iter().position(|entry| is_same_key(&entry.key, key)),
         }
     }
 }
 
 fn key_bit(key: &str) -> u64 {
-    1 << (super::quick_hash(key) % 64)
+    1 << (quick_hash(key) % 64)
 }
 
 impl Default for Map {

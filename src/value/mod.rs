@@ -206,3 +206,18 @@ pub(crate) fn quick_hash(name: &str) -> usize {
     let byte = |byte: Option<u8>| usize::from(byte.unwrap_or(0));
     name.len() * 11 + byte(name.bytes().next()) * 5 + byte(name.bytes().next_back())
 }
+
+/// Equality without the call to `memcmp`, which costs more than the comparison of a short key.
+#[inline]
+pub(crate) fn is_same_key(first: &str, second: &str) -> bool {
+    fn ends<const BYTES: usize>(text: &str) -> Option<(&[u8; BYTES], &[u8; BYTES])> {
+        text.as_bytes().first_chunk().zip(text.as_bytes().last_chunk())
+    }
+    first.len() == second.len()
+        && match first.len() {
+            4..=8 => ends::<4>(first) == ends(second),
+            9..=16 => ends::<8>(first) == ends(second),
+            17..=32 => ends::<16>(first) == ends(second),
+            _ => first == second,
+        }
+}

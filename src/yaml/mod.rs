@@ -11,7 +11,7 @@ mod write;
 
 pub(crate) use read::read;
 pub(crate) use scalar::resolve_plain;
-pub(crate) use write::{flow, quote, write};
+pub(crate) use write::{flow, quote, write, write_spliced};
 
 use crate::source::Span;
 use crate::value::{Entry, Node};

@@ -26,6 +26,7 @@ fn source_past_a_limit_is_refused() {
     let doubling = |seed: &str, twice: fn(usize) -> String| {
         format!("let v0 = {seed}\n{}", lines(64, |at| format!("let v{at} = {}", twice(at - 1))))
     };
+    const BANDS: &str = r#"for i in range(1, 101) { band "\(i)" {} }"#;
     let cases = [
         ("file size", "#".repeat(17 << 20)),
         ("nesting", format!("let a = {}", "[".repeat(100_000))),
@@ -71,6 +72,12 @@ fn source_past_a_limit_is_refused() {
              for a in range(1, 400) { recipe \"\\(a)\" : p {} }"
                 .into(),
         ),
+        (
+            "computed values",
+            format!("let texts = [\"{}\"]\nfor a in range(1, 1000) {{ for t in texts {{}} }}", "x".repeat(500_000)),
+        ),
+        ("deployment", in_recipe(format!("workload = [{}]\n{BANDS}", lines(1000, |at| format!("{at}k1k,"))))),
+        ("deployment", in_recipe(format!("conc = range(1, 1000); batch = conc; skip conc == 1, \"\"\n{BANDS}"))),
         ("loop", "for a in range(1, 2000) { for b in range(1, 2000) if false {} }".into()),
         ("deployment", "for a in range(1, 400) { for b in range(1, 400) { recipe \"\\(a)-\\(b)\" : base {} } }".into()),
         ("deployment", in_recipe("for a in range(1, 400) { band \"\\(a)\" {}; variant \"\\(a)\" {} }".into())),

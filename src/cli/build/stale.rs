@@ -95,7 +95,7 @@ fn compare_values(old: &Map, new: &Map, prefix: &str, whole: Span, faults: &mut 
 /// Traces each new line of a script to the flag or variable that it spells.
 fn compare_lines(old: &str, output: &Output, values: &Map, faults: &mut Vec<Diagnostic>) {
     let on_disk: HashSet<&str> = old.lines().collect();
-    for line in output.text.lines().filter(|line| !on_disk.contains(line)).map(str::trim) {
+    for line in output.text.joined().lines().filter(|line| !on_disk.contains(line)).map(str::trim) {
         let names = |key: &str| line.split([' ', '=', ':', '\'', '(']).any(|word| word.trim_start_matches('-') == key);
         let entries =
             || values.iter().filter_map(|entry| entry.node.as_map()).flatten().filter(|entry| names(&entry.key));

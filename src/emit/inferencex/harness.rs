@@ -52,7 +52,7 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
             check_points(&served, &choices, &name, &mut writer.diagnostics);
             writer.excuse(first_finding, served.iter().map(|(_, member)| *member));
             let text = text(&served, choices.into_iter().map(|(_, choice)| choice).collect(), scenario);
-            writer.add(first.family, path, text, span, None);
+            writer.add(first.family, path, text.into(), span, None);
         }
     }
 }

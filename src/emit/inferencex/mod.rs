@@ -18,6 +18,7 @@ use crate::inferencex::master::{Block, Key};
 use crate::matrix::{Family, Options};
 use crate::rules;
 use crate::source::Span;
+use crate::spliced::Spliced;
 use crate::value::{Map, Node, Text};
 
 /// What a build gives InferenceX, apart from whole files.
@@ -112,7 +113,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn add(&mut self, family: &Family, path: PathBuf, text: String, span: Span, values: Option<Map>) {
+    fn add(&mut self, family: &Family, path: PathBuf, text: Spliced, span: Span, values: Option<Map>) {
         self.outputs.push(Output { path, text, source: family.source.into(), root: family.root, span, values });
     }
 

@@ -13,6 +13,7 @@ use crate::inferencex::fragment;
 use crate::inferencex::layout::{self, MULTI_NODE_RECIPES};
 use crate::inferencex::master::{Key, Scenario};
 use crate::source::normalize;
+use crate::spliced::Spliced;
 use crate::srt::derive::{AGENTIC_COMMAND, AGENTIC_ENV};
 use crate::value::{Map, Node};
 use crate::{srt, yaml};
@@ -73,8 +74,8 @@ pub(super) fn write<'a>(key: &KeyJobs<'a>, generation: Schema, writer: &mut Writ
             }
         };
         if let Some(path) = writer.place(layout::recipe_folder(key.multinode), &name, job.file_span) {
-            let mut text = emit::header(row.member.family.source) + "\n";
-            yaml::write(&document, &mut text);
+            let mut text = Spliced::from(emit::header(row.member.family.source) + "\n");
+            yaml::write_spliced(&document, &mut text);
             writer.add(row.member.family, path, text, job.file_span, Some(document));
         }
     }

@@ -125,10 +125,10 @@ impl Demands for Sglang {
             let message = "SGLang does not combine attention DP ranks with data parallel replicas";
             found.report(worker.always_refused(), worker.entries(RANKS), message, "keep only `attn-dp-size`");
         }
-        let spans_nodes = || worker.job.gpus_per_worker(worker.role) > worker.job.gpus_per_node();
+        let spans_nodes = || worker.job().gpus_per_worker(worker.role()) > worker.job().gpus_per_node();
         if layout.dp > 1
             && !layout.dp_attention
-            && layout.gpus == worker.job.gpus_per_worker(worker.role)
+            && layout.gpus == worker.job().gpus_per_worker(worker.role())
             && spans_nodes()
         {
             let message = "data parallel replicas without DP attention cannot span nodes";
@@ -170,7 +170,7 @@ impl Demands for Sglang {
         let cap = worker.cap(Cap::Batch);
         if let Some((entry, cap)) = cap.filter(|&(_, cap)| cap < ranks) {
             // Later releases raise each rank's share to one.
-            let is_raised = worker.job.release.version().is_some_and(|release| release >= Version::new(0, 5, 23));
+            let is_raised = worker.release.version().is_some_and(|release| release >= Version::new(0, 5, 23));
             let message = format!("{cap} running requests over {ranks} attention DP ranks leave each rank none");
             let help = format!("the cap covers the whole worker: make it at least {ranks}");
             found.report(
@@ -180,7 +180,7 @@ impl Demands for Sglang {
                 help,
             );
         }
-        let chunk = worker.count(&["chunked-prefill-size"]).filter(|_| worker.role.kind != RoleKind::Decode);
+        let chunk = worker.count(&["chunked-prefill-size"]).filter(|_| worker.kind != RoleKind::Decode);
         if let Some(((entry, chunk), (page_entry, page))) = chunk.zip(worker.count(PAGE))
             && chunk / ranks % page != 0
         {
@@ -199,7 +199,7 @@ impl Demands for Sglang {
 
     fn check_conflicts(&self, worker: &Worker, found: &mut Findings) {
         let (flags, refused) = (&worker.flags, worker.always_refused());
-        let expected = if worker.role.kind == RoleKind::Agg { "null" } else { worker.name() };
+        let expected = if worker.kind == RoleKind::Agg { "null" } else { worker.name() };
         if let Some(mode) =
             flags.text(MODE).filter(|mode| *mode != expected && ["null", "prefill", "decode"].contains(mode))
         {
@@ -208,7 +208,7 @@ impl Demands for Sglang {
         }
         if let Some(cache) = flags.get("enable-hierarchical-cache") {
             let has_radix_cache = flags.is_on("disaggregation-decode-enable-radix-cache");
-            if worker.role.kind == RoleKind::Decode && !has_radix_cache {
+            if worker.kind == RoleKind::Decode && !has_radix_cache {
                 let message = "the hierarchical cache needs the radix cache, which a decode worker turns off";
                 found.report(refused, [cache], message, "add `disaggregation-decode-enable-radix-cache`");
             } else if let Some(off) = flags.get("disable-radix-cache").filter(|_| !has_radix_cache) {

@@ -132,8 +132,8 @@ impl Demands for Trtllm {
     fn check_budget(&self, worker: &Worker, found: &mut Findings) {
         let Some((entry, tokens)) = worker.count(STEP_TOKENS) else { return };
         found.require_full_step(worker, (entry, tokens));
-        let reads_prompts = worker.role.kind != RoleKind::Decode && worker.job.benchmark_type() == "sa-bench";
-        if let Some(isl) = worker.job.isl().filter(|_| reads_prompts && !worker.flags.is_on("enable_chunked_prefill"))
+        let reads_prompts = worker.kind != RoleKind::Decode && worker.job().benchmark_type() == "sa-bench";
+        if let Some(isl) = worker.job().isl().filter(|_| reads_prompts && !worker.flags.is_on("enable_chunked_prefill"))
             && let Some(length) = integer(isl).filter(|length| tokens < *length)
         {
             let message = format!("a step of {tokens} tokens cannot hold a prompt of {length}");
@@ -153,7 +153,7 @@ impl Demands for Trtllm {
             if let (Some(entry), None) = (with.flags.at(TRANSCEIVER), without.flags.at(TRANSCEIVER)) {
                 let message = format!("{} has a cache transceiver, but {} names none", with.name(), without.name());
                 let finding =
-                    found.start(Warning, without.role.span, message).related(entry.node.span, "the other side's");
+                    found.start(Warning, without.role().span, message).related(entry.node.span, "the other side's");
                 found.push(finding.help("give both the same `cache_transceiver_config.backend`"));
             }
         }
@@ -162,7 +162,7 @@ impl Demands for Trtllm {
     fn check_conflicts(&self, worker: &Worker, found: &mut Findings) {
         const LM_HEAD: FlagPath = &["enable_lm_head_tp_in_adp"];
         if worker.flags.is_on(LM_HEAD[0]) && !worker.layout.dp_attention {
-            let stated = worker.flags.at(LM_HEAD).into_iter().chain(worker.role.flags.entry(ATTENTION_DP[0]));
+            let stated = worker.flags.at(LM_HEAD).into_iter().chain(worker.stated.entry(ATTENTION_DP[0]));
             let message = "a tensor parallel LM head under attention DP needs attention DP";
             found.report(Error, stated, message, "set `enable_attention_dp`, or turn this off");
         }

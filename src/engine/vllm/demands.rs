@@ -201,6 +201,6 @@ impl Demands for Vllm {
 
 /// A DP rank's share of the benchmark's largest concurrency, or 0 if the job states none.
 fn load_of_rank(worker: &Worker) -> i64 {
-    let peak = worker.job.concurrencies().and_then(|(_, values)| values?.into_iter().max());
-    peak.unwrap_or(0) / product(&[worker.role.worker_count(), worker.layout.dp]).max(1)
+    let peak = worker.job().concurrencies().and_then(|(_, values)| values?.into_iter().max());
+    peak.unwrap_or(0) / product(&[worker.role().worker_count(), worker.layout.dp]).max(1)
 }

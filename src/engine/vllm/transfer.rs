@@ -17,13 +17,13 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let Some((transfer, config)) = transfer_config(worker) else { return };
     let (flags, refused) = (&worker.flags, worker.always_refused());
     check_role(worker, found);
-    let workers = worker.role.worker_count();
+    let workers = worker.role().worker_count();
     if workers > 1
         && has_connector(config, "NixlConnector", &|nixl| nixl.get("engine_id").is_some_and(|id| !id.is_null()))
     {
         let message = format!("all {workers} {} workers get the same NIXL `engine_id`", worker.name());
         let help = "remove `engine_id`, so that each worker makes its own";
-        found.report(Error, [transfer].into_iter().chain(&worker.role.workers), message, help);
+        found.report(Error, [transfer].into_iter().chain(&worker.role().workers), message, help);
     }
     // The engine looks at this name only, and not at `PYTORCH_ALLOC_CONF`.
     let allocator = worker.variable("PYTORCH_CUDA_ALLOC_CONF");
@@ -39,7 +39,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
 }
 
 fn check_role(worker: &Worker, found: &mut Findings) {
-    let (flags, kind) = (&worker.flags, worker.role.kind);
+    let (flags, kind) = (&worker.flags, worker.kind);
     match (flags.text(ROLE), kind) {
         (None, _) => {
             let help = "add `\"kv_role\": \"kv_both\"`";
@@ -77,7 +77,7 @@ pub(super) fn check_pair(prefill: &Worker, decode: &Worker, found: &mut Findings
             let setting = nixl.get_at(&["kv_connector_extra_config", "enforce_handshake_compat"]);
             setting.is_some_and(|setting| setting.as_bool() == Some(false))
         };
-        decode.job.release.version().is_some_and(|release| release >= HANDSHAKE_HAS_METHOD)
+        decode.release.version().is_some_and(|release| release >= HANDSHAKE_HAS_METHOD)
             && transfer_config(decode)
                 .is_none_or(|(_, config)| has_connector(config, "NixlConnector", &|nixl| !is_lenient(nixl)))
     };

@@ -27,8 +27,8 @@ pub(super) const RULE: Rule = Rule {
 };
 
 pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let job = worker.job;
     let Some(speculation) = worker.speculation.as_ref().filter(|_| worker.generates()) else { return };
+    let job = worker.job();
     let Some(length) = speculation.acceptance.as_ref().and_then(|length| length.as_f64()) else {
         let turned_off = job.use_chat_template().filter(|node| boolean(node) == Some(false));
         if let Some(node) = turned_off.filter(|_| job.benchmark_type() == "sa-bench") {

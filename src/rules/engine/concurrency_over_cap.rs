@@ -31,9 +31,10 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     }
     let stated = worker.cap(Cap::Batch);
     let Some(cap) = stated.map(|(_, cap)| cap).or_else(|| worker.engine.implied_cap(worker)) else { return };
-    let (each, workers) = (worker.engine.running_requests(cap, &worker.layout), worker.role.worker_count());
+    let (each, workers) = (worker.engine.running_requests(cap, &worker.layout), worker.role().worker_count());
     let capacity = each.saturating_mul(workers);
-    let peak = peak_concurrency(worker.job).filter(|(_, peak)| each > 0 && *peak > capacity.saturating_mul(TOLERATED));
+    let peak =
+        peak_concurrency(worker.job()).filter(|(_, peak)| each > 0 && *peak > capacity.saturating_mul(TOLERATED));
     let Some((span, peak)) = peak else { return };
 
     let message = match workers {
@@ -54,6 +55,6 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let ranks = worker.knob(Knob::Ranks).filter(|_| each != cap);
     let speculation = worker.knob(Knob::Method).filter(|_| stated.is_none());
     let entries =
-        stated.map(|(entry, _)| entry).into_iter().chain(ranks).chain(speculation).chain(&worker.role.workers);
+        stated.map(|(entry, _)| entry).into_iter().chain(ranks).chain(speculation).chain(&worker.role().workers);
     found.push(involving(found.start(Severity::Warning, span, message).help(help), entries));
 }

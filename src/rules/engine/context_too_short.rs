@@ -25,7 +25,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let job = worker.job;
+    let job = worker.job();
     let (Some((entry, limit)), Some(isl)) = (worker.cap(Cap::Context), job.isl()) else { return };
     let osl = job.osl().filter(|_| worker.generates());
     let (input, output) = (integer(isl).unwrap_or(0), osl.and_then(|osl| integer(osl)).unwrap_or(0));

@@ -55,11 +55,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
 fn guess_for(worker: &Worker, key: &str) -> Guess {
     // No engine has this many flags, and a search for each would take minutes in a huge file.
     const MOST_FLAGS: usize = 1024;
-    if worker.role.flags.len() > MOST_FLAGS { Guess::Nothing } else { guess(worker.engine, key, worker.window) }
-}
-
-pub(super) fn runs_dynamo(worker: &Worker) -> bool {
-    worker.job.frontend() == "dynamo" && !worker.job.has_sidecar(worker.role)
+    if worker.stated.len() > MOST_FLAGS { Guess::Nothing } else { guess(worker.engine, key, worker.window) }
 }
 
 /// The flag of Dynamo's worker that a key names. They go on a command line, so a config file has none.
@@ -69,7 +65,7 @@ fn dynamo_flag(worker: &Worker, key: &str) -> Option<&'static Flag> {
 }
 
 fn is_dynamos(worker: &Worker, entry: &Entry) -> bool {
-    runs_dynamo(worker) && dynamo_flag(worker, &entry.key).is_some()
+    worker.runs_dynamo && dynamo_flag(worker, &entry.key).is_some()
 }
 
 /// Whether srtctl or Dynamo takes the key before the engine sees it.
@@ -78,7 +74,7 @@ fn is_taken_on_the_way(worker: &Worker, entry: &Entry) -> bool {
 }
 
 fn refused_by_dynamo(worker: &Worker, entry: &Entry, flag: &Flag, found: &Findings) -> Option<Diagnostic> {
-    if !flag.is_for_server() || !runs_dynamo(worker) || is_dynamos(worker, entry) {
+    if !flag.is_for_server() || !worker.runs_dynamo || is_dynamos(worker, entry) {
         return None;
     }
     let message = format!(
@@ -102,7 +98,7 @@ fn absent(worker: &Worker, entry: &Entry, flag: &Flag, life: &Life, found: &Find
     };
     let rename = |finding: Diagnostic, name: &str| {
         let is_free =
-            worker.role.flags.iter().all(|other| other.key == *key || worker.engine.slot(&other.key).name != name);
+            worker.stated.iter().all(|other| other.key == *key || worker.engine.slot(&other.key).name != name);
         with_fix(
             finding,
             format!("write `{name}`"),
@@ -148,7 +144,7 @@ fn unknown(worker: &Worker, entry: &Entry, found: &Findings) -> Option<Diagnosti
     }
     let rename = |finding: Diagnostic, name: &str| {
         let is_free =
-            worker.role.flags.iter().all(|other| worker.engine.slot(&other.key).name != worker.engine.slot(name).name);
+            worker.stated.iter().all(|other| worker.engine.slot(&other.key).name != worker.engine.slot(name).name);
         let edit = new_key(entry, name).filter(|_| is_free && (finding.is_error() || is_keying_error(key, name)));
         with_fix(finding.suggest(Some(name)), format!("write `{name}`"), [edit])
     };

@@ -4,6 +4,7 @@ use super::{Rule, new_key, with_fix};
 use crate::catalog::Successor;
 use crate::diagnostic::Severity;
 use crate::engine::{Findings, VariableStanding, Worker, variable_standing};
+use crate::value::{Entry, Map};
 
 pub(super) const RULE: Rule = Rule {
     name: "engine-variable",
@@ -17,9 +18,19 @@ pub(super) const RULE: Rule = Rule {
 };
 
 pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    for entry in worker.role.env.iter().chain(worker.job.shared_env().into_iter().flatten()) {
+    for section in [&worker.role().env].into_iter().chain(worker.job().shared_env()) {
+        let standing = |entry: &Entry| variable_standing(worker.engine, &entry.key, worker.release, worker.window);
+        let are_all_read = || section.iter().all(|entry| matches!(standing(entry), VariableStanding::Read));
+        if section.note((worker.engine.kind(), worker.release), are_all_read) != Some(&true) {
+            check_section(worker, section, found);
+        }
+    }
+}
+
+fn check_section(worker: &Worker, section: &Map, found: &mut Findings) {
+    for entry in section {
         let name = &entry.key;
-        match variable_standing(worker.engine, name, worker.job.release, worker.window) {
+        match variable_standing(worker.engine, name, worker.release, worker.window) {
             VariableStanding::Misspelt(nearest) => {
                 let message = format!("{} is not known to read `{name}`", worker.engine.title());
                 found.push(found.start(Severity::Warning, entry.key_span, message).suggest(Some(nearest)));

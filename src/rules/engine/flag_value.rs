@@ -28,7 +28,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
                 flag.into_iter().for_each(|flag| check_typed(worker, flag, stated.entry, found))
             }
             _ if !stated.is_passed() => {}
-            _ if stated.entry.node.as_map().is_some() && worker.job.origin != Origin::Source => {
+            _ if stated.entry.node.as_map().is_some() && worker.origin != Origin::Source => {
                 found.push(python_mapping(stated.entry, found));
             }
             Some(flag) => check_words(worker, flag, stated, found),
@@ -51,7 +51,7 @@ fn python_mapping(entry: &Entry, found: &Findings) -> Diagnostic {
 /// A value that becomes the words of a command line, where `8` and `"8"` are the same.
 fn check_words(worker: &Worker, flag: &Flag, stated: &Stated, found: &mut Findings) {
     let (entry, node, kind) = (stated.entry, &stated.entry.node, flag.kind_in(worker.window));
-    let is_filled_in = node.indirect && worker.job.origin != Origin::Source;
+    let is_filled_in = node.indirect && worker.origin != Origin::Source;
     let finding = match (kind, &node.value) {
         (FlagKind::Bool, Value::Bool(_)) => None,
         (FlagKind::Bool, _) if flag.value_optional => None,
@@ -82,7 +82,7 @@ fn switch_with_value(worker: &Worker, entry: &Entry, found: &Findings) -> Diagno
             let advice = format!("write `{word}` without quotes");
             let finding = found.start(worker.always_refused(), entry.node.span, message).help(&advice);
             // For some switches `false` does nothing, so a person should choose.
-            with_fix(finding, advice, [new_text(worker.job, &entry.node, word.into()).filter(|_| word == "true")])
+            with_fix(finding, advice, [new_text(worker, &entry.node, word.into()).filter(|_| word == "true")])
         }
         None => found.start(worker.not_catalogued(), entry.node.span, message).help("write `true` or `false`"),
     }
@@ -253,7 +253,7 @@ fn wrong_choice(worker: &Worker, flag: &Flag, entry: &Entry, node: &Node, found:
     Some(match renamed.or(meant) {
         Some(new) => {
             let advice = format!("write `{new}`");
-            with_fix(finding.help(&advice), advice, [new_text(worker.job, node, format!("\"{new}\""))])
+            with_fix(finding.help(&advice), advice, [new_text(worker, node, format!("\"{new}\""))])
         }
         None => finding.help(listed()).suggest(nearest.filter(|_| life.is_none())),
     })

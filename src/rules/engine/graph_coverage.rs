@@ -32,8 +32,8 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let layout = &worker.layout;
     let batches = layout.dp.saturating_mul(layout.pp);
     let most = worker.engine.running_requests(cap, layout) / batches;
-    let Some((span, peak)) = (most > graphs.requests).then(|| peak_concurrency(worker.job)).flatten() else { return };
-    let batch = most.min(peak / worker.role.worker_count().max(1) / batches);
+    let Some((span, peak)) = (most > graphs.requests).then(|| peak_concurrency(worker.job())).flatten() else { return };
+    let batch = most.min(peak / worker.role().worker_count().max(1) / batches);
     if batch > graphs.requests {
         let message =
             format!("{} runs batches of up to {batch}, but has graphs only up to {}", worker.name(), graphs.requests);

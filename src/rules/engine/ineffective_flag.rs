@@ -23,7 +23,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     }
     for stated in worker.flags.iter().filter(|stated| stated.entry.node.as_bool() == Some(false) && !stated.negated) {
         let (entry, Some(flag)) = (stated.entry, stated.flag) else { continue };
-        let (message, off) = match (stated.inner, worker.engine.negation(&entry.key, worker.job.release)) {
+        let (message, off) = match (stated.inner, worker.engine.negation(&entry.key, worker.release)) {
             (Some(_), _) => (format!("srtctl writes nothing for `false`, so `{}` keeps its default", entry.key), None),
             (None, Some(off)) if flag.is_on_by_default(worker.window) && !worker.flags.states(flag) => {
                 (format!("srtctl writes nothing for `false`, and `{}` is on by default", entry.key), Some(off))
@@ -34,7 +34,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
         found.push(match off {
             Some(off) => {
                 let advice = format!("write `{off}: true`");
-                let edits = [new_key(entry, &off), new_text(worker.job, &entry.node, "true".into())];
+                let edits = [new_key(entry, &off), new_text(worker, &entry.node, "true".into())];
                 with_fix(finding.help(&advice), advice, edits)
             }
             None => finding.help("quote it, so that it is passed as text"),

@@ -33,15 +33,17 @@ mod speculation;
 mod weights_fit;
 mod world_size;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use smallvec::SmallVec;
 
 use super::Rule;
-use crate::deployment::{Deployment, EngineKind, Origin, Release};
+use crate::deployment::{Deployment, EngineKind, Origin};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, Findings, Worker};
 use crate::source::{Edit, Span};
 use crate::srt::job::key;
-use crate::value::{Entry, Map, Node};
+use crate::value::{Entry, Node};
 
 pub(super) const RULES: &[&Rule] = &[
     &batch_budget::RULE,
@@ -65,23 +67,20 @@ pub(super) const RULES: &[&Rule] = &[
 
 type Check = fn(&Worker, &mut Findings);
 
-/// The rules that read one flag at a time, and of the job only its [`Circumstances`].
-const OF_FLAGS: &[(&Rule, Check)] = &[
+/// The rules that judge a worker whatever its sizes are.
+const OF_SETTINGS: &[(&Rule, Check)] = &[
     (&engine_flag::RULE, engine_flag::check),
     (&flag_value::RULE, flag_value::check),
     (&flag_spelt_twice::RULE, flag_spelt_twice::check),
-];
-
-/// The same for the variables, in a job that has none for all roles.
-const OF_VARIABLES: &[(&Rule, Check)] = &[(&engine_variable::RULE, engine_variable::check)];
-
-/// The rules that read several settings together.
-const OF_COMBINATIONS: &[(&Rule, Check)] = &[
     (&ineffective_flag::RULE, ineffective_flag::check),
+    (&engine_variable::RULE, engine_variable::check),
     (&flag_conflict::RULE, flag_conflict::check),
     (&speculation::RULE, speculation::check),
     (&context_too_short::RULE, context_too_short::check),
     (&benchmark_policy::RULE, benchmark_policy::check),
+    (&batch_budget::RULE, batch_budget::check),
+    (&graph_coverage::RULE, graph_coverage::check),
+    (&concurrency_over_cap::RULE, concurrency_over_cap::check),
 ];
 
 /// The rules that compute with the parallel sizes. One wrong size would set off them all, so the first error ends them.
@@ -92,34 +91,13 @@ const OF_SIZES: &[(&Rule, Check)] = &[
     (&weights_fit::RULE, weights_fit::check),
 ];
 
-const OF_LOAD: &[(&Rule, Check)] = &[
-    (&batch_budget::RULE, batch_budget::check),
-    (&graph_coverage::RULE, graph_coverage::check),
-    (&concurrency_over_cap::RULE, concurrency_over_cap::check),
-];
-
 pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     engine_flag::check_frontend(job, found);
     let Some(kind) = job.engine.filter(|kind| *kind != EngineKind::Mocker) else { return };
     // A role with an engine of its own is not described by this one's catalog.
     let roles = job.running_roles().filter(|role| !job.get_in_role(role.kind, key::ROLE_ENGINE).is_set());
     let workers: SmallVec<[Worker; 2]> = roles.map(|role| Worker::new(engine::of(kind), job, role)).collect();
-    for worker in &workers {
-        check_each(worker, OF_FLAGS, Some(&worker.role.flags), found);
-        check_each(worker, OF_VARIABLES, job.shared_env().is_none().then_some(&worker.role.env), found);
-        let mut passes = |(rule, check): &(&Rule, Check)| {
-            let before = found.len();
-            check(worker, &mut Findings::new(rule.name, found));
-            !found[before..].iter().any(Diagnostic::is_error)
-        };
-        for rule in OF_COMBINATIONS.iter().chain(OF_LOAD) {
-            passes(rule);
-        }
-        if worker.has_readable_sizes() {
-            OF_SIZES.iter().all(passes);
-        }
-        graph_coverage::check_near_misses(worker, found);
-    }
+    workers.iter().for_each(|worker| check_worker(worker, found));
     if let [prefill, decode, ..] = workers.as_slice()
         && !prefill.generates()
     {
@@ -127,37 +105,29 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     }
 }
 
-/// What decides, beside a flag or a variable itself, whether it is right.
-#[derive(Clone, PartialEq)]
-struct Circumstances {
-    first_rule: &'static str,
-    engine: EngineKind,
-    release: Release,
-    origin: Origin,
-    runs_dynamo: bool,
-}
+/// For each rule, whether it found nothing and read nothing of the job. Then it passes for all who share the flags.
+#[derive(Default)]
+struct Settled([AtomicBool; OF_SETTINGS.len() + OF_SIZES.len()]);
 
-/// Runs rules on the entries of a section. Jobs that share the section share the findings too.
-fn check_each(worker: &Worker, rules: &[(&Rule, Check)], section: Option<&Map>, found: &mut Vec<Diagnostic>) {
-    let check = || {
-        let mut found = Vec::new();
-        rules.iter().for_each(|(rule, check)| check(worker, &mut Findings::new(rule.name, &mut found)));
-        found
-    };
-    let circumstances = Circumstances {
-        first_rule: rules[0].0.name,
-        engine: worker.engine.kind(),
-        release: worker.job.release,
-        origin: worker.job.origin,
-        runs_dynamo: engine_flag::runs_dynamo(worker),
-    };
-    match section.and_then(|section| section.note(circumstances, check)) {
-        Some(shared) => {
-            debug_assert_eq!(format!("{shared:?}"), format!("{:?}", check()), "a rule reads more of the job");
-            found.extend_from_slice(shared);
+fn check_worker(worker: &Worker, found: &mut Vec<Diagnostic>) {
+    let unshared = Settled::default();
+    let Settled(settled) = worker.stated.note(worker.circumstances(), Settled::default).unwrap_or(&unshared);
+    let mut passes = |((rule, check), is_settled): (&(&Rule, Check), &AtomicBool)| {
+        if is_settled.load(Ordering::Relaxed) {
+            return true;
         }
-        None => found.append(&mut check()),
+        let before = found.len();
+        check(worker, &mut Findings::new(rule.name, found));
+        if !worker.take_has_read_job() && found.len() == before {
+            is_settled.store(true, Ordering::Relaxed);
+        }
+        !found[before..].iter().any(Diagnostic::is_error)
+    };
+    OF_SETTINGS.iter().zip(settled).for_each(|rule| _ = passes(rule));
+    if worker.has_readable_sizes() {
+        OF_SIZES.iter().zip(&settled[OF_SETTINGS.len()..]).all(passes);
     }
+    graph_coverage::check_near_misses(worker, found);
 }
 
 /// The benchmark's largest concurrency with its place, if the job states it.
@@ -174,8 +144,8 @@ fn new_key(entry: &Entry, key: &str) -> Option<Edit> {
 }
 
 /// An edit that gives a YAML value other text. In source, the same place may feed other settings.
-fn new_text(job: &Deployment, node: &Node, text: String) -> Option<Edit> {
-    (job.origin != Origin::Source && !node.indirect).then_some(Edit { span: node.span, text })
+fn new_text(worker: &Worker, node: &Node, text: String) -> Option<Edit> {
+    (worker.origin != Origin::Source && !node.indirect).then_some(Edit { span: node.span, text })
 }
 
 /// Adds a fix if all its edits can be made.

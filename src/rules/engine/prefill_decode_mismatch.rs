@@ -61,7 +61,7 @@ fn check_cache_type(prefill: &Worker, decode: &Worker, found: &mut Findings) {
     let message =
         format!("{}'s KV cache is `{kind}`, but {} leaves its type to the model", stating.name(), other.name());
     let finding = found.start(Severity::Warning, entry.node.span, message).help("state the same type for both");
-    let span = other.knob(Knob::CacheType).next().map_or(other.role.span, |entry| entry.node.span);
+    let span = other.knob(Knob::CacheType).next().map_or(other.role().span, |entry| entry.node.span);
     found.push(finding.related(span, format!("{} names no type", other.name())));
 }
 

@@ -20,7 +20,7 @@ const GIB: f64 = (1 << 30) as f64;
 const USABLE: f64 = 0.9;
 
 pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let job = worker.job;
+    let job = worker.job();
     let (Some(model), Some(hardware)) = (worker.model(), &job.hardware) else { return };
     let Some(memory) = hardware.get("memory").and_then(|bytes| bytes.as_f64()) else { return };
     let labels = [job.precision(), job.model_path(), model.get("precision"), model.get("repo")].into_iter().flatten();
@@ -33,7 +33,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let likely = (weights.likely + (copies - 1) as f64 * weights.attention) / gpus as f64;
     let fraction = worker.engine.weights_fraction(worker);
     let usable = memory * fraction.map_or(USABLE, |(_, fraction)| fraction);
-    if likely <= usable || worker.role.flags.is_empty() || worker.knob(Knob::Offload).next().is_some() {
+    if likely <= usable || worker.stated.is_empty() || worker.knob(Knob::Offload).next().is_some() {
         return;
     }
     let weights_take = format!("the {}-bit weights of `{}` take", weights.bits, model.name);
@@ -51,7 +51,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
             ),
         ),
     };
-    let span = worker.knob(Knob::Gpus).next().map_or(worker.role.span, |entry| entry.node.span);
+    let span = worker.knob(Knob::Gpus).next().map_or(worker.role().span, |entry| entry.node.span);
     let finding = found
         .start(severity, span, message)
         .related(model.span, format!("this is `{}`", model.name))

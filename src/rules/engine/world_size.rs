@@ -19,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let (role, needed, given) = (worker.role, worker.layout.gpus, worker.job.gpus_per_worker(worker.role));
+    let (role, needed, given) = (worker.role(), worker.layout.gpus, worker.job().gpus_per_worker(worker.role()));
     // A role with no flags at all leaves its sizes to a script or to a file.
     if needed == given || given < 1 || role.flags.is_empty() {
         return;

@@ -108,9 +108,9 @@ fn ignored_settings(role: &Role) -> Option<Diagnostic> {
 fn check_counts(job: &Deployment, role: &Role, found: &mut Vec<Diagnostic>) {
     let name = role.kind.name();
     let counts = [
-        (&role.nodes, "nodes", 0, None),
-        (&role.workers, "workers", 0, Some(limits::WORKERS)),
-        (&role.gpus, "GPUs in a worker", i64::from(role.worker_count() > 0), Some(limits::WORKER_GPUS)),
+        (&role.nodes, "nodes", 0, limits::NODES),
+        (&role.workers, "workers", 0, limits::WORKERS),
+        (&role.gpus, "GPUs in a worker", i64::from(role.worker_count() > 0), limits::WORKER_GPUS),
     ];
     for (entry, unit, least, limit) in counts {
         let Some((count, span)) = entry.as_ref().and_then(|it| Some((integer(&it.node)?, it.node.span))) else {
@@ -119,7 +119,7 @@ fn check_counts(job: &Deployment, role: &Role, found: &mut Vec<Diagnostic>) {
         if count < least {
             found.push(RULE.error_at(span, format!("{name} cannot have {count} {unit}")));
         } else {
-            found.extend(limit.and_then(|limit| limit.check(count as usize, span).err()));
+            found.extend(limit.check(count as usize, span).err());
         }
     }
     if let (None, Some(workers), Some(nodes @ 1..)) = (stated(&role.gpus), stated(&role.workers), role.node_count())

@@ -7,7 +7,7 @@ mod to_v2;
 pub(crate) use spellings::other_spellings;
 pub(super) use spellings::successor;
 
-use super::fields::{self, Field};
+use super::fields::{self, Fields};
 use super::layout::{RolePart, role_part};
 use crate::deployment::{Deployment, Schema, Target};
 use crate::diagnostic::Diagnostic;
@@ -33,7 +33,7 @@ pub(crate) fn convert(deployment: &mut Deployment, diagnostics: &mut Vec<Diagnos
         }
     };
     let mut left = Vec::new();
-    finish(conversion.fields(), fields::top(schema), fields::top(other), &mut left);
+    finish(conversion.fields(), fields::top(schema), Some(fields::top(other)), &mut left);
     left.into_iter().for_each(|(path, span)| conversion.unsupported(&path, span));
 }
 
@@ -184,12 +184,13 @@ impl Conversion<'_> {
 
 /// Turns scalars in maps of text into text, and lists the fields that only the `other` layout has.
 /// Those stay, so that a recipe for a fork that has them can allow the finding and lose nothing.
-fn finish(section: &mut Map, known: &[Field], other: &[Field], left: &mut Vec<(String, Span)>) {
+fn finish(section: &mut Map, known: &Fields, other: Option<&Fields>, left: &mut Vec<(String, Span)>) {
     let first_left = left.len();
     let mut foreign = Vec::new();
     for (key, node) in section.iter_mut() {
-        let Some(field) = fields::named(known, key) else {
-            foreign.extend(fields::named(other, key).map(|field| field.name));
+        let in_other = || other?.find(key, None).map(|(_, field)| field);
+        let Some((_, field)) = known.find(key, None) else {
+            foreign.extend(in_other().map(|field| field.name));
             continue;
         };
         let sections = match &mut node.value {
@@ -203,9 +204,12 @@ fn finish(section: &mut Map, known: &[Field], other: &[Field], left: &mut Vec<(S
         };
         let before = left.len();
         for map in sections.iter_mut().filter_map(|node| node.value.as_map_mut()) {
-            finish(map, &field.children, fields::named(other, key).map_or(&[], |field| &field.children), left);
+            finish(map, &field.children, in_other().map(|field| &field.children), left);
         }
         left[before..].iter_mut().for_each(|(path, _)| *path = format!("{key}.{path}"));
+    }
+    if foreign.is_empty() {
+        return;
     }
     let entries = foreign.into_iter().filter_map(|name| section.entry(name));
     left.splice(first_left..first_left, entries.map(|entry| (entry.key.to_string(), entry.key_span)));

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Field, Type};
+use super::{Field, Fields, Type};
 use crate::deployment::{Deployment, Origin, Role, Schema};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::source::{Edit, Span};
@@ -45,7 +45,7 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn section(&mut self, fields: &'static [Field], map: &'a Map, owner: Span) {
+    fn section(&mut self, fields: &'static Fields, map: &'a Map, owner: Span) {
         let outer_engine = self.engine;
         if matches!(self.path.last(), Some(&("backend" | "engine"))) {
             // The other keys of an engine that is not known cannot be judged by engine.
@@ -56,7 +56,7 @@ impl<'a> Checker<'a> {
         let mut meant = Vec::new();
         for entry in map {
             let key = entry.key.as_str();
-            let found = fields.iter().find(|field| field.name == key && field.suits(self.engine));
+            let found = fields.find(key, self.engine).map(|(_, field)| field);
             self.path.push(key);
             match found {
                 Some(field) if field.exists_in(self.deployment.target.release) => {
@@ -68,7 +68,7 @@ impl<'a> Checker<'a> {
             }
             self.path.pop();
         }
-        for field in fields.iter().filter(|field| field.required) {
+        for field in fields.iter().take_while(|_| fields.has_required).filter(|field| field.required) {
             if map.get(field.name).is_none() && !meant.contains(&field.name) {
                 self.missing(field, owner);
             }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer};
 pub(crate) use types::{Type, Types, boolean};
 
 use crate::deployment::Schema;
+use crate::value::{is_same_key, quick_hash};
 use crate::version::Version;
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
@@ -79,7 +80,42 @@ pub(crate) struct Field {
     pub(crate) name: &'static str,
     definition: &'static Definition,
     /// The fields of a section, or of each section in a list. A name comes twice if engines differ on it.
-    pub(crate) children: Vec<Field>,
+    pub(crate) children: Fields,
+}
+
+/// The fields of one section, in the order in which files are written.
+pub(crate) struct Fields {
+    list: Vec<Field>,
+    /// For each hash of a name, where the search for it starts.
+    starts: [u8; 64],
+    pub(super) has_required: bool,
+}
+
+impl Fields {
+    const fn new() -> Self {
+        Self { list: Vec::new(), starts: [u8::MAX; _], has_required: false }
+    }
+
+    fn push(&mut self, field: Field) {
+        let start = &mut self.starts[quick_hash(field.name) % 64];
+        *start = u8::try_from(self.list.len()).unwrap_or(u8::MAX).min(*start);
+        self.has_required |= field.required;
+        self.list.push(field);
+    }
+
+    /// The first field of a name that suits an engine, with its place in the order.
+    pub(super) fn find(&self, name: &str, engine: Option<&str>) -> Option<(usize, &Field)> {
+        let start = usize::from(self.starts[quick_hash(name) % 64]);
+        (start..).zip(self.list.get(start..)?).find(|(_, field)| is_same_key(field.name, name) && field.suits(engine))
+    }
+}
+
+impl Deref for Fields {
+    type Target = [Field];
+
+    fn deref(&self) -> &[Field] {
+        &self.list
+    }
 }
 
 impl Deref for Field {
@@ -131,10 +167,10 @@ impl Field {
 }
 
 /// The top-level fields of a layout.
-pub(crate) fn top(schema: Schema) -> &'static [Field] {
-    static TREES: [OnceLock<Vec<Field>>; 2] = [const { OnceLock::new() }; 2];
+pub(crate) fn top(schema: Schema) -> &'static Fields {
+    static TREES: [OnceLock<Fields>; 2] = [const { OnceLock::new() }; 2];
     TREES[schema as usize].get_or_init(|| {
-        let mut fields = Vec::new();
+        let mut fields = Fields::new();
         for definition in CATALOG.fields.iter().filter(|field| field.schema.is_none_or(|only| only == schema as u8 + 1))
         {
             add(&mut fields, definition.path, "", definition);
@@ -144,16 +180,16 @@ pub(crate) fn top(schema: Schema) -> &'static [Field] {
 }
 
 /// Adds a field at `path` and then `rest`, wherever this layout has the sections on the way.
-fn add(fields: &mut Vec<Field>, path: &'static str, rest: &'static str, definition: &'static Definition) {
+fn add(fields: &mut Fields, path: &'static str, rest: &'static str, definition: &'static Definition) {
     let (first, below) = path.split_once('.').unwrap_or((path, ""));
     if first.starts_with('<') {
         return CATALOG.groups[first].iter().for_each(|member| add(fields, member, below, definition));
     }
     let (path, rest) = if below.is_empty() { (rest, "") } else { (below, rest) };
     if path.is_empty() {
-        return fields.push(Field { name: first, definition, children: Vec::new() });
+        return fields.push(Field { name: first, definition, children: Fields::new() });
     }
-    for parent in fields.iter_mut().filter(|field| field.name == first) {
+    for parent in fields.list.iter_mut().filter(|field| field.name == first) {
         add(&mut parent.children, path, rest, definition);
     }
 }
@@ -169,7 +205,7 @@ pub(crate) fn at(schema: Schema, path: &[impl AsRef<str>]) -> Option<&'static Fi
 }
 
 fn children(schema: Schema, path: &[impl AsRef<str>]) -> &'static [Field] {
-    path.iter().fold(top(schema), |fields, key| named(fields, key.as_ref()).map_or(&[], |field| &field.children))
+    path.iter().fold(&top(schema)[..], |fields, key| named(fields, key.as_ref()).map_or(&[], |field| &field.children))
 }
 
 /// The fields that may stand below a path, each name once. Without a schema, as in source, those of both layouts.

@@ -98,7 +98,8 @@ fn counts_past_a_limit_are_refused_without_being_placed() {
         r#"
         agg resources.agg_workers=9223372036854775807 resources.gpus_per_agg=1 => error worker limit
         agg resources.gpus_per_agg=9223372036854775807 => error worker size limit
-        agg resources.agg_nodes=9223372036854775807 => error worker size limit
+        agg resources.agg_nodes=1000000 => error worker size limit
+        agg resources.agg_nodes=9223372036854775807 resources.gpus_per_agg=1 => error node limit
         agg bench benchmark.concurrencies=[9223372036854775807] => error concurrency limit
     "#,
     );
