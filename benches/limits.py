@@ -115,7 +115,7 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
     "nesting": {
         "10 MB line of brackets": lambda: source("let a = ", "[" * 10 * MB),
         "10 MB line of blocks": lambda: source("a {" * 3_400_000),
-        "computed": lambda: source("let v0 = 1\n", each(100_000, "let v@ = [v^]\n")),
+        "computed": lambda: source("let v0 = 1\n", each(50_000, "let v@ = [v^]\n")),
         "json": lambda: recipe("""flags.x = '{"a": """, "[" * 500_000, "'; flags.x.b = 1"),
         "yaml 10 MB line of brackets": lambda: yaml("a: ", "[" * 10 * MB),
         "yaml 10 MB line of braces": lambda: yaml("a: ", "{a: " * 2_500_000),
@@ -123,8 +123,8 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "yaml aliases": lambda: yaml("a0: &a0 x\n", each(100, "a@: &a@ [*a^]\n")),
     },
     "parent chain": {
-        "upward": lambda: source("profile p0 {}\n", each(140_000, "profile p@ : p^ {}\n")),
-        "downward": lambda: source(each(140_000, "profile p^ : p@ {}\n"), "profile p140000 {}"),
+        "upward": lambda: source("profile p0 {}\n", each(70_000, "profile p@ : p^ {}\n")),
+        "downward": lambda: source(each(70_000, "profile p^ : p@ {}\n"), "profile p70000 {}"),
     },
     "import chain": {"files": lambda: imports(1000, each(2000, "let v@ = @\n"))},
     "expression depth": {
@@ -132,9 +132,9 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "10 MB line of nots": lambda: source("let a = ", "not " * 2_500_000, "true"),
     },
     "read chain": {
-        "constants": lambda: source(each(190_000, "let v^ = v@\n"), "let v190000 = 1"),
-        "super": lambda: recipe("batch = 1\n", "batch = super + 1\n" * 160_000),
-        "variables": lambda: recipe("batch = v0\n", each(190_000, "let v^ = v@\n"), "let v190000 = 1"),
+        "constants": lambda: source(each(95_000, "let v^ = v@\n"), "let v95000 = 1"),
+        "super": lambda: recipe("batch = 1\n", "batch = super + 1\n" * 80_000),
+        "variables": lambda: recipe("batch = v0\n", each(95_000, "let v^ = v@\n"), "let v95000 = 1"),
     },
     "YAML size": {
         "alias bomb": lambda: bomb("x", "[" + "*a^, " * 9 + "]"),
@@ -156,7 +156,6 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "doubling lists": lambda: source("let v0 = [1]\n", each(64, "let v@ = v^ + v^\n")),
         "doubling trees": lambda: source("let v0 = 1\n", each(64, "let v@ = [v^, v^]\n")),
         "range": lambda: source("let a = range(0, 9223372036854775807)"),
-        "sections in a map": lambda: source("let a = { ", sections(40, "x = 1"), " }"),
         "10 MB line of items": lambda: source("let a = [", "1, " * 3_400_000, "]"),
     },
     "value text": {
@@ -168,9 +167,9 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "yaml doubling placeholders": lambda: yaml("setup_script: '{p0}'\nsweep:\n", each(40, "  p^: ['{p@}{p@}']\n")),
     },
     "computed values": {
-        "lists": lambda: source(BIG_LIST, each(90_000, "let v@ = big + [@]\n")),
-        "copies of a text": lambda: source(BIG_TEXT, each(190_000, "let v@ = t19\n")),
-        "lists as text": lambda: source(BIG_LIST, each(60_000, r'let v@ = "\(big)"' + "\n")),
+        "lists": lambda: source(BIG_LIST, each(45_000, "let v@ = big + [@]\n")),
+        "copies of a text": lambda: source(BIG_TEXT, each(95_000, "let v@ = t19\n")),
+        "lists as text": lambda: source(BIG_LIST, each(30_000, r'let v@ = "\(big)"' + "\n")),
         "searches": lambda: source(BIG_LIST, "for a in big if a in big {}"),
         "searches for a text": lambda: source(
             BIG_TEXT, "let l = ", listed(60_000, '""'), million("let t = t19; let u = t in l")
@@ -181,16 +180,17 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "texts in nested loops": lambda: source(BIG_TEXT, million("let u = t19")),
         "blanks in nested loops": lambda: source(million('let e = ""; let u = "' + r"\(e)" * 5000 + '"')),
         "turns over a text": lambda: source(BIG_TEXT, loop(999, loop(400, "for t in [t19] {}", "j"))),
-        "constants of a loop": lambda: source("for i in [1] {\n", each(190_000, "let v@ = i\n"), "}"),
-        "facts": lambda: source(BIG_LIST, each(50_000, "hardware h@ { reserved-ports = big }\n")),
+        "constants of a loop": lambda: source("for i in [1] {\n", each(95_000, "let v@ = i\n"), "}"),
+        "facts": lambda: source(BIG_LIST, each(25_000, "hardware h@ { reserved-ports = big }\n")),
         "bases": lambda: source(
-            BIG_LIST, "hardware h { reserved-ports = big }\n", each(99_999, "hardware h@ : h {}\n")
+            BIG_LIST, "hardware h { reserved-ports = big }\n", each(49_999, "hardware h@ : h {}\n")
         ),
-        "acceptance curves": lambda: source(BIG_LIST, each(70_000, "let v@ = mtp(1, acceptance = big)\n")),
+        "acceptance curves": lambda: source(BIG_LIST, each(35_000, "let v@ = mtp(1, acceptance = big)\n")),
         "unsets times variables": lambda: recipe(
-            each(40_000, "env.V@ = 1\n"), each(40_000, "when isl == @ { unset env }\n")
+            each(20_000, "env.V@ = 1\n"), each(20_000, "when isl == @ { unset env }\n")
         ),
         "sections": lambda: recipe("flags { ", sections(40, "x = 1"), " }"),
+        "sections in a map": lambda: source("let a = { ", sections(40, "x = 1"), " }"),
         "sections of long values": lambda: recipe("flags { ", sections(40, "x = " + listed(9999, "conc")), " }"),
         "sections of unknown names": lambda: recipe("flags { ", sections(40, "x = " + listed(9999, "y")), " }"),
         "sections of long keys": lambda: source("let a = { ", "k" * MB, " { ", sections(15, "x = 1"), " } }"),
@@ -236,16 +236,16 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
     },
     "integer": {
         "10 MB of digits": lambda: source("let a = ", "9" * 10 * MB),
-        "after a million words": lambda: recipe("batch = 1\n" * 249_000, "batch = ", TOO_LARGE),
-        "after a million brackets": lambda: source(
-            each(7800, f"let v@ = {'[' * 60}{']' * 60}\n"), "let a = ", TOO_LARGE
+        "after 500,000 words": lambda: recipe("batch = 1\n" * 124_000, "batch = ", TOO_LARGE),
+        "after 500,000 brackets": lambda: source(
+            each(3900, f"let v@ = {'[' * 60}{']' * 60}\n"), "let a = ", TOO_LARGE
         ),
-        "after a million operators": lambda: source(each(2400, f"let v@ = 1{'+1' * 200}\n"), "let a = ", TOO_LARGE),
+        "after 500,000 operators": lambda: source(each(1200, f"let v@ = 1{'+1' * 200}\n"), "let a = ", TOO_LARGE),
         "after 10 MB of spaces": lambda: source("let a = ", " " * 10 * MB, TOO_LARGE),
         "after a 10 MB comment": lambda: source("# ", "x" * 10 * MB, "\nlet a = ", TOO_LARGE),
-        "after unknown names": lambda: source(each(190_000, "let value@ = valuf@\n"), "let a = ", TOO_LARGE),
-        "on every line": lambda: source(each(140_000, f"let v@ = {TOO_LARGE}\n")),
-        "all along one line": lambda: source(each(140_000, f"let v@ = {TOO_LARGE};")),
+        "after unknown names": lambda: source(each(95_000, "let value@ = valuf@\n"), "let a = ", TOO_LARGE),
+        "on every line": lambda: source(each(70_000, f"let v@ = {TOO_LARGE}\n")),
+        "all along one line": lambda: source(each(70_000, f"let v@ = {TOO_LARGE};")),
         "yaml 10 MB of digits": lambda: yaml("a: ", "9" * 10 * MB),
         "yaml after 10 MB of spaces": lambda: yaml("a: ", " " * 10 * MB, "9" * 20),
         "yaml after a 10 MB string": lambda: yaml('a: "', "x " * 5 * MB, '"\nb: ', "9" * 20),

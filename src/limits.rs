@@ -7,7 +7,7 @@ const MIB: usize = 1024 * 1024;
 
 pub(crate) const FILE_BYTES: Limit = Limit::new("file size", 16 * MIB, "bytes");
 pub(crate) const SOURCE_TOKENS: Limit =
-    Limit::new("source size", 1_000_000, "words, symbols and line breaks in one file");
+    Limit::new("source size", 500_000, "words, symbols and line breaks in one file");
 pub(crate) const PARSE_STEPS: Limit = Limit::new("parsing", 50_000_000, "steps for one file");
 pub(crate) const NESTING: Limit = Limit::new("nesting", 64, "levels");
 pub(crate) const PARENT_CHAIN: Limit = Limit::new("parent chain", 64, "levels");

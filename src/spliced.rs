@@ -27,6 +27,10 @@ impl Spliced {
         up_to_last.chain([&self.own[last..]])
     }
 
+    pub(crate) fn into_string(self) -> String {
+        if self.shared.is_empty() { self.own } else { self.joined() }
+    }
+
     pub(crate) fn joined(&self) -> String {
         let mut text = String::with_capacity(self.len());
         text.extend(self.pieces());

@@ -76,6 +76,8 @@ pub(super) fn run(args: Args) -> Outcome {
         terminal::print_all(
             compiled.outputs.iter().flat_map(|output| ["---\n"].into_iter().chain(output.text.pieces())),
         )?;
+        // The process ends here, which frees thousands of texts faster than dropping them does.
+        std::mem::forget(compiled);
         return Ok(Status::Success);
     }
 

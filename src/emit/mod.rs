@@ -6,6 +6,7 @@ mod launch;
 pub(crate) mod server;
 pub(crate) mod shell;
 
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
 use foldhash::HashMap;
@@ -15,7 +16,7 @@ use crate::deployment::Deployment;
 use crate::diagnostic::Diagnostic;
 use crate::source::{GENERATED_MARK, Span, normalize, printable};
 use crate::spliced::Spliced;
-use crate::value::Map;
+use crate::value::{Map, all_bytes};
 use crate::{srt, yaml};
 
 /// Common file systems refuse a longer name.
@@ -51,7 +52,11 @@ pub(crate) fn header(source: &Path) -> String {
 
 /// A relative path with `/` between its parts on every system, so that a build gives the same bytes everywhere.
 pub(crate) fn portable(path: &Path) -> String {
-    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
+    let mut text = String::with_capacity(path.as_os_str().len());
+    for (at, part) in path.iter().enumerate() {
+        text.extend([if at == 0 { "" } else { "/" }, &part.to_string_lossy()]);
+    }
+    text
 }
 
 /// A deployment's YAML below its header, and the values that it holds.
@@ -73,8 +78,12 @@ pub(crate) fn place(
     name: &Path,
     span: Span,
 ) -> Result<PathBuf, Diagnostic> {
-    let inside = normalize(&source_folder.join(name));
     let spelt = name.to_string_lossy();
+    // Taking a path apart is slow, and most names are one plain word in a folder that is one.
+    if is_plain(&spelt) && source_folder.iter().all(|part| part.to_str().is_some_and(is_plain)) {
+        return Ok([output_folder, source_folder, name].iter().collect());
+    }
+    let inside = normalize(&source_folder.join(name));
     let fault = if !inside.components().all(|part| matches!(part, Component::Normal(_))) {
         "leaves the output folder"
     } else if spelt.contains(|c: char| c.is_control() || c == '\\') {
@@ -90,6 +99,12 @@ pub(crate) fn place(
     Err(Diagnostic::error("output-path", span, format!("the path `{shown}` {fault}")))
 }
 
+fn is_plain(part: &str) -> bool {
+    part.len() <= LONGEST_NAME
+        && part.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && all_bytes(part, |byte| byte.is_ascii_alphanumeric() | matches!(byte, b'-' | b'_' | b'.'))
+}
+
 /// A path as macOS and Windows compare it.
 pub(crate) fn folded(path: &Path) -> String {
     path.to_string_lossy().to_lowercase()
@@ -97,10 +112,10 @@ pub(crate) fn folded(path: &Path) -> String {
 
 /// Reports two outputs on one path, ignoring case.
 pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>, diagnostics: &mut Vec<Diagnostic>) {
-    let mut taken: HashMap<String, Span> = HashMap::default();
-    let mut folders: HashMap<&Path, Span> = HashMap::default();
+    let mut taken = HashMap::<String, Span>::with_capacity_and_hasher(outputs.size_hint().0, Default::default());
+    let mut folders: HashMap<&OsStr, Span> = HashMap::default();
     for (path, span) in outputs {
-        folders.entry(path.parent().unwrap_or(path)).or_insert(span);
+        folders.entry(path.parent().unwrap_or(path).as_os_str()).or_insert(span);
         if let Some(first) = taken.insert(folded(path), span) {
             let fault = Diagnostic::error(
                 "output-path",
@@ -112,7 +127,7 @@ pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>,
             diagnostics.push(fault);
         }
     }
-    let mut folders: Vec<_> = folders.into_iter().collect();
+    let mut folders: Vec<_> = folders.into_iter().map(|(folder, span)| (Path::new(folder), span)).collect();
     folders.sort();
     for (folder, span) in
         folders.iter().flat_map(|(folder, span)| folder.ancestors().map(move |folder| (folder, *span)))

@@ -88,7 +88,10 @@ fn item(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
 /// An operator or a function may visit every item, so each costs a step although none is copied.
 fn operand(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
     let item = item(term, scope)?;
-    scope.ledger().spend(item.datum.visit_bytes(), term.span).map(|()| item)
+    if matches!(item.datum, Datum::List(_) | Datum::Map(_)) {
+        scope.ledger().spend(item.datum.visit_bytes(), term.span)?;
+    }
+    Ok(item)
 }
 
 /// Evaluates a path, and gives `None` where reading it would be an error because it is unset.

@@ -83,12 +83,15 @@ pub(super) fn integers(
         let other = if matches!(left, Datum::Int(..)) { right } else { left };
         return Err(ledger.fail(mismatch("an integer", other, span)));
     };
+    let result = operator.apply(*a, *b);
+    if let (Some(result), None, None) = (result, left_formula, right_formula) {
+        return Ok(Datum::int(result));
+    }
     if matches!(operator, Arithmetic::Divide | Arithmetic::Remainder)
         && compare(right, Operator::Equal, &Datum::int(0), ledger) == Some(true)
     {
         return Err(ledger.fail(Diagnostic::error("type", span, "this divides by zero")));
     }
-    let result = operator.apply(*a, *b);
     let formula = (left_formula.is_some() || right_formula.is_some())
         .then(|| Formula::Apply(operator, formula_of(*a, left_formula), formula_of(*b, right_formula)))
         .filter(|formula| result.is_some() && formula.size() <= LONGEST_FORMULA);

@@ -46,7 +46,6 @@ impl Role {
 }
 
 impl Deployment {
-    #[inline]
     fn field(&self, path: &[&str]) -> Option<&Node> {
         self.fields.get_at(path).filter(|node| !node.is_null())
     }

@@ -3,15 +3,12 @@
 use std::any::{Any, TypeId};
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::key_index::KeyIndex;
 use super::notes::Notes;
-use super::{Node, Text, Value, is_same_key, quick_hash};
+use super::{Node, Text, Value};
 use crate::source::Span;
-
-/// Real maps are smaller than this, and are searched fastest by a scan.
-const INDEXED_FROM: usize = 64;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Map(Storage);
@@ -26,14 +23,8 @@ enum Storage {
 #[derive(Clone, Debug, Default)]
 struct Content {
     entries: Vec<Entry>,
-    /// The bit of each key that it has had. The rules ask for hundreds of absent keys, and this saves most scans.
-    key_bits: u64,
-    /// Keeps a huge map from taking quadratic time to build.
-    index: Option<Box<Index>>,
+    index: KeyIndex,
 }
-
-#[derive(Clone, Debug)]
-struct Index(HashMap<Text, usize>);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
@@ -51,7 +42,7 @@ impl Entry {
 
 impl Map {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
-        Self(Storage::Own(Content { entries: Vec::with_capacity(capacity), key_bits: 0, index: None }))
+        Self(Storage::Own(Content { entries: Vec::with_capacity(capacity), index: KeyIndex::default() }))
     }
 
     /// Makes clones cheap, and lets them share their notes.
@@ -133,18 +124,15 @@ impl Map {
         }
     }
 
-    #[inline]
     fn position(&self, key: &str) -> Option<usize> {
-        let content = self.content();
-        if content.key_bits & key_bit(key) == 0 { None } else { content.search(key) }
+        let Content { entries, index } = self.content();
+        index.position(entries, key)
     }
 
-    #[inline]
     pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
         self.position(key).map(|at| &self.content().entries[at])
     }
 
-    #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &entry.node)
     }
@@ -153,7 +141,6 @@ impl Map {
         self.position(key).map(|at| &mut self.content_mut().entries[at].node)
     }
 
-    #[inline]
     pub(crate) fn entry_at(&self, path: &[impl AsRef<str>]) -> Option<&Entry> {
         let (last, parents) = path.split_last()?;
         parents.iter().try_fold(self, |map, key| map.get(key.as_ref())?.as_map())?.entry(last.as_ref())
@@ -181,15 +168,9 @@ impl Map {
 
     /// Adds an entry whose key is known to be new.
     pub(crate) fn push(&mut self, entry: Entry) {
-        let Content { entries, key_bits, index } = self.content_mut();
-        *key_bits |= key_bit(&entry.key);
-        if let Some(index) = index {
-            index.0.insert(entry.key.clone(), entries.len());
-        }
+        let Content { entries, index } = self.content_mut();
         entries.push(entry);
-        if index.is_none() && entries.len() >= INDEXED_FROM {
-            self.reindex();
-        }
+        index.add_last(entries);
     }
 
     pub(crate) fn set(&mut self, key: impl Into<Text>, node: Node) {
@@ -267,23 +248,9 @@ impl Map {
     }
 
     fn reindex(&mut self) {
-        let Content { entries, index, .. } = self.content_mut();
-        let positions = || entries.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at)).collect();
-        *index = (entries.len() >= INDEXED_FROM).then(|| Box::new(Index(positions())));
+        let Content { entries, index } = self.content_mut();
+        *index = KeyIndex::of(entries);
     }
-}
-
-impl Content {
-    fn search(&self, key: &str) -> Option<usize> {
-        match &self.index {
-            Some(index) => index.0.get(key).copied(),
-            None => self.entries.iter().position(|entry| is_same_key(&entry.key, key)),
-        }
-    }
-}
-
-fn key_bit(key: &str) -> u64 {
-    1 << (quick_hash(key) % 64)
 }
 
 impl Default for Map {

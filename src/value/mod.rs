@@ -2,12 +2,14 @@
 
 mod formula;
 mod json;
+mod key_index;
 mod map;
 mod notes;
 
 use std::sync::Arc;
 
 pub(crate) use formula::{Arithmetic, Formula};
+pub(crate) use key_index::{is_same_key, quick_hash};
 pub(crate) use map::{Entry, Map};
 
 use crate::source::Span;
@@ -199,25 +201,4 @@ impl From<Map> for Value {
 /// Whether every byte passes a test. Without an early exit the loop takes many bytes at a time, and most text passes.
 pub(crate) fn all_bytes(text: &str, passes: impl Fn(u8) -> bool) -> bool {
     text.bytes().fold(true, |all, byte| all & passes(byte))
-}
-
-/// Tells most names apart at the cost of a few instructions.
-pub(crate) fn quick_hash(name: &str) -> usize {
-    let byte = |byte: Option<u8>| usize::from(byte.unwrap_or(0));
-    name.len() * 11 + byte(name.bytes().next()) * 5 + byte(name.bytes().next_back())
-}
-
-/// Equality without the call to `memcmp`, which costs more than the comparison of a short key.
-#[inline]
-pub(crate) fn is_same_key(first: &str, second: &str) -> bool {
-    fn ends<const BYTES: usize>(text: &str) -> Option<(&[u8; BYTES], &[u8; BYTES])> {
-        text.as_bytes().first_chunk().zip(text.as_bytes().last_chunk())
-    }
-    first.len() == second.len()
-        && match first.len() {
-            4..=8 => ends::<4>(first) == ends(second),
-            9..=16 => ends::<8>(first) == ends(second),
-            17..=32 => ends::<16>(first) == ends(second),
-            _ => first == second,
-        }
 }

@@ -72,6 +72,8 @@ struct Size {
 
 impl Size {
     const NODE: Size = Size { nodes: 1, bytes: 0 };
+    /// Its name is kept in three tables.
+    const ANCHOR: Size = Size { nodes: 3, bytes: 0 };
 
     fn grow(&mut self, by: Size, span: Span) -> Result<(), Diagnostic> {
         self.nodes += by.nodes;
@@ -147,7 +149,7 @@ impl<'a> Reader<'a> {
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.end(span),
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, span),
             Event::Anchor { .. } => {
-                self.kept.grow(Size::NODE, span)?;
+                self.kept.grow(Size::ANCHOR, span)?;
                 self.document.anchors.push(span);
                 self.dialect.anchor(span)
             }

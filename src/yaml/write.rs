@@ -31,7 +31,7 @@ pub(super) fn write_map(map: &Map, indent: usize, out: &mut String) {
 fn entries_text(map: &Map, indent: usize) -> String {
     let mut text = Spliced::default();
     write_entries(map, indent, &mut text);
-    text.joined()
+    text.into_string()
 }
 
 /// The first entry continues the current line.

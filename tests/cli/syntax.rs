@@ -204,7 +204,7 @@ fn huge_input_is_refused_by_a_limit() {
 fn a_huge_file_of_ordinary_statements_is_refused_before_it_is_parsed() {
     let sandbox = Sandbox::with(&[("a.recipe", &format!("profile p {{\n{}}}\n", "  batch = 1\n".repeat(250_000)))]);
     for command in ["check", "fmt"] {
-        sandbox.run(&[command, "a.recipe"]).exits(1).says("past the source size limit").says("a.recipe:250001:");
+        sandbox.run(&[command, "a.recipe"]).exits(1).says("past the source size limit").says("a.recipe:125001:");
     }
 }
 

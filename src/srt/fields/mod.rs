@@ -201,18 +201,22 @@ pub(super) fn named<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
 /// The field at a path. The items of a list have no step of their own: `["services", "name"]`.
 pub(crate) fn at(schema: Schema, path: &[impl AsRef<str>]) -> Option<&'static Field> {
     let (last, parents) = path.split_last()?;
-    named(children(schema, parents), last.as_ref())
+    Some(children(schema, parents)?.find(last.as_ref(), None)?.1)
 }
 
-fn children(schema: Schema, path: &[impl AsRef<str>]) -> &'static [Field] {
-    path.iter().fold(&top(schema)[..], |fields, key| named(fields, key.as_ref()).map_or(&[], |field| &field.children))
+fn children(schema: Schema, path: &[impl AsRef<str>]) -> Option<&'static Fields> {
+    path.iter().try_fold(top(schema), |fields, key| Some(&fields.find(key.as_ref(), None)?.1.children))
 }
 
 /// The fields that may stand below a path, each name once. Without a schema, as in source, those of both layouts.
 pub(crate) fn below(schema: Option<Schema>, path: &[impl AsRef<str>], engine: Option<&str>) -> Vec<&'static Field> {
     let schemas = [Schema::V2, Schema::V1].into_iter().filter(|each| schema.is_none_or(|schema| schema == *each));
     let mut found: Vec<&Field> = Vec::new();
-    for field in schemas.flat_map(|schema| children(schema, path)).filter(|field| field.suits(engine)) {
+    for field in schemas
+        .filter_map(|schema| children(schema, path))
+        .flat_map(|fields| fields.iter())
+        .filter(|field| field.suits(engine))
+    {
         if found.iter().all(|earlier| earlier.name != field.name) {
             found.push(field);
         }

@@ -25,7 +25,6 @@ pub(crate) struct Field<'a> {
 }
 
 impl Deployment {
-    #[inline]
     pub(crate) fn get(&self, key: Key) -> Field<'_> {
         Field::find(Some(&self.fields), self.span, [&[], key.0[self.target.schema as usize]])
     }
