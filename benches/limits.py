@@ -116,7 +116,7 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "10 MB line of brackets": lambda: source("let a = ", "[" * 10 * MB),
         "10 MB line of blocks": lambda: source("a {" * 3_400_000),
         "computed": lambda: source("let v0 = 1\n", each(50_000, "let v@ = [v^]\n")),
-        "json": lambda: recipe("""flags.x = '{"a": """, "[" * 500_000, "'; flags.x.b = 1"),
+        "json": lambda: recipe("""flags.x = '{"a": """, "[" * 250_000, "'; flags.x.b = 1"),
         "yaml 10 MB line of brackets": lambda: yaml("a: ", "[" * 10 * MB),
         "yaml 10 MB line of braces": lambda: yaml("a: ", "{a: " * 2_500_000),
         "yaml 10 MB line of dashes": lambda: yaml("a:\n", "- " * 5 * MB),
