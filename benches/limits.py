@@ -237,9 +237,7 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
     "integer": {
         "10 MB of digits": lambda: source("let a = ", "9" * 10 * MB),
         "after 500,000 words": lambda: recipe("batch = 1\n" * 124_000, "batch = ", TOO_LARGE),
-        "after 500,000 brackets": lambda: source(
-            each(3900, f"let v@ = {'[' * 60}{']' * 60}\n"), "let a = ", TOO_LARGE
-        ),
+        "after 500,000 brackets": lambda: source(each(3900, f"let v@ = {'[' * 60}{']' * 60}\n"), "let a = ", TOO_LARGE),
         "after 500,000 operators": lambda: source(each(1200, f"let v@ = 1{'+1' * 200}\n"), "let a = ", TOO_LARGE),
         "after 10 MB of spaces": lambda: source("let a = ", " " * 10 * MB, TOO_LARGE),
         "after a 10 MB comment": lambda: source("# ", "x" * 10 * MB, "\nlet a = ", TOO_LARGE),
