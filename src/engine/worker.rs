@@ -28,8 +28,16 @@ pub(crate) struct Worker<'a> {
     has_read_job: Cell<bool>,
 }
 
+/// All that a rule can know beside the flags without asking for the job. Rules are skipped on the strength of it.
 #[derive(Clone, PartialEq)]
-pub(crate) struct Circumstances(EngineKind, RoleKind, Release, Origin, bool, Option<Speculative>);
+pub(crate) struct Circumstances {
+    engine: EngineKind,
+    kind: RoleKind,
+    release: Release,
+    origin: Origin,
+    runs_dynamo: bool,
+    speculation: Option<Speculative>,
+}
 
 impl<'a> Worker<'a> {
     pub(crate) fn new(engine: &'static dyn Engine, job: &'a Deployment, role: &'a Role) -> Self {
@@ -60,14 +68,9 @@ impl<'a> Worker<'a> {
     }
 
     pub(crate) fn circumstances(&self) -> Circumstances {
-        Circumstances(
-            self.engine.kind(),
-            self.kind,
-            self.release,
-            self.origin,
-            self.runs_dynamo,
-            self.speculation.clone(),
-        )
+        let Self { kind, release, origin, runs_dynamo, .. } = *self;
+        let (engine, speculation) = (self.engine.kind(), self.speculation.clone());
+        Circumstances { engine, kind, release, origin, runs_dynamo, speculation }
     }
 
     pub(crate) fn job(&self) -> &'a Deployment {

@@ -9,7 +9,7 @@ use crate::deployment::RoleKind;
 use crate::diagnostic::Diagnostic;
 use crate::engine::{self, FlagPath, Settings};
 use crate::expr::{self, Datum, Facts, Failed, Field, Item, Record, Setting, Term, TermKind};
-use crate::resolve::{Action, Assignment, Reach, check_fact, computed_section};
+use crate::resolve::{Action, Reach, check_fact, computed_section};
 use crate::source::Span;
 use crate::value::{Entry, Map, Node, Text, Value};
 
@@ -274,22 +274,33 @@ impl<'t> Point<'t> {
         for steps in slots.values() {
             // Nearly every slot ends in a constant, and the general search would be most of the work of a build.
             let constant = final_constant(steps, role);
-            if let Some(entry) = constant.and_then(|assignment| assignment.entry.get()) {
+            if let Some(entry) = constant.and_then(|step| step.assignment.entry.get()) {
                 map.push(Entry::clone(entry));
                 continue;
             }
             let faults = self.ledger.diagnostics.len();
-            let Some((key, key_span, item)) = self.slot_value(steps, Some(role)) else { continue };
+            let value = match constant {
+                Some(step) => self.uncounted_value(step),
+                None => self.slot_value(steps, Some(role)),
+            };
+            let Some((key, key_span, item)) = value else { continue };
             let Ok(entry) = finish(self, key, key_span, item) else {
                 self.partial = true;
                 continue;
             };
-            if let Some(assignment) = constant.filter(|_| self.ledger.diagnostics.len() == faults) {
-                assignment.entry.get_or_init(|| Box::new(entry.clone()));
+            if let Some(step) = constant.filter(|_| self.ledger.diagnostics.len() == faults) {
+                step.assignment.entry.get_or_init(|| Box::new(entry.clone()));
             }
             map.push(entry);
         }
         map
+    }
+
+    /// Only the first job makes a constant's entry, and what a job counts for must not depend on which one that is.
+    fn uncounted_value(&mut self, step: &Step<'t>) -> Option<(Text, Span, Item)> {
+        step.assignment.mark_won();
+        let (key, key_span) = step.key(0);
+        Some((key.into(), key_span, self.assigned(step, None).ok()??))
     }
 
     /// A slot's value under the winner's spelling. One that fails is left out.
@@ -308,14 +319,14 @@ impl<'t> Point<'t> {
 /// A constant this small need not be counted against the limit on computed values.
 const SMALL_CONSTANT: usize = 256;
 
-/// The last assignment for a role, if it gives the whole slot a small constant under no condition.
+/// The last step for a role, if it gives the whole slot a small constant under no condition.
 /// `false` is none, since how it is written depends on the engine's release.
-fn final_constant<'t>(steps: &[Step<'t>], role: RoleKind) -> Option<&'t Assignment> {
+fn final_constant<'s, 't>(steps: &'s [Step<'t>], role: RoleKind) -> Option<&'s Step<'t>> {
     let step = steps.iter().rfind(|step| step.assignment.scope.includes(Some(role)))?;
     match (step.keys, &step.assignment.action) {
         (Keys::Stated([_]), Action::Set { value: Term { kind: TermKind::Constant(datum), .. }, .. }) => {
             let is_plain = !matches!(datum, Datum::Bool(false)) && datum.deep_bytes() <= SMALL_CONSTANT;
-            (is_plain && step.assignment.scope.conditions.is_empty()).then_some(step.assignment)
+            (is_plain && step.assignment.scope.conditions.is_empty()).then_some(step)
         }
         _ => None,
     }

@@ -21,8 +21,8 @@ use crate::value::{Entry, Map, Text};
 /// About how many bytes one core keeps for later jobs.
 const MOST_KEPT: usize = 8 << 20;
 
-/// The bytes of an entry with all that the rules and the writer note of it.
-const ENTRY_WEIGHT: usize = 3 * size_of::<Entry>();
+/// Roughly the bytes of an entry, with its text and its share of the notes.
+const ENTRY_WEIGHT: usize = 4 * size_of::<Entry>();
 
 /// Longer text is seldom the same twice.
 const LONGEST_ANSWER: usize = 256;

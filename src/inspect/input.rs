@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use crate::compile::{Options, Root, Unreadable};
+use crate::compile::{Options, Root};
 use crate::diagnostic::Diagnostic;
 use crate::resolve::{self, Program};
 use crate::rules::{self, not_a_recipe};
-use crate::source::{FileId, Files, Sources, normalize};
+use crate::source::{FileId, Files, Sources, Unreadable, normalize};
 use crate::srt::{self, RecipeFile};
 use crate::value::Map;
 use crate::{check, yaml};

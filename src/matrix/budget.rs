@@ -129,9 +129,9 @@ fn has_too_many_plans(program: &Program) -> bool {
     })
 }
 
-/// Counts the jobs without evaluating them, but for a band's first one, which tells whether each point gets its own.
+/// Counts the jobs of the points that are not skipped. The count is never too high.
 ///
-/// The count is never too high.
+/// Only for [`Multiplier::Points`] is any job evaluated: a band's first, which tells whether each point gets its own.
 fn has_too_many_jobs(program: &Program, naming: Naming, multiplier: Multiplier) -> bool {
     let (jobs, tested) = (Meter::new(limits::DEPLOYMENTS, ""), Meter::new(limits::LOOP_TURNS, ""));
     let mut tables = Tables::default();

@@ -18,14 +18,13 @@ pub(crate) use body::computed_section;
 pub(crate) use constants::check_fact;
 pub(crate) use load::Root;
 
-pub(crate) use crate::source::Unreadable;
 pub(crate) use plan::Plan;
 
 use crate::deployment::{EngineKind, RoleKind};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Slot;
 use crate::expr::{Datum, Setting, Term};
-use crate::source::{FileId, Files, Sources, Span};
+use crate::source::{FileId, Files, Sources, Span, Unreadable};
 use crate::syntax::ast::{DeclarationKind, Name};
 use crate::value::{Entry, Text};
 

@@ -127,13 +127,13 @@ fn holds_map(node: &Node) -> bool {
     node.as_map().is_some() || node.as_list().is_some_and(|items| items.iter().any(holds_map))
 }
 
-/// srtctl would hand a map to the engine in Python's syntax, also one that is an item of a list.
 fn with_json(flags: &Map) -> Map {
     let mut flags = flags.clone();
     flags.nodes_mut().for_each(maps_to_json);
     flags
 }
 
+/// srtctl would hand a map to the engine in Python's syntax, also one that is an item of a list.
 fn maps_to_json(node: &mut Node) {
     match &mut node.value {
         Value::Map(_) => node.value = Value::Str(node.to_json().into()),

@@ -53,7 +53,7 @@ impl Map {
         }
     }
 
-    /// Computes something from a shared map once for each key. `None` for a map that is not shared.
+    /// Computes something from a shared map once for each key. `None` if it is not shared, or has no more room.
     ///
     /// The key must hold all else that `compute` reads.
     pub(crate) fn note<Key, Note>(&self, key: Key, compute: impl FnOnce() -> Note) -> Option<&Note>
@@ -61,7 +61,7 @@ impl Map {
         Key: PartialEq + Clone + Any + Send + Sync,
         Note: Any + Send + Sync,
     {
-        if let Storage::Shared(shared) = &self.0 { Some(shared.1.get_or_add(key, compute)) } else { None }
+        if let Storage::Shared(shared) = &self.0 { shared.1.get_or_add(key, compute) } else { None }
     }
 
     /// The entries that pass a test which few pass. A shared map that has none is searched only once.

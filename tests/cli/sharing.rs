@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Sandbox;
+use crate::support::{RECIPEC, Run, Sandbox};
 
 const TURNS: usize = 12;
 
@@ -64,4 +64,12 @@ fn rules_found(sandbox: &Sandbox) -> std::collections::BTreeSet<String> {
     let findings = sandbox.findings(&["--srt-slurm", "1"]);
     let rule = |finding: &Value| finding["rule"].as_str().unwrap().to_owned();
     findings.iter().map(rule).filter(|rule| rule != "unused-assignment").collect()
+}
+
+#[test]
+fn small_constants_count_for_no_job_whichever_comes_first() {
+    let variables: String = (0..400).map(|at| format!("env.V{at} = \"{}\"\n", "x".repeat(150))).collect();
+    let bands = r#"for i in range(1, 2500) { band "\(i)" {} }"#;
+    let sandbox = Sandbox::with_source(&format!("recipe r : base {{\n{variables}{bands} }}"));
+    Run::of(sandbox.command(RECIPEC).arg("check").env("RAYON_NUM_THREADS", "1")).exits(0).says("2500 jobs");
 }

@@ -122,14 +122,16 @@ impl Conversion<'_> {
 
     /// Reports the keys that are left in a section whose known keys were taken.
     fn refuse_rest(&mut self, path: &[&str], section: Map) {
-        let known =
-            [Schema::V1, Schema::V2].map(|schema| fields::at(schema, path).map_or(&[][..], |field| &field.children));
+        let known = [Schema::V1, Schema::V2].map(|schema| fields::at(schema, path).map(|field| &field.children));
         for entry in section {
             let dotted = format!("{}.{}", path.join("."), entry.key);
-            if known.iter().any(|fields| fields::named(fields, &entry.key).is_some()) {
+            if known.iter().flatten().any(|fields| fields.named(&entry.key).is_some()) {
                 self.unsupported(&dotted, entry.key_span);
             } else {
-                let nearest = crate::suggest::nearest(&entry.key, known.into_iter().flatten().map(|field| field.name));
+                let nearest = crate::suggest::nearest(
+                    &entry.key,
+                    known.into_iter().flatten().flat_map(|fields| fields.iter()).map(|field| field.name),
+                );
                 let message = format!("`{}` has no key `{}`", path.join("."), entry.key);
                 self.diagnostics
                     .push(Diagnostic::error("unknown-key", entry.key_span, message).subject(dotted).suggest(nearest));
@@ -188,8 +190,8 @@ fn finish(section: &mut Map, known: &Fields, other: Option<&Fields>, left: &mut 
     let first_left = left.len();
     let mut foreign = Vec::new();
     for (key, node) in section.iter_mut() {
-        let in_other = || other?.find(key, None).map(|(_, field)| field);
-        let Some((_, field)) = known.find(key, None) else {
+        let in_other = || other?.named(key);
+        let Some(field) = known.named(key) else {
             foreign.extend(in_other().map(|field| field.name));
             continue;
         };

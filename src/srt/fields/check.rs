@@ -50,8 +50,7 @@ impl<'a> Checker<'a> {
         if matches!(self.path.last(), Some(&("backend" | "engine"))) {
             // The other keys of an engine that is not known cannot be judged by engine.
             let stated = map.get("type").map_or(Some("sglang"), |node| node.as_str());
-            self.engine =
-                stated.filter(|name| super::named(fields, "type").is_some_and(|field| field.choices.contains(name)));
+            self.engine = stated.filter(|name| fields.named("type").is_some_and(|field| field.choices.contains(name)));
         }
         let mut meant = Vec::new();
         for entry in map {

@@ -103,6 +103,10 @@ impl Fields {
         self.list.push(field);
     }
 
+    pub(super) fn named(&self, name: &str) -> Option<&Field> {
+        self.find(name, None).map(|(_, field)| field)
+    }
+
     /// The first field of a name that suits an engine, with its place in the order.
     pub(super) fn find(&self, name: &str, engine: Option<&str>) -> Option<(usize, &Field)> {
         let start = usize::from(self.starts[quick_hash(name) % 64]);
@@ -194,18 +198,14 @@ fn add(fields: &mut Fields, path: &'static str, rest: &'static str, definition: 
     }
 }
 
-pub(super) fn named<'a>(fields: &'a [Field], name: &str) -> Option<&'a Field> {
-    fields.iter().find(|field| field.name == name)
-}
-
 /// The field at a path. The items of a list have no step of their own: `["services", "name"]`.
 pub(crate) fn at(schema: Schema, path: &[impl AsRef<str>]) -> Option<&'static Field> {
     let (last, parents) = path.split_last()?;
-    Some(children(schema, parents)?.find(last.as_ref(), None)?.1)
+    children(schema, parents)?.named(last.as_ref())
 }
 
 fn children(schema: Schema, path: &[impl AsRef<str>]) -> Option<&'static Fields> {
-    path.iter().try_fold(top(schema), |fields, key| Some(&fields.find(key.as_ref(), None)?.1.children))
+    path.iter().try_fold(top(schema), |fields, key| Some(&fields.named(key.as_ref())?.children))
 }
 
 /// The fields that may stand below a path, each name once. Without a schema, as in source, those of both layouts.

@@ -1,7 +1,7 @@
 //! Says why a key is not known: misspelt, misplaced, or of another engine, release or schema.
 
-use super::Field;
 use super::check::Checker;
+use super::{Field, Fields};
 use crate::deployment::{Origin, Schema};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::srt::convert::successor;
@@ -17,7 +17,7 @@ const FIRST_IN_FORKS: [[&str; 2]; 2] = [["backend", "set_visible_devices"], ["fr
 
 impl Checker<'_> {
     /// Reports a key that is none of `fields`, and gives the field that it was probably meant to be.
-    pub(super) fn unknown(&mut self, fields: &'static [Field], map: &Map, entry: &Entry) -> Option<&'static str> {
+    pub(super) fn unknown(&mut self, fields: &'static Fields, map: &Map, entry: &Entry) -> Option<&'static str> {
         let target = self.deployment.target;
         let section = &self.path[..self.path.len() - 1];
         let place = if section.is_empty() { "a recipe".to_owned() } else { format!("`{}`", section.join(".")) };
@@ -30,7 +30,7 @@ impl Checker<'_> {
         let available = |field: &&Field| field.suits(self.engine) && field.exists_in(target.release);
         let names = || fields.iter().filter(available).map(|field| field.name);
         let mut meant = None;
-        if let (Some(field), Some(engine)) = (super::named(fields, &entry.key), self.engine) {
+        if let (Some(field), Some(engine)) = (fields.named(&entry.key), self.engine) {
             fault.message =
                 format!("`{}` is a key of {}, but the engine is {engine}", entry.key, field.engines.join(" and "));
             fault = fault.help(format!("remove it, or set `type: {}`", field.engines.first().unwrap_or(&engine)));
@@ -45,7 +45,7 @@ impl Checker<'_> {
             fault = fault.suggest(Some(name));
             meant = Some(name).filter(|name| map.get(name).is_none());
             // The job cannot load without the field that this stands for, whatever a newer release has added.
-            if meant.and_then(|name| super::named(fields, name)).is_some_and(|field| field.required) {
+            if meant.and_then(|name| fields.named(name)).is_some_and(|field| field.required) {
                 fault.severity = Severity::Error;
             }
             let is_slip = suggest::nearest_within(&entry.key, [name], 2).is_some()
@@ -129,10 +129,10 @@ fn with_same_words<'a>(key: &str, names: impl Iterator<Item = &'a str>) -> Optio
 }
 
 /// The place of a key that stands in the wrong section, if only one place near the top has it.
-fn home_of(top: &[Field], key: &str) -> Option<String> {
-    if super::named(top, key).is_some() {
+fn home_of(top: &Fields, key: &str) -> Option<String> {
+    if top.named(key).is_some() {
         return Some("at the top level".into());
     }
-    let mut homes = top.iter().filter(|section| super::named(&section.children, key).is_some());
+    let mut homes = top.iter().filter(|section| section.children.named(key).is_some());
     homes.next().filter(|_| homes.next().is_none()).map(|section| format!("under `{}`", section.name))
 }
