@@ -16,7 +16,7 @@ use crate::deployment::Deployment;
 use crate::diagnostic::Diagnostic;
 use crate::source::{GENERATED_MARK, Span, normalize, printable};
 use crate::spliced::Spliced;
-use crate::value::{Map, all_bytes};
+use crate::value::Map;
 use crate::{srt, yaml};
 
 /// Common file systems refuse a longer name.
@@ -52,11 +52,7 @@ pub(crate) fn header(source: &Path) -> String {
 
 /// A relative path with `/` between its parts on every system, so that a build gives the same bytes everywhere.
 pub(crate) fn portable(path: &Path) -> String {
-    let mut text = String::with_capacity(path.as_os_str().len());
-    for (at, part) in path.iter().enumerate() {
-        text.extend([if at == 0 { "" } else { "/" }, &part.to_string_lossy()]);
-    }
-    text
+    path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
 /// A deployment's YAML below its header, and the values that it holds.
@@ -78,12 +74,8 @@ pub(crate) fn place(
     name: &Path,
     span: Span,
 ) -> Result<PathBuf, Diagnostic> {
-    let spelt = name.to_string_lossy();
-    // Taking a path apart is slow, and most names are one plain word in a folder that is one.
-    if is_plain(&spelt) && source_folder.iter().all(|part| part.to_str().is_some_and(is_plain)) {
-        return Ok([output_folder, source_folder, name].iter().collect());
-    }
     let inside = normalize(&source_folder.join(name));
+    let spelt = name.to_string_lossy();
     let fault = if !inside.components().all(|part| matches!(part, Component::Normal(_))) {
         "leaves the output folder"
     } else if spelt.contains(|c: char| c.is_control() || c == '\\') {
@@ -97,12 +89,6 @@ pub(crate) fn place(
     };
     let shown: String = spelt.chars().take(LONGEST_NAME).collect();
     Err(Diagnostic::error("output-path", span, format!("the path `{shown}` {fault}")))
-}
-
-fn is_plain(part: &str) -> bool {
-    part.len() <= LONGEST_NAME
-        && part.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && all_bytes(part, |byte| byte.is_ascii_alphanumeric() | matches!(byte, b'-' | b'_' | b'.'))
 }
 
 /// A path as macOS and Windows compare it.

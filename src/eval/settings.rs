@@ -184,9 +184,6 @@ impl Point<'_> {
 
     /// The keys of a section that all roles share, such as `srt` or `client.env`. One that fails is left out.
     pub(super) fn section(&mut self, setting: Setting, path: &[&str]) -> Map {
-        if self.table.steps(setting).is_empty() {
-            return Map::default();
-        }
         self.is_lenient = true;
         let found = self.stated(setting, path, None, usize::MAX);
         self.is_lenient = false;

@@ -53,8 +53,7 @@ impl Destination<'_> {
             listed.sources.iter().filter(|(path, _)| !next.sources.contains_key(*path)).collect::<Vec<_>>()
         {
             // A source outside this build keeps its files. One that is gone from a folder of this build does not.
-            let real_source = normalize(&real_folder.join(source));
-            if built.contains(source) || (self.project.covers(&real_source) && !real_source.exists()) {
+            if built.contains(source) || self.is_gone(&normalize(&real_folder.join(source))) {
                 obsolete.extend(self.folder.join(path).symlink_metadata().is_ok().then(|| path.clone()));
             } else {
                 next.sources.insert(path.clone(), source.clone());
@@ -77,6 +76,11 @@ impl Destination<'_> {
         let found: Vec<_> = outputs.par_iter().map(|output| self.on_disk(output)).collect::<Result<_, _>>()?;
         let stale = outputs.iter().zip(found).filter_map(|(output, found)| Some((output, found?))).collect();
         Ok(Changes { stale, obsolete, listed, next })
+    }
+
+    /// Whether a source, by its real path, lay in a folder of this build and no longer exists.
+    fn is_gone(&self, source: &Path) -> bool {
+        self.project.covers(source) && !source.exists()
     }
 
     /// Where the file system ignores case, a name that changed only in case is still the same file, which must stay.
@@ -104,7 +108,7 @@ impl Destination<'_> {
         let built: HashSet<PathBuf> = self.roots.iter().map(|root| Disk.identity(&root.path)).collect();
         let listed =
             Manifest::read(self.folder)?.sources.into_values().map(|source| normalize(&real_folder.join(source)));
-        let is_own = |source: &PathBuf| built.contains(source) || (self.project.covers(source) && !source.exists());
+        let is_own = |source: &PathBuf| built.contains(source) || self.is_gone(source);
         let (own, others): (HashSet<_>, HashSet<_>) = listed.chain(built.iter().cloned()).partition(is_own);
         Ok(move |name: &Path| {
             own.iter().any(|source| source.ends_with(name)) && !others.iter().any(|source| source.ends_with(name))
