@@ -59,6 +59,13 @@ pub(crate) struct Role {
     pub(crate) env: Map,
 }
 
+impl Role {
+    pub(crate) fn bare(kind: RoleKind, span: Span) -> Self {
+        let (nodes, workers, gpus, flags, env) = Default::default();
+        Self { kind, span, nodes, workers, gpus, flags, env }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum RoleKind {
     Prefill,

@@ -218,7 +218,7 @@ pub(crate) fn diff_lines<'a>(old: &'a str, new: &'a str) -> TextDiff<'a, 'a, str
 
 /// Removes `.` and resolves `..` without asking the disk.
 pub(crate) fn normalize(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
+    let mut normal = PathBuf::with_capacity(path.as_os_str().len());
     for part in path.components() {
         match part {
             Component::CurDir => {}

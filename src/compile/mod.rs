@@ -80,7 +80,8 @@ pub(crate) fn compile_program(
     options: Options,
     wanted: Wanted,
 ) -> Compiled {
-    let writer = Writer { options, wanted, bytes: AtomicUsize::new(0) };
+    let header = |source: &PathBuf| emit::yaml_header(source, options.config.yaml_schema.as_deref());
+    let writer = Writer { wanted, headers: program.roots.iter().map(header).collect(), bytes: AtomicUsize::new(0) };
     let (mut outputs, mut jobs) = (Vec::new(), 0);
     let (mut faults, mut kept) = (Vec::new(), Vec::new());
     for mut written in matrix::expand(program, options, &mut diagnostics, |family| writer.family(family)) {
@@ -108,8 +109,9 @@ pub(crate) fn compile_program(
 }
 
 struct Writer<'a> {
-    options: Options<'a>,
     wanted: Wanted<'a>,
+    /// For each root.
+    headers: Vec<String>,
     bytes: AtomicUsize,
 }
 
@@ -143,9 +145,8 @@ impl Writer<'_> {
                 match emit::place(folder, family.folder(), &job.file, job.file_span) {
                     Err(fault) => written.faults.push(fault),
                     Ok(path) => {
-                        let link = self.options.config.yaml_schema.as_deref();
-                        let (text, values) =
-                            has_text.then(|| emit::recipe_yaml(job.deployment, family.source, link)).unzip();
+                        let header = &self.headers[family.root];
+                        let (text, values) = has_text.then(|| emit::recipe_yaml(job.deployment, header)).unzip();
                         written.outputs.push(self.output(
                             path,
                             text.unwrap_or_default(),

@@ -55,13 +55,16 @@ pub(crate) fn portable(path: &Path) -> String {
     path.iter().map(|part| part.to_string_lossy()).collect::<Vec<_>>().join("/")
 }
 
+/// The lines that start each YAML file from one source.
+pub(crate) fn yaml_header(source: &Path, schema_link: Option<&str>) -> String {
+    let link = schema_link.map(|link| format!("# yaml-language-server: $schema={}\n", printable(link)));
+    header(source) + "\n" + &link.unwrap_or_default()
+}
+
 /// A deployment's YAML below its header, and the values that it holds.
-pub(crate) fn recipe_yaml(deployment: Deployment, source: &Path, schema_link: Option<&str>) -> (Spliced, Map) {
+pub(crate) fn recipe_yaml(deployment: Deployment, header: &str) -> (Spliced, Map) {
     let mut text = Spliced::from(String::with_capacity(USUAL_OWN_TEXT));
-    text.own.extend([header(source).as_str(), "\n"]);
-    if let Some(link) = schema_link {
-        text.own += &format!("# yaml-language-server: $schema={}\n", printable(link));
-    }
+    text.own += header;
     let document = srt::document(deployment);
     yaml::write_spliced(&document, &mut text);
     (text, document)

@@ -2,20 +2,18 @@
 
 use std::fmt::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use compact_str::format_compact;
-
-use super::replay::Topic;
+use super::pattern::{Outline, Pattern};
 use super::worker::Worker;
 use super::{Point, Stage};
-use crate::deployment::{Deployment, EngineKind, Origin, Release, Role, Schema, Target};
+use crate::deployment::{Deployment, EngineKind, Origin, Release, Schema, Target};
 use crate::engine;
-use crate::expr::{Datum, Facts, Failed, Item, Setting, Topology, Workload};
-use crate::resolve::Action;
+use crate::expr::{Datum, Failed, Item, Setting, Topology, Workload};
 use crate::source::Span;
 use crate::srt;
-use crate::srt::derive::{self, Benchmark, Implied};
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::srt::derive;
+use crate::value::{Entry, Map, Node, Text};
 
 /// One YAML file's worth of work.
 #[derive(Clone)]
@@ -32,6 +30,7 @@ pub(crate) struct Job {
     pub(crate) topology: Topology,
     pub(crate) deployment: Deployment,
     pub(crate) extras: Extras,
+    pub(crate) pattern: Arc<Pattern>,
 }
 
 /// What scripts and InferenceX need beyond the YAML.
@@ -67,83 +66,57 @@ pub(crate) struct Naming<'a> {
 impl Point<'_> {
     /// Computes what a script uses, so that the tests in the ledger are those that split a band into segments.
     pub(crate) fn trace_script(&mut self) {
-        let _ = (self.workers(), self.extras(), self.facts(Setting::Model));
+        let topology = self.topology().map(|(topology, _)| topology);
+        let _ = (self.workers(topology), self.extras(), self.facts(Setting::Model));
     }
 
     pub(crate) fn job(&mut self, naming: Naming) -> Result<Job, Failed> {
         let Stage::At { workload, conc } = self.stage else { return Err(Failed) };
         // Each is computed before any may end the job, so that one run reports them all.
-        let (workers, target, image) = (self.workers(), self.target(naming.target), self.image());
-        let (model, hardware, gpus_per_node) = (self.model(), self.facts(Setting::Hardware), self.gpus_per_node());
-        let (file, name) = (self.label(Setting::File), self.label(Setting::Name));
-        let mut stated = self.shared_section(Topic::Srt, |point| point.section(Setting::Srt, &[]));
-        let unset = self.unset_fields();
-        let is_custom = workload == Some(Workload::Agentic) || derive::has_custom_benchmark(&stated);
-        let client_env = if is_custom { self.client_env() } else { Map::default() };
-        let under_inferencex =
-            self.stated(Setting::Inferencex, &["runner"], None, usize::MAX).map(|runner| runner.is_some());
+        let (staff, file, name) = (self.staff(), self.label(Setting::File), self.label(Setting::Name));
+        let runner = self.stated(Setting::Inferencex, &["runner"], None, usize::MAX);
+        let (Ok(mut staff), Ok(file), Ok(name), Ok(runner)) = (staff, file, name, runner) else {
+            self.check_pattern(workload, naming.target);
+            drop(self.extras());
+            return Err(Failed);
+        };
+        let plan = self.table.plan;
+        let file_span = file.as_ref().map_or(plan.band.unwrap_or(plan.recipe).span, |(_, span)| *span);
+        let outline = Outline {
+            workload,
+            is_aggregated: matches!(staff.topology, Topology::Aggregated(_)),
+            serves_directly: runner.is_some() && staff.is_one_server(),
+            name_span: name.as_ref().map_or(file_span, |(_, span)| *span),
+            points_span: (!naming.points.is_empty()).then_some(naming.points_span),
+        };
+        let pattern = self.pattern(outline, naming.target);
         let is_per_point = self.read_conc;
         let mut extras = self.extras();
+        let (pattern, engine, release) = (pattern?, self.engine()?, self.stated_release()?);
+        let schema = pattern.target().schema;
 
-        let ((engine, engine_span), (topology, topology_span)) = (self.stated_engine()?, self.topology()?);
-        let (mut workers, target, image, gpus_per_node) = (workers?, target?, image?.into_node(), gpus_per_node?);
-        let ((model, model_span, model_path), (hardware, hardware_span)) = (model?, hardware?);
-        let points = conc.filter(|_| is_per_point).map_or_else(|| naming.points.to_vec(), |conc| vec![conc]);
-        let (file, file_span) = file?.unwrap_or_else(|| {
-            self.default_file(workload.filter(|_| naming.names_workload), conc.filter(|_| is_per_point))
-        });
-        let stem = file.strip_suffix(".yml").unwrap_or(&file);
-        let (name, name_span) = name?.unwrap_or_else(|| (stem.rsplit('/').next().unwrap_or(stem).into(), file_span));
-
-        derive::refuse_overrides(&mut stated, &mut self.ledger.diagnostics);
-        let nodes = node_counts(&workers, gpus_per_node.0, derive::spreads_workers(&stated));
-        let is_one_server = topology == Topology::Aggregated(1) && nodes == [1];
         // Accuracy jobs share this YAML, so InferenceX's launcher pins the length itself.
         let pins_in_master =
-            under_inferencex? && !is_one_server && target.schema == Schema::V1 && engine != EngineKind::Trtllm;
-        for worker in &mut workers {
+            runner.is_some() && !staff.is_one_server() && schema == Schema::V1 && engine != EngineKind::Trtllm;
+        for worker in &mut staff.workers {
             match worker.acceptance.take() {
                 Some(length) if pins_in_master => extras.master_acceptance = Some(length),
                 Some(length) => engine::of(engine).pin_acceptance(&length, &mut worker.flags, &mut worker.env),
                 None => {}
             }
         }
+        extras.image = pattern.image.clone();
 
-        extras.image = image.to_text();
-        let workload_span =
-            self.table.steps(Setting::Workload).last().map_or(topology_span, |step| step.assignment.span);
-        let implied = Implied {
-            name: Node::derived(name, name_span),
-            engine: (engine, engine_span),
-            model_path,
-            precision: model.stated.get("precision").cloned().unwrap_or_default(),
-            container: image,
-            gpu_type: Node::derived(hardware.base.clone(), hardware_span),
-            gpus_per_node: Node::derived(gpus_per_node.0, gpus_per_node.1),
-            benchmark: workload.map(|workload| match workload {
-                Workload::Fixed { isl, osl } => (Benchmark::Fixed { isl, osl }, workload_span),
-                Workload::Agentic => (Benchmark::Agentic, workload_span),
-            }),
-            points: (&points, naming.points_span),
-            client_env,
-            serves_directly: (under_inferencex? && is_one_server).then_some(target.schema),
-        };
-        let roles =
-            workers.into_iter().zip(nodes).map(|(worker, nodes)| role(worker, nodes, topology_span, target.schema));
-        let mut deployment = Deployment {
-            origin: Origin::Source,
-            span: self.table.plan.recipe.span,
-            target,
-            engine: Some(engine),
-            release: self.release()?,
-            model: Some(model.into_model(model_span)),
-            hardware: Some(hardware.into_hardware(hardware_span)),
-            roles: roles.collect(),
-            fields: derive::fields(implied, stated, &unset),
-        };
-        srt::convert(&mut deployment, &mut self.ledger.diagnostics);
-        let file = if file.ends_with(".yml") { file } else { file + ".yaml" };
-        Ok(Job { file: file.as_str().into(), file_span, points, is_per_point, workload, topology, deployment, extras })
+        let own_point = conc.filter(|_| is_per_point);
+        let points = own_point.map_or_else(|| naming.points.to_vec(), |conc| vec![conc]);
+        let default_file = || self.default_file(workload.filter(|_| naming.names_workload), own_point);
+        let file = file.map_or_else(default_file, |(file, _)| file);
+        let stem = file.strip_suffix(".yml").unwrap_or(&file);
+        let name = name.map_or_else(|| stem.rsplit('/').next().unwrap_or(stem).into(), |(name, _)| name);
+        let file = if file.ends_with(".yml") { file } else { file + ".yaml" }.as_str().into();
+        let topology = staff.topology;
+        let deployment = pattern.fill(name, &points, release, staff.into_roles(schema));
+        Ok(Job { file, file_span, points, is_per_point, workload, topology, deployment, extras, pattern })
     }
 
     /// The flags, variables and fields of a job that failed, so that a fault elsewhere hides no slip among them.
@@ -154,7 +127,7 @@ impl Point<'_> {
         let roles = topology.roles().map(|(kind, workers)| {
             let (flags, env) = self.flags_and_env(kind).unwrap_or_default();
             let worker = Worker { kind, workers, gpus: (1, span), nodes: None, flags, env, acceptance: None };
-            role(worker, workers, span, target.schema)
+            worker.into_role(workers, span, target.schema)
         });
         let mut deployment = Deployment {
             roles: roles.collect(),
@@ -171,30 +144,7 @@ impl Point<'_> {
         Some(deployment)
     }
 
-    fn workers(&mut self) -> Result<Vec<Worker>, Failed> {
-        let (engine, topology) = (self.engine(), self.topology());
-        // Without a topology, the faults in the settings that all roles share can still be found.
-        let roles = topology.map_or(Topology::Aggregated(1), |(topology, _)| topology).roles();
-        let workers: Vec<_> = roles.map(|(role, workers)| engine.and_then(|_| self.worker(role, workers))).collect();
-        topology.and(workers.into_iter().collect())
-    }
-
-    /// The model's facts, the place that names it, and srt-slurm's path to it.
-    fn model(&mut self) -> Result<(Facts, Span, Node), Failed> {
-        let (model, span) = self.facts(Setting::Model)?;
-        let from_repo =
-            || model.stated.get("repo").map(|repo| Node::derived(format_compact!("hf:{}", repo.to_text()), repo.span));
-        let path = model.stated.get("path").cloned().or_else(from_repo);
-        let path = path.ok_or_else(|| {
-            self.missing("model.repo", "A model needs its Hugging Face `repo`, or the cluster's `path` for it")
-        });
-        if model.stated.get("precision").is_none() {
-            return Err(self.missing("model.precision", "It names the checkpoint's number format, such as `fp8`"));
-        }
-        Ok((model, span, path?))
-    }
-
-    fn default_file(&self, workload: Option<Workload>, conc: Option<i64>) -> (Text, Span) {
+    fn default_file(&self, workload: Option<Workload>, conc: Option<i64>) -> Text {
         let plan = self.table.plan;
         let mut stem = plan.recipe.name.clone();
         let mut add = |part: std::fmt::Arguments| _ = write!(stem, "-{part}");
@@ -202,18 +152,10 @@ impl Point<'_> {
         workload.into_iter().for_each(|workload| add(format_args!("{workload}")));
         conc.into_iter().for_each(|conc| add(format_args!("c{conc}")));
         plan.variant.into_iter().for_each(|variant| add(format_args!("{}", variant.name)));
-        (stem, plan.band.unwrap_or(plan.recipe).span)
+        stem
     }
 
-    /// The paths below `srt` that are unset, so that nothing is implied there.
-    fn unset_fields(&mut self) -> Vec<Vec<Text>> {
-        let unsets =
-            self.table.steps(Setting::Srt).iter().filter(|step| matches!(step.assignment.action, Action::Unset));
-        let holding = unsets.filter(|step| self.holds(step, None).unwrap_or(false));
-        holding.map(|step| step.assignment.keys.iter().map(|key| key.text.clone()).collect()).collect()
-    }
-
-    fn client_env(&mut self) -> Map {
+    pub(super) fn client_env(&mut self) -> Map {
         let found = self.stated(Setting::Client, &["env"], None, usize::MAX);
         self.partial |= found.is_err();
         let Ok(Some(Item { datum: Datum::Map(record), .. })) = found else { return Map::default() };
@@ -248,30 +190,5 @@ impl Point<'_> {
             inferencex,
             ..Extras::default()
         }
-    }
-}
-
-/// Each role gets the fewest whole nodes that hold its workers, and those of a role that shares them.
-fn node_counts(workers: &[Worker], gpus_per_node: i64, spread: bool) -> Vec<i64> {
-    let guests = || workers.iter().filter(|worker| matches!(worker.nodes, Some((0, _))));
-    let needed = |worker: &Worker| {
-        let size = |worker: &Worker| (worker.workers, worker.gpus.0);
-        let sizes: Vec<(i64, i64)> = [size(worker)].into_iter().chain(guests().map(size)).collect();
-        derive::nodes_needed(&sizes, gpus_per_node, spread)
-    };
-    workers.iter().map(|worker| worker.nodes.map_or_else(|| needed(worker), |(nodes, _)| nodes)).collect()
-}
-
-fn role(worker: Worker, nodes: i64, topology_span: Span, schema: Schema) -> Role {
-    let count = |key: &str, value: Value, span| Some(Entry::new(key, Node::derived(value, span)));
-    let nodes = if nodes == 0 && schema == Schema::V2 { "colocate".into() } else { Value::Int(nodes) };
-    Role {
-        kind: worker.kind,
-        span: topology_span,
-        nodes: count("nodes", nodes, worker.nodes.map_or(topology_span, |(_, span)| span)),
-        workers: count("workers", worker.workers.into(), topology_span),
-        gpus: count("gpus", worker.gpus.0.into(), worker.gpus.1),
-        flags: worker.flags,
-        env: worker.env,
     }
 }

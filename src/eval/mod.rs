@@ -7,10 +7,12 @@ mod guards;
 pub(crate) mod history;
 mod job;
 mod lookup;
+mod pattern;
 mod read;
 mod replay;
 mod settings;
 mod slots;
+mod staff;
 mod table;
 mod worker;
 

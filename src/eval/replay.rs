@@ -1,9 +1,10 @@
-//! Computes a role's settings once for all the jobs in which they come out the same.
+//! Computes a role's settings, or a job's pattern, once for all the jobs in which they come out the same.
 //!
 //! Given the assignments, such a result depends only on the conditions and expressions that were evaluated for it.
 //! Which one is evaluated next follows from the values so far, so the evaluations seen form a decision tree. A later
 //! job walks that tree, evaluating the same things in the same order, and finds the result at a leaf.
 
+use std::hash::{Hash, Hasher};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -11,11 +12,12 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
+use super::pattern::{Outline, Pattern};
 use super::worker::Worker;
 use super::{Point, Task};
 use crate::deployment::{EngineKind, RoleKind};
 use crate::engine::{Method, Parallel};
-use crate::expr::{Datum, Failed};
+use crate::expr::{Datum, Facts, Failed};
 use crate::value::{Entry, Map, Text};
 
 /// About how many bytes one core keeps for later jobs.
@@ -33,7 +35,7 @@ pub(super) enum Topic {
     Worker(RoleKind),
     Flags(RoleKind),
     Env(RoleKind),
-    Srt,
+    Pattern(Outline),
 }
 
 /// The trees of one set of assignments.
@@ -64,6 +66,7 @@ enum Node {
 enum Known {
     Section(Map),
     Worker(Worker),
+    Pattern(Arc<Pattern>),
 }
 
 /// A value that holds no place and no formula, so that equal ones have the same effect.
@@ -75,8 +78,27 @@ enum Answer {
     Decimal(Text),
     Str(Text),
     Engine(EngineKind),
+    Model(SameFacts),
+    Hardware(SameFacts),
     Parallel(Arc<Parallel>),
     Speculative(Option<Box<Speculation>>),
+}
+
+/// Facts hold places, so only the very same ones are equal.
+struct SameFacts(Arc<Facts>);
+
+impl PartialEq for SameFacts {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for SameFacts {}
+
+impl Hash for SameFacts {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
+    }
 }
 
 type Speculation = (Method, i64, Option<Text>, Option<i64>);
@@ -90,6 +112,8 @@ impl Answer {
             Datum::Decimal(digits) => Self::Decimal(digits.clone()),
             Datum::Str(text) if text.len() <= LONGEST_ANSWER => Self::Str(text.clone()),
             Datum::Engine(kind) => Self::Engine(*kind),
+            Datum::Model(facts) => Self::Model(SameFacts(facts.clone())),
+            Datum::Hardware(facts) => Self::Hardware(SameFacts(facts.clone())),
             Datum::Parallel(parallel) => Self::Parallel(parallel.clone()),
             Datum::Speculative(None) => Self::Speculative(None),
             Datum::Speculative(Some(it)) if it.acceptance.is_none() => {
@@ -97,6 +121,11 @@ impl Answer {
             }
             _ => return None,
         })
+    }
+
+    fn bytes(&self) -> usize {
+        let facts = if let Self::Model(facts) | Self::Hardware(facts) = self { facts.0.stated.memory() } else { 0 };
+        size_of::<(Way, Node)>() + facts
     }
 }
 
@@ -124,8 +153,12 @@ impl Replays {
     }
 
     fn learn(&self, topic: Topic, answers: Vec<(Task, Answer)>, known: Known, spent: usize) {
-        let entries = if let Known::Section(map) = &known { map.len() } else { 1 };
-        self.kept.add(spent + entries * ENTRY_WEIGHT + answers.len() * size_of::<(Way, Node)>());
+        let own = match &known {
+            Known::Section(map) => map.len() * ENTRY_WEIGHT,
+            Known::Worker(_) => ENTRY_WEIGHT,
+            Known::Pattern(pattern) => pattern.bytes(),
+        };
+        self.kept.add(spent + own + answers.iter().map(|(_, answer)| answer.bytes()).sum::<usize>());
         let (nodes, mut way) = (&mut *self.trees(), Way::Root(topic));
         for (task, answer) in answers {
             let unused = nodes.len();
@@ -176,7 +209,18 @@ impl Point<'_> {
     ) -> Result<Worker, Failed> {
         match self.replayed(Topic::Worker(role), |point| compute(point).map(Known::Worker))? {
             Known::Worker(worker) => Ok(worker),
-            Known::Section(_) => unreachable!("the topic of a worker leads to one"),
+            _ => unreachable!("the topic of a worker leads to one"),
+        }
+    }
+
+    pub(super) fn shared_pattern(
+        &mut self,
+        outline: Outline,
+        compute: impl FnOnce(&mut Self) -> Result<Pattern, Failed>,
+    ) -> Result<Arc<Pattern>, Failed> {
+        match self.replayed(Topic::Pattern(outline), |point| Ok(Known::Pattern(compute(point)?.into())))? {
+            Known::Pattern(pattern) => Ok(pattern),
+            _ => unreachable!("the topic of a pattern leads to one"),
         }
     }
 

@@ -10,7 +10,7 @@ use crate::engine;
 use crate::expr::{self, Datum, Facts, Failed, Item, Setting, Topology, Workload};
 use crate::limits;
 use crate::source::Span;
-use crate::value::{Map, Text, Value};
+use crate::value::{Map, Node, Text, Value};
 use crate::version::Version;
 
 impl Point<'_> {
@@ -91,21 +91,22 @@ impl Point<'_> {
         if let Some(release) = self.release.filter(|_| !self.is_tracing()) {
             return Ok(release);
         }
-        let release = match self.optional(Setting::EngineVersion)? {
-            Some(Item { datum, span, .. }) => Release::Exact(
-                Version::parse(&datum.to_text()).ok_or_else(|| {
-                    self.fail(Diagnostic::error("type", span, r#"expected a release such as "0.5.8" or "1.3.0rc18""#))
-                })?,
-                span,
-            ),
+        let release = match self.stated_release()? {
+            Some(release) => release,
             None => match self.optional(Setting::Image)? {
-                Some(Item { datum: Datum::Str(image), span, .. }) => {
-                    engine::of(self.engine()?).release_of(&image, span)
-                }
-                _ => Release::Unknown,
+                Some(image) => release_of(self.engine()?, &image.into_node()),
+                None => Release::Unknown,
             },
         };
         Ok(*self.release.insert(release))
+    }
+
+    pub(super) fn stated_release(&mut self) -> Result<Option<Release>, Failed> {
+        let Some(Item { datum, span, .. }) = self.optional(Setting::EngineVersion)? else { return Ok(None) };
+        let version = Version::parse(&datum.to_text()).ok_or_else(|| {
+            self.fail(Diagnostic::error("type", span, r#"expected a release such as "0.5.8" or "1.3.0rc18""#))
+        })?;
+        Ok(Some(Release::Exact(version, span)))
     }
 
     pub(super) fn image(&mut self) -> Result<Item, Failed> {
@@ -197,4 +198,8 @@ impl Point<'_> {
             _ => Map::default(),
         }
     }
+}
+
+pub(super) fn release_of(kind: EngineKind, image: &Node) -> Release {
+    image.as_str().map_or(Release::Unknown, |name| engine::of(kind).release_of(name, image.span))
 }

@@ -173,9 +173,7 @@ impl Point<'_> {
                 sizes.push((workers, self.gpus(other)?.0));
             }
         }
-        let spread = self.stated(Setting::Srt, &derive::SPREAD_WORKERS, None, usize::MAX)?;
-        let spread = spread.is_some_and(|item| matches!(item.datum, Datum::Bool(true)));
-        let gpus_per_node = self.gpus_per_node()?.0;
+        let (spread, gpus_per_node) = (self.spreads_workers()?, self.gpus_per_node()?.0);
         Ok((!sizes.is_empty()).then(|| derive::nodes_needed(&sizes, gpus_per_node, spread)))
     }
 

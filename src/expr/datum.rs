@@ -268,15 +268,6 @@ impl Size {
 }
 
 impl Facts {
-    /// The bytes that the stated facts take.
-    pub(crate) fn bytes(&self) -> usize {
-        fn of(node: &Node) -> usize {
-            let items = node.as_list().map_or(0, |items| items.iter().map(of).sum());
-            size_of::<Node>() + node.as_str().map_or(items, str::len)
-        }
-        self.stated.iter().map(|entry| of(&entry.node)).sum()
-    }
-
     pub(crate) fn into_model(self, span: Span) -> Model {
         Model { name: self.base, span, built_in: self.built_in, stated: self.stated }
     }

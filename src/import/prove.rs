@@ -170,7 +170,7 @@ fn built(family: Family) -> (String, Built) {
     let job = family.jobs().next().filter(|_| family.jobs().count() == 1);
     let name = job.map_or_else(|| family.name(), |job| job.file.display().to_string());
     let deployment = job.and_then(|job| {
-        let (text, _) = emit::recipe_yaml(job.deployment.clone(), family.source, None);
+        let (text, _) = emit::recipe_yaml(job.deployment.clone(), "");
         let mut sources = Sources::default();
         let file = sources.add_text(&job.file, text.joined());
         let document = yaml::read(sources.file(file)).ok()?;

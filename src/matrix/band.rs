@@ -4,8 +4,9 @@ use std::cell::OnceCell;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::budget::{Meter, Multiplier};
+use super::budget::Meter;
 use super::fixes::Places;
+use super::forecast::Multiplier;
 use super::segments::{self, Segment};
 use super::{Band, Job, Run, Skipped, unused};
 use crate::diagnostic::Diagnostic;
@@ -146,7 +147,7 @@ impl<'a, 'p> Context<'a, 'p> {
         let mut point = self.point(None);
         point.is_adrift = true;
         drop(point.job(self.naming));
-        expanded.absorb(self.checked(point, None, Err(Failed), false).1);
+        expanded.absorb(self.checked(point, None, Err(Failed)).1);
     }
 
     /// The jobs at the listed points, and whether anything in them read `conc`.
@@ -166,15 +167,19 @@ impl<'a, 'p> Context<'a, 'p> {
             let mut point = self.point(conc);
             let job = point.job(self.naming);
             varies |= point.read_conc;
-            let is_written = self.is_written && job.as_ref().is_ok_and(|job| is_first || job.is_per_point);
-            let (job, findings) = self.checked(point, conc, job, is_written);
+            let (job, findings) = self.checked(point, conc, job);
             expanded.absorb(findings);
-            if is_first && is_written && job.as_ref().is_some_and(|job| job.is_per_point) {
-                self.run.budget.deployments.add(points.len() - 1);
-                self.run.budget.expect_jobs(points.len() - 1, Multiplier::Points, self.run.program, self.naming);
-            }
             // Where only a script's lines read `conc`, the other points are checked but share the first one's file.
-            jobs.extend(job.filter(|job| is_first || job.is_per_point).map(Arc::new));
+            let job = job.filter(|job| is_first || job.is_per_point);
+            if let Some(job) = job.as_ref().filter(|_| self.is_written) {
+                let Run { budget, program, .. } = self.run;
+                budget.expect_text(job, program, self.naming);
+                if is_first && job.is_per_point {
+                    budget.deployments.add(points.len() - 1);
+                    budget.expect_jobs(points.len() - 1, Multiplier::Points, program, self.naming);
+                }
+            }
+            jobs.extend(job.map(Arc::new));
             if !varies {
                 break;
             }
@@ -208,17 +213,11 @@ impl<'a, 'p> Context<'a, 'p> {
     /// Evaluates and checks the job at any concurrency, listed or not.
     pub(super) fn probe(&self, mut point: Point<'a>, conc: i64) -> (Option<Job>, Findings) {
         let job = point.job(Naming { points: &[conc], ..self.naming });
-        self.checked(point, Some(conc), job, false)
+        self.checked(point, Some(conc), job)
     }
 
-    fn checked(
-        &self,
-        mut point: Point<'a>,
-        conc: Option<i64>,
-        job: Result<Job, Failed>,
-        is_written: bool,
-    ) -> (Option<Job>, Findings) {
-        let job = job.ok().inspect(|job| self.run.budget.weigh(job, point.ledger.spent(), is_written, self.held));
+    fn checked(&self, mut point: Point<'a>, conc: Option<i64>, job: Result<Job, Failed>) -> (Option<Job>, Findings) {
+        let job = job.ok().inspect(|_| self.held.hold(point.ledger.spent()));
         if job.is_none()
             && let Some(remains) = point.remains(self.naming.target)
         {
@@ -242,7 +241,7 @@ impl<'a, 'p> Context<'a, 'p> {
         let places = || places.get_or_init(|| Places::of(self.plan));
         if let Some(job) = job {
             let start = diagnostics.len();
-            rules::check(&job.deployment, &mut diagnostics);
+            rules::check_unless_passed(&job.deployment, &job.pattern.has_passed, &mut diagnostics);
             rules::check_labels(&job.deployment, &normalize(&self.folder.join(&job.file)), &mut diagnostics);
             if let Some(settings) = &job.extras.inferencex {
                 settings

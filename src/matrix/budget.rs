@@ -2,22 +2,25 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rayon::prelude::*;
-
 use super::Job;
+use super::forecast::{self, Multiplier};
 use crate::diagnostic::Diagnostic;
-use crate::eval::{Naming, Point, Stage, Tables};
+use crate::eval::Naming;
 use crate::limits::{self, Limit};
 use crate::resolve::Program;
 use crate::source::Span;
-use crate::syntax::ast::DeclarationKind;
-use crate::value::{Map, Node};
 
-/// A job whose values take fewer bytes, as all real ones do, is not weighed: the limit on deployments bounds those.
+/// A job whose values take fewer bytes, as all real ones do, does not count towards its family's memory.
 const HEAVY_JOB: usize = 32 * 1024;
 
 /// Few runs have this many further files for workloads, or for single points, and one that has may have far more.
 const MANY_JOBS: usize = 4096;
+
+/// A run of jobs with less text than this each reaches the limit on deployments first.
+const LONG_JOB: usize = limits::OUTPUT_BYTES.max / limits::DEPLOYMENTS.max;
+
+/// Few runs have this many long jobs, and one that has may have too many.
+const MANY_LONG_JOBS: usize = 2048;
 
 /// A count that all cores add to.
 pub(super) struct Meter {
@@ -27,7 +30,7 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    fn new(limit: Limit, help: &'static str) -> Self {
+    pub(super) fn new(limit: Limit, help: &'static str) -> Self {
         Self { limit, help, used: AtomicUsize::new(0) }
     }
 
@@ -40,6 +43,13 @@ impl Meter {
         self.used.fetch_add(more, Ordering::Relaxed);
     }
 
+    /// Counts a job that took `spent` bytes to compute.
+    pub(super) fn hold(&self, spent: usize) {
+        if spent >= HEAVY_JOB {
+            self.add(spent);
+        }
+    }
+
     pub(super) fn is_over(&self) -> bool {
         self.used.load(Ordering::Relaxed) > self.limit.max
     }
@@ -49,13 +59,6 @@ impl Meter {
     }
 }
 
-/// What makes several jobs of one plan.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Multiplier {
-    Workloads,
-    Points,
-}
-
 pub(super) struct Budget {
     pub(super) deployments: Meter,
     pub(super) tested_points: Meter,
@@ -63,6 +66,7 @@ pub(super) struct Budget {
     text: Meter,
     /// The jobs beyond the first of a plan, by [`Multiplier`].
     further_jobs: [AtomicUsize; 2],
+    long_jobs: AtomicUsize,
 }
 
 impl Budget {
@@ -72,8 +76,9 @@ impl Budget {
             tested_points: Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn"),
             text: Meter::new(limits::OUTPUT_BYTES, "build fewer files at once"),
             further_jobs: Default::default(),
+            long_jobs: AtomicUsize::new(0),
         };
-        if has_too_many_plans(program) {
+        if forecast::has_too_many_plans(program) {
             budget.deployments.add(limits::DEPLOYMENTS.max + 1);
         }
         budget
@@ -85,7 +90,7 @@ impl Budget {
             return;
         }
         let before = self.further_jobs[multiplier as usize].fetch_add(more, Ordering::Relaxed);
-        if (before..before + more).contains(&MANY_JOBS) && has_too_many_jobs(program, naming, multiplier) {
+        if (before..before + more).contains(&MANY_JOBS) && forecast::has_too_many_jobs(program, naming, multiplier) {
             self.deployments.add(limits::DEPLOYMENTS.max + 1);
         }
     }
@@ -102,67 +107,13 @@ impl Budget {
         self.meters().into_iter().find_map(|meter| meter.fault(span))
     }
 
-    /// Counts a job that took `spent` bytes to compute. Only one that `is_written` adds to the output.
-    pub(super) fn weigh(&self, job: &Job, spent: usize, is_written: bool, family: &Meter) {
-        if spent < HEAVY_JOB {
-            return;
-        }
-        family.add(spent);
-        if is_written {
-            let roles = job.deployment.roles.iter().flat_map(|role| [&role.flags, &role.env]);
-            self.text.add(roles.chain([&job.deployment.fields]).map(text_bytes).sum());
+    /// Learns that a job will be written. Once many are long, counts the text of the whole run ahead.
+    pub(super) fn expect_text(&self, job: &Job, program: &Program, naming: Naming) {
+        let bytes = forecast::least_text(job);
+        self.text.add(bytes);
+        let is_one_too_many = bytes > LONG_JOB && self.long_jobs.fetch_add(1, Ordering::Relaxed) == MANY_LONG_JOBS;
+        if is_one_too_many && forecast::has_too_much_text(program, naming) {
+            self.text.add(limits::OUTPUT_BYTES.max + 1);
         }
     }
-}
-
-/// Counting bands and variants is much quicker than evaluating them until the limit is reached.
-fn has_too_many_plans(program: &Program) -> bool {
-    let choices = |kind| program.layers.iter().filter(|layer| layer.kind == kind).count() + 1;
-    let most = program.recipes.len().saturating_mul(choices(DeclarationKind::Band));
-    if most.saturating_mul(choices(DeclarationKind::Variant)) <= limits::DEPLOYMENTS.max {
-        return false;
-    }
-    let plans = Meter::new(limits::DEPLOYMENTS, "");
-    program.recipes.par_iter().any(|recipe| {
-        plans.add(program.families(*recipe, &mut Vec::new()).iter().map(|family| family.plans.len()).sum());
-        plans.is_over()
-    })
-}
-
-/// Counts the jobs of the points that are not skipped. The count is never too high.
-///
-/// Only for [`Multiplier::Points`] is any job evaluated: a band's first, which tells whether each point gets its own.
-fn has_too_many_jobs(program: &Program, naming: Naming, multiplier: Multiplier) -> bool {
-    let (jobs, tested) = (Meter::new(limits::DEPLOYMENTS, ""), Meter::new(limits::LOOP_TURNS, ""));
-    let mut tables = Tables::default();
-    let families = program.recipes.iter().flat_map(|recipe| program.families(*recipe, &mut Vec::new()));
-    for plan in families.flat_map(|family| family.plans) {
-        let (table, tests_points) = (tables.table(&plan), plan.tests_points());
-        for workload in Point::new(&table, Stage::Workload).workloads().unwrap_or_default().0 {
-            let Ok(listed) = Point::new(&table, Stage::Conc(workload)).points() else { continue };
-            let points = listed.map_or(vec![None], |(points, _)| points.into_iter().map(Some).collect());
-            let at = |conc| Point::new(&table, Stage::At { workload, conc });
-            let mut kept = points.into_iter().filter(|conc| {
-                tested.add(usize::from(tests_points));
-                !tests_points || matches!(at(*conc).skipped(), Ok(None))
-            });
-            if let Some(first) = kept.next() {
-                let is_per_point =
-                    multiplier == Multiplier::Points && at(first).job(naming).is_ok_and(|job| job.is_per_point);
-                jobs.add(1 + if is_per_point { kept.count() } else { 0 });
-            }
-            if jobs.is_over() || tested.is_over() {
-                return jobs.is_over();
-            }
-        }
-    }
-    false
-}
-
-fn text_bytes(map: &Map) -> usize {
-    fn of(node: &Node) -> usize {
-        let items = || node.as_list().map(|items| items.iter().map(of).sum());
-        node.as_str().map(str::len).or_else(items).or_else(|| node.as_map().map(text_bytes)).unwrap_or(1)
-    }
-    map.iter().map(|entry| entry.key.len() + of(&entry.node)).sum()
 }

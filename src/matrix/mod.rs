@@ -3,6 +3,7 @@
 mod band;
 mod budget;
 mod fixes;
+mod forecast;
 mod segments;
 mod unused;
 

@@ -199,7 +199,7 @@ impl<'m> Resolver<'m> {
         for entry in stated {
             facts.stated.insert(entry?);
         }
-        self.ledger.spend(facts.bytes(), name.span)?;
+        self.ledger.spend(facts.stated.memory(), name.span)?;
         if self.modules[self.place.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
             return Err(Failed);
         }

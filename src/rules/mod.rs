@@ -9,12 +9,15 @@ mod page;
 pub(crate) mod tree;
 pub(crate) mod yaml;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 pub(crate) use allow::{allowed_rules, apply_allow_comments};
 pub(crate) use job::check_labels;
 pub(crate) use page::{manual, page};
 
 use crate::deployment::Deployment;
 use crate::diagnostic::Diagnostic;
+use crate::srt;
 
 /// A rule's name and its page in the manual.
 pub(crate) struct Rule {
@@ -42,9 +45,25 @@ pub(crate) fn named(name: &str) -> Option<&'static Rule> {
 
 /// Runs every rule that looks at one deployment.
 pub(crate) fn check(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {
-    crate::srt::check_fields(deployment, diagnostics);
-    job::check(deployment, diagnostics);
-    engine::check(deployment, diagnostics);
+    check_unless_passed(deployment, &AtomicBool::new(false), diagnostics);
+}
+
+/// The same for one of many deployments that differ only in their roles, name and concurrencies.
+///
+/// `has_passed` remembers for them all that the rules which read none of those have found nothing.
+pub(crate) fn check_unless_passed(deployment: &Deployment, has_passed: &AtomicBool, found: &mut Vec<Diagnostic>) {
+    let is_skipped = has_passed.load(Ordering::Relaxed);
+    // The tests run them anyway, which catches a rule that reads more than it may.
+    if !is_skipped || cfg!(debug_assertions) {
+        let before = found.len();
+        srt::check_fields(deployment, found);
+        job::check_fields_alone(deployment, found);
+        debug_assert!(!is_skipped || found.len() == before, "a skipped rule has a finding");
+        has_passed.store(found.len() == before, Ordering::Relaxed);
+    }
+    srt::check_role_fields(deployment, found);
+    job::check(deployment, found);
+    engine::check(deployment, found);
 }
 
 /// Faults that leave nothing to check or to write, so that silencing them would only hide a lost job.

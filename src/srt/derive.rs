@@ -16,8 +16,8 @@ pub(crate) const AGENTIC_ENV: [(&str, &str); 4] = [
     ("IS_MULTINODE", "true"),
 ];
 
-pub(crate) struct Implied<'a> {
-    pub(crate) name: Node,
+pub(crate) struct Implied {
+    pub(crate) name_span: Span,
     pub(crate) engine: (EngineKind, Span),
     pub(crate) model_path: Node,
     pub(crate) container: Node,
@@ -25,7 +25,8 @@ pub(crate) struct Implied<'a> {
     pub(crate) gpu_type: Node,
     pub(crate) gpus_per_node: Node,
     pub(crate) benchmark: Option<(Benchmark, Span)>,
-    pub(crate) points: (&'a [i64], Span),
+    /// The place of `conc`, if the job has any.
+    pub(crate) points_span: Option<Span>,
     pub(crate) client_env: Map,
     /// The job is one server that a script also starts, so the YAML must not put Dynamo before it.
     pub(crate) serves_directly: Option<Schema>,
@@ -38,6 +39,8 @@ pub(crate) enum Benchmark {
 }
 
 /// The implied fields, less those that are unset, with the stated ones laid over them.
+///
+/// The name and the concurrencies are left blank for [`Labels::fill`].
 pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map {
     let mut fields = Map::with_capacity(8 + stated.len());
     let mut imply = |path: &[&str], node: Node| {
@@ -46,7 +49,7 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
         }
     };
     let (engine, engine_span) = implied.engine;
-    imply(&["name"], implied.name);
+    imply(&NAME, Node::derived("", implied.name_span));
     imply(&["model", "path"], implied.model_path);
     imply(&["model", "container"], implied.container);
     imply(&["model", "precision"], implied.precision);
@@ -73,14 +76,37 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
     }
     implied.client_env.into_iter().for_each(|entry| imply(&["benchmark", "env", &entry.key], entry.node));
     // The agentic client takes its list from the environment. Only telemetry needs it here.
-    let (points, span) = implied.points;
     let is_agentic = matches!(implied.benchmark, Some((Benchmark::Agentic, _)));
-    if !points.is_empty() && (!is_agentic || is_on(&stated, &["telemetry", "enabled"])) {
-        let list = points.iter().map(ToCompactString::to_compact_string).join_compact("x");
-        imply(&["benchmark", "concurrencies"], Node::derived(list, span));
+    if let Some(span) = implied.points_span.filter(|_| !is_agentic || is_on(&stated, &["telemetry", "enabled"])) {
+        imply(&CONCURRENCIES, Node::derived("", span));
     }
     lay_over(&mut fields, stated);
     with_engine(fields, engine, engine_span)
+}
+
+const NAME: [&str; 1] = ["name"];
+const CONCURRENCIES: [&str; 2] = ["benchmark", "concurrencies"];
+
+/// Which of the two fields that tell similar jobs apart are implied, and not stated.
+pub(crate) struct Labels {
+    name: bool,
+    concurrencies: bool,
+}
+
+impl Labels {
+    pub(crate) fn left_by(stated: &Map) -> Self {
+        Self { name: stated.get_at(&NAME).is_none(), concurrencies: stated.get_at(&CONCURRENCIES).is_none() }
+    }
+
+    /// Fills the blanks that [`fields`] has left. A field that is unset has none.
+    pub(crate) fn fill(&self, fields: &mut Map, name: Text, points: &[i64]) {
+        if let Some(blank) = fields.get_at_mut(&NAME).filter(|_| self.name) {
+            blank.value = name.into();
+        }
+        if let Some(blank) = fields.get_at_mut(&CONCURRENCIES).filter(|_| self.concurrencies) {
+            blank.value = points.iter().map(ToCompactString::to_compact_string).join_compact("x").into();
+        }
+    }
 }
 
 pub(crate) fn with_engine(mut fields: Map, engine: EngineKind, span: Span) -> Map {

@@ -123,6 +123,14 @@ pub(crate) fn document(deployment: Deployment) -> Map {
     fields
 }
 
+/// Readies the fields for many copies, so that each section that no copy changes is sorted and written once.
+pub(crate) fn share_sections(deployment: &mut Deployment) {
+    sort(&mut deployment.fields, fields::top(deployment.target.schema));
+    for section in deployment.fields.nodes_mut().filter_map(|node| node.value.as_map_mut()) {
+        *section = std::mem::take(section).into_shared();
+    }
+}
+
 fn holds_map(node: &Node) -> bool {
     node.as_map().is_some() || node.as_list().is_some_and(|items| items.iter().any(holds_map))
 }
@@ -142,6 +150,7 @@ fn maps_to_json(node: &mut Node) {
     }
 }
 
+/// A section that is still shared is as [`share_sections`] has sorted it.
 fn sort(section: &mut Map, known: &Fields) {
     let mut ranks = SmallVec::<[usize; 16]>::new();
     for (key, node) in section.iter_mut() {
@@ -149,6 +158,7 @@ fn sort(section: &mut Map, known: &Fields) {
         ranks.push(found.map_or(usize::MAX, |(rank, _)| rank));
         if let (Value::Map(map), Some((_, field))) = (&mut node.value, found)
             && !field.children.is_empty()
+            && !map.is_shared()
         {
             sort(map, &field.children);
         }

@@ -18,8 +18,8 @@ mod zip_traps;
 
 pub(crate) use cluster::read_cluster;
 pub(crate) use convert::{convert, other_spellings};
-pub(crate) use fields::check_fields;
-pub(crate) use layout::{RolePart, document, path_of, role_part, role_path};
+pub(crate) use fields::{check_fields, check_role_fields};
+pub(crate) use layout::{RolePart, document, path_of, role_part, role_path, share_sections};
 pub(crate) use overrides::has_variants;
 pub(crate) use read::read;
 

@@ -53,6 +53,10 @@ impl Map {
         }
     }
 
+    pub(crate) fn is_shared(&self) -> bool {
+        matches!(self.0, Storage::Shared(_))
+    }
+
     /// Computes something from a shared map once for each key. `None` if it is not shared, or has no more room.
     ///
     /// The key must hold all else that `compute` reads.
@@ -79,20 +83,34 @@ impl Map {
     }
 
     fn content_mut(&mut self) -> &mut Content {
-        if matches!(self.0, Storage::Shared(_)) {
+        if self.is_shared() {
             self.unshare();
         }
         let Storage::Own(content) = &mut self.0 else { unreachable!("the content was just copied") };
         content
     }
 
-    #[cold]
+    #[inline(never)]
     fn unshare(&mut self) {
-        self.0 = Storage::Own(self.content().clone());
+        /// A copy is made to be changed, most often by adding the keys of the roles.
+        const ROOM: usize = 6;
+        let Content { entries, index } = self.content();
+        let mut copies = Vec::with_capacity(entries.len() + ROOM);
+        copies.extend_from_slice(entries);
+        self.0 = Storage::Own(Content { entries: copies, index: index.clone() });
     }
 
     pub(crate) fn len(&self) -> usize {
         self.content().entries.len()
+    }
+
+    /// Roughly the bytes that it takes, with all below it.
+    pub(crate) fn memory(&self) -> usize {
+        fn of(node: &Node) -> usize {
+            let items = || node.as_list().map(|items| items.iter().map(|item| size_of::<Node>() + of(item)).sum());
+            node.as_str().map(str::len).or_else(items).or_else(|| node.as_map().map(Map::memory)).unwrap_or(0)
+        }
+        self.iter().map(|entry| size_of::<Entry>() + entry.key.len() + of(&entry.node)).sum()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -327,9 +327,9 @@ impl Describer<'_> {
 
 /// The fields of a job that states nothing but `workload = agentic`.
 fn agentic_fields() -> Map {
-    let (name, model_path, container, precision, gpu_type, gpus_per_node, client_env, span) = Default::default();
+    let (model_path, container, precision, gpu_type, gpus_per_node, client_env, span) = Default::default();
     let implied = Implied {
-        name,
+        name_span: span,
         engine: (EngineKind::Mocker, span),
         model_path,
         container,
@@ -337,7 +337,7 @@ fn agentic_fields() -> Map {
         gpu_type,
         gpus_per_node,
         benchmark: Some((Benchmark::Agentic, span)),
-        points: (&[], span),
+        points_span: None,
         client_env,
         serves_directly: None,
     };

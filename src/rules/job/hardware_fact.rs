@@ -20,8 +20,15 @@ pub(super) const RULE: Rule = Rule {
 
 pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     let Some(hardware) = &job.hardware else { return };
-    let faults = [node_size(job, hardware), image(job, hardware)].into_iter().flatten();
-    let faults = faults.chain(kernel_targets(job, hardware));
+    report(hardware, [node_size(job, hardware), image(job, hardware)].into_iter().flatten(), found);
+}
+
+pub(super) fn check_variables(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    let Some(hardware) = &job.hardware else { return };
+    report(hardware, kernel_targets(job, hardware), found);
+}
+
+fn report(hardware: &Hardware, faults: impl Iterator<Item = Diagnostic>, found: &mut Vec<Diagnostic>) {
     found.extend(faults.map(|fault| fault.related(hardware.span, "the hardware")));
 }
 

@@ -81,25 +81,31 @@ pub(super) const RULES: &[&Rule] = &[
     &topology::RULE,
 ];
 
+/// The rules that read no count, flag or variable of a role and no engine release, and of the name and the
+/// concurrencies only whether they are set.
+pub(super) fn check_fields_alone(job: &Deployment, found: &mut Vec<Diagnostic>) {
+    hardware_fact::check(job, found);
+    dynamo_source::check(job, found);
+    services::check(job, found);
+    benchmark::check(job, found);
+    near_miss::check(job, found);
+    telemetry::check(job, found);
+    mount::check(job, found);
+}
+
 pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     topology::check(job, found);
     node_allocation::check(job, found);
     dp_layout::check(job, found);
     placement::check(job, found);
-    hardware_fact::check(job, found);
+    hardware_fact::check_variables(job, found);
     frontend::check(job, found);
     role_engine::check(job, found);
-    dynamo_source::check(job, found);
     mooncake_store::check(job, found);
-    services::check(job, found);
-    benchmark::check(job, found);
     concurrencies::check(job, found);
-    near_miss::check(job, found);
     profiling::check(job, found);
-    telemetry::check(job, found);
     reserved_port::check(job, found);
     env_placeholder::check(job, found);
-    mount::check(job, found);
 }
 
 /// An error if the job is sure to fail, and else a warning.

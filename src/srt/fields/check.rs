@@ -14,6 +14,11 @@ use crate::value::{Entry, Map, Node, Value};
 pub(crate) fn check_fields(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {
     let mut checker = Checker { deployment, diagnostics, path: SmallVec::new(), engine: None };
     checker.section(super::top(deployment.target.schema), &deployment.fields, deployment.span);
+}
+
+/// The same for the counts and the variables of the roles.
+pub(crate) fn check_role_fields(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {
+    let mut checker = Checker { deployment, diagnostics, path: SmallVec::new(), engine: None };
     deployment.roles.iter().for_each(|role| checker.role(role));
 }
 

@@ -7,7 +7,7 @@ mod unknown;
 use std::ops::Deref;
 use std::sync::{LazyLock, OnceLock};
 
-pub(crate) use check::check_fields;
+pub(crate) use check::{check_fields, check_role_fields};
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 pub(crate) use types::{Type, Types, boolean};
