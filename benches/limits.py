@@ -223,6 +223,21 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "loop": lambda: heavy(MB, loop(540, RECIPES)),
         "loop of small jobs": lambda: heavy(10_000, loop(60_000, RECIPES)),
         "loop of jobs that all differ": lambda: heavy(10_000, loop(60_000, r'recipe "\(i)" : heavy { batch = i }')),
+        "loop of computed texts": lambda: heavy(
+            10_000, loop(60_000, r'recipe "\(i)" : heavy { flags.served-model-name = "\(super)\(i)" }')
+        ),
+        "loop of many variables": lambda: heavy(
+            1,
+            "profile many : heavy {\n" + each(100, f'env.V@ = "{"x" * 100}"\n') + "}\n",
+            loop(60_000, r'recipe "\(i)" : many { env.V1 = i }'),
+        ),
+        "points that all differ": lambda: heavy(
+            10_000, loop(60, r'recipe "\(i)" : heavy { conc = range(1, 1000); batch = conc }')
+        ),
+        "YAML and scripts together": lambda: heavy(10_000, loop(30_000, r'recipe "\(i)" : heavy { batch = i }')),
+        "scripts alone": lambda: source(
+            f'profile long : base {{ setup.a = "echo {"x" * 10_000}" }}\n', loop(60_000, r'recipe "\(i)" : long {}')
+        ),
         "bands times variants": lambda: heavy(MB, "recipe r : heavy { ", loop(30, TWINS), "}"),
         "small bands times variants": lambda: heavy(8000, "recipe r : heavy { ", loop(300, TWINS), "}"),
         "yaml sweep": lambda: yaml("setup_script: ", "x" * 8000, "\nsweep:\n", each(2, f"  p@: {listed(300, '@')}\n")),
@@ -329,7 +344,7 @@ def passes(program: Path, limit: str, name: str, *, by_cpu: bool) -> bool:
         writer.start()
         writer.join()
         file = next(folder.glob("a.*"))
-        command = ["build", "--stdout"] if file.suffix == ".recipe" else ["check"]
+        command = ["build"] if file.suffix == ".recipe" else ["check"]
         expected = NO_ERROR.get(limit, Expected(command, 1, f"past the {limit} limit", "named"))
         run = measure([str(program), *expected.command, file.name], folder, log)
         with log.open(encoding="utf-8", errors="replace") as lines:

@@ -15,7 +15,7 @@ use crate::source::{SourceFile, Span};
 
 pub(crate) const FILE_NAME: &str = "recipec.toml";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Config {
     pub(crate) target: Option<Target>,
     /// These two are relative to the folder of the file.

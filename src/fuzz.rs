@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use crate::compile::{self, Compiled, Keep, Options, Root, Wanted};
+use crate::compile::{self, Compiled, Keep, Options, Root};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
 use crate::source::{Files, Sources, apply_edits};
@@ -26,8 +26,7 @@ fn build(bytes: &[u8], sources: &mut Sources) -> Compiled {
     let roots = [Root { path: "a.recipe".into(), relative: "a.recipe".into() }];
     let options =
         Options { config: &config, target: ["1", "2"][usize::from(bytes.first() == Some(&b'#'))].parse().ok() };
-    let wanted = Wanted { outputs: &config.outputs, keep: Keep::TextAndValues };
-    compile::compile(&roots, &OneFile(bytes), sources, options, wanted).ok().expect("the root can be read")
+    compile::compile(&roots, &OneFile(bytes), sources, options, Keep::TextAndValues).ok().expect("the root can be read")
 }
 
 fn show(diagnostics: &[Diagnostic], sources: &Sources) {

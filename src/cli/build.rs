@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use super::project::Project;
 use super::{Outcome, Status, terminal};
-use crate::compile::{self, Keep, Options, Wanted};
+use crate::compile::{self, Keep, Options};
 use crate::config::Outputs;
 use crate::deployment::Target;
 use crate::disk::{self, Disk};
@@ -55,14 +55,15 @@ pub(super) fn run(args: Args) -> Outcome {
     let project = Project::open(&args.paths, &mut sources)?;
     let roots = project.roots()?;
     let tree = args.into.as_deref().map(|folder| into::open(folder, &mut sources)).transpose()?;
-    let outputs = &match (&tree, args.stdout) {
-        (Some(_), _) => Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) },
-        (None, true) => Outputs { launch: None, inferencex: None, ..Outputs::default() },
-        (None, false) => project.config.outputs.clone(),
-    };
-    let wanted = Wanted { outputs, keep: if args.check { Keep::TextAndValues } else { Keep::Text } };
-    let options = Options { config: &project.config, target: args.srt_slurm };
-    let compiled = compile::compile(&roots, &Disk, &mut sources, options, wanted)?;
+    let mut config = project.config.clone();
+    if tree.is_some() {
+        config.outputs = Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) };
+    } else if args.stdout {
+        config.outputs = Outputs { launch: None, inferencex: None, ..Outputs::default() };
+    }
+    let keep = if args.check { Keep::TextAndValues } else { Keep::Text };
+    let options = Options { config: &config, target: args.srt_slurm };
+    let compiled = compile::compile(&roots, &Disk, &mut sources, options, keep)?;
     if let (Some(tree), Some(built)) = (&tree, &compiled.inferencex) {
         into::admit(tree, built, compiled.has_errors())?;
     }
@@ -87,7 +88,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let folder = checkout.or(args.output).or(configured).unwrap_or_else(|| "build".into());
     let destination = destination::Destination { folder: &folder, project: &project, roots: &roots, force: args.force };
     let turn = (!args.check).then(|| destination.wait_for_turn()).transpose()?;
-    let masters = match (&outputs.inferencex, &compiled.inferencex) {
+    let masters = match (&config.outputs.inferencex, &compiled.inferencex) {
         (Some(below), Some(built)) => {
             masters::note_left_out(built);
             let plan = masters::Plan {

@@ -20,13 +20,7 @@ use crate::spliced::Spliced;
 use crate::value::{Entry, Map, Node};
 use crate::{emit, limits};
 
-/// What to make of the families.
-#[derive(Clone, Copy)]
-pub(crate) struct Wanted<'a> {
-    pub(crate) outputs: &'a Outputs,
-    pub(crate) keep: Keep,
-}
-
+/// What to make of the outputs that the configuration asks for.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Keep {
     /// Only the paths, which is enough to check.
@@ -58,7 +52,7 @@ pub(crate) fn check(
     sources: &mut Sources,
     options: Options,
 ) -> Result<Compiled, Unreadable> {
-    compile(roots, files, sources, options, Wanted { outputs: &options.config.outputs, keep: Keep::Paths })
+    compile(roots, files, sources, options, Keep::Paths)
 }
 
 pub(crate) fn compile(
@@ -66,11 +60,11 @@ pub(crate) fn compile(
     files: &dyn Files,
     sources: &mut Sources,
     options: Options,
-    wanted: Wanted,
+    keep: Keep,
 ) -> Result<Compiled, Unreadable> {
     let mut diagnostics = Vec::new();
     let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
-    Ok(compile_program(&program, diagnostics, options, wanted))
+    Ok(compile_program(&program, diagnostics, options, keep))
 }
 
 /// `diagnostics` are those of `resolve`.
@@ -78,10 +72,15 @@ pub(crate) fn compile_program(
     program: &Program,
     mut diagnostics: Vec<Diagnostic>,
     options: Options,
-    wanted: Wanted,
+    keep: Keep,
 ) -> Compiled {
     let header = |source: &PathBuf| emit::yaml_header(source, options.config.yaml_schema.as_deref());
-    let writer = Writer { wanted, headers: program.roots.iter().map(header).collect(), bytes: AtomicUsize::new(0) };
+    let writer = Writer {
+        outputs: &options.config.outputs,
+        keep,
+        headers: program.roots.iter().map(header).collect(),
+        bytes: AtomicUsize::new(0),
+    };
     let (mut outputs, mut jobs) = (Vec::new(), 0);
     let (mut faults, mut kept) = (Vec::new(), Vec::new());
     for mut written in matrix::expand(program, options, &mut diagnostics, |family| writer.family(family)) {
@@ -91,7 +90,7 @@ pub(crate) fn compile_program(
         kept.extend(written.for_inferencex.map(|family| *family));
     }
     let first_for_inferencex = outputs.len();
-    let folder = wanted.outputs.inferencex.as_ref().filter(|_| !writer.is_full());
+    let folder = writer.outputs.inferencex.as_ref().filter(|_| !writer.is_full());
     let inferencex = folder.map(|folder| inferencex::build(&kept, options, folder, &mut outputs, &mut faults));
     writer
         .bytes
@@ -109,7 +108,8 @@ pub(crate) fn compile_program(
 }
 
 struct Writer<'a> {
-    wanted: Wanted<'a>,
+    outputs: &'a Outputs,
+    keep: Keep,
     /// For each root.
     headers: Vec<String>,
     bytes: AtomicUsize,
@@ -131,13 +131,13 @@ impl Writer<'_> {
 
     fn family<'p>(&self, mut family: Family<'p>) -> Written<'p> {
         let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
-        let has_text = family.is_sound && self.wanted.keep != Keep::Paths;
+        let has_text = family.is_sound && self.keep != Keep::Paths;
         let script = self.script(&family, has_text).transpose().unwrap_or_else(|fault| {
             written.faults.push(fault);
             None
         });
-        let is_kept = self.wanted.outputs.inferencex.is_some() && inferencex::concerns(&family);
-        if let Some(folder) = &self.wanted.outputs.srt_slurm {
+        let is_kept = self.outputs.inferencex.is_some() && inferencex::concerns(&family);
+        if let Some(folder) = &self.outputs.srt_slurm {
             let jobs: Vec<_> = family.bands.iter().flat_map(|band| band.jobs.iter().cloned()).collect();
             // Once the segments are gone each job has one owner, and its values move into the document uncopied.
             family.bands.retain(|_| is_kept);
@@ -164,7 +164,7 @@ impl Writer<'_> {
     }
 
     fn script(&self, family: &Family, has_text: bool) -> Option<Result<Output, Diagnostic>> {
-        let Outputs { launch, srt_slurm, .. } = self.wanted.outputs;
+        let Outputs { launch, srt_slurm, .. } = self.outputs;
         let folder = launch.as_ref().filter(|_| family.jobs().next().is_some() && !self.is_full())?;
         // A script that submits YAML is of no use without it.
         if srt_slurm.is_none() && !family.jobs().all(|job| job.is_one_server()) {
@@ -187,7 +187,7 @@ impl Writer<'_> {
         values: impl FnOnce() -> Option<Map>,
     ) -> Output {
         self.bytes.fetch_add(text.len(), Ordering::Relaxed);
-        let values = (self.wanted.keep == Keep::TextAndValues).then(values).flatten();
+        let values = (self.keep == Keep::TextAndValues).then(values).flatten();
         Output { path, text, source: family.source.into(), root: family.root, span, values }
     }
 }

@@ -52,9 +52,9 @@ impl Findings {
     pub(super) fn of_sources(paths: &[&Path], files: &dyn Files) -> Self {
         let mut inputs = Inputs::near(paths[0], files);
         if let Some(program) = inputs.resolve(paths, files) {
-            let wanted = compile::Wanted { outputs: &inputs.config.outputs, keep: compile::Keep::Paths };
             let found = std::mem::take(&mut inputs.diagnostics);
-            inputs.diagnostics = compile::compile_program(&program, found, inputs.options(), wanted).diagnostics;
+            inputs.diagnostics =
+                compile::compile_program(&program, found, inputs.options(), compile::Keep::Paths).diagnostics;
         }
         Self::new(inputs.sources, inputs.diagnostics, files)
     }

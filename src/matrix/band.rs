@@ -172,8 +172,8 @@ impl<'a, 'p> Context<'a, 'p> {
             // Where only a script's lines read `conc`, the other points are checked but share the first one's file.
             let job = job.filter(|job| is_first || job.is_per_point);
             if let Some(job) = job.as_ref().filter(|_| self.is_written) {
-                let Run { budget, program, .. } = self.run;
-                budget.expect_text(job, program, self.naming);
+                let Run { budget, program, options, .. } = self.run;
+                budget.expect_text(job, program, self.naming, &options.config.outputs);
                 if is_first && job.is_per_point {
                     budget.deployments.add(points.len() - 1);
                     budget.expect_jobs(points.len() - 1, Multiplier::Points, program, self.naming);

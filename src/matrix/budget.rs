@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Job;
 use super::forecast::{self, Multiplier};
+use crate::config::Outputs;
 use crate::diagnostic::Diagnostic;
 use crate::eval::Naming;
 use crate::limits::{self, Limit};
@@ -108,11 +109,12 @@ impl Budget {
     }
 
     /// Learns that a job will be written. Once many are long, counts the text of the whole run ahead.
-    pub(super) fn expect_text(&self, job: &Job, program: &Program, naming: Naming) {
-        let bytes = forecast::least_text(job);
+    pub(super) fn expect_text(&self, job: &Job, program: &Program, naming: Naming, outputs: &Outputs) {
+        let bytes = forecast::least_yaml(job);
         self.text.add(bytes);
-        let is_one_too_many = bytes > LONG_JOB && self.long_jobs.fetch_add(1, Ordering::Relaxed) == MANY_LONG_JOBS;
-        if is_one_too_many && forecast::has_too_much_text(program, naming) {
+        let is_long = bytes + forecast::least_script(job, outputs) > LONG_JOB;
+        let is_one_too_many = is_long && self.long_jobs.fetch_add(1, Ordering::Relaxed) == MANY_LONG_JOBS;
+        if is_one_too_many && forecast::has_too_much_text(program, naming, outputs) {
             self.text.add(limits::OUTPUT_BYTES.max + 1);
         }
     }

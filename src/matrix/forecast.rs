@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::Job;
 use super::budget::Meter;
+use crate::config::Outputs;
 use crate::eval::{Naming, Point, Stage, Table, Tables};
 use crate::expr::Workload;
 use crate::limits;
@@ -41,16 +42,16 @@ pub(super) fn has_too_many_jobs(program: &Program, naming: Naming, multiplier: M
 }
 
 /// Evaluates the jobs without checking them or keeping their text.
-pub(super) fn has_too_much_text(program: &Program, naming: Naming) -> bool {
+pub(super) fn has_too_much_text(program: &Program, naming: Naming, outputs: &Outputs) -> bool {
     let mut jobs_left = limits::DEPLOYMENTS.max;
     passes(limits::OUTPUT_BYTES.max, program, |band| {
         let Some(first) = (jobs_left > 0).then(|| band.job(0, naming)).flatten() else { return 0 };
         let is_new = |at: &usize| !band.points[..*at].contains(&band.points[*at]);
         let others = (1..if first.is_per_point { band.points.len() } else { 1 }).filter(is_new);
         let others = others.filter_map(|at| band.job(at, naming)).filter(|job| job.is_per_point);
-        let mut bytes = 0;
+        let mut bytes = if band.is_first { least_script(&first, outputs) } else { 0 };
         for job in [first].into_iter().chain(others) {
-            (jobs_left, bytes) = (jobs_left.saturating_sub(1), bytes + least_text(&job));
+            (jobs_left, bytes) = (jobs_left.saturating_sub(1), bytes + least_yaml(&job));
             if bytes > limits::OUTPUT_BYTES.max {
                 break;
             }
@@ -64,6 +65,8 @@ struct Band<'a> {
     table: &'a Table<'a>,
     workload: Option<Workload>,
     points: Vec<Option<i64>>,
+    /// Of its family.
+    is_first: bool,
 }
 
 impl<'a> Band<'a> {
@@ -80,12 +83,13 @@ impl<'a> Band<'a> {
 fn passes(most: usize, program: &Program, mut count: impl FnMut(&Band) -> usize) -> bool {
     let (mut total, mut tested, mut tables) = (0, 0, Tables::default());
     let families = program.recipes.iter().flat_map(|recipe| program.families(*recipe, &mut Vec::new()));
-    for plan in families.flat_map(|family| family.plans) {
+    for (at, plan) in families.flat_map(|family| family.plans.into_iter().enumerate()) {
         let table = tables.table(&plan);
-        for workload in Point::new(&table, Stage::Workload).workloads().unwrap_or_default().0 {
+        let workloads = Point::new(&table, Stage::Workload).workloads().unwrap_or_default().0;
+        for (nth, workload) in workloads.into_iter().enumerate() {
             let Ok(listed) = Point::new(&table, Stage::Conc(workload)).points() else { continue };
             let listed = listed.map_or(vec![None], |(points, _)| points.into_iter().map(Some).collect());
-            let mut band = Band { table: &table, workload, points: Vec::new() };
+            let mut band = Band { table: &table, workload, points: Vec::new(), is_first: at == 0 && nth == 0 };
             tested += if plan.tests_points() { listed.len() } else { 0 };
             let is_kept = |conc: &Option<i64>| matches!(band.point(*conc).skipped(), Ok(None));
             band.points = if plan.tests_points() { listed.into_iter().filter(is_kept).collect() } else { listed };
@@ -99,11 +103,22 @@ fn passes(most: usize, program: &Program, mut count: impl FnMut(&Band) -> usize)
 }
 
 /// No more bytes than the job's YAML will have.
-pub(super) fn least_text(job: &Job) -> usize {
+pub(super) fn least_yaml(job: &Job) -> usize {
     /// Both layouts indent a role's keys at least so far.
     const ROLE_INDENT: usize = 4;
     let roles = job.deployment.roles.iter().flat_map(|role| [&role.flags, &role.env]);
     roles.map(|map| text_of(map) + map.len() * ROLE_INDENT).sum::<usize>() + text_of(&job.deployment.fields)
+}
+
+/// No more bytes than the job will add to its launch script, which is the texts that the script copies as they are.
+pub(super) fn least_script(job: &Job, outputs: &Outputs) -> usize {
+    if outputs.launch.is_none() || outputs.srt_slurm.is_none() || !job.is_one_server() {
+        return 0;
+    }
+    let entries = job.deployment.roles.iter().flat_map(|role| role.flags.iter().chain(&role.env));
+    let values = entries.filter_map(|entry| entry.node.as_str()).filter(|text| !text.contains('{'));
+    let commands = job.extras.setup.iter().map(|lines| lines.trim_start()).filter(|lines| !lines.starts_with('#'));
+    values.chain(commands).map(str::len).sum()
 }
 
 fn text_of(map: &Map) -> usize {

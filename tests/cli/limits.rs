@@ -183,6 +183,24 @@ fn too_much_output_is_refused_before_any_is_spelt_out() {
 }
 
 #[test]
+fn small_jobs_count_towards_the_output_with_their_scripts() {
+    let long = "x".repeat(30_000);
+    for (statement, count) in [("flags.served-model-name", 9500), ("setup.a", 18_500)] {
+        let recipes = format!("for i in range(1, {count}) {{ recipe \"r\\(i)\" : long {{ batch = i }} }}");
+        let sandbox = Sandbox::with_source(&format!("profile long : base {{ {statement} = \"{long}\" }}\n{recipes}"));
+        capped(&sandbox, "check").exits(1).says("past the output size limit");
+    }
+}
+
+#[test]
+fn many_long_jobs_within_the_output_limit_build() {
+    let recipes = r#"for i in range(1, 2100) { recipe "r\(i)" : long { batch = i } }"#;
+    let long = format!("profile long : base {{ env.LONG = \"{}\" }}", "x".repeat(6000));
+    let run = build(&Sandbox::with_source(&format!("{long}\n{recipes}"))).exits(0);
+    assert_eq!(run.stdout.matches("---\n").count(), 2100);
+}
+
+#[test]
 fn the_large_jobs_of_one_recipe_count_together() {
     for body in ["for i in range(1, 2000) { band \"\\(i)\" {} }", "conc = range(1, 1024); batch = conc"] {
         build(&heavy(&format!("recipe r : heavy {{ {body} }}"))).exits(1).says("past the computed values limit");

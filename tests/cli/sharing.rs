@@ -6,7 +6,7 @@ use crate::support::{RECIPEC, Run, Sandbox};
 
 const TURNS: usize = 12;
 
-/// Statements in which `@` stands for the loop's variable. Each makes a role depend on it in another way.
+/// Statements in which `@` stands for the loop's variable. Each makes a job depend on it in another way.
 const STATEMENTS: &[&str] = &[
     "batch = 8 * (1 + @ % 3)",
     "decode.batch = conc * (1 + @ % 2)",
@@ -33,6 +33,20 @@ const STATEMENTS: &[&str] = &[
     "when @ == 7 { flags.page-size = 1 / 0 }",
     "topology = disagg(1 + @ % 2, 1); prefill.nodes = 2 + @ % 3",
     "gpus = 8; when @ % 2 == 0 { unset gpus }",
+    "hardware = [h200, b200, gb200][@ % 3]",
+    "hardware.gpus-per-node = [4, 8, 16][@ % 3]",
+    r#"model.precision = [fp8, bf16][@ % 2]; model.path = "m\(@ % 3)""#,
+    "workload = [1k1k, 8k1k, fixed(8129, 1024), agentic][@ % 4]",
+    "when @ % 3 == 0 { topology = agg(1 + @ % 2) }",
+    "when @ % 2 == 0 { unset conc }; workload = 1k1k",
+    r#"when @ % 2 == 0 { name = "n\(@)" }"#,
+    r#"when @ % 3 == 0 { srt.name = "same" }"#,
+    r#"when @ % 3 == 1 { srt.benchmark.concurrencies = "2x4" }"#,
+    "when @ % 3 == 2 { unset srt.benchmark.concurrencies }",
+    r#"srt.backend.mooncake_kv_store.env.STORE = "\(@ % 2)""#,
+    r#"srt.dynamo.wheel = ["1.2.0", "a.whl"][@ / 11]"#,
+    "srt.resources.spread_workers = @ % 2 == 0; parallel = tp(2); topology = 2p2d",
+    r#"srt-version = ["1", "2"][@ % 2]"#,
 ];
 
 #[test]

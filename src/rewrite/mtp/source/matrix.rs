@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::SUFFIX;
-use crate::compile::{self, Keep, Options, Root, Wanted};
+use crate::compile::{self, Keep, Options, Root};
 use crate::deployment::Deployment;
 use crate::diagnostic::Diagnostic;
 use crate::matrix::{self, Family};
@@ -59,8 +59,7 @@ impl Matrix {
         let Ok(program) = resolve::resolve(std::slice::from_ref(root), files, sources, &mut diagnostics) else {
             return Self::default();
         };
-        let wanted = Wanted { outputs: &options.config.outputs, keep: Keep::Paths };
-        let diagnostics = compile::compile_program(&program, diagnostics, options, wanted).diagnostics;
+        let diagnostics = compile::compile_program(&program, diagnostics, options, Keep::Paths).diagnostics;
 
         let mut declared: IndexMap<Span, Declared> = IndexMap::new();
         let mut twins = HashMap::default();
