@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+/// Less room than this is not worth a copy.
+const SPARE_BYTES: usize = 1024;
+
 #[derive(Clone, Default)]
 pub(crate) struct Spliced {
     /// All but the shared parts.
@@ -13,6 +16,13 @@ pub(crate) struct Spliced {
 impl Spliced {
     pub(crate) fn push_shared(&mut self, part: Arc<str>) {
         self.shared.push((self.own.len(), part));
+    }
+
+    /// Gives back the room that growing has left, which may be as much as the text. Shrinking in place would not.
+    pub(crate) fn trim(&mut self) {
+        if self.own.capacity() - self.own.len() > SPARE_BYTES {
+            self.own = self.own.as_str().to_owned();
+        }
     }
 
     pub(crate) fn len(&self) -> usize {

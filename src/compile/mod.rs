@@ -181,11 +181,12 @@ impl Writer<'_> {
     fn output(
         &self,
         path: PathBuf,
-        text: Spliced,
+        mut text: Spliced,
         family: &Family,
         span: Span,
         values: impl FnOnce() -> Option<Map>,
     ) -> Output {
+        text.trim();
         self.bytes.fetch_add(text.len(), Ordering::Relaxed);
         let values = (self.keep == Keep::TextAndValues).then(values).flatten();
         Output { path, text, source: family.source.into(), root: family.root, span, values }

@@ -22,8 +22,8 @@ use crate::{srt, yaml};
 /// Common file systems refuse a longer name.
 const LONGEST_NAME: usize = 255;
 
-/// Room for most recipes, but for their roles' flags and variables.
-const USUAL_OWN_TEXT: usize = 1024;
+/// Room for most recipes, but for the sections that they share.
+const USUAL_OWN_TEXT: usize = 768;
 
 pub(crate) struct Output {
     /// Relative to the output folder.

@@ -56,7 +56,7 @@ pub(crate) struct Stated<'a> {
     pub(crate) negated: bool,
     /// What follows the first dot of a key such as `attention-config.backend`.
     pub(crate) inner: Option<&'a str>,
-    json: OnceCell<Box<Result<Node, String>>>,
+    json: OnceCell<Result<Node, String>>,
 }
 
 impl<'a> Flags<'a> {
@@ -169,8 +169,7 @@ impl Stated<'_> {
     pub(crate) fn json(&self) -> Result<&Node, &str> {
         let node = &self.entry.node;
         let Some(text) = node.as_str() else { return Ok(node) };
-        let parsed: &Result<_, _> = self.json.get_or_init(|| Node::parse_json(text, node.span).into());
-        parsed.as_ref().map_err(String::as_str)
+        self.json.get_or_init(|| Node::parse_json(text, node.span)).as_ref().map_err(String::as_str)
     }
 
     fn content(&self) -> Option<&Map> {
