@@ -29,7 +29,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Outcome {
     let mut sources = Sources::default();
     let (mut files, mut errors) = (Vec::new(), Vec::new());
-    for input in Project::open(&args.paths, &mut sources)?.inputs(disk::is_source)? {
+    for input in Project::all_inputs(&args.paths, disk::is_source, &mut sources)? {
         if !disk::is_source(&input.path) {
             return Err(Failure::Message(format!("{} is not a .recipe file", input.path.display())));
         }

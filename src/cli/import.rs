@@ -35,7 +35,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Outcome {
     let mut sources = Sources::default();
-    let inputs = Project::open(&args.paths, &mut sources)?.inputs(disk::is_yaml)?;
+    let inputs = Project::all_inputs(&args.paths, disk::is_yaml, &mut sources)?;
     let root = common_folder(&args.paths);
     let (mut files, mut faults) = (Vec::new(), Vec::new());
     for input in &inputs {

@@ -1,8 +1,10 @@
 //! The files that a command's PATH arguments stand for, and the `recipec.toml` above them.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
+use indexmap::IndexSet;
 
 use super::{Failure, terminal};
 use crate::compile::Root;
@@ -14,7 +16,7 @@ pub(super) struct Project {
     pub(super) config: Config,
     /// The folder of `recipec.toml`, spelt as the PATH arguments are.
     pub(super) root: Option<PathBuf>,
-    paths: Vec<PathBuf>,
+    pub(super) paths: Vec<PathBuf>,
 }
 
 pub(super) struct Input {
@@ -32,23 +34,49 @@ impl From<Input> for Root {
 }
 
 impl Project {
-    /// No paths means the current folder.
+    /// For a command that works on one project. No paths means the current folder.
     pub(super) fn open(paths: &[PathBuf], sources: &mut Sources) -> Result<Project, Failure> {
-        let paths = if paths.is_empty() { vec![PathBuf::from(".")] } else { paths.to_vec() };
-        let mut roots: Vec<Option<PathBuf>> = Vec::new();
-        for path in &paths {
-            path.metadata().map_err(|error| Failure::io("read", path, &error))?;
-            roots.push(disk::find_root(path));
-        }
-        let identity = |root: &Option<PathBuf>| root.as_deref().map(|root| Disk.identity(root));
-        if let Some(other) = roots.iter().position(|root| identity(root) != identity(&roots[0])) {
-            let (first, other) = (paths[0].display(), paths[other].display());
+        let mut groups = by_root(paths)?.into_values();
+        let paths = groups.next().unwrap_or_default();
+        if let Some(others) = groups.next() {
+            let (first, other) = (paths[0].display(), others[0].display());
             return Err(Failure::Message(format!(
                 "{first} and {other} are not under the same {}: run the command once for each",
                 config::FILE_NAME
             )));
         }
-        let root = roots.swap_remove(0);
+        Self::around(paths, sources)
+    }
+
+    /// Each project that the paths lie in or hold, with its wanted files.
+    pub(super) fn open_each(
+        paths: &[PathBuf],
+        wanted: impl Fn(&Path) -> bool,
+        sources: &mut Sources,
+    ) -> Result<Vec<(Project, Vec<Input>)>, Failure> {
+        let (mut waiting, mut projects) = (by_root(paths)?, Vec::new());
+        // A folder sorts before those inside it, so each project is opened once, with all its paths.
+        while let Some((_, paths)) = waiting.pop_first() {
+            let project = Self::around(paths, sources)?;
+            let (inputs, inner) = project.search(&wanted)?;
+            inner.into_iter().for_each(|folder| waiting.entry(Some(Disk.identity(&folder))).or_default().push(folder));
+            projects.push((project, inputs));
+        }
+        Ok(projects)
+    }
+
+    /// The wanted files of all those projects, for a command that needs nothing else of them.
+    pub(super) fn all_inputs(
+        paths: &[PathBuf],
+        wanted: impl Fn(&Path) -> bool,
+        sources: &mut Sources,
+    ) -> Result<Vec<Input>, Failure> {
+        Ok(Self::open_each(paths, wanted, sources)?.into_iter().flat_map(|(_, inputs)| inputs).collect())
+    }
+
+    /// The paths are under one `recipec.toml`, or under none.
+    fn around(paths: Vec<PathBuf>, sources: &mut Sources) -> Result<Project, Failure> {
+        let root = paths.first().and_then(|path| disk::find_root(path));
         let config = match &root {
             Some(root) => read_config(&root.join(config::FILE_NAME), sources)?,
             None => Config::default(),
@@ -87,7 +115,18 @@ impl Project {
 
     /// Each named file, and the wanted files of each folder that are not excluded. No file comes twice.
     pub(super) fn inputs(&self, wanted: impl Fn(&Path) -> bool) -> Result<Vec<Input>, Failure> {
-        let mut inputs = Vec::new();
+        let (inputs, inner) = self.search(wanted)?;
+        let Some(folder) = inner.first() else { return Ok(inputs) };
+        Err(Failure::Message(format!(
+            "{} has a {} of its own: name that folder alone, or name the others",
+            disk::shown(folder),
+            config::FILE_NAME
+        )))
+    }
+
+    /// The project's own inputs, and the folders whose wanted files belong to a `recipec.toml` further down.
+    fn search(&self, wanted: impl Fn(&Path) -> bool) -> Result<(Vec<Input>, Vec<PathBuf>), Failure> {
+        let (mut inputs, mut inner) = (Vec::new(), IndexSet::new());
         let mut seen = HashSet::default();
         for argument in &self.paths {
             let named = !argument.is_dir();
@@ -99,16 +138,35 @@ impl Project {
                 path.strip_prefix(normalize(folder)).unwrap_or(&path).to_owned()
             };
             let relative = |path: &Path| below_root.unwrap_or(Path::new("")).join(inside(path));
+            let is_config = |path: &Path| !named && path.ends_with(config::FILE_NAME) && path.is_file();
+            let is_wanted = |path: &Path| wanted(path) || is_config(path);
             let files = match named {
                 true => vec![argument.clone()],
-                false => disk::walk(argument, &wanted, |path| self.config.excludes(&relative(path)))?,
+                false => disk::walk(argument, is_wanted, |path| self.config.excludes(&relative(path)))?,
             };
-            for path in files.into_iter().filter(|path| seen.insert(real_folder.join(inside(path)))) {
-                inputs.push(Input { relative: relative(&path), path, named });
+            let (configs, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|path| is_config(path));
+            let below = configs.iter().filter(|path| inside(path).iter().count() > 1);
+            let roots: HashSet<&Path> = below.filter_map(|path| path.parent()).collect();
+            for path in files {
+                if let Some(outermost) = path.ancestors().filter(|folder| roots.contains(folder)).last() {
+                    inner.insert(outermost.to_owned());
+                } else if seen.insert(real_folder.join(inside(&path))) {
+                    inputs.push(Input { relative: relative(&path), path, named });
+                }
             }
         }
-        Ok(inputs)
+        Ok((inputs, inner.into_iter().collect()))
     }
+}
+
+/// The paths by the real folder of their `recipec.toml`. No paths means the current folder.
+fn by_root(paths: &[PathBuf]) -> Result<BTreeMap<Option<PathBuf>, Vec<PathBuf>>, Failure> {
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for path in if paths.is_empty() { vec![PathBuf::from(".")] } else { paths.to_vec() } {
+        path.metadata().map_err(|error| Failure::io("read", &path, &error))?;
+        groups.entry(disk::find_root(&path).map(|root| Disk.identity(&root))).or_default().push(path);
+    }
+    Ok(groups)
 }
 
 pub(super) fn read_config(path: &Path, sources: &mut Sources) -> Result<Config, Failure> {

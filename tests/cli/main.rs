@@ -22,6 +22,7 @@ mod lsp;
 mod manual;
 mod mtp;
 mod mutations;
+mod projects;
 mod recipes;
 mod robustness;
 mod rule_pages;

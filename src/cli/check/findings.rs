@@ -44,27 +44,44 @@ impl Findings {
     pub(super) fn gather(args: &Args, overlay: &Overlay) -> Result<Self, Failure> {
         let mut findings = Self::default();
         let paths = findings.existing(&args.paths)?;
-        let project = Project::open(&paths, &mut findings.sources)?;
-        let mut inputs = project.inputs(disk::is_source_or_yaml)?;
+        let (mut all, mut checked_trees) = (Vec::new(), BTreeSet::new());
+        for (project, inputs) in Project::open_each(&paths, disk::is_source_or_yaml, &mut findings.sources)? {
+            findings.check_project(&project, inputs, args, overlay, &mut checked_trees)?;
+            let mut found = diagnostic::merge(std::mem::take(&mut findings.diagnostics));
+            project.config.apply_levels(&mut found);
+            all.append(&mut found);
+        }
+        if args.base.is_some() && checked_trees.is_empty() {
+            return Err(tree::no_tree(&paths[0]));
+        }
+        findings.diagnostics = all;
+        Ok(findings)
+    }
+
+    /// A tree that holds several projects is checked with the first, and then is among the `checked_trees`.
+    fn check_project(
+        &mut self,
+        project: &Project,
+        mut inputs: Vec<Input>,
+        args: &Args,
+        overlay: &Overlay,
+        checked_trees: &mut BTreeSet<PathBuf>,
+    ) -> Result<(), Failure> {
         if args.only_recipes {
             inputs.retain(|input| disk::is_source_or_yaml(&input.path) && !project.config.excludes(&input.relative));
             inputs.iter_mut().for_each(|input| input.named = false);
         }
-        let trees = trees(&paths, &inputs, args.base.is_some())?;
+        let trees = trees(&project.paths, &inputs, args.base.is_some());
         let (source, yaml): (Vec<Input>, Vec<Input>) = inputs.into_iter().partition(|it| disk::is_source(&it.path));
         let (of_trees, yaml): (Vec<Input>, Vec<Input>) =
             yaml.into_iter().partition(|input| trees.iter().any(|root| is_own_file(root, &input.path)));
 
         let files = Edited { overlay, below: &Disk };
-        findings.check_source(source, &project, args, &files);
-        findings.check_yaml(&yaml, &project, args, &files);
-        findings.summary.files += of_trees.len();
-        for root in &trees {
-            findings.check_tree(root, &project, args, overlay)?;
-        }
-        findings.diagnostics = diagnostic::merge(findings.diagnostics);
-        project.config.apply_levels(&mut findings.diagnostics);
-        Ok(findings)
+        self.check_source(source, project, args, &files);
+        self.check_yaml(&yaml, project, args, &files);
+        self.summary.files += of_trees.len();
+        let mut unchecked = trees.iter().filter(|root| checked_trees.insert(Disk.identity(root)));
+        unchecked.try_for_each(|root| self.check_tree(root, project, args, overlay))
     }
 
     /// The arguments that name something. One that does not is reported, and stops the run only if it leaves none.
@@ -179,7 +196,7 @@ impl Findings {
 }
 
 /// The InferenceX trees that the arguments hold, or name by one of their own files or, given a base, by any file.
-fn trees(paths: &[PathBuf], inputs: &[Input], has_base: bool) -> Result<BTreeSet<PathBuf>, Failure> {
+fn trees(paths: &[PathBuf], inputs: &[Input], has_base: bool) -> BTreeSet<PathBuf> {
     let is_master = |path: &&Path| MASTERS.iter().any(|master| path.ends_with(master));
     let is_maintained = |path: &&Path| Disk.read(path).is_ok_and(|bytes| !bytes.starts_with(GENERATED_MARK.as_bytes()));
     let masters = inputs.iter().map(|input| input.path.as_path()).filter(is_master).filter(is_maintained);
@@ -192,7 +209,7 @@ fn trees(paths: &[PathBuf], inputs: &[Input], has_base: bool) -> Result<BTreeSet
             trees.insert(root.clone());
         }
     }
-    if has_base && trees.is_empty() { Err(tree::no_tree(&paths[0])) } else { Ok(trees) }
+    trees
 }
 
 fn is_own_file(root: &Path, path: &Path) -> bool {
