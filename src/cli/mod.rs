@@ -42,7 +42,7 @@ const STACK_BYTES: usize = 16 * 1024 * 1024;
   recipec check recipes/    Find faults in srt-slurm YAML or in .recipe files
   recipec build recipes/    Write YAML and launch scripts to build/
 
-Exit status: 0 for success, 1 for findings, 2 for a wrong call or a file that cannot be read or written."
+Exit status: 0 for success, 1 for errors, 2 for a wrong call or a file that cannot be read or written."
 )]
 struct Cli {
     #[command(subcommand)]
