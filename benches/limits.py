@@ -197,6 +197,9 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
         "sections of long texts": lambda: recipe("flags { ", sections(40, f'x = "{"x" * MB}"'), " }"),
         "large bands": lambda: heavy(MB, "recipe r : heavy { ", loop(2000, BANDS), "}"),
         "large points": lambda: heavy(MB, "recipe r : heavy { conc = range(1, 1024); batch = conc }"),
+        "large facts at each point": lambda: recipe(
+            f'model.repo = "{"x" * MB}"; model.path = "p"; conc = range(1, 1000); batch = conc'
+        ),
     },
     "loop": {
         "nested loops": lambda: source(loop(60_000, loop(60_000, loop(60_000, "", "k"), "j"))),

@@ -81,6 +81,9 @@ impl Point<'_> {
             return Err(Failed);
         };
         let plan = self.table.plan;
+        // They are copied into the job's file, its name and its findings.
+        let names = [Some(plan.recipe), plan.band, plan.variant].into_iter().flatten().map(|layer| layer.name.len());
+        self.ledger.spend(names.sum(), plan.recipe.span)?;
         let file_span = file.as_ref().map_or(plan.band.unwrap_or(plan.recipe).span, |(_, span)| *span);
         let outline = Outline {
             workload,
@@ -156,7 +159,7 @@ impl Point<'_> {
     }
 
     pub(super) fn client_env(&mut self) -> Map {
-        let found = self.stated(Setting::Client, &["env"], None, usize::MAX);
+        let found = self.kept(Setting::Client, &["env"]);
         self.partial |= found.is_err();
         let Ok(Some(Item { datum: Datum::Map(record), .. })) = found else { return Map::default() };
         let entry = |key: &Text, key_span| Entry { key: key.clone(), key_span, node: Node::default() };
@@ -168,7 +171,7 @@ impl Point<'_> {
     }
 
     fn extras(&mut self) -> Extras {
-        let inferencex = self.optional(Setting::Inferencex);
+        let inferencex = self.kept(Setting::Inferencex, &[]);
         self.partial |= inferencex.is_err();
         let inferencex = inferencex
             .ok()

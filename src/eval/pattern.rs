@@ -54,13 +54,6 @@ impl Pattern {
         self.deployment.target
     }
 
-    /// Roughly the memory that it takes, apart from what was counted while its values were computed.
-    pub(super) fn bytes(&self) -> usize {
-        let Deployment { fields, model, hardware, .. } = &self.deployment;
-        let facts = model.iter().map(|model| &model.stated).chain(hardware.iter().map(|hardware| &hardware.stated));
-        self.image.len() + facts.chain([fields]).map(Map::memory).sum::<usize>()
-    }
-
     /// `release` is one that the recipe states, and replaces the image's.
     pub(super) fn fill(&self, name: Text, points: &[i64], release: Option<Release>, roles: Vec<Role>) -> Deployment {
         let Deployment { origin, span, target, engine, ref model, ref hardware, ref fields, .. } = self.deployment;
@@ -94,7 +87,8 @@ impl Point<'_> {
         // Each is computed before any may end the job, so that one run reports them all.
         let (engine, target, image) = (self.stated_engine(), self.target(usual), self.image());
         let (model, hardware, gpus_per_node) = (self.model(), self.facts(Setting::Hardware), self.gpus_per_node());
-        let (stated, unset) = (self.section(Setting::Srt, &[]), self.unset_fields());
+        let (mut stated, unset) = (self.section(Setting::Srt, &[]), self.unset_fields());
+        derive::refuse_overrides(&mut stated, &mut self.ledger.diagnostics);
         let is_custom = workload == Some(Workload::Agentic) || derive::has_custom_benchmark(&stated);
         let client_env = if is_custom { self.client_env() } else { Map::default() };
         Ok(Parts {
@@ -111,13 +105,12 @@ impl Point<'_> {
     }
 
     fn assemble(&mut self, parts: Parts, outline: Outline) -> Pattern {
-        let Parts { target, engine, image, gpus_per_node, mut stated, unset, client_env, .. } = parts;
+        let Parts { target, engine, image, gpus_per_node, stated, unset, client_env, .. } = parts;
         let ((model, model_span, model_path), (hardware, hardware_span)) = (parts.model, parts.hardware);
         let span = self.table.plan.recipe.span;
         let workload_span = self.table.steps(Setting::Workload).last().map_or(span, |step| step.assignment.span);
         let release = super::settings::release_of(engine.0, &image);
         let image_text = image.to_text();
-        derive::refuse_overrides(&mut stated, &mut self.ledger.diagnostics);
         let labels = Labels::left_by(&stated);
         let implied = Implied {
             name_span: outline.name_span,

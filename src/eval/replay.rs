@@ -26,6 +26,9 @@ const MOST_KEPT: usize = 8 << 20;
 /// Roughly the bytes of an entry, with its text and its share of the notes.
 const ENTRY_WEIGHT: usize = 4 * size_of::<Entry>();
 
+/// About how many fields a pattern has beside those that the recipe states.
+const IMPLIED_FIELDS: usize = 16;
+
 /// Longer text is seldom the same twice.
 const LONGEST_ANSWER: usize = 256;
 
@@ -156,7 +159,7 @@ impl Replays {
         let own = match &known {
             Known::Section(map) => map.len() * ENTRY_WEIGHT,
             Known::Worker(_) => ENTRY_WEIGHT,
-            Known::Pattern(pattern) => pattern.bytes(),
+            Known::Pattern(_) => IMPLIED_FIELDS * ENTRY_WEIGHT,
         };
         self.kept.add(spent + own + answers.iter().map(|(_, answer)| answer.bytes()).sum::<usize>());
         let (nodes, mut way) = (&mut *self.trees(), Way::Root(topic));

@@ -120,7 +120,7 @@ impl Point<'_> {
             let fault = Diagnostic::error("type", item.span, format!("`{}` cannot be empty", setting.name()));
             return Err(self.fail(fault.help(setting.description())));
         }
-        Ok(text)
+        self.ledger.spend(text.len(), item.span).map(|()| text)
     }
 
     pub(super) fn topology(&mut self) -> Result<(Topology, Span), Failed> {
@@ -138,6 +138,7 @@ impl Point<'_> {
         let item = self.required(setting)?;
         match (setting, &item.datum) {
             (Setting::Model, Datum::Model(facts)) | (Setting::Hardware, Datum::Hardware(facts)) => {
+                self.ledger.spend(facts.spelling.len() + facts.base.len() + facts.stated.memory(), item.span)?;
                 Ok((Facts::clone(facts), item.span))
             }
             (_, Datum::Map(_)) => Err(self.missing(setting.name(), setting.description())),
@@ -183,15 +184,18 @@ impl Point<'_> {
         Ok(Some((text, item.span)))
     }
 
+    /// A value that the job keeps a copy of.
+    pub(super) fn kept(&mut self, setting: Setting, path: &[&str]) -> Result<Option<Item>, Failed> {
+        let item = self.stated(setting, path, None, usize::MAX)?;
+        item.iter().try_for_each(|item| self.ledger.spend(item.datum.deep_bytes(), item.span))?;
+        Ok(item)
+    }
+
     /// The keys of a section that all roles share, such as `srt` or `client.env`. One that fails is left out.
     pub(super) fn section(&mut self, setting: Setting, path: &[&str]) -> Map {
         self.is_lenient = true;
-        let found = self.stated(setting, path, None, usize::MAX);
+        let found = self.kept(setting, path);
         self.is_lenient = false;
-        let found = found.and_then(|item| {
-            item.iter().try_for_each(|item| self.ledger.spend(item.datum.deep_bytes(), item.span))?;
-            Ok(item)
-        });
         self.partial |= found.is_err();
         match found.ok().flatten().map(|item| item.into_node().value) {
             Some(Value::Map(map)) => map,

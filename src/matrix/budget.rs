@@ -110,9 +110,10 @@ impl Budget {
 
     /// Learns that a job will be written. Once many are long, counts the text of the whole run ahead.
     pub(super) fn expect_text(&self, job: &Job, program: &Program, naming: Naming, outputs: &Outputs) {
-        let bytes = forecast::least_yaml(job);
+        let bytes = forecast::least_yaml(job, outputs);
         self.text.add(bytes);
-        let is_long = bytes + forecast::least_script(job, outputs) > LONG_JOB;
+        let about_script = || bytes + job.extras.setup.iter().map(|lines| lines.len()).sum::<usize>();
+        let is_long = bytes + if forecast::is_in_script(job, outputs) { about_script() } else { 0 } > LONG_JOB;
         let is_one_too_many = is_long && self.long_jobs.fetch_add(1, Ordering::Relaxed) == MANY_LONG_JOBS;
         if is_one_too_many && forecast::has_too_much_text(program, naming, outputs) {
             self.text.add(limits::OUTPUT_BYTES.max + 1);

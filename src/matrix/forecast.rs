@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::Job;
 use super::budget::Meter;
 use crate::config::Outputs;
+use crate::engine::{self, Word};
 use crate::eval::{Naming, Point, Stage, Table, Tables};
 use crate::expr::Workload;
 use crate::limits;
@@ -49,9 +50,9 @@ pub(super) fn has_too_much_text(program: &Program, naming: Naming, outputs: &Out
         let is_new = |at: &usize| !band.points[..*at].contains(&band.points[*at]);
         let others = (1..if first.is_per_point { band.points.len() } else { 1 }).filter(is_new);
         let others = others.filter_map(|at| band.job(at, naming)).filter(|job| job.is_per_point);
-        let mut bytes = if band.is_first { least_script(&first, outputs) } else { 0 };
+        let mut bytes = if band.is_first && is_in_script(&first, outputs) { least_script(&first) } else { 0 };
         for job in [first].into_iter().chain(others) {
-            (jobs_left, bytes) = (jobs_left.saturating_sub(1), bytes + least_yaml(&job));
+            (jobs_left, bytes) = (jobs_left.saturating_sub(1), bytes + least_yaml(&job, outputs));
             if bytes > limits::OUTPUT_BYTES.max {
                 break;
             }
@@ -102,23 +103,32 @@ fn passes(most: usize, program: &Program, mut count: impl FnMut(&Band) -> usize)
     false
 }
 
-/// No more bytes than the job's YAML will have.
-pub(super) fn least_yaml(job: &Job) -> usize {
+/// No more bytes than the job's YAML will have. A job for InferenceX is held until all are made, so it always counts.
+pub(super) fn least_yaml(job: &Job, outputs: &Outputs) -> usize {
     /// Both layouts indent a role's keys at least so far.
     const ROLE_INDENT: usize = 4;
+    if outputs.srt_slurm.is_none() && (outputs.inferencex.is_none() || job.extras.inferencex.is_none()) {
+        return 0;
+    }
     let roles = job.deployment.roles.iter().flat_map(|role| [&role.flags, &role.env]);
     roles.map(|map| text_of(map) + map.len() * ROLE_INDENT).sum::<usize>() + text_of(&job.deployment.fields)
 }
 
+pub(super) fn is_in_script(job: &Job, outputs: &Outputs) -> bool {
+    outputs.launch.is_some() && outputs.srt_slurm.is_some() && job.is_one_server()
+}
+
 /// No more bytes than the job will add to its launch script, which is the texts that the script copies as they are.
-pub(super) fn least_script(job: &Job, outputs: &Outputs) -> usize {
-    if outputs.launch.is_none() || outputs.srt_slurm.is_none() || !job.is_one_server() {
-        return 0;
-    }
-    let entries = job.deployment.roles.iter().flat_map(|role| role.flags.iter().chain(&role.env));
-    let values = entries.filter_map(|entry| entry.node.as_str()).filter(|text| !text.contains('{'));
-    let commands = job.extras.setup.iter().map(|lines| lines.trim_start()).filter(|lines| !lines.starts_with('#'));
-    values.chain(commands).map(str::len).sum()
+fn least_script(job: &Job) -> usize {
+    let (Some(kind), [role]) = (job.deployment.engine, job.deployment.roles.as_slice()) else { return 0 };
+    let Some(command) = engine::of(kind).command(&role.flags) else { return 0 };
+    let flags = command.rows.iter().flatten().filter_map(|word| match word {
+        Word::Value(node) => node.as_str(),
+        _ => None,
+    });
+    let variables = role.env.iter().filter_map(|entry| entry.node.as_str()).filter(|text| !text.contains(['{', '}']));
+    let setup = job.extras.setup.iter().map(|lines| lines.trim_start()).filter(|lines| !lines.starts_with('#'));
+    flags.chain(variables).chain(setup).map(str::len).sum::<usize>() + command.config.as_ref().map_or(0, text_of)
 }
 
 fn text_of(map: &Map) -> usize {

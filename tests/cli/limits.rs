@@ -193,6 +193,40 @@ fn small_jobs_count_towards_the_output_with_their_scripts() {
 }
 
 #[test]
+fn text_that_is_not_written_counts_for_no_output() {
+    let long = "x".repeat(30_000);
+    let recipes = |count, body| format!("for i in range(1, {count}) {{ recipe \"r\\(i)\" : long {{ {body} }} }}");
+    // A script gives the engine its own path to the model.
+    let profile = format!("profile long : base {{ flags.model-path = \"{long}\" }}\n");
+    capped(&Sandbox::with_source(&(profile + &recipes(9500, ""))), "check").exits(0);
+
+    let profile = format!("profile long : base {{ env.LONG = \"{}\" }}\n", &long[2000..]);
+    let sandbox = Sandbox::with_source(&(profile + &recipes(20, "conc = range(1, 1000); batch = conc")));
+    capped(&sandbox, "check").exits(1).says("past the output size limit");
+    sandbox.write("recipec.toml", "[outputs]\nsrt-slurm = false\n");
+    capped(&sandbox, "check").exits(0);
+}
+
+#[test]
+fn every_text_that_a_job_holds_counts_as_computed() {
+    let statements = [
+        r#"model.repo = long; model.path = "p""#,
+        r#"image = long; srt.model.container = "c\(conc)""#,
+        r#"name = long; srt.name = "n""#,
+        "file = long",
+        "client.env.LONG = long",
+        "inferencex.model-prefix = long",
+        r#"band "\(long)" { file = "f\(conc)" }"#,
+    ];
+    for statement in statements {
+        let recipe =
+            format!("recipe r : base {{ topology = agg(2); conc = range(1, 1000); batch = conc; {statement} }}");
+        let sandbox = Sandbox::with_source(&format!("let long = \"{}\"\n{recipe}", "x".repeat(1_000_000)));
+        capped(&sandbox, "check").exits(1).says("past the computed values limit");
+    }
+}
+
+#[test]
 fn many_long_jobs_within_the_output_limit_build() {
     let recipes = r#"for i in range(1, 2100) { recipe "r\(i)" : long { batch = i } }"#;
     let long = format!("profile long : base {{ env.LONG = \"{}\" }}", "x".repeat(6000));
