@@ -136,6 +136,7 @@ impl Writer<'_> {
             written.faults.push(fault);
             None
         });
+        written.outputs.reserve_exact(written.jobs + usize::from(script.is_some()));
         let is_kept = self.outputs.inferencex.is_some() && inferencex::concerns(&family);
         if let Some(folder) = &self.outputs.srt_slurm {
             let jobs: Vec<_> = family.bands.iter().flat_map(|band| band.jobs.iter().cloned()).collect();

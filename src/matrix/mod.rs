@@ -24,6 +24,9 @@ use crate::resolve::{Layer, Plan, Program, Recipe};
 use crate::source::Span;
 use crate::value::Text;
 
+/// Small shares of the recipes keep every core busy to the end.
+const SHARES_PER_CORE: usize = 64;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
     pub(crate) config: &'a Config,
@@ -149,7 +152,9 @@ pub(crate) fn expand<'p, T: Send>(
     let harvests: Vec<Harvest<T>> = program
         .recipes
         .par_iter()
+        .with_max_len(program.recipes.len().div_ceil(SHARES_PER_CORE * run.tables.len()))
         .fold(empty, |harvest, recipe| expand_recipe(&run, *recipe, &each, harvest))
+        .map(|harvest| Harvest { diagnostics: diagnostic::merge(harvest.diagnostics), ..harvest })
         .collect();
     let mut kept = Vec::with_capacity(program.recipes.len());
     if let Some(fault) = program.recipes.first().and_then(|first| run.budget.fault(program.layers[first.layer].span)) {
