@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use compact_str::format_compact;
 
-use crate::value::{Arithmetic, Formula, Map, Node, Value};
+use crate::value::{Arithmetic, Formula, Map, Node, Value, all_bytes};
 use crate::yaml;
 
 /// Brackets a formula within a value's text. No argument or variable can hold it, and the parser refuses it.
@@ -12,11 +12,12 @@ const SPLICE: char = '\0';
 
 /// One word that bash reads back as `text`.
 pub(crate) fn quote(text: &str) -> String {
-    let is_bare = |byte: u8| byte.is_ascii_alphanumeric() || b"_-+./:@%".contains(&byte);
+    let is_bare =
+        |byte: u8| matches!(byte, b'_' | b'-' | b'+' | b'.' | b'/' | b':' | b'@' | b'%') | byte.is_ascii_alphanumeric();
     let is_hidden = |c: char| c != '\n' && crate::source::is_hidden(c);
-    if !text.is_empty() && text.bytes().all(is_bare) {
+    if !text.is_empty() && all_bytes(text, is_bare) {
         text.into()
-    } else if text.contains(is_hidden) {
+    } else if !all_bytes(text, |byte| matches!(byte, b' '..=b'~')) && text.contains(is_hidden) {
         let mut escaped = String::from("$'");
         text.bytes().for_each(|byte| {
             _ = if is_bare(byte) { write!(escaped, "{}", byte as char) } else { write!(escaped, "\\x{byte:02x}") };
@@ -90,27 +91,26 @@ pub(crate) fn arithmetic(formula: &Formula) -> String {
 
 /// Turns off those of ShellCheck's notes that would mistake this script's quoted text or exact arithmetic for a slip.
 pub(crate) fn lint_directive(script: &str) -> String {
-    let quoted: String = script
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'))
-        .collect::<Vec<_>>()
-        .join("\n")
-        .split('\'')
-        .skip(1)
-        .step_by(2)
-        .collect();
-    let divides_first = script
-        .split("$((")
-        .skip(1)
-        .filter_map(|rest| rest.lines().next()?.split_once(" / "))
-        .any(|(_, rest)| rest.contains(" * "));
+    let formulas = || script.split("$((").skip(1).filter_map(|rest| rest.lines().next());
+    let multiplies_quotient = |formula: &str| formula.split_once(" / ").is_some_and(|(_, rest)| rest.contains(" * "));
+    let divides_first = script.contains(" / ") && formulas().any(multiplies_quotient);
     let notes = [
-        ("SC2016", quoted.contains(['$', '`']) || script.contains(r"'\''")),
+        ("SC2016", quotes_an_expansion(script) || script.contains(r"'\''")),
         ("SC1003", script.contains(r"\'")),
-        ("SC1112", script.contains(['\u{2018}', '\u{2019}'])),
+        ("SC1112", !script.is_ascii() && script.contains(['\u{2018}', '\u{2019}'])),
         ("SC2088", script.contains("'~")),
         ("SC2017", divides_first),
     ];
     let needed: Vec<&str> = notes.into_iter().filter(|(_, needed)| *needed).map(|(note, _)| note).collect();
     if needed.is_empty() { String::new() } else { format!("# shellcheck disable={}\n", needed.join(",")) }
+}
+
+/// Whether `$` or a backtick stands between single quotes, outside the comments.
+fn quotes_an_expansion(script: &str) -> bool {
+    let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let mut is_quoted = false;
+    lines.flat_map(|line| line.split('\'').enumerate()).any(|(at, piece)| {
+        is_quoted ^= at > 0;
+        is_quoted && (piece.contains('$') || piece.contains('`'))
+    })
 }
