@@ -238,6 +238,9 @@ CASES: dict[str, dict[str, Callable[[], Files]]] = {
             10_000, loop(60, r'recipe "\(i)" : heavy { conc = range(1, 1000); batch = conc }')
         ),
         "YAML and scripts together": lambda: heavy(10_000, loop(30_000, r'recipe "\(i)" : heavy { batch = i }')),
+        "the fixed text of scripts": lambda: heavy(
+            1, loop(2, loop(49_000, f'recipe "\\(i)-\\(j)" : heavy {{ batch = i; env.A = "{"x" * 2100}" }}'), "j")
+        ),
         "scripts alone": lambda: source(
             f'profile long : base {{ setup.a = "echo {"x" * 10_000}" }}\n', loop(60_000, r'recipe "\(i)" : long {}')
         ),

@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Job;
-use super::forecast::{self, Multiplier};
+use super::forecast::{self, Forecast, Multiplier};
+use super::{Job, size};
 use crate::config::Outputs;
 use crate::diagnostic::Diagnostic;
 use crate::eval::Naming;
@@ -66,8 +66,8 @@ pub(super) struct Budget {
     /// No more than the output will hold, and known before any of it is written.
     text: Meter,
     /// The jobs beyond the first of a plan, by [`Multiplier`].
-    further_jobs: [AtomicUsize; 2],
-    long_jobs: AtomicUsize,
+    further_jobs: [(AtomicUsize, Forecast); 2],
+    long_jobs: (AtomicUsize, Forecast),
 }
 
 impl Budget {
@@ -77,7 +77,7 @@ impl Budget {
             tested_points: Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn"),
             text: Meter::new(limits::OUTPUT_BYTES, "build fewer files at once"),
             further_jobs: Default::default(),
-            long_jobs: AtomicUsize::new(0),
+            long_jobs: Default::default(),
         };
         if forecast::has_too_many_plans(program) {
             budget.deployments.add(limits::DEPLOYMENTS.max + 1);
@@ -90,8 +90,9 @@ impl Budget {
         if more == 0 {
             return;
         }
-        let before = self.further_jobs[multiplier as usize].fetch_add(more, Ordering::Relaxed);
-        if (before..before + more).contains(&MANY_JOBS) && forecast::has_too_many_jobs(program, naming, multiplier) {
+        let (count, forecast) = &self.further_jobs[multiplier as usize];
+        let are_many = count.fetch_add(more, Ordering::Relaxed) + more > MANY_JOBS;
+        if are_many && forecast.has_too_many_jobs(program, naming, multiplier) {
             self.deployments.add(limits::DEPLOYMENTS.max + 1);
         }
     }
@@ -110,12 +111,12 @@ impl Budget {
 
     /// Learns that a job will be written. Once many are long, counts the text of the whole run ahead.
     pub(super) fn expect_text(&self, job: &Job, program: &Program, naming: Naming, outputs: &Outputs) {
-        let bytes = forecast::least_yaml(job, outputs);
-        self.text.add(bytes);
-        let about_script = || bytes + job.extras.setup.iter().map(|lines| lines.len()).sum::<usize>();
-        let is_long = bytes + if forecast::is_in_script(job, outputs) { about_script() } else { 0 } > LONG_JOB;
-        let is_one_too_many = is_long && self.long_jobs.fetch_add(1, Ordering::Relaxed) == MANY_LONG_JOBS;
-        if is_one_too_many && forecast::has_too_much_text(program, naming, outputs) {
+        let yaml = size::least_yaml(job, outputs);
+        self.text.add(yaml);
+        let script = if size::has_scripts(outputs) { size::about_script(job, yaml) } else { 0 };
+        let (count, forecast) = &self.long_jobs;
+        let are_many = yaml + script > LONG_JOB && count.fetch_add(1, Ordering::Relaxed) >= MANY_LONG_JOBS;
+        if are_many && forecast.has_too_much_text(program, naming, outputs) {
             self.text.add(limits::OUTPUT_BYTES.max + 1);
         }
     }

@@ -5,6 +5,7 @@ mod budget;
 mod fixes;
 mod forecast;
 mod segments;
+mod size;
 mod unused;
 
 use std::path::Path;
