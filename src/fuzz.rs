@@ -3,11 +3,12 @@
 use std::io;
 use std::path::Path;
 
-use crate::compile::{self, Compiled, Keep, Options, Root};
-use crate::config::Config;
-use crate::diagnostic::Diagnostic;
-use crate::source::{Files, Sources, apply_edits};
-use crate::{check, report, syntax};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Files, Sources, apply_edits};
+use crate::project::check;
+use crate::project::compile::{self, Compiled, Keep, Options, Root};
+use crate::project::config::Config;
+use crate::{report, syntax};
 
 struct OneFile<'a>(&'a [u8]);
 
@@ -41,7 +42,7 @@ fn show(diagnostics: &[Diagnostic], sources: &Sources) {
     }
 }
 
-fn read_back(text: String) -> Result<crate::value::Node, Diagnostic> {
+fn read_back(text: String) -> Result<crate::base::value::Node, Diagnostic> {
     let mut sources = Sources::default();
     let file = sources.add_text("a.yaml", text);
     crate::yaml::read(sources.file(file)).map(|document| document.root)

@@ -12,18 +12,12 @@
 //!
 //! The command line is the stable interface. The only public Rust item is [`run`].
 
+mod base;
 mod catalog;
-mod check;
 mod cli;
-mod compile;
-mod config;
-mod decode;
-mod deployment;
-mod diagnostic;
 mod disk;
 mod emit;
 mod engine;
-mod eval;
 mod expr;
 #[cfg(fuzzing)]
 #[doc(hidden)]
@@ -31,22 +25,14 @@ pub mod fuzz;
 mod import;
 mod inferencex;
 mod inspect;
-mod limits;
+mod language;
 mod lsp;
-mod matrix;
+mod project;
 mod report;
-mod resolve;
 mod rewrite;
 mod rules;
-mod schema;
-mod source;
-mod spliced;
 mod srt;
-mod suggest;
 mod syntax;
-mod value;
-mod version;
-mod wording;
 mod yaml;
 
 pub use cli::run;

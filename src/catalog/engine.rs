@@ -1,7 +1,7 @@
 //! Which engine, and which release of it: what its facts are looked up by.
 
-use crate::source::Span;
-use crate::version::Version;
+use crate::base::source::Span;
+use crate::base::version::Version;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum EngineKind {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
 use super::releases::{Life, Tag, Window};
-use crate::version::Version;
+use crate::base::version::Version;
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Flag {

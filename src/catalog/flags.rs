@@ -9,7 +9,7 @@ use super::Notes;
 use super::flag::{Flag, Range};
 use super::releases::{Life, Tag, Window};
 use super::{EngineKind, Release};
-use crate::version::Version;
+use crate::base::version::Version;
 
 pub(crate) struct FlagCatalog {
     pub(crate) flags: FlagSet,

@@ -7,14 +7,14 @@ use serde::Deserialize;
 
 use super::FactField;
 use super::FactKind::{Count, Counts, Text, Texts};
-use crate::source::Span;
-use crate::value::{Map, Node};
+use crate::base::source::Span;
+use crate::base::value::{Map, Node};
 
 /// A node's facts under the names of [`Hardware::FIELDS`], laid out as a model's are.
 #[derive(Clone, Debug)]
 pub(crate) struct Hardware {
     /// srt-slurm's `gpu_type`: the catalog's name, or the declared one if there is no base.
-    pub(crate) name: crate::value::Text,
+    pub(crate) name: crate::base::value::Text,
     pub(crate) span: Span,
     pub(crate) built_in: Option<&'static Map>,
     /// `gpus-per-node`, `reserved-ports`, `dram-mib` and so on.

@@ -19,8 +19,8 @@ pub(crate) use model::Model;
 pub(crate) use notes::{Notes, Successor};
 pub(crate) use releases::{Life, Window};
 
-use crate::source::Span;
-use crate::value::{Entry, Map, Node};
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node};
 
 /// A field that a `model` or `hardware` declaration may state.
 pub(crate) struct FactField {

@@ -8,14 +8,14 @@ use serde::Deserialize;
 use super::FactField;
 use super::FactKind::{Count, Text};
 use super::weights::{Checkpoint, Weights};
-use crate::source::Span;
-use crate::value::{Map, Node};
+use crate::base::source::Span;
+use crate::base::value::{Map, Node};
 
 /// A model's facts under the names of [`Model::FIELDS`]. The catalog's own entries have no span.
 #[derive(Clone, Debug)]
 pub(crate) struct Model {
     /// The catalog's name, or the declared one if there is no base.
-    pub(crate) name: crate::value::Text,
+    pub(crate) name: crate::base::value::Text,
     /// Where the recipe names the model.
     pub(crate) span: Span,
     pub(crate) built_in: Option<&'static Map>,

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use super::EngineKind;
 use super::releases::Tag;
 use super::{Flag, FlagKind};
-use crate::value::{Text, Value};
-use crate::version::Version;
+use crate::base::value::{Text, Value};
+use crate::base::version::Version;
 
 /// `catalog/engines.json` says what each field means.
 #[derive(Default, Deserialize)]

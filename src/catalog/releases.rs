@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer};
 use smallvec::SmallVec;
 
 use super::Release;
-use crate::version::Version;
+use crate::base::version::Version;
 
 /// A release as the catalogs spell it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -46,6 +46,6 @@ impl Weights {
 fn bits(text: &str) -> Option<u32> {
     const WIDTHS: [(u32, &[&str]); 3] =
         [(4, &["fp4", "int4", "w4a", "awq", "gptq"]), (8, &["fp8", "int8", "w8a"]), (16, &["bf16", "fp16"])];
-    let text = crate::value::Text::from(text).to_ascii_lowercase();
+    let text = crate::base::value::Text::from(text).to_ascii_lowercase();
     WIDTHS.iter().find(|(_, names)| names.iter().any(|name| text.contains(name))).map(|(bits, _)| *bits)
 }

@@ -1,22 +1,18 @@
 //! `recipec build`.
 
-mod destination;
 mod into;
-mod manifest;
-mod masters;
-mod stale;
-mod write;
 
 use std::path::PathBuf;
 
-use super::project::Project;
 use super::{Outcome, Status, terminal};
-use crate::compile::{self, Keep, Options};
-use crate::config::Outputs;
-use crate::deployment::Target;
+use crate::base::source::Sources;
+use crate::base::wording::counted;
+use crate::disk::output::{destination, masters, stale};
 use crate::disk::{self, Disk};
-use crate::source::Sources;
-use crate::wording::counted;
+use crate::project::compile::{self, Keep, Options};
+use crate::project::config::Outputs;
+use crate::project::inputs::Project;
+use crate::srt::Target;
 
 /// Check .recipe files, then write all their srt-slurm YAML, launch scripts and InferenceX files, or none
 #[derive(clap::Args)]

@@ -9,15 +9,15 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use self::keys::Keys;
-use super::project::{Input, Project};
-use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
-use crate::deployment::EngineKind;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Sources};
+use crate::catalog::EngineKind;
 use crate::disk;
+use crate::disk::transaction::Transaction;
+use crate::project::inputs::{Input, Project};
 use crate::rewrite::bump::{self, Bump, Image, Job};
 use crate::rewrite::mtp::new_findings;
-use crate::source::{FileId, Sources};
 
 /// Change an image wherever it is named, and migrate the flags that its engine renamed
 #[derive(clap::Args)]

@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use super::transaction::Transaction;
-use super::{Failure, Outcome, Status, did_you_mean, terminal, tree};
+use super::{Failure, Outcome, Status, did_you_mean, terminal};
+use crate::base::source::{SourceFile, Sources};
 use crate::disk::Disk;
+use crate::disk::transaction::Transaction;
 use crate::inferencex::Tree;
 use crate::inferencex::changelog::{self, NewEntry};
 use crate::inferencex::changes::{self, Change, Side};
 use crate::inferencex::layout::CHANGELOG;
 use crate::inferencex::master::Scenario;
 use crate::inferencex::references::matches_pattern;
-use crate::source::{SourceFile, Sources};
+use crate::project::tree;
 use crate::yaml;
 
 /// Append the InferenceX changelog entry for the keys that changed, or for a re-run

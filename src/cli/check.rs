@@ -5,12 +5,12 @@ mod findings;
 use std::path::PathBuf;
 
 use self::findings::Findings;
-use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
-use crate::deployment::Target;
+use crate::base::source::SourceFile;
+use crate::disk::transaction::Transaction;
+use crate::project::overlay::Overlay;
 use crate::rewrite::fix::{self, Repair};
-use crate::rewrite::overlay::Overlay;
-use crate::source::SourceFile;
+use crate::srt::Target;
 use crate::{disk, report, rules};
 
 /// Find faults in srt-slurm YAML, in .recipe files or in an InferenceX tree

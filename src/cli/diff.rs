@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
-use super::git::Revision;
-use super::project::{Input, Project};
 use super::scope::{no_recipes, read};
 use super::{Failure, Outcome, Status, terminal};
-use crate::compile::Options;
-use crate::config::{self, Config};
-use crate::deployment::Target;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Files, Sources, normalize};
+use crate::base::wording::counted;
+use crate::disk::git::Revision;
 use crate::disk::{self, Disk};
 use crate::inspect::{Inventory, diff};
-use crate::source::{Files, Sources, normalize};
-use crate::wording::counted;
+use crate::project::compile::Options;
+use crate::project::config::{self, Config};
+use crate::project::inputs::{Input, Project};
+use crate::srt::Target;
 
 /// Say what changes in the deployments since a git revision, and which edit each change comes from
 #[derive(clap::Args)]

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use super::scope::{Format, Scope, split_selector};
 use super::{Failure, Outcome, Status, terminal};
+use crate::base::suggest;
 use crate::inspect::{Refusal, explain};
-use crate::{disk, rules, suggest};
+use crate::{disk, rules};
 
 /// Say where a value comes from, or what a rule finds
 #[derive(clap::Args)]

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::project::Project;
-use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
-use crate::disk;
-use crate::source::{Sources, diff_lines};
-use crate::wording::counted;
-use crate::{diagnostic, syntax};
+use crate::base::diagnostic;
+use crate::base::source::{Sources, diff_lines};
+use crate::base::wording::counted;
+use crate::disk::transaction::Transaction;
+use crate::project::inputs::Project;
+use crate::{disk, syntax};
 
 /// Format .recipe files in place
 #[derive(clap::Args)]

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use super::project::{self, Project};
-use super::transaction::{self, Transaction};
 use super::{Failure, Outcome, Status, terminal};
-use crate::config;
-use crate::deployment::Schema;
-use crate::diagnostic::{self, Diagnostic, Severity};
+use crate::base::diagnostic::{self, Diagnostic, Severity};
+use crate::base::source::{Files, Sources};
+use crate::base::wording::counted;
+use crate::disk::transaction::{self, Transaction};
 use crate::disk::{self, Disk};
 use crate::emit::shell;
 use crate::import::{self, Imported};
-use crate::source::{Files, Sources};
-use crate::wording::counted;
+use crate::project::config;
+use crate::project::inputs::{self, Project};
+use crate::srt::Schema;
 
 /// Turn srt-slurm YAML into .recipe source that builds back to the same jobs
 #[derive(clap::Args)]

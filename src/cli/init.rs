@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
-use crate::config;
+use crate::base::source::normalize;
+use crate::disk::transaction::Transaction;
 use crate::emit::shell::quote;
-use crate::source::normalize;
+use crate::project::config;
 
 const FILES: [(&str, &str); 2] =
     [(config::FILE_NAME, include_str!("init/config.toml")), ("first.recipe", include_str!("init/first.recipe"))];

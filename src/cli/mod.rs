@@ -8,19 +8,15 @@ mod completions;
 mod diff;
 mod explain;
 mod fmt;
-mod git;
 mod import;
 mod init;
 mod list;
 mod lsp;
 mod mtp;
-mod project;
 mod schema;
 mod scope;
 mod show;
-mod terminal;
-mod transaction;
-mod tree;
+pub(crate) mod terminal;
 
 use std::io;
 use std::path::Path;
@@ -28,8 +24,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::source::Unreadable;
-use crate::suggest;
+use crate::base::source::Unreadable;
+use crate::base::suggest;
 
 /// Room for the deepest input that the limits admit, whatever stack the system gives a thread.
 const STACK_BYTES: usize = 16 * 1024 * 1024;
@@ -104,16 +100,16 @@ fn dispatch(command: Command) -> Outcome {
     }
 }
 
-type Outcome = Result<Status, Failure>;
+pub(crate) type Outcome = Result<Status, Failure>;
 
-enum Status {
+pub(crate) enum Status {
     Success,
     /// The input has faults, or the command refuses it: exit status 1.
     Findings,
 }
 
 /// A wrong call or an I/O failure: exit status 2.
-enum Failure {
+pub(crate) enum Failure {
     Message(String),
     /// The cause was already printed.
     Reported,
@@ -121,7 +117,7 @@ enum Failure {
 
 impl Failure {
     /// `action` completes "cannot": read, write, remove.
-    fn io(action: &str, path: &Path, error: &io::Error) -> Self {
+    pub(crate) fn io(action: &str, path: &Path, error: &io::Error) -> Self {
         Self::Message(format!("cannot {action} {}: {error}", path.display()))
     }
 }

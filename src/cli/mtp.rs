@@ -5,20 +5,20 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::project::{Input, Project};
-use super::transaction::Transaction;
 use super::{Failure, Outcome, Status, terminal};
-use crate::diagnostic::Diagnostic;
-use crate::disk::cluster::Clusters;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Files, Sources, Span};
+use crate::base::value::Value;
+use crate::base::wording::counted;
+use crate::disk::transaction::Transaction;
 use crate::disk::{self, Disk};
 use crate::engine::Method;
 use crate::engine::twin::Tuning;
+use crate::project::cluster::Clusters;
+use crate::project::inputs::{Input, Project};
+use crate::project::{check, compile};
 use crate::rewrite::mtp::source::Subject;
 use crate::rewrite::mtp::{self, Request, Twin};
-use crate::source::{FileId, Files, Sources, Span};
-use crate::value::Value;
-use crate::wording::counted;
-use crate::{check, compile};
 
 /// Derive the speculative twin of a recipe: X.yaml gives X-mtp.yaml, and a .recipe gains a variant
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! `recipec schema`.
 
 use super::{Outcome, Status, terminal};
-use crate::schema::{self, Kind};
+use crate::emit::schema::{self, Kind};
 
 /// Print a JSON Schema, with which editors complete and check YAML
 #[derive(clap::Args)]

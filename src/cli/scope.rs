@@ -2,16 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use super::project::{self, Project};
 use super::{Failure, Outcome, Status, terminal};
-use crate::compile::{Options, Root};
-use crate::deployment::Target;
-use crate::diagnostic::Diagnostic;
-use crate::disk::cluster::Clusters;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::{Files, Sources};
 use crate::disk::{self, Disk};
 use crate::inspect::{Input, Inventory, Refusal, Selection};
-use crate::limits;
-use crate::source::{Files, Sources};
+use crate::project::cluster::Clusters;
+use crate::project::compile::{Options, Root};
+use crate::project::inputs::{self, Project};
+use crate::srt::Target;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub(super) enum Format {

@@ -3,17 +3,17 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::Failure;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Sources, printable};
 use crate::report;
-use crate::source::{Sources, printable};
 
 /// Prints a result as it is. A reader that has gone away, such as `head`, is no failure.
-pub(super) fn print(text: &str) -> Result<(), Failure> {
+pub(crate) fn print(text: &str) -> Result<(), Failure> {
     print_all([text])
 }
 
 /// Prints many pieces in a few large writes.
-pub(super) fn print_all<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
+pub(crate) fn print_all<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
     let mut stdout = io::BufWriter::with_capacity(256 * 1024, io::stdout().lock());
     match pieces.into_iter().try_for_each(|piece| stdout.write_all(piece.as_bytes())).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -24,17 +24,17 @@ pub(super) fn print_all<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result
 }
 
 /// Prints lines for people as a result, with control characters spelt out.
-pub(super) fn print_lines(text: &str) -> Result<(), Failure> {
+pub(crate) fn print_lines(text: &str) -> Result<(), Failure> {
     print(&printable_lines(text))
 }
 
 /// Tells the user something on standard error.
-pub(super) fn note(text: &str) {
+pub(crate) fn note(text: &str) {
     // With standard error closed there is nowhere left to say so.
     let _ = io::stderr().write_all(printable_lines(text).as_bytes());
 }
 
-pub(super) fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources) {
+pub(crate) fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources) {
     let color = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let _ = io::stderr().write_all(report::human(diagnostics, sources, color).as_bytes());
 }

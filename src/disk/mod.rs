@@ -1,6 +1,8 @@
 //! Finds and reads files, for the command line and the language server alike.
 
-pub(crate) mod cluster;
+pub(crate) mod git;
+pub(crate) mod output;
+pub(crate) mod transaction;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -8,8 +10,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::source::{Files, Unreadable, normalize};
-use crate::{config, limits};
+use crate::base::limits;
+use crate::base::source::{Files, Unreadable, normalize};
+use crate::project::config;
 
 pub(crate) struct Disk;
 

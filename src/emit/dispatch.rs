@@ -11,11 +11,10 @@ use tera::{Context, Tera};
 
 use super::server;
 use super::shell::quote;
-use crate::deployment::RoleKind;
-use crate::engine::{self, Layout};
+use crate::base::value::Text;
+use crate::engine::{self, Layout, RoleKind};
 use crate::expr::Workload;
-use crate::matrix::{Band, Job, Outcome, Segment};
-use crate::value::Text;
+use crate::language::matrix::{Band, Job, Outcome, Segment};
 
 /// The variables that must agree with a choice if they are set, with their values.
 pub(crate) type Row = Vec<(&'static str, Text)>;

@@ -8,9 +8,9 @@ use super::dispatch::{self, Arm, Choice};
 use super::server::{self, RunTime};
 use super::shell::{self, quote};
 use super::{header, portable};
+use crate::base::source::{normalize, printable};
 use crate::expr::Workload;
-use crate::matrix::{Family, Job, Outcome};
-use crate::source::{normalize, printable};
+use crate::language::matrix::{Family, Job, Outcome};
 use crate::srt::derive::CONCURRENCIES_LINE;
 
 const RUN_TIME: RunTime =

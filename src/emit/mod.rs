@@ -3,6 +3,7 @@
 pub(crate) mod dispatch;
 pub(crate) mod inferencex;
 mod launch;
+pub(crate) mod schema;
 pub(crate) mod server;
 pub(crate) mod shell;
 
@@ -12,12 +13,12 @@ use std::path::{Component, Path, PathBuf};
 use foldhash::HashMap;
 pub(crate) use launch::launch_script;
 
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
-use crate::source::{GENERATED_MARK, Span, normalize, printable};
-use crate::spliced::Spliced;
-use crate::value::Map;
-use crate::{srt, yaml};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{GENERATED_MARK, Span, normalize, printable};
+use crate::base::spliced::Spliced;
+use crate::base::value::Map;
+use crate::srt::{self, Deployment};
+use crate::yaml;
 
 /// Common file systems refuse a longer name.
 const LONGEST_NAME: usize = 255;

@@ -2,10 +2,10 @@
 
 use super::dispatch::Arm;
 use super::shell::{self, quote};
+use crate::base::value::{Formula, Map, Node, Text};
 use crate::engine::{self, Word};
 use crate::expr::Test;
-use crate::matrix::Job;
-use crate::value::{Formula, Map, Node, Text};
+use crate::language::matrix::Job;
 
 /// How the statement starts that gives formulas their `dram`.
 pub(super) const SETS_DRAM: &str = "dram=";

@@ -4,9 +4,8 @@ use compact_str::format_compact;
 
 use super::flags::dashed;
 use super::{Flags, Word};
-use crate::catalog::DynamoCatalog;
-use crate::deployment::EngineKind;
-use crate::value::{Map, Node, Value};
+use crate::base::value::{Map, Node, Value};
+use crate::catalog::{DynamoCatalog, EngineKind};
 
 pub(super) fn option(name: &'static str, value: Word) -> Vec<Word> {
     vec![Word::Literal(name.into()), value]

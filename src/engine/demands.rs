@@ -1,9 +1,9 @@
 //! What an engine demands of its flags. The rules ask here, so that they name no flag themselves.
 
 use super::{Cap, FlagPath, RankFlags, Worker, involving};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::source::Span;
-use crate::value::Entry;
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::Span;
+use crate::base::value::Entry;
 
 /// A setting that every engine has under names of its own.
 #[derive(Clone, Copy)]

@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use super::Slot;
-use crate::catalog::{Flag, FlagCatalog, FlagKind, FlagSet, Window};
-use crate::deployment::{EngineKind, Release};
-use crate::value::{Entry, Map, Node, Text, Value, quick_hash};
+use crate::base::value::{Entry, Map, Node, Text, Value, quick_hash};
+use crate::catalog::{EngineKind, Flag, FlagCatalog, FlagKind, FlagSet, Release, Window};
 
 const HASHES: usize = 256;
 

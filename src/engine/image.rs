@@ -1,9 +1,8 @@
 //! The engine release that an image's name tells.
 
-use crate::catalog::DynamoCatalog;
-use crate::deployment::{EngineKind, Release};
-use crate::source::Span;
-use crate::version::Version;
+use crate::base::source::Span;
+use crate::base::version::Version;
+use crate::catalog::{DynamoCatalog, EngineKind, Release};
 
 /// Parts of a tag, with any digits after them, that name a platform and leave the engine's code as released.
 const PLATFORMS: &[&str] =

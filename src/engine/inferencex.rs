@@ -2,9 +2,9 @@
 //! and off.
 
 use super::{Flags, Layout, of};
-use crate::deployment::EngineKind;
-use crate::source::Span;
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::catalog::EngineKind;
 
 /// A flag that the launcher compares with a single-node row.
 struct Wanted {

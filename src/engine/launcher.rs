@@ -3,8 +3,8 @@
 //! srtctl knows each by one name, written with all dashes or all underscores. It knows none of the engine's aliases,
 //! so these are not looked up by slot.
 
-use crate::deployment::EngineKind;
-use crate::value::{Entry, Map};
+use crate::base::value::{Entry, Map};
+use crate::catalog::EngineKind;
 
 fn stated<'a>(flags: &'a Map, spellings: [&str; 2]) -> Option<&'a Entry> {
     spellings.into_iter().filter_map(|key| flags.entry(key)).find(|entry| !entry.node.is_null())

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Engine, Flags, Layout, Speculative, Standing, VariableStanding, standing, variable_standing};
-use crate::catalog::{Notes, Successor, Window};
-use crate::deployment::{Release, Role};
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::base::value::{Entry, Map, Node, Text, Value};
+use crate::catalog::{Notes, Release, Successor, Window};
+use crate::srt::Role;
 
 pub(crate) struct Migration {
     pub(crate) engine: &'static dyn Engine,

@@ -1,8 +1,9 @@
 //! Dynamo's simulated worker, which loads no model and has no parallelism.
 
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Parallel, Settings, Speculative};
-use crate::deployment::{EngineKind, Release, RoleKind};
-use crate::value::{Map, Node};
+use crate::base::value::{Map, Node};
+use crate::catalog::{EngineKind, Release};
+use crate::engine::RoleKind;
 
 pub(super) struct Mocker;
 

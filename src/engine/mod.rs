@@ -8,6 +8,7 @@ pub(crate) mod inferencex;
 pub(crate) mod launcher;
 mod migration;
 mod mocker;
+mod role;
 mod sglang;
 mod spelling;
 mod standing;
@@ -20,14 +21,14 @@ pub(crate) use demands::{Agreement, Demands, Findings, Graphs, Knob};
 pub(crate) use flags::{Flags, Stated, dashed, integer};
 pub(crate) use image::engine_of_image;
 pub(crate) use migration::{Migration, RankFlags, opposite};
+pub(crate) use role::{Origin, RoleKind};
 pub(crate) use spelling::{Guess, guess, guess_among, is_keying_error};
 pub(crate) use standing::{Standing, VariableStanding, standing, variable_standing};
 pub(crate) use worker::{Worker, involving};
 
-use crate::catalog::{Flag, FlagCatalog, Notes, Successor, Window};
-use crate::deployment::{EngineKind, Release, RoleKind};
-use crate::source::Span;
-use crate::value::{Map, Node, Text, Value};
+use crate::base::source::Span;
+use crate::base::value::{Map, Node, Text, Value};
+use crate::catalog::{EngineKind, Flag, FlagCatalog, Notes, Release, Successor, Window};
 
 pub(crate) fn of(kind: EngineKind) -> &'static dyn Engine {
     match kind {

@@ -7,10 +7,9 @@ use std::thread::LocalKey;
 use foldhash::HashMap;
 
 use super::{Cap, Engine, dashed};
-use crate::catalog::{DynamoCatalog, Flag, FlagSet, Notes, Window};
-use crate::deployment::EngineKind;
-use crate::suggest;
-use crate::value::Text;
+use crate::base::suggest;
+use crate::base::value::Text;
+use crate::catalog::{DynamoCatalog, EngineKind, Flag, FlagSet, Notes, Window};
 
 #[derive(Clone)]
 pub(crate) enum Guess {

@@ -1,8 +1,7 @@
 //! Whether a release takes a flag or reads a variable.
 
 use super::{Engine, Stated, dashed, spelling};
-use crate::catalog::{Flag, Life, Notes, Successor, Window};
-use crate::deployment::Release;
+use crate::catalog::{Flag, Life, Notes, Release, Successor, Window};
 
 pub(crate) enum Standing {
     Taken(&'static Flag),

@@ -1,9 +1,10 @@
 //! What must follow when a worker starts to speculate, or when its request cap is divided.
 
 use super::{Cap, FlagPath, Flags, flags, of};
-use crate::deployment::{EngineKind, RoleKind};
-use crate::source::Span;
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Text, Value};
+use crate::catalog::EngineKind;
+use crate::engine::RoleKind;
 
 const SGLANG_GRAPH_BATCH: [FlagPath; 2] = [&["cuda-graph-max-bs"], &["cuda-graph-max-bs-decode"]];
 const SGLANG_GRAPH_SIZES: [FlagPath; 2] = [&["cuda-graph-bs"], &["cuda-graph-bs-decode"]];

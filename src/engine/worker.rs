@@ -3,11 +3,12 @@
 use std::cell::Cell;
 
 use super::{Cap, Engine, FlagPath, Flags, Knob, Layout, Speculative, integer};
-use crate::catalog::{Model, Window};
-use crate::deployment::{Deployment, EngineKind, Origin, Release, Role, RoleKind};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::value::{Entry, Map};
-use crate::version::Version;
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::value::{Entry, Map};
+use crate::base::version::Version;
+use crate::catalog::{EngineKind, Model, Release, Window};
+use crate::engine::{Origin, RoleKind};
+use crate::srt::{Deployment, Role};
 
 /// All that is public follows from the role's flags and its [`Circumstances`]. Any other reading is noticed.
 pub(crate) struct Worker<'a> {

@@ -8,12 +8,11 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use super::{Failed, Ledger, STEP_BYTES};
-use crate::catalog::{Hardware, Model};
-use crate::deployment::{EngineKind, RoleKind};
-use crate::engine::{Parallel, Speculative};
-use crate::limits;
-use crate::source::Span;
-use crate::value::{Entry, Formula, Map, Node, Text, Value};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Formula, Map, Node, Text, Value};
+use crate::catalog::{EngineKind, Hardware, Model};
+use crate::engine::{Parallel, RoleKind, Speculative};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Datum {

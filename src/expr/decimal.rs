@@ -3,9 +3,9 @@
 use std::cmp::Ordering;
 
 use super::Datum;
-use crate::limits;
+use crate::base::limits;
+use crate::base::value::Text;
 use crate::syntax::ast::Operator;
-use crate::value::Text;
 
 /// `digits` divided by ten to the power of `scale`.
 #[derive(Clone, Copy)]

@@ -6,13 +6,12 @@ use super::{
     Datum, Failed, Field, Item, Ledger, ReadOnly, Record, Reference, STEP_BYTES, Scope, Setting, Term, TermKind, Test,
     operators,
 };
-use crate::deployment::RoleKind;
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::Span;
-use crate::suggest;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::{Formula, Text};
+use crate::base::{limits, suggest};
+use crate::engine::RoleKind;
 use crate::syntax::ast::{Name, Operator};
-use crate::value::{Formula, Text};
 
 pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
     scope.ledger().spend(STEP_BYTES, term.span)?;

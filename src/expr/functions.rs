@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::operators::{compare, integers};
 use super::{Datum, Failed, Item, Ledger, Topology, Workload, expect_text, mismatch, pin};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::Arithmetic;
 use crate::engine::{Method, Parallel, Speculative};
-use crate::limits;
-use crate::source::Span;
 use crate::syntax::ast::Operator;
-use crate::value::Arithmetic;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Function {

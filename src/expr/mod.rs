@@ -17,12 +17,12 @@ pub(crate) use setting::{ReadOnly, Setting, Shape};
 pub(crate) use test::Test;
 pub(crate) use words::{PRECISIONS, built_in, built_in_names};
 
-use crate::deployment::RoleKind;
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::Span;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::Text;
+use crate::engine::RoleKind;
 use crate::syntax::ast::{Name, Operator};
-use crate::value::Text;
 
 /// What a step that copies nothing counts for in the [`Ledger`], so that its limit bounds time as well as memory.
 pub(crate) const STEP_BYTES: usize = 8;

@@ -4,11 +4,11 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{Datum, Decimal, Failed, Item, Ledger, Test, mismatch, pin};
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::Span;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::{Arithmetic, Formula};
 use crate::syntax::ast::Operator;
-use crate::value::{Arithmetic, Formula};
 
 /// A longer formula would make a script unreadable, so the script gets its value for each segment instead.
 const LONGEST_FORMULA: usize = 48;

@@ -4,8 +4,8 @@ use std::cmp::Ordering::{Equal, Greater, Less};
 use std::sync::Arc;
 
 use super::operators;
+use crate::base::value::{Arithmetic, Formula};
 use crate::syntax::ast::Operator;
-use crate::value::{Arithmetic, Formula};
 
 /// The least and the greatest value.
 type Bounds = (i64, i64);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::setting::{Action, Comment, Setting};
+use crate::base::source::{GENERATED_MARK, SourceFile, Span, printable};
 use crate::rules;
-use crate::source::{GENERATED_MARK, SourceFile, Span, printable};
 use crate::yaml::Document;
 
 /// Comments that speak to a tool about the YAML file itself.

@@ -3,13 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::describe::refusal;
-use crate::deployment::{Deployment, Schema};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::engine::{self, Engine, Flags, Stated};
-use crate::source::Span;
-use crate::srt;
 use crate::srt::job::key;
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::srt::{self, Deployment, Schema};
 
 /// Gives warnings for what came back as srtctl needs it and not as it was, or else the first real difference.
 pub(super) fn compare(

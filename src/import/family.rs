@@ -5,8 +5,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::folder::Recipe;
 use super::setting::{Action, Bond, Key, Setting, merge_roles};
-use crate::deployment::RoleKind;
-use crate::value::Text;
+use crate::base::value::Text;
+use crate::engine::RoleKind;
 
 pub(super) const VARIANT: &str = "mtp";
 /// A token budget is the batch times the tokens of one step. A greater multiple is likely to be chance.

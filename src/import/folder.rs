@@ -9,11 +9,11 @@ use super::original::Original;
 use super::setting::{Action, Bond, Setting};
 use super::sweep::Sweep;
 use super::{factor, family, print};
-use crate::deployment::{Deployment, RoleKind, Schema};
-use crate::diagnostic::Diagnostic;
-use crate::srt::{FileKind, Variant};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::value::Text;
+use crate::engine::RoleKind;
+use crate::srt::{Deployment, FileKind, Schema, Variant};
 use crate::syntax::spell;
-use crate::value::Text;
 
 /// One job, and what earlier drafts have shown that it needs.
 pub(super) struct Job<'a> {

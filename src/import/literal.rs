@@ -1,9 +1,9 @@
 //! Spells values as source.
 
 use super::sweep::Sweep;
-use crate::limits;
+use crate::base::limits;
+use crate::base::value::{Node, Value};
 use crate::syntax::spell;
-use crate::value::{Node, Value};
 
 /// Shorter runs read better item by item.
 const SHORTEST_RANGE: usize = 5;

@@ -22,11 +22,11 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::config;
-use crate::deployment::{Origin, Schema};
-use crate::diagnostic::Diagnostic;
-use crate::source::{FileId, Sources};
-use crate::srt::FileKind;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Sources};
+use crate::engine::Origin;
+use crate::project::config;
+use crate::srt::{FileKind, Schema};
 use folder::Job;
 use original::Original;
 

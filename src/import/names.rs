@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::factor::Body;
 use super::folder::Recipe;
 use super::setting::Setting;
-use crate::deployment::RoleKind;
+use crate::engine::RoleKind;
 use crate::expr;
 use crate::syntax::spell;
 

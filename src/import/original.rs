@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use super::sweep::Sweep;
-use crate::deployment::Deployment;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::source::{SourceFile, Span};
-use crate::srt::{self, FileKind, ReadOptions, Variant};
-use crate::value::Node;
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::{SourceFile, Span};
+use crate::base::value::Node;
+use crate::srt::{self, Deployment, FileKind, ReadOptions, Variant};
 use crate::yaml::{self, Document};
 
 pub(super) struct Original<'a> {

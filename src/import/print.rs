@@ -9,9 +9,9 @@ use super::factor::Body;
 use super::family;
 use super::folder::Recipe;
 use super::setting::{Action, Bond, Comment, Setting, merge_roles};
-use crate::deployment::RoleKind;
+use crate::base::value::Text;
+use crate::engine::RoleKind;
 use crate::syntax::spell;
-use crate::value::Text;
 
 /// The typed settings in the order in which they are written. Those of one group share a line in a recipe.
 const TYPED: [&[&str]; 5] = [

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use crate::deployment::RoleKind;
+use crate::base::value::{Entry, Text};
+use crate::engine::RoleKind;
 use crate::syntax::spell;
-use crate::value::{Entry, Text};
 
 #[derive(Clone, Debug)]
 pub(super) struct Setting {

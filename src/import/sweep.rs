@@ -1,8 +1,8 @@
 //! A sweep file's parameters, as the variables of `for` loops.
 
 use super::{literal, names};
+use crate::base::value::{Map, Text, Value};
 use crate::syntax::spell;
-use crate::value::{Map, Text, Value};
 
 /// Empty for a job that is no sweep.
 #[derive(Clone, Default)]

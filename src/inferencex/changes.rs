@@ -10,9 +10,9 @@ use super::changelog::LogEntry;
 use super::master::{Block, Key, Row, Scenario, listed};
 use super::references::Reference;
 use super::tree::Tree;
-use crate::source::{Sources, Span};
+use crate::base::source::{Sources, Span};
+use crate::base::value::Map;
 use crate::srt;
-use crate::value::Map;
 
 /// A tree with the sources that it was read into.
 #[derive(Clone, Copy)]

@@ -1,11 +1,12 @@
 //! What the launcher of a 2.x tree writes into a recipe, and how it picks the variant for a single-node point.
 
 use super::master::{Row, Scenario};
-use crate::deployment::{Deployment, EngineKind, RoleKind};
-use crate::engine;
-use crate::source::Span;
+use crate::base::source::Span;
+use crate::base::value::{Map, Node};
+use crate::catalog::EngineKind;
+use crate::engine::{self, RoleKind};
+use crate::srt::Deployment;
 use crate::srt::job::integer;
-use crate::value::{Map, Node};
 
 const WRITTEN: [&[&str]; 8] = [
     &["model", "path"],

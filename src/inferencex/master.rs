@@ -1,11 +1,11 @@
 //! A master config's entries and rows, read leniently: what has the wrong type counts as absent.
 
 use super::layout::ScriptName;
-use crate::deployment::EngineKind;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node};
+use crate::catalog::EngineKind;
 use crate::engine::Layout;
-use crate::source::Span;
 use crate::srt::job::integer;
-use crate::value::{Entry, Map, Node};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Scenario {

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 use super::layout::{self, MULTI_NODE_RECIPES};
 use super::master::{Row, Scenario};
 use super::tree::Tree;
-use crate::deployment::Schema;
-use crate::source::{Span, normalize};
-use crate::srt::Variant;
+use crate::base::source::{Span, normalize};
+use crate::srt::{Schema, Variant};
 
 /// A file that a row needs.
 pub(crate) struct Reference<'a> {

@@ -10,12 +10,11 @@ use super::layout::{self, CHANGELOG, GOLDEN_FOLDERS, MASTERS, RUNNERS};
 use super::master::{self, Block, Key};
 use super::references::Kind;
 use super::validator::{self, Validator};
-use crate::deployment::Schema;
-use crate::diagnostic::Diagnostic;
-use crate::source::{FileId, Files, Sources, Unreadable, normalize};
-use crate::srt::{self, RecipeFile};
-use crate::value::{Map, Node};
-use crate::wording::counted;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Files, Sources, Unreadable, normalize};
+use crate::base::value::{Map, Node};
+use crate::base::wording::counted;
+use crate::srt::{self, RecipeFile, Schema};
 use crate::yaml::{self, Document};
 
 pub(crate) struct Tree {

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use crate::compile::{Options, Root};
-use crate::diagnostic::Diagnostic;
-use crate::resolve::{self, Program};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Files, Sources, Unreadable, normalize};
+use crate::base::value::Map;
+use crate::language::resolve::{self, Program};
+use crate::project::check;
+use crate::project::compile::{Options, Root};
 use crate::rules::{self, not_a_recipe};
-use crate::source::{FileId, Files, Sources, Unreadable, normalize};
 use crate::srt::{self, RecipeFile};
-use crate::value::Map;
-use crate::{check, yaml};
+use crate::yaml;
 
 pub(crate) struct Input {
     pub(super) program: Program,

@@ -7,17 +7,16 @@ use foldhash::HashMap;
 
 use super::input::{Input, YamlFile, loses_values};
 use super::shape::Shape;
-use crate::compile::Options;
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Sources, Span, normalize};
+use crate::base::value::Text;
 use crate::expr::Workload;
 use crate::inferencex::fragment;
-use crate::matrix::{self, Band, Family, Outcome, Skipped};
-use crate::resolve::{Layer, Plan};
-use crate::source::{Sources, Span, normalize};
+use crate::language::matrix::{self, Band, Family, Outcome, Skipped};
+use crate::language::resolve::{Layer, Plan};
+use crate::project::compile::Options;
 use crate::srt::job::integer;
-use crate::srt::{FileKind, Variant};
-use crate::value::Text;
+use crate::srt::{Deployment, FileKind, Variant};
 
 pub(crate) struct Inventory<'p> {
     pub(super) input: &'p Input,

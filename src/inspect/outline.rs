@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::inventory::Inventory;
-use crate::compile::Root;
+use crate::base::source::{FileId, Files, Sources, Span, normalize};
+use crate::base::value::Text;
 use crate::expr::{Datum, Term, TermKind};
-use crate::resolve::{self, Action, Layer, Plan};
-use crate::source::{FileId, Files, Sources, Span, normalize};
+use crate::language::resolve::{self, Action, Layer, Plan};
+use crate::project::compile::Root;
 use crate::syntax::{self, ast};
-use crate::value::Text;
 
 /// The recipe that is added to a copy of a file to read one of its constants.
 const PROBE: &str = "reads a constant";

@@ -6,9 +6,9 @@ use indexmap::IndexSet;
 
 use super::inventory::{Inventory, Kind, Row};
 use super::text::{abridged, roll};
+use crate::base::source::normalize;
+use crate::base::suggest;
 use crate::expr::{self, Datum};
-use crate::source::normalize;
-use crate::suggest;
 
 /// A message names this many choices.
 const CHOICES_NAMED: usize = 30;

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::text::abridged;
-use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
-use crate::engine::{self, Layout, Speculative};
+use crate::base::value::Text;
+use crate::catalog::EngineKind;
+use crate::engine::{self, Layout, RoleKind, Speculative};
 use crate::srt::job::key;
-use crate::value::Text;
+use crate::srt::{Deployment, Role};
 
 pub(super) struct Shape {
     /// The YAML that holds it, or that `build` writes for it below the srt-slurm output folder.
@@ -86,8 +87,12 @@ impl Shape {
     /// "2p3d, 40 GPUs, conc 32 64 128"
     pub(super) fn summary(&self) -> String {
         let points = (!self.points.is_empty()).then(|| format!("conc {}", abridged(&self.points, 12, " ")));
-        let parts =
-            [Some(self.topology()), Some(self.parallel()), Some(crate::wording::counted(self.gpus, "GPU")), points];
+        let parts = [
+            Some(self.topology()),
+            Some(self.parallel()),
+            Some(crate::base::wording::counted(self.gpus, "GPU")),
+            points,
+        ];
         parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(", ")
     }
 

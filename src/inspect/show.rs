@@ -8,13 +8,13 @@ use super::shape::{RoleShape, Shape};
 use super::text::{Table, abridged, joined};
 use super::values::{Stated, literal};
 use super::view::{Resolved, View};
-use crate::deployment::{Deployment, Role};
-use crate::diagnostic::{self, Diagnostic};
-use crate::eval::{Point, Stage};
-use crate::source::{Sources, Span, printable, printable_json};
-use crate::value::{Map, Node, Value};
-use crate::wording::counted;
-use crate::{engine, rules, srt, yaml};
+use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::source::{Sources, Span, printable, printable_json};
+use crate::base::value::{Map, Node, Value};
+use crate::base::wording::counted;
+use crate::language::eval::{Point, Stage};
+use crate::srt::{self, Deployment, Role};
+use crate::{engine, rules, yaml};
 
 const WIDEST_CELL: usize = 46;
 
@@ -61,7 +61,11 @@ pub(crate) fn show(
 }
 
 /// Why a point is dropped, if it is. It need not be listed.
-pub(super) fn skip_reason(row: &Row, table: Option<&crate::eval::Table>, conc: Option<i64>) -> Option<(String, Span)> {
+pub(super) fn skip_reason(
+    row: &Row,
+    table: Option<&crate::language::eval::Table>,
+    conc: Option<i64>,
+) -> Option<(String, Span)> {
     let conc = conc.or_else(|| row.listed().next());
     let skipped = Point::new(table?, Stage::At { workload: row.workload, conc }).skipped();
     skipped.ok().flatten().map(|(reason, span)| (reason.into(), span))

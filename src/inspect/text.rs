@@ -4,7 +4,7 @@ use std::fmt::{Display, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::source::{Sources, Span, printable};
+use crate::base::source::{Sources, Span, printable};
 
 /// Output is laid out for a terminal of this many columns.
 pub(super) const WIDTH: usize = 120;

@@ -1,11 +1,12 @@
 //! A job as a flat list of values under the language's names, the same however each was spelt.
 
-use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
-use crate::engine::{self, Flags};
-use crate::eval::Extras;
-use crate::source::Span;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Text, Value};
+use crate::catalog::EngineKind;
+use crate::engine::{self, Flags, RoleKind};
+use crate::language::eval::Extras;
 use crate::srt::job::{Key, key};
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::srt::{Deployment, Role};
 
 /// The fields that a setting stands for.
 const SETTINGS: [(Key, &str); 8] = [
@@ -171,7 +172,7 @@ pub(super) fn flag_path(kind: EngineKind, key: &str) -> (Vec<Text>, bool) {
     }
     let alone: Map = [Entry::new(key, Node::default())].into_iter().collect();
     let known = Flags::new(kind, &alone).iter().find_map(|stated| stated.flag);
-    let mut path: Vec<Text> = slot.name.splitn(crate::limits::NESTING.max, '.').map(Text::from).collect();
+    let mut path: Vec<Text> = slot.name.splitn(crate::base::limits::NESTING.max, '.').map(Text::from).collect();
     path.first_mut().into_iter().zip(known).for_each(|(name, flag)| *name = flag.name.into());
     (path, slot.negated)
 }

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use super::input::loses_values;
 use super::inventory::{Inventory, Kind, Row};
 use super::values::{self, Stated};
-use crate::deployment::Deployment;
-use crate::eval::{Extras, Naming, Point, Stage, Table};
-use crate::resolve::Plan;
+use crate::language::eval::{Extras, Naming, Point, Stage, Table};
+use crate::language::resolve::Plan;
+use crate::srt::Deployment;
 
 pub(super) struct View<'a> {
     pub(super) inventory: &'a Inventory<'a>,

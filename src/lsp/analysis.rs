@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use super::CRASHED;
 use super::workspace::{Document, Language};
-use crate::compile::{self, Root};
-use crate::config::{self, Config};
-use crate::diagnostic::Diagnostic;
-use crate::disk::cluster::Clusters;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Files, SourceFile, Sources, Span};
 use crate::disk::find_root;
-use crate::resolve::{self, Program};
-use crate::source::{FileId, Files, SourceFile, Sources, Span};
+use crate::language::resolve::{self, Program};
+use crate::project::check;
+use crate::project::cluster::Clusters;
+use crate::project::compile::{self, Root};
+use crate::project::config::{self, Config};
 use crate::srt::{self, RecipeFile};
-use crate::{check, yaml};
+use crate::yaml;
 
 /// What `check` finds, in the document and in the files that it reads.
 pub(super) struct Findings {

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::Answer;
 use super::analysis::Findings;
 use super::workspace::{Document, Workspace};
-use crate::diagnostic::Diagnostic;
-use crate::source::Sources;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Sources;
 
 /// A fault in a shared profile may reach hundreds of jobs.
 const MOST_JOBS_NAMED: usize = 4;
@@ -111,7 +111,7 @@ fn show(diagnostic: &Diagnostic, range: lsp::Range, sources: &Sources, workspace
         code: Some(lsp::Code::String(diagnostic.rule.into())),
         source: Some("recipec".into()),
         message: lsp::Message::String(
-            lines.iter().map(|line| crate::source::printable(line)).collect::<Vec<_>>().join("\n"),
+            lines.iter().map(|line| crate::base::source::printable(line)).collect::<Vec<_>>().join("\n"),
         ),
         related_information: Some(related.collect()).filter(|related: &Vec<_>| !related.is_empty()),
         ..lsp::Diagnostic::default()

@@ -4,7 +4,7 @@ use gen_lsp_types::{DocumentFormattingParams, TextEdit};
 
 use super::Answer;
 use super::workspace::Workspace;
-use crate::source::diff_lines;
+use crate::base::source::diff_lines;
 use crate::syntax;
 
 /// Leaves YAML alone, and text with a syntax error too: saving half-typed text should raise no alarm.

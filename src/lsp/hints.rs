@@ -9,9 +9,9 @@ use super::analysis::Inputs;
 use super::plans::Plans;
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
-use crate::deployment::{Deployment, RoleKind};
-use crate::engine;
-use crate::source::printable;
+use crate::base::source::printable;
+use crate::engine::{self, RoleKind};
+use crate::srt::Deployment;
 use crate::syntax::ast::DeclarationKind;
 
 /// A profile's variant may be used by hundreds of recipes.

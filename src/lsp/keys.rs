@@ -2,13 +2,15 @@
 
 use super::surroundings::{LazySurroundings, Surroundings};
 use super::workspace::Language;
-use crate::catalog::{DynamoCatalog, FactField, Flag, FlagCatalog, FlagKind, FlagSet, Hardware, Window};
-use crate::deployment::{EngineKind, Release, RoleKind};
+use crate::catalog::{
+    DynamoCatalog, EngineKind, FactField, Flag, FlagCatalog, FlagKind, FlagSet, Hardware, Release, Window,
+};
+use crate::engine::{self, RoleKind};
 use crate::expr::{Reference, Setting, Shape};
+use crate::inferencex;
 use crate::inferencex::fields::Kind;
 use crate::srt::fields::{Suggestions, Type};
 use crate::srt::{self, RolePart};
-use crate::{engine, inferencex};
 
 #[derive(Clone, Default)]
 pub(super) struct Key {

@@ -4,9 +4,9 @@ use gen_lsp_types::{DocumentSymbol, DocumentSymbolParams, SymbolKind};
 
 use super::Answer;
 use super::workspace::{Language, Workspace};
-use crate::source::{SourceFile, Span};
+use crate::base::source::{SourceFile, Span};
+use crate::base::value::Map;
 use crate::syntax::ast::{DeclarationKind, Statement, StatementKind};
-use crate::value::Map;
 use crate::{srt, syntax, yaml};
 
 pub(super) fn symbols(workspace: &Workspace, params: DocumentSymbolParams) -> Answer<Vec<DocumentSymbol>> {

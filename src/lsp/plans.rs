@@ -5,11 +5,11 @@ use std::path::Path;
 use super::analysis::Inputs;
 use super::names::{Index, touches};
 use super::workspace::{Document, Workspace};
-use crate::deployment::{Deployment, Target};
-use crate::eval::{Naming, Point, Stage, Table};
+use crate::base::source::{FileId, Files, Span};
 use crate::expr::Workload;
-use crate::resolve::{Layer, Plan, Program, Recipe};
-use crate::source::{FileId, Files, Span};
+use crate::language::eval::{Naming, Point, Stage, Table};
+use crate::language::resolve::{Layer, Plan, Program, Recipe};
+use crate::srt::{Deployment, Target};
 use crate::syntax::ast::DeclarationKind;
 
 /// A request looks at no more points than this.

@@ -7,9 +7,9 @@ use super::cursor::Cursor;
 use super::keys::without_layer;
 use super::plans::Plans;
 use super::workspace::{Document, Draft, Language, Workspace};
-use crate::deployment::{Deployment, EngineKind, Release, Schema};
-use crate::srt;
-use crate::version::Version;
+use crate::base::version::Version;
+use crate::catalog::{EngineKind, Release};
+use crate::srt::{self, Deployment, Schema};
 
 #[derive(Default)]
 pub(super) struct Surroundings {

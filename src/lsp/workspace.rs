@@ -13,8 +13,8 @@ use indexmap::IndexMap;
 
 use super::analysis::Findings;
 use super::position::{path_of, uri_of};
+use crate::base::source::{Edit, FileId, Files, SourceFile, Sources, Span};
 use crate::disk::{self, Disk, find_root};
-use crate::source::{Edit, FileId, Files, SourceFile, Sources, Span};
 
 #[derive(Default)]
 pub(super) struct Workspace {

@@ -8,8 +8,8 @@ use std::ops::Range;
 use miette::{LabeledSpan, MietteError, MietteSpanContents, SourceCode, SourceSpan, SpanContents};
 
 use super::human::shown;
-use crate::diagnostic::Diagnostic;
-use crate::source::{SourceFile, Sources, Span, printable};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{SourceFile, Sources, Span, printable};
 
 /// Labels at most this many lines apart share a frame.
 const NEAR_LINES: usize = 3;

@@ -1,8 +1,8 @@
 //! Workflow commands, which GitHub Actions shows as annotations on a pull request.
 
 use super::{Place, full_text, severity_name};
-use crate::diagnostic::Diagnostic;
-use crate::source::{Sources, printable};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Sources, printable};
 
 pub(crate) fn github(diagnostics: &[Diagnostic], sources: &Sources) -> String {
     diagnostics.iter().map(|diagnostic| annotation(diagnostic, sources)).collect()

@@ -8,8 +8,8 @@ use rayon::prelude::*;
 
 use super::excerpt::Excerpt;
 use super::{reach, severity_name};
-use crate::diagnostic::Diagnostic;
-use crate::source::{Sources, printable};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Sources, printable};
 
 /// A message that quotes a huge value is cut after this many characters.
 const LONGEST_TEXT: usize = 1000;

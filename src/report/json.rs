@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::{Place, severity_name};
-use crate::diagnostic::Diagnostic;
-use crate::source::{Sources, printable_json};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Sources, printable_json};
 
 pub(crate) fn json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
     printable_json(&diagnostics.iter().map(|diagnostic| Finding::of(diagnostic, sources)).collect::<Vec<_>>())

@@ -15,9 +15,9 @@ pub(crate) use summary::Summary;
 
 use serde::Serialize;
 
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::source::{Sources, Span};
-use crate::wording::counted;
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::{Sources, Span};
+use crate::base::wording::counted;
 
 /// A line of text names this many of the jobs that a fault reaches.
 const JOBS_NAMED: usize = 3;

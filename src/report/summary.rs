@@ -1,7 +1,7 @@
 //! The line that ends a run of `check`.
 
-use crate::diagnostic::Diagnostic;
-use crate::wording::counted;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::wording::counted;
 
 #[derive(Default)]
 pub(crate) struct Summary {

@@ -3,4 +3,3 @@
 pub(crate) mod bump;
 pub(crate) mod fix;
 pub(crate) mod mtp;
-pub(crate) mod overlay;

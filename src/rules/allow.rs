@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::diagnostic::Diagnostic;
-use crate::source::{SourceFile, Span};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{SourceFile, Span};
 
 /// Drops the diagnostics that a file's comments allow, and adds one for each such comment that is wrong.
 pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnostics: &mut Vec<Diagnostic>) {

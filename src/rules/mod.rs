@@ -15,9 +15,8 @@ pub(crate) use allow::{allowed_rules, apply_allow_comments};
 pub(crate) use job::check_labels;
 pub(crate) use page::{manual, page};
 
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
-use crate::srt;
+use crate::base::diagnostic::Diagnostic;
+use crate::srt::{self, Deployment};
 
 /// A rule's name and its page in the manual.
 pub(crate) struct Rule {
@@ -83,13 +82,13 @@ const ALWAYS_ON: &[&str] = &[
 ];
 
 /// Says why a rule cannot be allowed or given another level, if it cannot.
-pub(crate) fn refuse_silencing(name: &str, span: crate::source::Span) -> Option<Diagnostic> {
+pub(crate) fn refuse_silencing(name: &str, span: crate::base::source::Span) -> Option<Diagnostic> {
     if ALWAYS_ON.contains(&name) {
         return Some(Diagnostic::error("config", span, format!("the rule `{name}` cannot be silenced")));
     }
     let names = || all().map(|rule| rule.name);
     (!names().any(|known| known == name)).then(|| {
         Diagnostic::error("unknown-name", span, format!("there is no rule `{name}`"))
-            .suggest(crate::suggest::nearest(name, names()))
+            .suggest(crate::base::suggest::nearest(name, names()))
     })
 }

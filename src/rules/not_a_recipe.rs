@@ -1,8 +1,8 @@
 //! A file that was named on the command line is no recipe.
 
 use super::Rule;
-use crate::diagnostic::Diagnostic;
-use crate::source::{FileId, Span};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Span};
 
 pub(super) const RULE: Rule = Rule {
     name: "not-a-recipe",

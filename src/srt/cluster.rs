@@ -1,11 +1,11 @@
 //! `srtslurm.yaml`: a cluster's aliases and defaults.
 
 use super::fields;
-use crate::deployment::Schema;
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
-use crate::suggest;
-use crate::value::{Map, Node, Value};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::suggest;
+use crate::base::value::{Map, Node, Value};
+use crate::srt::Schema;
 use crate::yaml::Document;
 
 /// Each table of aliases, with a field that may name one of them.

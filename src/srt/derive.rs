@@ -2,10 +2,11 @@
 
 use compact_str::{CompactStringExt, ToCompactString};
 
-use crate::deployment::{Deployment, EngineKind, Role, Schema};
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Text, Value};
+use crate::catalog::EngineKind;
+use crate::srt::{Deployment, Role, Schema};
 
 /// The client that InferenceX's agentic recipes share.
 pub(crate) const AGENTIC_COMMAND: &str = "bash /infmax-workspace/benchmarks/multi_node/agentic_srt.sh";

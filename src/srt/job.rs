@@ -11,9 +11,10 @@ pub(crate) use allocation::Allocation;
 pub(crate) use field::{Field, Key};
 pub(crate) use service::Service;
 
-use crate::deployment::{Deployment, Role, RoleKind, Schema};
-use crate::value::{Entry, Map, Node, Value};
-use crate::version::Version;
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::base::version::Version;
+use crate::engine::RoleKind;
+use crate::srt::{Deployment, Role, Schema};
 
 /// An integer as srtctl's loader coerces it.
 pub(crate) fn integer(value: &Value) -> Option<i64> {

@@ -3,10 +3,11 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::fields::{self, Fields};
-use crate::deployment::{Deployment, EngineKind, Origin, Role, RoleKind, Schema};
-use crate::engine;
-use crate::source::Span;
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::catalog::EngineKind;
+use crate::engine::{self, Origin, RoleKind};
+use crate::srt::{Deployment, Role, Schema};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RolePart {

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod convert;
+mod deployment;
 pub(crate) mod derive;
 pub(crate) mod fields;
 pub(crate) mod job;
@@ -18,13 +19,13 @@ mod zip_traps;
 
 pub(crate) use cluster::read_cluster;
 pub(crate) use convert::{convert, other_spellings};
+pub(crate) use deployment::{Deployment, Role, Schema, Target};
 pub(crate) use fields::{check_fields, check_role_fields};
 pub(crate) use layout::{RolePart, document, path_of, role_part, role_path, share_sections};
 pub(crate) use overrides::has_variants;
 pub(crate) use read::read;
 
-use crate::deployment::{Deployment, Target};
-use crate::value::Map;
+use crate::base::value::Map;
 
 /// The paths, in both layouts, of the frontend's flags and of the variables that every role gets.
 pub(crate) const FRONTEND_ARGS: [&str; 2] = ["frontend", "args"];

@@ -2,10 +2,10 @@
 
 use super::read::{Budget, Job, is_recipe, weight, weight_of_map};
 use super::{python, zip_traps};
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
-use crate::suggest;
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::suggest;
+use crate::base::value::{Entry, Map, Node, Value};
 use crate::yaml::Document;
 
 const PREFIX: &str = "override_";

@@ -1,6 +1,6 @@
 //! Values as Python prints them, which is how srtctl puts them into names and placeholders.
 
-use crate::value::Value;
+use crate::base::value::Value;
 
 /// Python's `str`.
 pub(super) fn text(value: &Value) -> String {

@@ -3,13 +3,14 @@
 use foldhash::HashSet;
 
 use super::{FileKind, ReadOptions, RecipeFile, Variant, cluster, fields, layout, overrides, sweep};
-use crate::catalog::{Hardware, Model};
-use crate::deployment::{Deployment, EngineKind, Origin, Release, RoleKind, Schema, Target};
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
-use crate::value::{Map, Node, Value};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::{Map, Node, Value};
+use crate::base::{limits, suggest};
+use crate::catalog::{EngineKind, Hardware, Model, Release};
+use crate::engine::{self, Origin, RoleKind};
+use crate::srt::{Deployment, Schema, Target};
 use crate::yaml::Document;
-use crate::{engine, limits, suggest};
 
 /// One job's whole document.
 pub(super) struct Job {

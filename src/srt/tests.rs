@@ -1,8 +1,9 @@
 //! Reading, writing and converting keep the job.
 
 use super::{FileKind, ReadOptions, RecipeFile, convert, document, other_spellings, path_of, read, read_cluster};
-use crate::deployment::{Deployment, Origin, Schema, Target};
-use crate::value::{Map, Node, Text, Value};
+use crate::base::value::{Map, Node, Text, Value};
+use crate::engine::Origin;
+use crate::srt::{Deployment, Schema, Target};
 use crate::yaml::tests::{corpus, parsed};
 
 const HEAD: &str = "name: demo\nmodel: {path: m, container: c, precision: fp8}\n";

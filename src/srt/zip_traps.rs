@@ -4,9 +4,10 @@ use super::fields::{self, Type};
 use super::layout::{RolePart, role_part};
 use super::python;
 use super::read::{engine_of, schema_of};
-use crate::deployment::{EngineKind, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::catalog::EngineKind;
+use crate::srt::Schema;
 use crate::yaml;
 
 /// Gives `job` the values that really run, and reports those that the author will not expect.
@@ -43,7 +44,7 @@ fn differs_from_absent(path: &[&str], job: &Map, schema: Schema) -> bool {
 struct Retyping<'a> {
     schema: Schema,
     group: &'a Entry,
-    path: Vec<crate::value::Text>,
+    path: Vec<crate::base::value::Text>,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
 

@@ -1,7 +1,7 @@
 //! The syntax tree of a `.recipe` file. It says what was written; `resolve` decides what it means.
 
-use crate::source::Span;
-use crate::value::Text;
+use crate::base::source::Span;
+use crate::base::value::Text;
 
 /// No declared name has more dotted parts than this, which keeps the search for the longest one short.
 pub(crate) const MOST_NAME_PARTS: usize = 8;

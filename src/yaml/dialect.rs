@@ -6,9 +6,9 @@ use foldhash::HashMap;
 use granit_parser::ErrorKind;
 
 use super::error::{self, fault};
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::{SourceFile, Span};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::{SourceFile, Span};
 
 /// PyYAML ends a line at these, while editors and our parser do not.
 const HIDDEN_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];

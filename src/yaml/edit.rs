@@ -3,8 +3,8 @@
 //! Each gives `None` where no safe edit exists, as for a value that is reached through an alias.
 
 use super::write::{flow, needs_escape, quote, write_double_quoted, write_map, write_single_quoted};
-use crate::source::{Edit, SourceFile, Span};
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::source::{Edit, SourceFile, Span};
+use crate::base::value::{Entry, Map, Node, Value};
 
 /// Gives an entry another value. Text keeps its kind of quotes, and a list or map is written on one line.
 pub(crate) fn set_value(file: &SourceFile, entry: &Entry, value: &Value) -> Option<Edit> {

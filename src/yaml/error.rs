@@ -2,10 +2,10 @@
 
 use granit_parser::{ErrorKind, ScanError};
 
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::{SourceFile, Span};
-use crate::value::Node;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::{SourceFile, Span};
+use crate::base::value::Node;
 
 /// How many lines above the fault an open bracket is looked for.
 const LOOK_BACK: usize = 16;

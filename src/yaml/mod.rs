@@ -13,8 +13,8 @@ pub(crate) use read::read;
 pub(crate) use scalar::resolve_plain;
 pub(crate) use write::{flow, quote, write, write_spliced};
 
-use crate::source::Span;
-use crate::value::{Entry, Node};
+use crate::base::source::Span;
+use crate::base::value::{Entry, Node};
 
 /// One file's values. A block map or list spans from its first token to its last, without the comments after it.
 /// A value that is left out, as in `key:`, has its key's span.

@@ -6,10 +6,10 @@ use granit_parser::{Event, Parser, ScalarStyle, StructureStyle, Tag};
 use super::dialect::{Dialect, Spaced};
 use super::error::{self, fault};
 use super::{Document, Duplicate, scalar};
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::{SourceFile, Span};
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::{SourceFile, Span};
+use crate::base::value::{Entry, Map, Node, Value};
 
 /// Reads one document. The error is the first thing that PyYAML would refuse, or a limit.
 pub(crate) fn read(file: &SourceFile) -> Result<Document, Diagnostic> {

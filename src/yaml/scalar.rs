@@ -3,10 +3,10 @@
 use granit_parser::Tag;
 
 use super::error::fault;
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::Span;
-use crate::value::Value;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::Value;
 
 const TAG_PREFIX: &str = "tag:yaml.org,2002:";
 

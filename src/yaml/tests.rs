@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 use serde_json::{Value as Json, json};
 
 use super::{Document, edit};
-use crate::source::{Edit, SourceFile, Sources, Span, apply_edits};
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::source::{Edit, SourceFile, Sources, Span, apply_edits};
+use crate::base::value::{Entry, Map, Node, Value};
 
 /// Writes past the test runner, which would hide the line.
 fn skip<T>(reason: &str) -> Option<T> {

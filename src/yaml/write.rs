@@ -4,8 +4,8 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::scalar;
-use crate::spliced::Spliced;
-use crate::value::{Map, Node, Value, all_bytes};
+use crate::base::spliced::Spliced;
+use crate::base::value::{Map, Node, Value, all_bytes};
 
 /// PyYAML looks for the `:` of a key only this many characters past its start.
 const LONGEST_SIMPLE_KEY: usize = 1024;
@@ -176,7 +176,7 @@ pub(super) fn write_double_quoted(text: &str, out: &mut String) {
 }
 
 pub(super) fn needs_escape(character: char) -> bool {
-    crate::source::is_hidden(character) || character == '\u{FEFF}'
+    crate::base::source::is_hidden(character) || character == '\u{FEFF}'
 }
 
 /// Words, paths and image names, which every version of YAML reads as text.

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::{Failure, terminal, tree};
+use crate::base::source::Sources;
+use crate::cli::{Failure, terminal};
 use crate::disk;
 use crate::emit::inferencex::Built;
 use crate::inferencex::Tree;
-use crate::source::Sources;
+use crate::project::tree;
 
 pub(super) fn open(folder: &Path, sources: &mut Sources) -> Result<Tree, Failure> {
     let tree = tree::read_own_files(&tree::find(folder).ok_or_else(|| tree::no_tree(folder))?, &[], sources)?;

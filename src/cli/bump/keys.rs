@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Run;
-use crate::cli::project::Input;
-use crate::cli::{Failure, did_you_mean, tree};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Files, Sources, Span, normalize};
+use crate::cli::{Failure, did_you_mean};
 use crate::disk::Disk;
 use crate::emit::inferencex::splice;
 use crate::inferencex::layout::{MASTERS, RETIRED};
 use crate::inferencex::master::{self, Key};
 use crate::inferencex::references::{Kind, matches_pattern};
+use crate::project::inputs::Input;
+use crate::project::tree;
 use crate::rewrite::bump::{self, Unit};
-use crate::source::{FileId, Files, Sources, Span, normalize};
 use crate::yaml::{self, Document};
 
 pub(super) struct Keys<'a> {

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::Run;
-use crate::cli::project::Input;
+use crate::base::source::Span;
+use crate::base::wording::counted;
+use crate::catalog::EngineKind;
 use crate::cli::{Failure, did_you_mean, terminal};
-use crate::deployment::EngineKind;
+use crate::project::inputs::Input;
 use crate::rewrite::bump::Remark;
-use crate::source::Span;
-use crate::wording::counted;
 use crate::{disk, engine};
 
 impl Run<'_> {

@@ -1,15 +1,16 @@
 //! Reads `.recipe` files for a bump, decides which of their jobs move, and checks the result.
 
 use super::Run;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Files, Sources};
 use crate::cli::Failure;
-use crate::cli::project::Input;
-use crate::diagnostic::Diagnostic;
 use crate::disk::Disk;
-use crate::resolve::{self, Root};
+use crate::language::matrix;
+use crate::language::resolve::{self, Root};
+use crate::project::inputs::Input;
+use crate::project::overlay::{Edited, Overlay};
 use crate::rewrite::bump::{self, Job, Sites, Texts, Unit};
-use crate::rewrite::overlay::{Edited, Overlay};
-use crate::source::{FileId, Files, Sources};
-use crate::{matrix, syntax};
+use crate::syntax;
 
 impl Run<'_> {
     pub(super) fn source_files(&mut self, inputs: Vec<Input>) -> Result<(), Failure> {

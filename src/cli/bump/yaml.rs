@@ -5,16 +5,17 @@ use std::path::PathBuf;
 
 use super::Run;
 use super::keys::User;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, Files, Sources};
+use crate::base::value::Map;
 use crate::cli::Failure;
-use crate::diagnostic::Diagnostic;
-use crate::disk::cluster::Clusters;
 use crate::disk::{self, Disk};
 use crate::inferencex::layout::CHANGELOG;
+use crate::project::check;
+use crate::project::cluster::Clusters;
 use crate::rewrite::bump::{self, Job, Texts, Unit};
-use crate::source::{FileId, Files, Sources};
 use crate::srt::{self, RecipeFile};
-use crate::value::Map;
-use crate::{check, yaml};
+use crate::yaml;
 
 impl Run<'_> {
     pub(super) fn yaml_files(&mut self, paths: &[PathBuf]) -> Result<(), Failure> {

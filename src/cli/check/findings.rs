@@ -7,19 +7,21 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::Args;
-use crate::check::{self, Checked};
-use crate::cli::project::{Input, Project};
-use crate::cli::{Failure, tree};
-use crate::compile::{self, Root};
-use crate::diagnostic::{self, Diagnostic};
-use crate::disk::cluster::Clusters;
+use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::source::{FileId, Files, GENERATED_MARK, Sources, normalize};
+use crate::cli::Failure;
 use crate::disk::{self, Disk};
-use crate::inferencex::{self, layout::MASTERS};
+use crate::inferencex;
+use crate::inferencex::layout::MASTERS;
+use crate::project::check::{self, Checked};
+use crate::project::cluster::Clusters;
+use crate::project::compile::{self, Root};
+use crate::project::inputs::{Input, Project};
+use crate::project::overlay::{Edited, Overlay};
+use crate::project::tree;
 use crate::report::Summary;
 use crate::rewrite::fix;
-use crate::rewrite::overlay::{Edited, Overlay};
 use crate::rules::not_a_recipe;
-use crate::source::{FileId, Files, GENERATED_MARK, Sources, normalize};
 
 #[derive(Default)]
 pub(super) struct Findings {

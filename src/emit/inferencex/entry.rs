@@ -4,13 +4,13 @@ use compact_str::format_compact;
 
 use super::key::{KeyJobs, Member};
 use super::recipes::{Placed, RecipeName};
-use crate::deployment::{Role, RoleKind, Schema};
-use crate::engine::{self, Layout};
+use crate::base::source::Span;
+use crate::base::value::{Map, Node, Value};
+use crate::engine::{self, Layout, RoleKind};
 use crate::expr::Workload;
 use crate::inferencex::fragment::has_telemetry;
 use crate::inferencex::master::{Scenario, doubling};
-use crate::source::Span;
-use crate::value::{Map, Node, Value};
+use crate::srt::{Role, Schema};
 use crate::yaml;
 
 /// These stand on the entry if all rows agree, and else on each row.

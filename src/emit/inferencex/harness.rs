@@ -11,14 +11,14 @@ use tera::{Context, Tera};
 
 use super::Writer;
 use super::key::{KeyJobs, Member};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::printable;
+use crate::base::value::Text;
 use crate::emit::dispatch::{self, Arm, Choice};
 use crate::emit::{self, shell};
 use crate::inferencex::layout::{self, ScriptName};
 use crate::inferencex::master::Scenario;
-use crate::matrix::{Outcome, Segment};
-use crate::source::printable;
-use crate::value::Text;
+use crate::language::matrix::{Outcome, Segment};
 
 /// The variables that tell apart keys which share a script, with the entry's field for each.
 const KEY_VARIABLES: [(&str, &str); 3] = [("FRAMEWORK", "framework"), ("IMAGE", "image"), ("RUNNER_TYPE", "runner")];

@@ -3,14 +3,15 @@
 use compact_str::format_compact;
 use indexmap::IndexMap;
 
-use crate::deployment::{EngineKind, Role};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::{Map, Node, Text};
+use crate::catalog::EngineKind;
 use crate::engine::{self, Layout};
 use crate::expr::Workload;
 use crate::inferencex::master::Scenario;
-use crate::matrix::{Band, Family, Job};
-use crate::source::Span;
-use crate::value::{Map, Node, Text};
+use crate::language::matrix::{Band, Family, Job};
+use crate::srt::Role;
 
 /// The jobs of one master entry.
 pub(super) struct KeyJobs<'a> {

@@ -10,16 +10,16 @@ mod variants;
 
 use std::path::{Path, PathBuf};
 
-use crate::deployment::Schema;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::spliced::Spliced;
+use crate::base::value::{Map, Node, Text};
 use crate::emit::{self, Output};
 use crate::inferencex::layout::{AMD_MASTER, NVIDIA_MASTER};
 use crate::inferencex::master::{Block, Key};
-use crate::matrix::{Family, Options};
+use crate::language::matrix::{Family, Options};
 use crate::rules;
-use crate::source::Span;
-use crate::spliced::Spliced;
-use crate::value::{Map, Node, Text};
+use crate::srt::Schema;
 
 /// What a build gives InferenceX, apart from whole files.
 pub(crate) struct Built {

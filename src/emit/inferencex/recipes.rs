@@ -4,19 +4,18 @@ use std::path::{Path, PathBuf};
 
 use super::key::{KeyJobs, Member};
 use super::{Writer, entry, variants};
-use crate::deployment::{Deployment, EngineKind, Schema};
-use crate::diagnostic::Diagnostic;
-use crate::emit;
-use crate::engine;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::normalize;
+use crate::base::spliced::Spliced;
+use crate::base::value::{Map, Node};
+use crate::catalog::EngineKind;
 use crate::expr::Workload;
 use crate::inferencex::fragment;
 use crate::inferencex::layout::{self, MULTI_NODE_RECIPES};
 use crate::inferencex::master::{Key, Scenario};
-use crate::source::normalize;
-use crate::spliced::Spliced;
 use crate::srt::derive::{AGENTIC_COMMAND, AGENTIC_ENV};
-use crate::value::{Map, Node};
-use crate::{srt, yaml};
+use crate::srt::{self, Deployment, Schema};
+use crate::{emit, engine, yaml};
 
 pub(super) const CONC: &[&str] = &["benchmark", "env", "CONC"];
 

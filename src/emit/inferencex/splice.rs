@@ -5,8 +5,8 @@ use std::ops::Range;
 use indexmap::IndexMap;
 
 use super::MasterEntry;
-use crate::source::{Edit, SourceFile, Sources, Span, apply_edits, printable};
-use crate::value::Map;
+use crate::base::source::{Edit, SourceFile, Sources, Span, apply_edits, printable};
+use crate::base::value::Map;
 use crate::yaml;
 
 /// How the first line inside a generated entry starts and ends. The source's name stands between.

@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 
 use super::key::{KeyJobs, Member};
 use super::recipes;
-use crate::deployment::Schema;
 use crate::inferencex::master::Scenario;
+use crate::srt::Schema;
 
 /// Each as the source spells it.
 pub(super) fn settings(key: &KeyJobs, generation: Schema) -> Vec<String> {

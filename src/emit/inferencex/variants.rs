@@ -1,7 +1,7 @@
 //! One override file for the jobs of a single-node row: what they share, and a variant for each concurrency.
 
-use crate::source::Span;
-use crate::value::{Entry, Map, Node};
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node};
 
 /// Each job is a whole document with its concurrency. None has a null that another lacks, since null in a variant
 /// deletes.

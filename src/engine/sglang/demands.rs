@@ -1,11 +1,10 @@
 //! What SGLang asserts at start-up, and what it changes without being asked.
 
 use super::{ACCEPTED, ALGORITHM, ALL_TO_ALL, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, STEPS, Sglang};
-use crate::deployment::RoleKind;
-use crate::diagnostic::Severity::{Error, Warning};
-use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, RankFlags, Worker, product};
-use crate::value::Entry;
-use crate::version::Version;
+use crate::base::diagnostic::Severity::{Error, Warning};
+use crate::base::value::Entry;
+use crate::base::version::Version;
+use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, RankFlags, RoleKind, Worker, product};
 
 // Flags are read by their names in the catalog, which for the sizes are not the ones that `parallel` writes.
 const TP: FlagPath = &["tp-size"];

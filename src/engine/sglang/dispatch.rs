@@ -2,7 +2,7 @@
 
 use super::ALL_TO_ALL;
 use super::demands::ranks;
-use crate::diagnostic::Severity::Warning;
+use crate::base::diagnostic::Severity::Warning;
 use crate::engine::{Cap, Findings, Knob, Worker, integer, product};
 
 const LIMIT: &str = "SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK";

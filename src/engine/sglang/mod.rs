@@ -6,10 +6,10 @@ mod speculation;
 
 use super::command::{self, option};
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
-use crate::catalog::Notes;
-use crate::deployment::{EngineKind, Release, RoleKind};
-use crate::value::{Map, Node, Value};
-use crate::version::Version;
+use crate::base::value::{Map, Node, Value};
+use crate::base::version::Version;
+use crate::catalog::{EngineKind, Notes, Release};
+use crate::engine::RoleKind;
 
 pub(super) struct Sglang;
 
@@ -178,7 +178,7 @@ impl Engine for Sglang {
 
     fn read_speculation(&self, flags: &Flags, env: &Map) -> Option<Speculative> {
         let draft = flags.text(DRAFT);
-        let method = match crate::value::Text::from(flags.text(ALGORITHM)?).to_ascii_uppercase().as_str() {
+        let method = match crate::base::value::Text::from(flags.text(ALGORITHM)?).to_ascii_uppercase().as_str() {
             "NONE" | "" => return None,
             "EAGLE" if draft.is_none() => Method::Mtp,
             "NEXTN" | "FROZEN_KV_MTP" => Method::Mtp,

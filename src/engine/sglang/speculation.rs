@@ -2,9 +2,9 @@
 
 use super::demands::{PAGE, PP, RANKS, ranks};
 use super::{ALGORITHM, DFLASH_BLOCK, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, OVERLAP, STEPS, TOPK};
-use crate::diagnostic::Severity::{Error, Warning};
+use crate::base::diagnostic::Severity::{Error, Warning};
+use crate::base::version::Version;
 use crate::engine::{Findings, FlagPath, Method, Worker};
-use crate::version::Version;
 
 pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let (flags, refused) = (&worker.flags, worker.always_refused());

@@ -4,10 +4,11 @@ use super::{
     ACCEPTED, ATTENTION_DP, CP, DECODING, DRAFT, EP, MOE_TP, MTP_LAYERS, OLDER_DRAFT, PP, SPECULATION, TOKENS, TP,
     Trtllm,
 };
-use crate::deployment::RoleKind;
-use crate::diagnostic::Severity::{Error, Warning};
-use crate::engine::{Agreement, Demands, Findings, FlagPath, Graphs, Knob, Worker, integer, largest, product};
-use crate::value::Entry;
+use crate::base::diagnostic::Severity::{Error, Warning};
+use crate::base::value::Entry;
+use crate::engine::{
+    Agreement, Demands, Findings, FlagPath, Graphs, Knob, RoleKind, Worker, integer, largest, product,
+};
 
 const STEP_TOKENS: FlagPath = &["max_num_tokens"];
 const GRAPH_SIZES: FlagPath = &["cuda_graph_config", "batch_sizes"];

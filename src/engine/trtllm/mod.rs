@@ -4,9 +4,10 @@ mod demands;
 
 use super::command::{self, option};
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
-use crate::deployment::{EngineKind, Release, RoleKind};
-use crate::value::{Map, Node, Text, Value};
-use crate::version::Version;
+use crate::base::value::{Map, Node, Text, Value};
+use crate::base::version::Version;
+use crate::catalog::{EngineKind, Release};
+use crate::engine::RoleKind;
 
 pub(super) struct Trtllm;
 

@@ -1,9 +1,9 @@
 //! What vLLM asserts at start-up.
 
 use super::{ACCEPTED, DCP, DP, DRAFT, EXPERT_PARALLEL, METHOD, PCP, PP, TOKENS, TP, Vllm, either, transfer};
-use crate::diagnostic::Severity::{Error, Warning};
+use crate::base::diagnostic::Severity::{Error, Warning};
+use crate::base::value::Entry;
 use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Method, Speculative, Worker, product};
-use crate::value::Entry;
 
 const BATCHED_TOKENS: FlagPath = &["max-num-batched-tokens"];
 const CACHE_TYPE: FlagPath = &["kv-cache-dtype"];
@@ -82,7 +82,7 @@ impl Demands for Vllm {
         worker.flags.at(ACCEPTED)
     }
 
-    fn impossible_pin(&self, worker: &Worker) -> crate::diagnostic::Severity {
+    fn impossible_pin(&self, worker: &Worker) -> crate::base::diagnostic::Severity {
         worker.always_refused()
     }
 

@@ -5,8 +5,9 @@ mod transfer;
 
 use super::command;
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
-use crate::deployment::{EngineKind, Release, RoleKind};
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::catalog::{EngineKind, Release};
+use crate::engine::RoleKind;
 
 pub(super) struct Vllm;
 

@@ -1,10 +1,9 @@
 //! What vLLM's KV connectors need, on one side and between the two.
 
-use crate::deployment::RoleKind;
-use crate::diagnostic::Severity::{Error, Warning};
-use crate::engine::{Findings, FlagPath, Knob, Worker};
-use crate::value::{Entry, Map};
-use crate::version::Version;
+use crate::base::diagnostic::Severity::{Error, Warning};
+use crate::base::value::{Entry, Map};
+use crate::base::version::Version;
+use crate::engine::{Findings, FlagPath, Knob, RoleKind, Worker};
 
 const TRANSFER: &str = "kv-transfer-config";
 pub(super) const CONNECTOR: FlagPath = &[TRANSFER, "kv_connector"];

@@ -1,10 +1,10 @@
 //! The `model` and `hardware` declarations of one source file.
 
+use crate::base::value::Text;
 use crate::catalog::{Hardware, Model};
 use crate::expr::PRECISIONS;
 use crate::import::names::{self, Names};
 use crate::syntax::spell;
-use crate::value::Text;
 
 #[derive(Default)]
 pub(in crate::import) struct Declarations {

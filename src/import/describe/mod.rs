@@ -11,15 +11,16 @@ pub(super) use declarations::Declarations;
 use super::literal;
 use super::setting::{Action, Bond, Setting, origin};
 use super::sweep::Sweep;
-use crate::deployment::{Deployment, EngineKind, Origin, Release, Role, RoleKind, Schema};
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Text, Value};
+use crate::catalog::{EngineKind, Release};
+use crate::engine::{self, Origin, RoleKind};
 use crate::srt::derive::{self, Benchmark, Implied};
 use crate::srt::job::{Key, key};
-use crate::srt::{self, RolePart};
+use crate::srt::{self, Deployment, Role, RolePart, Schema};
 use crate::syntax::spell;
-use crate::value::{Entry, Map, Text, Value};
-use crate::{engine, limits};
 
 /// The benchmark that a fixed workload implies.
 const FIXED_BENCHMARK: &str = "sa-bench";

@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use super::{Described, Describer, count, refusal, typed};
-use crate::deployment::{EngineKind, Role, RoleKind};
-use crate::engine::{self, Cap, Engine, Flags};
+use crate::base::limits;
+use crate::base::source::{Span, printable};
+use crate::base::value::{Entry, Map, Text, Value};
+use crate::catalog::EngineKind;
+use crate::engine::{self, Cap, Engine, Flags, RoleKind};
 use crate::import::setting::{Action, Bond, Setting, merge_roles, origin};
 use crate::import::{compare, literal};
-use crate::limits;
-use crate::source::{Span, printable};
-use crate::srt::{self, derive};
+use crate::srt::{self, Role, derive};
 use crate::syntax::spell;
-use crate::value::{Entry, Map, Text, Value};
 
 /// A value that is no map, or an empty one.
 #[derive(Clone)]

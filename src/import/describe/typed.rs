@@ -2,14 +2,14 @@
 //! each candidate would write.
 
 use super::role::{Leaf, Unclaimed, flatten};
-use crate::deployment::{Release, RoleKind};
-use crate::engine::{Engine, FlagPath, Parallel, Settings, Speculative};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::{Map, Node, Text};
+use crate::catalog::Release;
+use crate::engine::{Engine, FlagPath, Parallel, RoleKind, Settings, Speculative};
 use crate::import::literal;
 use crate::import::setting::{Action, Setting};
-use crate::limits;
-use crate::source::Span;
 use crate::syntax::spell;
-use crate::value::{Map, Node, Text};
 
 pub(super) fn flag_slot(engine: &dyn Engine, path: &[impl AsRef<str>]) -> Vec<Text> {
     let name = path.first().map(|flag| engine.slot(flag.as_ref()).name);

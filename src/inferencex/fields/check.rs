@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::{CHANGELOG, Field, Kind, MASTER, Presence, RUNNERS};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::{Edit, Span};
+use crate::base::suggest;
+use crate::base::value::{Entry, Map, Node, Value};
 use crate::inferencex::Tree;
-use crate::source::{Edit, Span};
-use crate::suggest;
-use crate::value::{Entry, Map, Node, Value};
 
 /// Reports the unknown, missing and wrongly typed fields of a whole file.
 pub(crate) fn check(root: &Node, kind: &Kind, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {

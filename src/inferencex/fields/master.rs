@@ -1,7 +1,7 @@
 //! The fields of a master config.
 
 use super::{COUNT, Field, Kind, Presence, defaulted, list, optional, required};
-use crate::deployment::Schema;
+use crate::srt::Schema;
 
 /// A whole master config: entries by their key.
 pub(crate) const MASTER: Kind = Kind::MapOf(&Kind::Switch { key: "multinode", on: &MULTI_NODE, off: &SINGLE_NODE });

@@ -9,7 +9,7 @@ pub(crate) use check::check;
 pub(crate) use master::MASTER;
 pub(crate) use others::{CHANGELOG, RUNNERS};
 
-use crate::deployment::Schema;
+use crate::srt::Schema;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Field {

@@ -1,7 +1,7 @@
 //! The fields of `runners.yaml` and of `perf-changelog.yaml`.
 
 use super::{COUNT, Kind, defaulted, filled_list, list, optional, required};
-use crate::deployment::Schema;
+use crate::srt::Schema;
 
 const TEXTS: Kind = filled_list(&Kind::Text);
 

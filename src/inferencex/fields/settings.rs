@@ -1,9 +1,9 @@
 //! The `inferencex` block of a recipe.
 
 use super::{Field, Kind, Presence, master, optional};
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
-use crate::value::Map;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::Map;
 
 /// What the block may state.
 pub(crate) const SETTINGS: &[Field] = &[

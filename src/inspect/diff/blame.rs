@@ -7,13 +7,13 @@ use indexmap::IndexSet;
 use similar::DiffTag;
 
 use super::{NEW, OLD};
+use crate::base::source::{FileId, SourceFile, Sources, Span, diff_lines, normalize};
 use crate::inspect::explain::{Name, trace};
 use crate::inspect::inventory::Inventory;
 use crate::inspect::outline::Outline;
 use crate::inspect::values::Stated;
 use crate::inspect::view::View;
-use crate::resolve::GuardKind;
-use crate::source::{FileId, SourceFile, Sources, Span, diff_lines, normalize};
+use crate::language::resolve::GuardKind;
 use crate::syntax::ast::DeclarationKind;
 
 /// A value is followed back through this many names.

@@ -6,9 +6,9 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::blame::Edit;
 use super::{Delta, JobRef};
-use crate::deployment::RoleKind;
+use crate::base::value::Value;
+use crate::engine::RoleKind;
 use crate::inspect::values::canonical;
-use crate::value::Value;
 
 pub(super) struct Change {
     /// More than one where the same edit was made in several places, or where neighbouring lines reach the same jobs.

@@ -15,9 +15,9 @@ use super::inventory::{Inventory, Row};
 use super::shape::Shape;
 use super::values::{Stated, canonical};
 use super::view::View;
-use crate::deployment::RoleKind;
-use crate::source::Sources;
-use crate::value::Value;
+use crate::base::source::Sources;
+use crate::base::value::Value;
+use crate::engine::RoleKind;
 
 const OLD: usize = 0;
 const NEW: usize = 1;

@@ -9,11 +9,11 @@ use serde_json::json;
 use super::blame::{Edit, Line};
 use super::group::{Change, Effect};
 use super::{Diff, JobRef, NEW, OLD};
+use crate::base::source::{Span, printable, printable_json};
+use crate::base::value::Value;
+use crate::base::wording::counted;
 use crate::inspect::text::{Table, joined, roll, statement};
 use crate::inspect::values::literal;
-use crate::source::{Span, printable, printable_json};
-use crate::value::Value;
-use crate::wording::counted;
 
 /// Unless all are asked for, a list names this many jobs or places.
 const NAMED: usize = 12;

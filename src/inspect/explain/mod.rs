@@ -21,13 +21,14 @@ use super::select::{Refusal, Selection};
 use super::show::skip_reason;
 use super::values::canonical;
 use super::view::View;
-use crate::deployment::RoleKind;
-use crate::eval::history::Verdict;
+use crate::base::source::Span;
+use crate::base::suggest;
+use crate::base::value::Value;
+use crate::base::wording::listing;
+use crate::engine::RoleKind;
 use crate::expr::{ReadOnly, Setting};
-use crate::source::Span;
-use crate::value::Value;
-use crate::wording::listing;
-use crate::{rules, suggest};
+use crate::language::eval::history::Verdict;
+use crate::rules;
 
 pub(crate) struct Explanation<'a> {
     inventory: &'a Inventory<'a>,

@@ -2,15 +2,15 @@
 
 use std::fmt;
 
-use crate::deployment::{RoleKind, Schema};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::Text;
+use crate::engine::{self, RoleKind};
 use crate::expr::{ReadOnly, Reference, Setting, Shape};
 use crate::inspect::View;
 use crate::inspect::outline::Outline;
 use crate::inspect::values::{Stated, flag_path};
-use crate::source::Span;
-use crate::srt::{self, RolePart};
-use crate::value::Text;
-use crate::{engine, limits};
+use crate::srt::{self, RolePart, Schema};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(in crate::inspect) struct Name {

@@ -2,9 +2,9 @@
 
 use super::name::Name;
 use super::trace::Tracer;
+use crate::base::source::Span;
 use crate::expr::{Term, TermKind};
-use crate::resolve::{Action, Assignment};
-use crate::source::Span;
+use crate::language::resolve::{Action, Assignment};
 
 impl Tracer<'_, '_> {
     /// Notes the names that an assignment reads, and says whether `super` is one.

@@ -4,13 +4,13 @@ use serde_json::json;
 
 use super::trace::Step;
 use super::{Explanation, Group, Read};
-use crate::deployment::RoleKind;
-use crate::eval::history::Verdict;
+use crate::base::source::{Sources, printable_json};
+use crate::base::value::Value;
+use crate::engine::RoleKind;
 use crate::inspect::inventory::Row;
 use crate::inspect::text::{Table, abridged, joined, place_json, roll, statement, wrapped};
 use crate::inspect::values::literal;
-use crate::source::{Sources, printable_json};
-use crate::value::Value;
+use crate::language::eval::history::Verdict;
 
 /// A group names this many of its points.
 const POINTS_NAMED: usize = 12;

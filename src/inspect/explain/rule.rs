@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use crate::base::source::printable_json;
 use crate::inspect::text::{Table, WIDTH};
 use crate::rules;
-use crate::source::printable_json;
 
 /// Every rule with what it finds.
 pub(crate) fn rule_list(as_json: bool) -> String {

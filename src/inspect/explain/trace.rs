@@ -3,17 +3,17 @@
 use indexmap::IndexSet;
 
 use super::name::{Name, Subject};
-use crate::deployment::RoleKind;
-use crate::eval::history::{Record, Verdict};
+use crate::base::source::Span;
+use crate::base::value::{Text, Value};
+use crate::engine::RoleKind;
 use crate::expr::{Datum, Item, ReadOnly, Reference, Setting};
 use crate::inspect::View;
 use crate::inspect::outline::Outline;
 use crate::inspect::shape::{RoleShape, Shape};
 use crate::inspect::values::{Stated, gathered};
-use crate::resolve::{Layer, Plan};
-use crate::source::Span;
+use crate::language::eval::history::{Record, Verdict};
+use crate::language::resolve::{Layer, Plan};
 use crate::syntax::ast::DeclarationKind;
-use crate::value::{Text, Value};
 
 #[derive(Default)]
 pub(in crate::inspect) struct Trace {

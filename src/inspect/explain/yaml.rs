@@ -2,13 +2,13 @@
 
 use super::name::{Name, Subject};
 use super::trace::{Step, Tracer};
+use crate::base::value::Node;
 use crate::engine::{self, Worker};
-use crate::eval::history::Verdict;
 use crate::expr::Setting;
 use crate::inspect::inventory::Kind;
 use crate::inspect::shape::{RoleShape, Shape};
 use crate::inspect::values::{self, Stated};
-use crate::value::Node;
+use crate::language::eval::history::Verdict;
 
 impl Tracer<'_, '_> {
     /// In YAML a value has one line, and in an override file also the line of the `base` that it replaced.

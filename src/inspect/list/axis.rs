@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde_json::json;
 
+use crate::base::limits;
 use crate::inspect::inventory::Row;
 use crate::inspect::text::{Table, WIDTH};
-use crate::limits;
 
 /// Real sweeps step by two or four times. Anything wider is a gap.
 pub(super) const WIDEST_STEP: i64 = 4;

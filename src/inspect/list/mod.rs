@@ -11,8 +11,8 @@ use self::axis::Curve;
 use super::inventory::{Inventory, Row};
 use super::shape::Shape;
 use super::text::{GUTTER, Table, WIDTH, joined, place_json, wrapped};
-use crate::source::{Sources, printable, printable_json};
-use crate::wording::counted;
+use crate::base::source::{Sources, printable, printable_json};
+use crate::base::wording::counted;
 
 const HEADINGS: [&str; 10] =
     ["recipe", "variant", "workload", "topology", "parallel", "spec", "GPUs", "nodes", "capacity", "concurrencies"];

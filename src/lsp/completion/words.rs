@@ -3,8 +3,8 @@
 use gen_lsp_types::{CompletionItem, CompletionItemKind as Kind};
 
 use super::item;
-use crate::catalog::{Hardware, Model};
-use crate::deployment::{EngineKind, RoleKind};
+use crate::catalog::{EngineKind, Hardware, Model};
+use crate::engine::RoleKind;
 use crate::expr::{self, Datum, Function, ReadOnly, Setting};
 use crate::lsp::cursor::Cursor;
 use crate::lsp::keys::Subject;

@@ -10,8 +10,8 @@ use super::names::{Index, Mention, Space};
 use super::surroundings::Surroundings;
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
+use crate::base::source::{SourceFile, Span};
 use crate::expr::{self, Datum, Function, ReadOnly, Reference};
-use crate::source::{SourceFile, Span};
 use crate::{rules, srt};
 
 pub(super) fn hover(workspace: &Workspace, params: TextDocumentPositionParams) -> Answer<Option<Hover>> {

@@ -3,8 +3,9 @@
 use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 
-use crate::deployment::{Deployment, RoleKind};
-use crate::engine::Flags;
+use crate::base::source::{Span, printable};
+use crate::base::value::{Node, Text};
+use crate::engine::{Flags, RoleKind};
 use crate::expr::{Datum, Reference, Setting};
 use crate::lsp::analysis::Inputs;
 use crate::lsp::cursor::Cursor;
@@ -12,9 +13,7 @@ use crate::lsp::diagnostics::some_of;
 use crate::lsp::keys::without_layer;
 use crate::lsp::plans::{Plans, Spot};
 use crate::lsp::workspace::{Document, Workspace};
-use crate::source::{Span, printable};
-use crate::srt::{self, RolePart};
-use crate::value::{Node, Text};
+use crate::srt::{self, Deployment, RolePart};
 
 const MOST_ROWS: usize = 20;
 const MOST_PLACES_IN_A_ROW: usize = 6;

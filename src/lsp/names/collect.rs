@@ -3,14 +3,14 @@
 use foldhash::HashMap;
 
 use super::index::{Mention, Module, Space};
-use crate::deployment::RoleKind;
+use crate::base::source::Span;
+use crate::base::value::Text;
+use crate::engine::RoleKind;
 use crate::expr::{self, ReadOnly, Setting};
-use crate::source::Span;
 use crate::syntax::ast::{
     Declaration, Expr, ExprKind, MOST_NAME_PARTS, Name, Operator, Path, Statement, StatementKind, Template,
     TemplatePart,
 };
-use crate::value::Text;
 
 /// What one file declares for itself and for its importers.
 type Exports = HashMap<(Space, Text), Span>;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use foldhash::{HashMap, HashSet};
 
 use super::collect;
+use crate::base::source::{FileId, Files, Sources, Span, normalize};
+use crate::base::value::Text;
 use crate::lsp::workspace::{Document, Workspace};
-use crate::source::{FileId, Files, Sources, Span, normalize};
 use crate::syntax::ast::{self, DeclarationKind, StatementKind};
-use crate::value::Text;
 
 #[derive(Default)]
 pub(in crate::lsp) struct Index {

@@ -11,7 +11,7 @@ use gen_lsp_types::{Location, ReferenceParams, TextDocumentPositionParams};
 
 use super::Answer;
 use super::workspace::{Document, Language, Workspace};
-use crate::source::Span;
+use crate::base::source::Span;
 
 /// A band, a variant or a body's `let` may have several definitions, one in each layer.
 pub(super) fn definition(workspace: &Workspace, params: TextDocumentPositionParams) -> Answer<Vec<Location>> {

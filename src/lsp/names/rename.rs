@@ -6,12 +6,12 @@ use gen_lsp_types::{Range, RenameParams, TextDocumentPositionParams, WorkspaceEd
 use indexmap::IndexMap;
 
 use super::{Index, Mention, Space, in_source};
-use crate::deployment::RoleKind;
+use crate::base::source::{Edit, FileId, Files, apply_edits};
+use crate::engine::RoleKind;
 use crate::expr::{ReadOnly, Setting};
 use crate::lsp::Answer;
 use crate::lsp::analysis::Findings;
 use crate::lsp::workspace::{Draft, Workspace};
-use crate::source::{Edit, FileId, Files, apply_edits};
 use crate::syntax::spell;
 
 const NOT_DECLARED: &str = "only a name that the source declares can be renamed";

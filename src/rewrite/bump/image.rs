@@ -3,10 +3,12 @@
 use std::str::FromStr;
 
 use super::{Bump, Change, Remark, Unit, site};
-use crate::deployment::{Deployment, EngineKind, Origin, Release};
-use crate::source::{SourceFile, Sources, Span};
+use crate::base::source::{SourceFile, Sources, Span};
+use crate::base::version::Version;
+use crate::catalog::{EngineKind, Release};
+use crate::engine::Origin;
+use crate::srt::Deployment;
 use crate::srt::job::key;
-use crate::version::Version;
 
 #[derive(Clone)]
 pub(crate) struct Image(String);

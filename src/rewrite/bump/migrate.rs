@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::site::{self, Site};
 use super::{Change, Remark, Unit};
+use crate::base::source::{FileId, SourceFile, Sources, Span};
+use crate::base::value::Text;
 use crate::catalog::Successor;
-use crate::deployment::RoleKind;
-use crate::engine::{Migration, RankFlags};
-use crate::source::{FileId, SourceFile, Sources, Span};
-use crate::value::Text;
+use crate::engine::{Migration, RankFlags, RoleKind};
 
 /// Which keys, by their places, reach which jobs.
 #[derive(Default)]

@@ -15,12 +15,13 @@ pub(crate) use migrate::in_script;
 pub(crate) use site::Sites;
 
 use self::site::Literal;
-use crate::deployment::{Deployment, EngineKind, Release};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Edit, FileId, Sources, Span, apply_edits};
+use crate::base::value::{Map, Text, Value};
+use crate::catalog::{EngineKind, Release};
 use crate::engine::{self, Migration};
-use crate::source::{Edit, FileId, Sources, Span, apply_edits};
+use crate::srt::Deployment;
 use crate::srt::job::key;
-use crate::value::{Map, Text, Value};
 
 pub(crate) struct Bump {
     pub(crate) old: Image,

@@ -1,9 +1,9 @@
 //! The places in YAML or source that a bump may edit, and the edits, which are alike in both.
 
-use crate::deployment::RoleKind;
-use crate::source::{Edit, Sources, Span};
-use crate::value::{Text, Value};
-use crate::{engine, yaml};
+use crate::base::source::{Edit, Sources, Span};
+use crate::base::value::{Text, Value};
+use crate::engine::{self, RoleKind};
+use crate::yaml;
 
 #[derive(Default)]
 pub(crate) struct Sites {

@@ -1,10 +1,10 @@
 //! The places in a `.recipe` file that a bump may edit.
 
 use super::site::{Literal, Site, Sites};
-use crate::deployment::RoleKind;
-use crate::source::Span;
+use crate::base::source::Span;
+use crate::base::value::{Text, Value};
+use crate::engine::RoleKind;
 use crate::syntax::ast::{Block, Expr, ExprKind, File, Name, Statement, StatementKind, TemplatePart};
-use crate::value::{Text, Value};
 
 pub(crate) fn add_sites(file: &File, sites: &mut Sites) {
     for statement in &file.statements {

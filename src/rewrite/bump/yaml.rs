@@ -1,10 +1,10 @@
 //! The places in a YAML file that a bump may edit.
 
 use super::site::{Literal, Site, Sites};
-use crate::source::{SourceFile, Span};
+use crate::base::source::{SourceFile, Span};
+use crate::base::value::{Entry, Node, Value};
 use crate::srt::job::Layer;
 use crate::srt::{self, RolePart};
-use crate::value::{Entry, Node, Value};
 use crate::yaml::Document;
 
 pub(crate) fn sites(file: &SourceFile, document: &Document) -> Sites {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::overlay::Overlay;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::source::{Edit, FileId, Sources, apply_edits};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::{Edit, FileId, Sources, apply_edits};
 
 /// Fixes converge in two or three passes. The rest is room to find, one at a time, a fix that does harm.
 const MOST_PASSES: usize = 64;

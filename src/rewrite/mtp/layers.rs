@@ -5,11 +5,11 @@ use indexmap::{IndexMap, IndexSet};
 use super::patch::Patch;
 use super::refusal;
 use super::yaml::Assignment;
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::{Map, Node, Text, Value};
 use crate::srt::FileKind;
 use crate::srt::job::Layer;
-use crate::value::{Map, Node, Text, Value};
 
 pub(super) struct Job<'a> {
     /// In an override file, the top-level key that gives this job.

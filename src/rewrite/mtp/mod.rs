@@ -5,12 +5,13 @@ mod patch;
 pub(crate) mod source;
 pub(crate) mod yaml;
 
-use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::catalog::EngineKind;
 use crate::engine::twin::{self, Adjustment, Tuning};
-use crate::engine::{self, Engine, Method, Speculative};
-use crate::source::Span;
+use crate::engine::{self, Engine, Method, RoleKind, Speculative};
 use crate::srt::job::key;
+use crate::srt::{Deployment, Role};
 
 /// What a twin's name and file gain, and what its variant is called.
 pub(crate) const SUFFIX: &str = "mtp";

@@ -3,9 +3,9 @@
 //! That is what makes anchors work: a value that an earlier edit already gave to an alias needs no edit of its own.
 
 use super::refusal;
-use crate::diagnostic::Diagnostic;
-use crate::source::{Edit, FileId, SourceFile, Sources, Span, apply_edits};
-use crate::value::{Entry, Map, Node, Text, Value};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Edit, FileId, SourceFile, Sources, Span, apply_edits};
+use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::yaml::{self, Document, edit};
 
 pub(super) struct Patch {

@@ -2,13 +2,13 @@
 
 use super::patch::Patch;
 use super::{Baseline, Request, SUFFIX, Twin, layers, refusal, speculating_role};
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
-use crate::source::{SourceFile, Span};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{SourceFile, Span};
+use crate::base::value::{Map, Node, Text, Value};
+use crate::project::check;
 use crate::srt::job::key;
-use crate::srt::{self, ReadOptions, RecipeFile, RolePart, Variant};
-use crate::value::{Map, Node, Text, Value};
-use crate::{check, rules, yaml};
+use crate::srt::{self, Deployment, ReadOptions, RecipeFile, RolePart, Variant};
+use crate::{rules, yaml};
 
 /// A value for a path in one job's YAML.
 pub(super) type Assignment = (Vec<Text>, Value);

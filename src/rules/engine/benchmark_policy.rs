@@ -1,7 +1,7 @@
 //! Jobs that run, but whose numbers do not mean what they seem to.
 
 use super::Rule;
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
 use crate::engine::{self, Findings, Knob, Worker, involving};
 use crate::srt::fields::boolean;
 

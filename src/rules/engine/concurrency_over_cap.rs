@@ -1,7 +1,7 @@
 //! The benchmark's concurrency against the requests that the workers run at once.
 
 use super::{Rule, peak_concurrency};
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
 use crate::engine::{Cap, Findings, Knob, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {

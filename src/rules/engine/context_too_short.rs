@@ -1,7 +1,7 @@
 //! The context limit against the benchmark's lengths.
 
 use super::Rule;
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
 use crate::engine::{Cap, Findings, Worker};
 use crate::srt::job::integer;
 

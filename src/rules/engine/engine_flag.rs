@@ -1,12 +1,12 @@
 //! Flags, and keys inside flags, that the engine's release or entry point does not take.
 
 use super::{Rule, flag_value, new_key, with_fix};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::suggest;
+use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::{DynamoCatalog, Flag, FlagSet, Life, Notes, Successor, Window};
-use crate::deployment::Deployment;
-use crate::diagnostic::{Diagnostic, Severity};
 use crate::engine::{Findings, Guess, Standing, Stated, Worker, dashed, guess, guess_among, is_keying_error, standing};
-use crate::suggest;
-use crate::value::{Entry, Map, Node, Value};
+use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
     name: "engine-flag",

@@ -1,10 +1,10 @@
 //! Environment variables that the engine does not read.
 
 use super::{Rule, new_key, with_fix};
+use crate::base::diagnostic::Severity;
+use crate::base::value::{Entry, Map};
 use crate::catalog::Successor;
-use crate::diagnostic::Severity;
 use crate::engine::{Findings, VariableStanding, Worker, variable_standing};
-use crate::value::{Entry, Map};
 
 pub(super) const RULE: Rule = Rule {
     name: "engine-variable",

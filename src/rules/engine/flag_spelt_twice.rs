@@ -1,7 +1,7 @@
 //! One flag under two of its names.
 
 use super::Rule;
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
 use crate::engine::{Findings, Stated, Worker};
 
 pub(super) const RULE: Rule = Rule {

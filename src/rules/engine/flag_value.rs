@@ -1,12 +1,11 @@
 //! Values that a flag does not take: their type, their range, their choices and their JSON.
 
 use super::{Rule, new_text, with_fix};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::suggest;
+use crate::base::value::{Entry, Node, Value};
 use crate::catalog::{Flag, FlagKind, Notes, Range};
-use crate::deployment::Origin;
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::engine::{Findings, Stated, Worker, integer, is_keying_error};
-use crate::suggest;
-use crate::value::{Entry, Node, Value};
+use crate::engine::{Findings, Origin, Stated, Worker, integer, is_keying_error};
 
 pub(super) const RULE: Rule = Rule {
     name: "flag-value",

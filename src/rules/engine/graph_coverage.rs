@@ -1,7 +1,7 @@
 //! The batches that a benchmark reaches against those that have a CUDA graph.
 
 use super::{Rule, peak_concurrency};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::engine::{Cap, Findings, Knob, Worker, involving};
 use crate::rules::job::near_miss;
 

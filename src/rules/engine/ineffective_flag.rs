@@ -1,7 +1,7 @@
 //! Flags that never reach the engine.
 
 use super::{Rule, new_key, new_text, with_fix};
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
 use crate::engine::{Findings, Worker};
 
 pub(super) const RULE: Rule = Rule {

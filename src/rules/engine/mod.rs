@@ -38,12 +38,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use smallvec::SmallVec;
 
 use super::Rule;
-use crate::deployment::{Deployment, EngineKind, Origin};
-use crate::diagnostic::Diagnostic;
-use crate::engine::{self, Findings, Worker};
-use crate::source::{Edit, Span};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Edit, Span};
+use crate::base::value::{Entry, Node};
+use crate::catalog::EngineKind;
+use crate::engine::{self, Findings, Origin, Worker};
+use crate::srt::Deployment;
 use crate::srt::job::key;
-use crate::value::{Entry, Node};
 
 pub(super) const RULES: &[&Rule] = &[
     &batch_budget::RULE,

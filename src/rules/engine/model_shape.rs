@@ -1,8 +1,8 @@
 //! Parallel sizes against the model's heads and experts.
 
 use super::Rule;
-use crate::deployment::EngineKind;
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
+use crate::catalog::EngineKind;
 use crate::engine::{Findings, Knob, Worker};
 
 pub(super) const RULE: Rule = Rule {

@@ -1,9 +1,9 @@
 //! What the two sides of a disaggregated job must agree on.
 
 use super::Rule;
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
+use crate::base::value::Text;
 use crate::engine::{Agreement, Findings, Knob, Worker};
-use crate::value::Text;
 
 macro_rules! pair {
     ($decode:literal) => {

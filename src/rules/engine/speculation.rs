@@ -1,8 +1,8 @@
 //! Speculative decoding against the model, the release and itself.
 
 use super::Rule;
+use crate::base::diagnostic::Severity;
 use crate::catalog::Notes;
-use crate::diagnostic::Severity;
 use crate::engine::{Findings, Knob, Method, Worker};
 
 pub(super) const RULE: Rule = Rule {

@@ -1,7 +1,7 @@
 //! The size of the weights against the memory of a worker's GPUs.
 
 use super::Rule;
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
 use crate::engine::{Findings, Knob, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {

@@ -1,7 +1,7 @@
 //! A worker's parallel sizes against the GPUs that srtctl gives it.
 
 use super::Rule;
-use crate::diagnostic::Severity;
+use crate::base::diagnostic::Severity;
 use crate::engine::{Findings, Knob, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {

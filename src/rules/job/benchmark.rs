@@ -1,10 +1,11 @@
 //! The benchmark exists and has the fields that it needs.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, Origin, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::value::Value;
+use crate::engine::Origin;
 use crate::srt::job::{Key, key, names};
-use crate::value::Value;
+use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "benchmark",

@@ -3,10 +3,10 @@
 use foldhash::HashSet;
 
 use super::{Rule, error_if, telemetry};
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::value::Node;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::value::Node;
+use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
     name: "concurrencies",

@@ -1,11 +1,11 @@
 //! srtctl can lay out the processes of a data-parallel vLLM worker.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, Role};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::value::Entry;
 use crate::engine::launcher::{self, DataParallel};
 use crate::srt::job::{integer, key};
-use crate::value::Entry;
+use crate::srt::{Deployment, Role};
 
 pub(super) const RULE: Rule = Rule {
     name: "dp-layout",

@@ -1,9 +1,9 @@
 //! The recipe names one Dynamo to install, in a form that srtctl takes.
 
 use super::Rule;
-use crate::deployment::{Deployment, Schema};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 use crate::srt::job::{Field, key};
+use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "dynamo-source",

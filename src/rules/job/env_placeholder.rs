@@ -1,10 +1,11 @@
 //! Braces in a worker's variables mean what their author thinks.
 
 use super::{Rule, template};
-use crate::deployment::{Deployment, EngineKind};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::suggest;
-use crate::value::Entry;
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::suggest;
+use crate::base::value::Entry;
+use crate::catalog::EngineKind;
+use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
     name: "env-placeholder",

@@ -1,10 +1,12 @@
 //! The frontend exists, and suits the engine and the workers.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, EngineKind, Origin, RoleKind, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::catalog::EngineKind;
+use crate::engine::{Origin, RoleKind};
 use crate::srt::job::names::{FORK_FRONTENDS, FRONTENDS, Frontend};
 use crate::srt::job::{Field, key};
+use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "frontend",

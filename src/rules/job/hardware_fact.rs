@@ -1,11 +1,11 @@
 //! The recipe agrees with what is known of its nodes.
 
 use super::{Rule, error_if};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::value::Entry;
 use crate::catalog::Hardware;
-use crate::deployment::{Deployment, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
 use crate::srt::job::key;
-use crate::value::Entry;
+use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "hardware-fact",

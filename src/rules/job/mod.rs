@@ -52,12 +52,13 @@ mod topology;
 pub(crate) use label_mismatch::check as check_labels;
 
 use super::Rule;
-use crate::deployment::{Deployment, Origin};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::source::{Edit, Span};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::{Edit, Span};
+use crate::base::suggest;
+use crate::base::value::Node;
+use crate::engine::Origin;
+use crate::srt::Deployment;
 use crate::srt::job::Field;
-use crate::suggest;
-use crate::value::Node;
 
 pub(super) const RULES: &[&Rule] = &[
     &benchmark::RULE,

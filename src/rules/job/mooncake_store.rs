@@ -1,9 +1,9 @@
 //! A Mooncake master is started only for workers that use it.
 
 use super::Rule;
-use crate::deployment::{Deployment, RoleKind};
-use crate::diagnostic::Diagnostic;
-use crate::engine::launcher;
+use crate::base::diagnostic::Diagnostic;
+use crate::engine::{RoleKind, launcher};
+use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
     name: "mooncake-store",

@@ -1,11 +1,11 @@
 //! Mounts name a host path and a container path.
 
 use super::{Rule, template};
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::suggest;
+use crate::srt::Deployment;
 use crate::srt::job::key;
-use crate::suggest;
 
 pub(super) const RULE: Rule = Rule {
     name: "mount",

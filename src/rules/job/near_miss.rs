@@ -1,10 +1,10 @@
 //! A length that is one slip of the finger away from a power of two.
 
 use super::Rule;
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::value::Node;
+use crate::srt::Deployment;
 use crate::srt::job::{integer, key};
-use crate::value::Node;
 
 pub(super) const RULE: Rule = Rule {
     name: "near-miss-number",

@@ -1,10 +1,11 @@
 //! The workers fit the nodes, each on GPUs of its own, and leave no node idle.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, Role, RoleKind, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::wording::counted;
+use crate::engine::RoleKind;
 use crate::srt::job::{Allocation, key};
-use crate::wording::counted;
+use crate::srt::{Deployment, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "node-allocation",

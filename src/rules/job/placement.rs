@@ -1,9 +1,11 @@
 //! The frontend, the client and the parts of a heterogeneous job have somewhere to run.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, EngineKind, Role, RoleKind, Schema};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::catalog::EngineKind;
+use crate::engine::RoleKind;
 use crate::srt::job::key;
+use crate::srt::{Deployment, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "placement",

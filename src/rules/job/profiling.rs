@@ -1,9 +1,10 @@
 //! The profiler suits the engine, and has a section for each role.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, EngineKind};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::catalog::EngineKind;
 use crate::engine::launcher;
+use crate::srt::Deployment;
 use crate::srt::job::{Field, key};
 
 pub(super) const RULE: Rule = Rule {

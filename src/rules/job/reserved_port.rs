@@ -1,10 +1,11 @@
 //! A port that the recipe chooses is free on its nodes.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, EngineKind, RoleKind};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::engine::launcher;
-use crate::source::Span;
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::Span;
+use crate::catalog::EngineKind;
+use crate::engine::{RoleKind, launcher};
+use crate::srt::Deployment;
 use crate::srt::job::integer;
 
 pub(super) const RULE: Rule = Rule {

@@ -1,11 +1,12 @@
 //! Schema 2's engines for each role, sidecars and failover fit the rest of the job.
 
 use super::Rule;
-use crate::deployment::{Deployment, EngineKind, Role, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::Span;
+use crate::catalog::EngineKind;
 use crate::engine::launcher;
-use crate::source::Span;
 use crate::srt::job::{Field, key};
+use crate::srt::{Deployment, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "role-engine",

@@ -3,9 +3,9 @@
 use foldhash::HashMap;
 
 use super::Rule;
-use crate::deployment::{Deployment, Schema};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 use crate::srt::job::{Service, key};
+use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "services",

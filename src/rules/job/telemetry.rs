@@ -1,9 +1,10 @@
 //! Power telemetry and the tachometer are set up as srtctl demands.
 
 use super::{Rule, error_if};
-use crate::deployment::{Deployment, Origin, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::engine::Origin;
 use crate::srt::job::{Field, key};
+use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "telemetry",

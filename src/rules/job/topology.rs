@@ -1,12 +1,13 @@
 //! The counts of nodes, workers and GPUs make a job that srtctl will submit.
 
 use super::Rule;
-use crate::deployment::{Deployment, Role, RoleKind, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::limits;
-use crate::source::Span;
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::Entry;
+use crate::engine::RoleKind;
 use crate::srt::job::{integer, key};
-use crate::value::Entry;
+use crate::srt::{Deployment, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "topology",

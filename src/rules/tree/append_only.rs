@@ -1,7 +1,7 @@
 //! An `append-only` changelog entry for a change that does more than add points.
 
 use super::examples::{COMMITTED_MASTER, SCRIPT};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 use crate::inferencex::Tree;
 use crate::inferencex::changelog::LogEntry;
 use crate::inferencex::changes::Change;

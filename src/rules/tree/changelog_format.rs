@@ -1,10 +1,10 @@
 //! Bytes of the changelog that the merge gate refuses.
 
 use super::examples::{MASTER, NEW_ENTRY, SCRIPT};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Edit, Encoding, SourceFile, Span};
 use crate::inferencex::changelog::{LogEntry, OPENING};
 use crate::rules::Rule;
-use crate::source::{Edit, Encoding, SourceFile, Span};
 
 pub(super) const RULE: Rule = Rule {
     name: "changelog-format",

@@ -1,12 +1,12 @@
 //! A changelog that did more than grow since the base revision.
 
 use super::examples::{File, MASTER, SCRIPT};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
 use crate::inferencex::changelog::{self, OPENING, is_final_link};
 use crate::inferencex::changes::Side;
 use crate::inferencex::layout::CHANGELOG;
 use crate::rules::Rule;
-use crate::source::Span;
 
 const MERGED: File = changelog!("dsr1-fp8-b200-sglang", "100");
 

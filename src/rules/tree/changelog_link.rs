@@ -1,7 +1,7 @@
 //! A changelog link that is no pull request's URL.
 
 use super::examples::{MASTER, NEW_ENTRY, SCRIPT};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::inferencex::changelog::{LogEntry, PLACEHOLDER, PULL_REQUESTS};
 use crate::rules::Rule;
 

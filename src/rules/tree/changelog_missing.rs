@@ -1,11 +1,11 @@
 //! A key that changed without a changelog entry.
 
 use super::examples::{COMMITTED_MASTER, NEW_ENTRY, SCRIPT};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{SourceFile, Span};
 use crate::inferencex::changelog::LogEntry;
 use crate::inferencex::changes::Change;
 use crate::rules::Rule;
-use crate::source::{SourceFile, Span};
 
 pub(super) const RULE: Rule = Rule {
     name: "changelog-missing",

@@ -1,12 +1,12 @@
 //! A new changelog entry that names a key which no master has.
 
 use super::examples::{MASTER, NEW_ENTRY, SCRIPT};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::suggest;
 use crate::inferencex::Tree;
 use crate::inferencex::changelog::LogEntry;
 use crate::inferencex::references::matches_pattern;
 use crate::rules::Rule;
-use crate::suggest;
 
 pub(super) const RULE: Rule = Rule {
     name: "changelog-unknown-key",

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use super::examples::{MULTI_NODE_MASTER, RECIPE};
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 use crate::inferencex::master::{Row, listed};
 use crate::inferencex::references::{Kind, Reference};
 use crate::rules::Rule;
+use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
     name: "conc-list-mismatch",

@@ -2,7 +2,7 @@
 
 use super::Pair;
 use super::examples::{MULTI_NODE_MASTER, RECIPE};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {

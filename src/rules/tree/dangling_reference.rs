@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::examples::{MASTER, SCRIPT};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::suggest;
 use crate::inferencex::Tree;
 use crate::inferencex::master::Row;
 use crate::inferencex::references::{Kind, Reference};
 use crate::rules::Rule;
-use crate::suggest;
 
 pub(super) const RULE: Rule = Rule {
     name: "dangling-reference",

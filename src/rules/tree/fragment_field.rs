@@ -2,7 +2,7 @@
 
 use super::Pair;
 use super::examples::{FRAGMENT, FRAGMENT_MASTER};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 use crate::inferencex::fragment;
 use crate::rules::Rule;
 

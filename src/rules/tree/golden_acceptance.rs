@@ -2,14 +2,14 @@
 
 use super::Pair;
 use super::examples::File;
-use crate::deployment::Schema;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::value::Node;
 use crate::engine;
 use crate::inferencex::Tree;
 use crate::inferencex::master::Scenario;
 use crate::inferencex::references::Kind;
 use crate::rules::Rule;
-use crate::value::Node;
+use crate::srt::Schema;
 
 macro_rules! master {
     ($length:literal) => {

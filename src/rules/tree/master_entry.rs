@@ -1,11 +1,11 @@
 //! Fields of one master entry that contradict each other.
 
 use super::examples::{MASTER, SCRIPT};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
 use crate::inferencex::master::{Block, Key, Row, Scenario, is_plain_setting};
 use crate::inferencex::{Tree, layout};
 use crate::rules::Rule;
-use crate::source::Span;
 
 pub(super) const RULE: Rule = Rule {
     name: "master-entry",

@@ -4,14 +4,15 @@ use std::fmt::Display;
 
 use super::Pair;
 use super::examples::{MULTI_NODE_MASTER, RECIPE};
-use crate::deployment::{EngineKind, Role, RoleKind, Schema};
-use crate::diagnostic::Diagnostic;
-use crate::engine;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::catalog::EngineKind;
+use crate::engine::{self, RoleKind};
 use crate::inferencex::master::Block;
 use crate::inferencex::references::Kind;
 use crate::rules::Rule;
-use crate::source::Span;
 use crate::srt::job::integer;
+use crate::srt::{Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     name: "master-recipe-mismatch",

@@ -22,13 +22,13 @@ mod unknown_runner;
 mod variant_selection;
 
 use super::{Rule, apply_allow_comments};
-use crate::deployment::Deployment;
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::inferencex::changes::{self, Side};
 use crate::inferencex::layout::{CHANGELOG, MASTERS, RUNNERS};
 use crate::inferencex::master::{Key, Row};
 use crate::inferencex::references::{Kind, Reference};
 use crate::inferencex::{Counts, fields};
+use crate::srt::Deployment;
 
 pub(super) const RULES: &[&Rule] = &[
     &master_entry::RULE,

@@ -1,9 +1,9 @@
 //! A hand-written script's call of the benchmark client.
 
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{SourceFile, Span};
 use crate::inferencex::master::{Row, Scenario};
 use crate::rules::Rule;
-use crate::source::{SourceFile, Span};
 
 const PATH: &str = "benchmarks/single_node/fixed_seq_len/dsr1_fp8_b200_mtp.sh";
 

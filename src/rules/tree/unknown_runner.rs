@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use super::examples::{MASTER, SCRIPT};
-use crate::deployment::Schema;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::suggest;
 use crate::inferencex::Tree;
 use crate::inferencex::master::Key;
 use crate::rules::Rule;
-use crate::suggest;
+use crate::srt::Schema;
 
 pub(super) const RULE: Rule = Rule {
     name: "unknown-runner",

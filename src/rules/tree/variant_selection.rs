@@ -1,14 +1,13 @@
 //! A point of a 2.x tree that does not match exactly one variant of its recipe.
 
 use super::examples::{FRAGMENT, FRAGMENT_MASTER};
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
 use crate::inferencex::fragment::{client_variable, objection};
 use crate::inferencex::master::{Row, listed};
 use crate::inferencex::references::Reference;
 use crate::rules::Rule;
-use crate::srt::Variant;
 use crate::srt::job::integer;
+use crate::srt::{Deployment, Variant};
 
 pub(super) const RULE: Rule = Rule {
     name: "variant-selection",

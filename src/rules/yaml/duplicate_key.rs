@@ -1,8 +1,8 @@
 //! A map that has the same key twice.
 
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::SourceFile;
 use crate::rules::Rule;
-use crate::source::SourceFile;
 use crate::srt;
 use crate::yaml::{self, Document, Duplicate};
 

@@ -9,10 +9,10 @@ pub(super) use spellings::successor;
 
 use super::fields::{self, Fields};
 use super::layout::{RolePart, role_part};
-use crate::deployment::{Deployment, Schema, Target};
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::srt::{Deployment, Schema, Target};
 
 /// Respells the `fields` of a deployment from source, which may mix both layouts, for its target.
 ///
@@ -128,7 +128,7 @@ impl Conversion<'_> {
             if known.iter().flatten().any(|fields| fields.named(&entry.key).is_some()) {
                 self.unsupported(&dotted, entry.key_span);
             } else {
-                let nearest = crate::suggest::nearest(
+                let nearest = crate::base::suggest::nearest(
                     &entry.key,
                     known.into_iter().flatten().flat_map(|fields| fields.iter()).map(|field| field.name),
                 );

@@ -1,7 +1,7 @@
 //! The paths at which the two layouts keep the same field.
 
-use crate::deployment::Schema;
-use crate::value::Text;
+use crate::base::value::Text;
+use crate::srt::Schema;
 
 type Path = &'static [&'static str];
 

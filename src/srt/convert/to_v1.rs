@@ -2,11 +2,11 @@
 
 use super::spellings::{DEDICATED, POWER_INTERVAL, RENAMED, TACHOMETER_INTERVAL};
 use super::{Conversion, derived};
-use crate::deployment::{RoleKind, Schema};
-use crate::srt::fields;
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::base::version::Version;
+use crate::engine::RoleKind;
 use crate::srt::layout::old_name;
-use crate::value::{Entry, Map, Node, Value};
-use crate::version::Version;
+use crate::srt::{Schema, fields};
 
 /// The releases in which `telemetry` measures power only if it is told to.
 const POWER_BY_PROVIDER: std::ops::RangeInclusive<Version> = Version::new(1, 0, 47)..=Version::new(1, 0, 58);

@@ -2,12 +2,12 @@
 
 use super::spellings::{DEDICATED, POWER_INTERVAL, RENAMED, TACHOMETER_INTERVAL};
 use super::{Conversion, derived, make_text};
-use crate::deployment::{RoleKind, Schema};
-use crate::source::Span;
-use crate::srt::fields;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::base::version::Version;
+use crate::engine::RoleKind;
 use crate::srt::layout::old_name;
-use crate::value::{Entry, Map, Node, Value};
-use crate::version::Version;
+use crate::srt::{Schema, fields};
 
 /// The last release known to spell `set_visible_devices` as schema 1 does.
 const EARLY: Version = Version::new(2, 2, 1);

@@ -3,12 +3,13 @@
 use smallvec::SmallVec;
 
 use super::{Field, Fields, Type};
-use crate::deployment::{Deployment, Origin, Role, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
-use crate::source::{Edit, Span};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::{Edit, Span};
+use crate::base::suggest;
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::engine::Origin;
 use crate::srt::layout::{self, RolePart};
-use crate::suggest;
-use crate::value::{Entry, Map, Node, Value};
+use crate::srt::{Deployment, Role, Schema};
 
 /// Reports unknown, missing and wrongly typed fields.
 pub(crate) fn check_fields(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {

@@ -12,9 +12,9 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 pub(crate) use types::{Type, Types, boolean};
 
-use crate::deployment::Schema;
-use crate::value::{is_same_key, quick_hash};
-use crate::version::Version;
+use crate::base::value::{is_same_key, quick_hash};
+use crate::base::version::Version;
+use crate::srt::Schema;
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../catalog/srt-slurm.json")).expect("the embedded catalog is valid")

@@ -3,8 +3,8 @@
 use serde::Deserialize;
 use smallvec::SmallVec;
 
+use crate::base::value::Value;
 use crate::srt::job::integer;
-use crate::value::Value;
 
 /// What a field takes, from a spelling such as `list<int> | str?`.
 #[derive(Deserialize)]

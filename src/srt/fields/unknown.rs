@@ -2,12 +2,14 @@
 
 use super::check::Checker;
 use super::{Field, Fields};
-use crate::deployment::{Origin, Schema};
-use crate::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::suggest;
+use crate::base::value::{Entry, Map};
+use crate::base::version::Version;
+use crate::engine::Origin;
+use crate::srt::Schema;
 use crate::srt::convert::successor;
-use crate::value::{Entry, Map};
-use crate::version::Version;
-use crate::{suggest, yaml};
+use crate::yaml;
 
 /// The first release known to refuse schema 1's keys. Early 2.x releases still load them.
 const REFUSES_OLD_KEYS: Version = Version::new(2, 43, 4);

@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use super::key;
-use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
-use crate::limits;
+use crate::base::limits;
+use crate::catalog::EngineKind;
+use crate::engine::RoleKind;
+use crate::srt::{Deployment, Role};
 
 /// The outcome of placing every worker, as if there were always another node.
 #[derive(Debug, Default)]
@@ -140,7 +142,7 @@ mod tests {
 
     use serde_json::{Value, json};
 
-    use crate::source::Sources;
+    use crate::base::source::Sources;
     use crate::{srt, yaml};
 
     #[test]

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use super::integer;
-use crate::deployment::{Deployment, RoleKind};
-use crate::source::Span;
+use crate::base::source::Span;
+use crate::base::value::{Map, Node};
+use crate::engine::RoleKind;
+use crate::srt::Deployment;
 use crate::srt::fields::boolean;
-use crate::value::{Map, Node};
 
 type Path = &'static [&'static str];
 

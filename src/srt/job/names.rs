@@ -1,8 +1,8 @@
 //! The frontends and benchmarks that srtctl has, which its schema takes as free text.
 
-use crate::deployment::{EngineKind, Schema};
-use crate::srt::fields;
-use crate::value::{Map, Value};
+use crate::base::value::{Map, Value};
+use crate::catalog::EngineKind;
+use crate::srt::{Schema, fields};
 
 pub(crate) struct Frontend {
     /// As schema 2 has it.

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use super::{Field, key};
-use crate::deployment::{Deployment, EngineKind, RoleKind};
+use crate::catalog::EngineKind;
+use crate::engine::RoleKind;
+use crate::srt::Deployment;
 
 pub(crate) struct OwnPorts {
     pub(crate) ports: Range<i64>,
@@ -17,7 +19,7 @@ impl Deployment {
     /// The port of each exporter and sidecar that runs on the worker nodes.
     pub(crate) fn chosen_ports(&self) -> impl Iterator<Item = (i64, Field<'_>)> + Clone {
         // Schema 2 runs the tachometer unless it is switched off.
-        let by_default = self.target.schema == crate::deployment::Schema::V2;
+        let by_default = self.target.schema == crate::srt::Schema::V2;
         let groups: [(bool, &[super::Key]); 2] = [
             (
                 self.get(key::TELEMETRY_ENABLED).is_true(),

@@ -1,7 +1,7 @@
 //! The `services` of schema 2, and the settings of schema 1 that became services.
 
 use super::{Field, key};
-use crate::deployment::Deployment;
+use crate::srt::Deployment;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Service<'a> {

@@ -4,10 +4,10 @@ mod traps;
 
 use super::python;
 use super::read::{Budget, Job, weight, weight_of_map};
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::Span;
-use crate::value::{Entry, Map, Node, Value};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node, Value};
 
 struct Parameter<'a> {
     entry: &'a Entry,

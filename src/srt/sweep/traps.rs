@@ -3,14 +3,14 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Parameter;
-use crate::catalog::{FlagKind, Window};
-use crate::deployment::EngineKind;
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::suggest;
+use crate::base::value::{Entry, Map, Node, Value};
+use crate::catalog::{EngineKind, FlagKind, Window};
+use crate::engine;
 use crate::srt::layout::{RolePart, role_part};
 use crate::srt::python;
 use crate::srt::read::{engine_of, schema_of};
-use crate::value::{Entry, Map, Node, Value};
-use crate::{engine, suggest};
 
 /// What srtctl fills in later, in variables, mounts, commands and prompts.
 const LATER_PLACEHOLDERS: &[&str] = &[

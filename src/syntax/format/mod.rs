@@ -6,8 +6,8 @@ mod print;
 
 use unicode_width::UnicodeWidthStr;
 
-use crate::diagnostic::Diagnostic;
-use crate::source::SourceFile;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::SourceFile;
 
 /// The formatted text, with the file's own line endings, or else its syntax errors.
 pub(crate) fn format(file: &SourceFile) -> Result<String, Vec<Diagnostic>> {

@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 use super::{COMMENT_GAP, Comment, Group, Piece, Row, Shape};
-use crate::source::Span;
+use crate::base::source::Span;
 use crate::syntax::ast::{Argument, Block, Expr, ExprKind, File, Statement, StatementKind};
 
 pub(super) fn file<'a>(tree: &File, text: &'a str) -> Vec<Row<'a>> {

@@ -1,8 +1,8 @@
 //! Expressions: precedence, and the limits on their depth.
 
 use super::{Pair, Parsed, Parser, Parts, Rule};
-use crate::limits;
-use crate::source::Span;
+use crate::base::limits;
+use crate::base::source::Span;
 use crate::syntax::ast::{Argument, Expr, ExprKind, Operator};
 
 const NOT: u8 = 3;

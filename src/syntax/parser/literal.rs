@@ -1,11 +1,11 @@
 //! Words, numbers and strings.
 
 use super::{Pair, Parsed, Parser, Parts, Rule};
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::{Span, printable};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::{Span, printable};
+use crate::base::value::Text;
 use crate::syntax::ast::{ExprKind, Name, Path, Template, TemplatePart};
-use crate::value::Text;
 
 impl<'a> Parser<'a> {
     pub(super) fn path(&self, pair: Pair<'a>) -> Parsed<Path> {

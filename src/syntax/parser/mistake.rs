@@ -2,9 +2,9 @@
 
 use super::Parser;
 use super::literal::{is_digits, is_number};
-use crate::diagnostic::Diagnostic;
-use crate::source::{Span, printable};
-use crate::suggest;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Span, printable};
+use crate::base::suggest;
 use crate::syntax::ast::{ExprKind, Statement, StatementKind};
 use crate::syntax::spell;
 

@@ -11,9 +11,9 @@ use std::num::NonZeroUsize;
 use pest::Parser as _;
 
 use super::ast::File;
-use crate::diagnostic::Diagnostic;
-use crate::limits;
-use crate::source::{FileId, SourceFile, Span};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::{FileId, SourceFile, Span};
 use grammar::{Grammar, Rule};
 
 mod grammar {

@@ -1,7 +1,7 @@
 //! Statements and blocks. A fault costs only its own statement.
 
 use super::{Pair, Parsed, Parser, Parts, Rule};
-use crate::limits;
+use crate::base::limits;
 use crate::syntax::ast::{Block, Declaration, DeclarationKind, Expr, Statement, StatementKind};
 
 /// After this many bytes that make no statement, nothing that follows is worth reading.

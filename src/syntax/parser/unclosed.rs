@@ -1,8 +1,8 @@
 //! Strings, brackets and blocks that never end.
 
 use super::{Pair, Parser, Rule};
-use crate::diagnostic::Diagnostic;
-use crate::source::Span;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
 use crate::syntax::ast::{Block, DeclarationKind, Statement, StatementKind};
 
 /// Indentation is only a hint, so it is not sought along a huge line.

@@ -1,6 +1,8 @@
 //! What a harness script sets up for one segment: the server, as a launch script has it, and the client.
 
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::suggest;
+use crate::base::value::{Entry, Map, Node, Value};
 use crate::emit::dispatch::Arm;
 use crate::emit::inferencex::key::Member;
 use crate::emit::server::{self, RunTime};
@@ -8,8 +10,6 @@ use crate::emit::shell::{quote, word};
 use crate::engine;
 use crate::expr::Test;
 use crate::inferencex::master::Scenario;
-use crate::suggest;
-use crate::value::{Entry, Map, Node, Value};
 
 const RUN_TIME: RunTime =
     RunTime { model_path: r#""${MODEL_PATH:-$MODEL}""#, served_name: r#""$MODEL""#, port: r#""$PORT""# };

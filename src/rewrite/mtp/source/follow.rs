@@ -3,9 +3,10 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::matrix::{Declared, Job, Matrix};
-use crate::deployment::{Role, RoleKind};
+use crate::engine::RoleKind;
 use crate::engine::twin::{Adjustment, Reason};
 use crate::rewrite::mtp::{Baseline, Request};
+use crate::srt::Role;
 use crate::syntax::spell;
 
 /// The inherited value divided, and never 0.

@@ -4,12 +4,12 @@ use foldhash::{HashMap, HashSet};
 use indexmap::IndexMap;
 
 use super::SUFFIX;
-use crate::compile::{self, Keep, Options, Root};
-use crate::deployment::Deployment;
-use crate::diagnostic::Diagnostic;
-use crate::matrix::{self, Family};
-use crate::resolve::{self, Layer, Program};
-use crate::source::{Files, Sources, Span};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{Files, Sources, Span};
+use crate::language::matrix::{self, Family};
+use crate::language::resolve::{self, Layer, Program};
+use crate::project::compile::{self, Keep, Options, Root};
+use crate::srt::Deployment;
 
 #[derive(Default)]
 pub(super) struct Matrix {

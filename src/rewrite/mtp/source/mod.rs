@@ -10,12 +10,12 @@ use std::ops::Range;
 
 use self::matrix::{Declared, Matrix};
 use super::{Baseline, Request, SUFFIX, Twin, refusal};
-use crate::compile::{Options, Root};
-use crate::deployment::{Deployment, RoleKind};
-use crate::diagnostic::{self, Diagnostic};
-use crate::engine::Speculative;
-use crate::rewrite::overlay::{Edited, Overlay};
-use crate::source::{Edit, FileId, Files, SourceFile, Sources, Span, apply_edits};
+use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::source::{Edit, FileId, Files, SourceFile, Sources, Span, apply_edits};
+use crate::engine::{RoleKind, Speculative};
+use crate::project::compile::{Options, Root};
+use crate::project::overlay::{Edited, Overlay};
+use crate::srt::Deployment;
 use crate::srt::job::key;
 use crate::syntax::{self, spell};
 

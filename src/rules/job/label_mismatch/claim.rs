@@ -1,11 +1,11 @@
 //! What the words of a label claim, and whether a job bears that out.
 
-use crate::catalog::Hardware;
-use crate::deployment::{Deployment, EngineKind, Role, RoleKind};
-use crate::engine::{self, Cap, Flags};
-use crate::source::Span;
+use crate::base::source::Span;
+use crate::base::wording::counted;
+use crate::catalog::{EngineKind, Hardware};
+use crate::engine::{self, Cap, Flags, RoleKind};
 use crate::srt::job::key;
-use crate::wording::counted;
+use crate::srt::{Deployment, Role};
 
 pub(super) const TOPICS: usize = 10;
 

@@ -6,9 +6,10 @@ use std::path::Path;
 
 use self::claim::{Claim, TOPICS};
 use super::Rule;
-use crate::deployment::{Deployment, EngineKind};
-use crate::diagnostic::Diagnostic;
+use crate::base::diagnostic::Diagnostic;
+use crate::catalog::EngineKind;
 use crate::engine;
+use crate::srt::Deployment;
 use crate::srt::job::key;
 
 pub(super) const RULE: Rule = Rule {

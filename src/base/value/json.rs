@@ -1,0 +1,96 @@
+//! Values to and from JSON, the form in which engines take nested flags.
+
+use std::fmt::Write;
+
+use super::{Entry, Node, Value};
+use crate::base::limits;
+use crate::base::source::Span;
+
+impl Value {
+    /// JSON on one line. Decimals keep their digits.
+    pub(crate) fn to_json(&self) -> String {
+        let mut json = String::new();
+        self.write_json(&mut json);
+        json
+    }
+
+    fn write_json(&self, json: &mut String) {
+        let quoted = |text: &str| serde_json::Value::from(text).to_string();
+        match self {
+            Self::Null => json.push_str("null"),
+            Self::Bool(value) => drop(write!(json, "{value}")),
+            Self::Int(value) => drop(write!(json, "{value}")),
+            Self::Decimal(digits) => json.push_str(digits),
+            Self::Str(text) | Self::Date(text) => json.push_str(&quoted(text)),
+            Self::List(items) => {
+                json.push('[');
+                for (at, item) in items.iter().enumerate() {
+                    json.push_str(if at == 0 { "" } else { "," });
+                    item.write_json(json);
+                }
+                json.push(']');
+            }
+            Self::Map(map) => {
+                json.push('{');
+                for (at, entry) in map.iter().enumerate() {
+                    json.push_str(if at == 0 { "" } else { "," });
+                    json.push_str(&quoted(&entry.key));
+                    json.push(':');
+                    entry.node.write_json(json);
+                }
+                json.push('}');
+            }
+        }
+    }
+
+    /// For the `--format json` outputs. A decimal that JSON cannot hold becomes null.
+    pub(crate) fn to_serde(&self) -> serde_json::Value {
+        match self {
+            Self::Null => serde_json::Value::Null,
+            Self::Bool(value) => (*value).into(),
+            Self::Int(value) => (*value).into(),
+            Self::Decimal(_) => self.as_f64().into(),
+            Self::Str(text) | Self::Date(text) => text.as_str().into(),
+            Self::List(items) => items.iter().map(|item| item.to_serde()).collect(),
+            Self::Map(map) => map.iter().map(|entry| (entry.key.as_str(), entry.node.to_serde())).collect(),
+        }
+    }
+}
+
+impl Node {
+    /// Parses JSON held in a string. Every part gets the string's span. The error says why it is not JSON.
+    pub(crate) fn parse_json(text: &str, span: Span) -> Result<Node, String> {
+        let too_deep = || limits::NESTING.exceeded(span).message.clone();
+        let json = serde_json::from_str(text).map_err(|error| {
+            if error.to_string().starts_with("recursion limit") { too_deep() } else { error.to_string() }
+        })?;
+        let node = Node::from_serde(&json, span);
+        if node.depth() > limits::NESTING.max { Err(too_deep()) } else { Ok(node) }
+    }
+
+    pub(crate) fn from_serde(json: &serde_json::Value, span: Span) -> Node {
+        let value = match json {
+            serde_json::Value::Null => Value::Null,
+            serde_json::Value::Bool(value) => Value::Bool(*value),
+            serde_json::Value::Number(number) => {
+                number.as_i64().map_or_else(|| Value::from_f64(number.as_f64().unwrap_or_default()), Value::Int)
+            }
+            serde_json::Value::String(text) => Value::Str(text.into()),
+            serde_json::Value::Array(items) => {
+                Value::List(items.iter().map(|item| Node::from_serde(item, span)).collect())
+            }
+            serde_json::Value::Object(map) => {
+                Value::Map(map.iter().map(|(key, item)| Entry::new(key, Node::from_serde(item, span))).collect())
+            }
+        };
+        Node::derived(value, span)
+    }
+}
+
+impl Value {
+    /// A finite number as a decimal with a dot and no exponent, which JSON and PyYAML both read as a float.
+    pub(crate) fn from_f64(number: f64) -> Value {
+        let digits = number.to_string();
+        Value::Decimal(if digits.contains('.') { digits } else { digits + ".0" }.into())
+    }
+}

@@ -1,0 +1,153 @@
+//! The files of a git revision, under the paths that they have in the work tree.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use crate::base::limits;
+use crate::base::source::{Files, normalize};
+use crate::cli::Failure;
+use crate::disk::Disk;
+
+/// As many links as a path may pass through before it counts as a loop.
+const MOST_LINKS: usize = 16;
+
+pub(crate) struct Revision {
+    /// The top of the work tree, with links resolved.
+    top: PathBuf,
+    /// By path below `top`.
+    blobs: BTreeMap<PathBuf, Blob>,
+    /// One `git cat-file` serves every read, since starting git costs more than reading a recipe.
+    reader: Mutex<(Child, BufReader<ChildStdout>)>,
+}
+
+struct Blob {
+    id: String,
+    is_link: bool,
+}
+
+impl Revision {
+    /// Opens `revision` of the repository that holds `near`, a file or a folder.
+    pub(crate) fn open(near: &Path, revision: &str) -> Result<Revision, Failure> {
+        let real = Disk.identity(near);
+        let folder = real.ancestors().find(|folder| folder.is_dir()).unwrap_or(&real);
+        let top = run(folder, &["rev-parse", "--show-toplevel"])?.map_err(|why| {
+            let near = if near.as_os_str().is_empty() { Path::new(".") } else { near };
+            Failure::Message(format!("{} is not in a git repository that can be read: {why}", near.display()))
+        })?;
+        let top = Disk.identity(Path::new(top.trim_end_matches(['\r', '\n'])));
+
+        let unknown = || Failure::Message(format!("git knows no revision `{revision}` in {}", top.display()));
+        // No revision starts with a dash, and git would take one that did for an option.
+        if revision.starts_with('-') {
+            return Err(unknown());
+        }
+        let resolve = |name: &str| run(&top, &["rev-parse", "--verify", "--quiet", name])?.map_err(|_| unknown());
+        let object = resolve(revision)?;
+        let commit = resolve(&format!("{}^{{commit}}", object.trim()))?;
+        if commit.starts_with('^') {
+            return Err(unknown());
+        }
+        let listing = run(&top, &["ls-tree", "-r", "-z", "--full-tree", commit.trim()])?
+            .map_err(|why| Failure::Message(format!("git cannot list `{revision}`: {why}")))?;
+        let blobs = listing.split('\0').filter_map(listed_blob).collect();
+
+        let mut command = git(&top, &["cat-file", "--batch"]);
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(not_run)?;
+        let output = BufReader::new(child.stdout.take().expect("the output was piped"));
+        Ok(Revision { top, blobs, reader: Mutex::new((child, output)) })
+    }
+
+    /// The files below a folder, sorted and spelt as `folder` is. Hidden entries are left out, as on disk.
+    /// The path of a file gives that file.
+    pub(crate) fn files_below(&self, folder: &Path) -> Vec<PathBuf> {
+        let Some(inside) = self.inside(folder) else { return Vec::new() };
+        let below = self.blobs.range(inside.clone()..).map_while(|(path, _)| path.strip_prefix(&inside).ok());
+        let is_hidden = |path: &Path| path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+        below.filter(|path| !is_hidden(path)).map(|path| normalize(&folder.join(path))).collect()
+    }
+
+    /// The path below the top of the work tree. The file, and folders above it, may be gone from the disk.
+    fn inside(&self, path: &Path) -> Option<PathBuf> {
+        let absolute = std::path::absolute(Path::new(".").join(path)).ok()?;
+        let folder = absolute.ancestors().find(|folder| folder.is_dir())?;
+        let real = normalize(&Disk.identity(folder).join(absolute.strip_prefix(folder).ok()?));
+        Some(real.strip_prefix(&self.top).ok()?.to_owned())
+    }
+
+    fn content(&self, blob: &Blob) -> io::Result<Vec<u8>> {
+        let (child, output) = &mut *self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let input = child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+        input.write_all(format!("{}\n", blob.id).as_bytes())?;
+        let mut header = String::new();
+        output.read_line(&mut header)?;
+        let size: Option<u64> = header.split_whitespace().nth(2).and_then(|size| size.parse().ok());
+        let size = size.ok_or_else(|| io::Error::other("git does not have its content"))?;
+        let kept = size.min(limits::FILE_BYTES.max as u64 + 1);
+        let mut bytes = vec![0; kept as usize];
+        output.read_exact(&mut bytes)?;
+        // A newline follows the content.
+        io::copy(&mut output.take(size - kept + 1), &mut io::sink())?;
+        Ok(bytes)
+    }
+}
+
+impl Files for Revision {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut inside = self.inside(path).ok_or(io::ErrorKind::NotFound)?;
+        for _ in 0..MOST_LINKS {
+            let blob = self.blobs.get(&inside).ok_or(io::ErrorKind::NotFound)?;
+            let bytes = self.content(blob)?;
+            if !blob.is_link {
+                return Ok(bytes);
+            }
+            inside = normalize(&inside.with_file_name(&*String::from_utf8_lossy(&bytes)));
+        }
+        Err(io::Error::other("its links form a loop"))
+    }
+
+    fn identity(&self, path: &Path) -> PathBuf {
+        self.inside(path).map_or_else(|| Disk.identity(path), |inside| self.top.join(inside))
+    }
+}
+
+impl Drop for Revision {
+    fn drop(&mut self) {
+        // Waiting closes git's input, which ends it.
+        let _ = self.reader.get_mut().unwrap_or_else(PoisonError::into_inner).0.wait();
+    }
+}
+
+/// Reads `MODE TYPE ID<tab>PATH`.
+fn listed_blob(line: &str) -> Option<(PathBuf, Blob)> {
+    let (about, path) = line.split_once('\t')?;
+    let (mode, id) = about.split_once(" blob ")?;
+    Some((path.into(), Blob { id: id.into(), is_link: mode == "120000" }))
+}
+
+fn git(folder: &Path, args: &[&str]) -> Command {
+    let mut command = Command::new("git");
+    // A hook runs with these set for the top of the work tree, and they would be misread from another folder.
+    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").arg("-C").arg(folder).args(args);
+    command
+}
+
+/// Gives git's output, or the first line of its complaint.
+fn run(folder: &Path, args: &[&str]) -> Result<Result<String, String>, Failure> {
+    let output = git(folder, args).output().map_err(not_run)?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    Ok(match output.status.success() {
+        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        false => Err(complaint.lines().next().unwrap_or_default().trim_start_matches("fatal: ").to_owned()),
+    })
+}
+
+fn not_run(error: io::Error) -> Failure {
+    Failure::Message(match error.kind() {
+        io::ErrorKind::NotFound => "this needs git, which is not installed or not on PATH".into(),
+        _ => format!("cannot run git: {error}"),
+    })
+}

@@ -1,0 +1,147 @@
+//! An output folder, and how it differs from a build.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::manifest::Manifest;
+use crate::base::source::{Files, normalize};
+use crate::cli::Failure;
+use crate::disk::{self, Disk, transaction};
+use crate::emit::folded;
+use crate::project::compile::{Output, Root};
+use crate::project::inputs::Project;
+
+pub(crate) struct Destination<'a> {
+    pub(crate) folder: &'a Path,
+    pub(crate) project: &'a Project,
+    pub(crate) roots: &'a [Root],
+    pub(crate) force: bool,
+}
+
+/// How a folder differs from a build.
+pub(crate) struct Changes<'o> {
+    /// Each output that is missing or different.
+    pub(crate) stale: Vec<(&'o Output, OnDisk)>,
+    /// Listed files that their source no longer gives.
+    pub(crate) obsolete: Vec<PathBuf>,
+    pub(crate) listed: Manifest,
+    pub(crate) next: Manifest,
+}
+
+pub(crate) enum OnDisk {
+    Missing,
+    Different(Vec<u8>),
+}
+
+impl Destination<'_> {
+    pub(crate) fn compare<'o>(&self, outputs: &'o [Output]) -> Result<Changes<'o>, Failure> {
+        let mut listed = Manifest::read(self.folder)?;
+        let real_folder = Disk.identity(self.folder);
+        let from_folder = |root: &'_ Root| disk::relative(&Disk.identity(&root.path), &real_folder);
+        let sources: Vec<PathBuf> = self.roots.iter().map(from_folder).collect();
+        let built: HashSet<&PathBuf> = sources.iter().collect();
+
+        let mut next = Manifest::default();
+        for output in outputs {
+            next.sources.insert(output.path.clone(), sources[output.root].clone());
+        }
+        let mut obsolete = Vec::new();
+        for (path, source) in
+            listed.sources.iter().filter(|(path, _)| !next.sources.contains_key(*path)).collect::<Vec<_>>()
+        {
+            // A source outside this build keeps its files. One that is gone from a folder of this build does not.
+            if built.contains(source) || self.is_gone(&normalize(&real_folder.join(source))) {
+                obsolete.extend(self.folder.join(path).symlink_metadata().is_ok().then(|| path.clone()));
+            } else {
+                next.sources.insert(path.clone(), source.clone());
+            }
+        }
+        self.keep_renamed(outputs, &mut obsolete, &mut listed);
+        // A link in the place of a file is itself replaced or removed, so only the folders count.
+        let touched = outputs.iter().map(|output| &output.path).chain(&obsolete);
+        transaction::refuse_links(self.folder, touched.filter_map(|path| path.parent()))?;
+        for output in outputs {
+            let other = listed.sources.get(&output.path).filter(|source| !built.contains(*source) && !self.force);
+            if let Some(other) = other
+                .map(|source| normalize(&real_folder.join(source)))
+                .filter(|source| source.exists() && !self.project.covers(source))
+            {
+                self.refuse_if_given_by_another(output, &other)?;
+            }
+        }
+
+        let found: Vec<_> = outputs.par_iter().map(|output| self.on_disk(output)).collect::<Result<_, _>>()?;
+        let stale = outputs.iter().zip(found).filter_map(|(output, found)| Some((output, found?))).collect();
+        Ok(Changes { stale, obsolete, listed, next })
+    }
+
+    /// Whether a source, by its real path, lay in a folder of this build and no longer exists.
+    fn is_gone(&self, source: &Path) -> bool {
+        self.project.covers(source) && !source.exists()
+    }
+
+    /// Where the file system ignores case, a name that changed only in case is still the same file, which must stay.
+    fn keep_renamed(&self, outputs: &[Output], obsolete: &mut Vec<PathBuf>, listed: &mut Manifest) {
+        if obsolete.is_empty() {
+            return;
+        }
+        let new: HashMap<String, &Path> = outputs.iter().map(|output| (folded(&output.path), &*output.path)).collect();
+        let real = |path: &Path| self.folder.join(path).canonicalize().ok();
+        obsolete.retain(|old| {
+            let Some(&new) = new.get(&folded(old)).filter(|new| real(new).is_some() && real(new) == real(old)) else {
+                return true;
+            };
+            let source = listed.sources.get(old).cloned().unwrap_or_default();
+            listed.sources.insert(new.into(), source);
+            false
+        });
+    }
+
+    /// Tells whether a source, by its path in its project, is built now or is gone from a folder that is.
+    ///
+    /// Another project may write here too, so a name counts only if no listed source outside the build has it.
+    pub(crate) fn own_sources(&self) -> Result<impl Fn(&Path) -> bool, Failure> {
+        let real_folder = Disk.identity(self.folder);
+        let built: HashSet<PathBuf> = self.roots.iter().map(|root| Disk.identity(&root.path)).collect();
+        let listed =
+            Manifest::read(self.folder)?.sources.into_values().map(|source| normalize(&real_folder.join(source)));
+        let is_own = |source: &PathBuf| built.contains(source) || self.is_gone(source);
+        let (own, others): (HashSet<_>, HashSet<_>) = listed.chain(built.iter().cloned()).partition(is_own);
+        Ok(move |name: &Path| {
+            own.iter().any(|source| source.ends_with(name)) && !others.iter().any(|source| source.ends_with(name))
+        })
+    }
+
+    fn refuse_if_given_by_another(&self, output: &Output, other: &Path) -> Result<(), Failure> {
+        if self.on_disk(output)?.is_none_or(|found| matches!(found, OnDisk::Missing)) {
+            return Ok(());
+        }
+        let (path, other) = (self.folder.join(&output.path), disk::relative(other, &Disk.identity(Path::new("."))));
+        Err(Failure::Message(format!(
+            "{} was built from {}, and {} gives it too: build both together, or pass --force",
+            path.display(),
+            other.display(),
+            output.source.display()
+        )))
+    }
+
+    /// `None` if the file is as it should be.
+    fn on_disk(&self, output: &Output) -> Result<Option<OnDisk>, Failure> {
+        let path = self.folder.join(&output.path);
+        let read = || {
+            if fs::metadata(&path)?.is_file() {
+                fs::read(&path)
+            } else {
+                Err(io::Error::other("it is not a regular file"))
+            }
+        };
+        match read() {
+            Ok(bytes) => Ok((bytes != output.text.joined().as_bytes()).then_some(OnDisk::Different(bytes))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Some(OnDisk::Missing)),
+            Err(error) => Err(Failure::io("write", &path, &error)),
+        }
+    }
+}

@@ -1,0 +1,236 @@
+//! Master entries into the masters of an output folder or, with `--into`, of an InferenceX checkout.
+//!
+//! A master also holds other people's entries, so it is edited and never listed as a file that `build` may delete.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::destination::Destination;
+use super::stale::RULE as STALE;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::{FileId, GENERATED_MARK, Sources, normalize};
+use crate::base::value::Map;
+use crate::cli::{Failure, terminal};
+use crate::disk;
+use crate::disk::transaction::{self, Transaction};
+use crate::emit::inferencex::splice::{self, Present};
+use crate::emit::inferencex::{Built, MasterEntry};
+use crate::inferencex::Tree;
+use crate::inferencex::layout::MASTERS;
+use crate::inferencex::master::Key;
+use crate::inferencex::references::Kind;
+use crate::project::compile::Output;
+use crate::project::tree;
+use crate::yaml;
+
+pub(crate) fn note_left_out(built: &Built) {
+    let (ours, theirs) = (built.generation as u8 + 1, 2 - built.generation as u8);
+    for name in &built.left_out {
+        terminal::note(&format!(
+            "note: `{name}` is left out of the InferenceX {ours}.x output, since its `srt-version` is {theirs}.x"
+        ));
+    }
+    for entry in built.entries.iter().filter(|entry| !entry.unused.is_empty()) {
+        let (key, names) = (&entry.key, entry.unused.join("`, `"));
+        terminal::note(&format!("note: the InferenceX {ours}.x files of `{key}` leave out `{names}`"));
+    }
+}
+
+/// A tree that is older or newer than what recipec knows may refuse a field.
+fn warn_of_unknown_fields(built: &Built, tree: &Tree) {
+    // The validator names a field of one word without quotes, unless it is an alias.
+    let is_refused = |name: &&str| (name.contains('-') || *name == "worker") && tree.validator.lacks(name);
+    for entry in &built.entries {
+        let rows = entry.view().into_iter().flat_map(Key::rows);
+        let blocks = rows.flat_map(|row| row.pools().chain([row.key.fields, row.workload, row.fields]));
+        let names = blocks.flat_map(|block| block.map).map(|field| field.key.as_str());
+        for name in names.filter(is_refused).collect::<BTreeSet<_>>() {
+            terminal::note(&format!("warning: this tree's validator has no `{name}`, which `{}` needs", entry.key));
+        }
+    }
+}
+
+/// What a build does to the masters.
+#[derive(Default)]
+pub(crate) struct Masters {
+    pub(crate) changed: Vec<Changed>,
+    /// Those that hold entries of this build just as it gives them.
+    pub(crate) unchanged: usize,
+    /// One for each entry that is missing, different or no longer given.
+    pub(crate) stale: Vec<Diagnostic>,
+    removed: Vec<String>,
+}
+
+pub(crate) struct Changed {
+    pub(crate) path: PathBuf,
+    /// `None` for a master that does not exist yet.
+    before: Option<Vec<u8>>,
+    after: Vec<u8>,
+}
+
+impl Masters {
+    pub(crate) fn stage(&self, transaction: &mut Transaction) -> Result<(), Failure> {
+        self.changed.iter().try_for_each(|Changed { path, before, after }| match before {
+            Some(before) => transaction.edit_bytes(path, before.clone(), after.clone()),
+            None => transaction.create(path, after),
+        })
+    }
+}
+
+pub(crate) struct Plan<'a> {
+    /// The tree's folder below the destination's.
+    pub(crate) below: &'a Path,
+    pub(crate) built: &'a Built,
+    pub(crate) outputs: &'a [Output],
+    pub(crate) destination: &'a Destination<'a>,
+    /// Nothing will be written, so nothing needs to be refused.
+    pub(crate) only_looks: bool,
+}
+
+struct Master {
+    name: &'static str,
+    exists: bool,
+    file: FileId,
+    entries: Map,
+}
+
+impl Plan<'_> {
+    pub(crate) fn masters(&self, sources: &mut Sources) -> Result<Masters, Failure> {
+        let root = normalize(&self.destination.folder.join(self.below));
+        let exists = MASTERS.iter().any(|master| root.join(master).exists());
+        if self.built.entries.is_empty() && !exists {
+            return Ok(Masters::default());
+        }
+        let mut plan = Masters::default();
+        let paths = MASTERS.map(|master| self.below.join(master));
+        transaction::refuse_links(self.destination.folder, paths.iter().map(PathBuf::as_path))?;
+        let masters = [read(&root, MASTERS[0], sources)?, read(&root, MASTERS[1], sources)?];
+        let own_sources = self.destination.own_sources()?;
+        for master in &masters {
+            let has = |master: &&Master, entry: &MasterEntry| master.entries.get(&entry.key).is_some();
+            let is_home = |entry: &&MasterEntry| {
+                masters.iter().find(|master| has(master, entry)).map_or(entry.master, |master| master.name)
+                    == master.name
+            };
+            let entries: Vec<&MasterEntry> = self.built.entries.iter().filter(is_home).collect();
+            self.edit(master, &entries, &own_sources, sources, &mut plan)?;
+        }
+        if exists && !self.only_looks {
+            let tree = tree::read_own_files(&root, &[], sources)?;
+            self.check_script_names(&tree, &plan.removed)?;
+            warn_of_unknown_fields(self.built, &tree);
+            plan.removed.iter().for_each(|key| terminal::note(&format!("note: no source gives `{key}` any more")));
+        }
+        Ok(plan)
+    }
+
+    fn edit(
+        &self,
+        master: &Master,
+        entries: &[&MasterEntry],
+        own_sources: &dyn Fn(&Path) -> bool,
+        sources: &Sources,
+        plan: &mut Masters,
+    ) -> Result<(), Failure> {
+        let file = sources.file(master.file);
+        let present = splice::present(file, &master.entries);
+        let old_of = |entry: &MasterEntry| present.get(entry.key.as_str());
+        let mut by_hand = entries.iter().filter_map(|entry| old_of(entry)).filter(|old| old.source.is_none());
+        if let Some(first) = by_hand.next().filter(|_| !self.destination.force && !self.only_looks) {
+            let more = Some(by_hand.count()).filter(|more| *more > 0).map(|more| format!(" (and {more} more)"));
+            let (key, place, more) = (first.key, sources.place(first.span), more.unwrap_or_default());
+            return Err(Failure::Message(format!(
+                "recipec did not write `{key}` at {place}{more}; nothing was changed\nto replace it, pass --force"
+            )));
+        }
+
+        let given: BTreeSet<&str> = entries.iter().map(|entry| entry.key.as_str()).collect();
+        let is_obsolete = |old: &&Present| {
+            !given.contains(old.key) && old.source.is_some_and(|source| own_sources(Path::new(source)))
+        };
+        let obsolete: Vec<&Present> = present.values().filter(is_obsolete).collect();
+        let is_stale = |entry: &&MasterEntry| old_of(entry).is_none_or(|old| !old.reads_as(entry, file));
+        let stale: Vec<&MasterEntry> = entries.iter().copied().filter(is_stale).collect();
+        if stale.is_empty() && obsolete.is_empty() {
+            plan.unchanged += usize::from(!entries.is_empty());
+            return Ok(());
+        }
+        let removed: Vec<&str> = obsolete.iter().map(|old| old.key).collect();
+        let text = splice::splice(file, &master.entries, &stale, &removed).ok_or_else(|| {
+            let why = "write it as a block mapping, with each key once and no alias into a generated entry";
+            Failure::Message(format!("cannot edit {} without changing its other entries: {why}", file.path.display()))
+        })?;
+        let before = master.exists.then(|| file.encoding.encode(&file.text));
+        plan.changed.push(Changed { path: file.path.clone(), before, after: file.encoding.encode(&text) });
+        plan.removed.extend(removed.into_iter().map(str::to_owned));
+        for entry in stale {
+            let message =
+                format!("{} does not have the entry that this gives for `{}`", file.path.display(), entry.key);
+            let fault = Diagnostic::error(STALE, entry.span, message).subject(entry.key.as_str());
+            plan.stale.push(fault.related(old_of(entry).map_or(entry.span, |old| old.span), "on disk"));
+        }
+        plan.stale.extend(
+            obsolete
+                .iter()
+                .map(|old| Diagnostic::error(STALE, old.span, format!("no source gives `{}` any more", old.key))),
+        );
+        Ok(())
+    }
+
+    /// Launchers find a script by its name alone, so a key may run another than the one written for it.
+    fn check_script_names(&self, tree: &Tree, removed: &[String]) -> Result<(), Failure> {
+        let scripts = self.outputs.iter().filter(|output| output.is_script());
+        let written: BTreeSet<&Path> = scripts.filter_map(|output| output.path.strip_prefix(self.below).ok()).collect();
+        let scripts_of = |key: Key| -> BTreeSet<PathBuf> {
+            let lookups = key.rows().flat_map(|row| tree.references(row)).filter(|lookup| lookup.kind == Kind::Script);
+            let exists = |path: &&PathBuf| written.contains(path.as_path()) || tree.has(path);
+            lookups.filter_map(|lookup| lookup.paths.iter().find(exists).or(lookup.paths.first()).cloned()).collect()
+        };
+        let entries = self.built.entries.iter();
+        let ours: BTreeSet<&str> =
+            entries.clone().map(|entry| entry.key.as_str()).chain(removed.iter().map(String::as_str)).collect();
+        for key in tree.keys().filter(|key| !ours.contains(key.name)) {
+            if let Some(script) = scripts_of(key).iter().find(|path| written.contains(path.as_path())) {
+                let fact =
+                    format!("`{}` is not in this build, but it would run the generated {}", key.name, script.display());
+                if !self.destination.force {
+                    return Err(Failure::Message(format!(
+                        "{fact}; nothing was changed\nbuild that key from a recipe too, or pass --force"
+                    )));
+                }
+                terminal::note(&format!("warning: {fact}"));
+            }
+        }
+        // Only a checkout says which launchers a label reaches.
+        for key in entries.filter(|_| tree.runners("labels").is_some()).filter_map(MasterEntry::view) {
+            for script in scripts_of(key).iter().filter(|path| !written.contains(path.as_path())) {
+                terminal::note(&format!(
+                    "warning: for `{}` a launcher picks {}, not the generated script",
+                    key.name,
+                    script.display()
+                ));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A master that does not exist yet reads as one with no entries.
+fn read(root: &Path, name: &'static str, sources: &mut Sources) -> Result<Master, Failure> {
+    let path = root.join(name);
+    let exists = path.exists();
+    let bytes = if exists {
+        disk::read(&path)?
+    } else {
+        format!("{GENERATED_MARK}. Each entry names its source.\n").into_bytes()
+    };
+    let read = sources.add(&path, bytes).and_then(|file| Ok((file, yaml::read(sources.file(file))?.root)));
+    let (file, content) = read.map_err(|fault| {
+        terminal::diagnostics(&[fault], sources);
+        Failure::Reported
+    })?;
+    let entries = if content.is_null() { Some(Map::default()) } else { content.value.into_map() };
+    let entries = entries
+        .ok_or_else(|| Failure::Message(format!("{} is no master config: it is not a map of keys", path.display())))?;
+    Ok(Master { name, exists, file, entries })
+}

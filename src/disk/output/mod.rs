@@ -1,0 +1,7 @@
+//! An output folder, and how a build is brought into it.
+
+pub(crate) mod destination;
+pub(crate) mod manifest;
+pub(crate) mod masters;
+pub(crate) mod stale;
+pub(crate) mod write;

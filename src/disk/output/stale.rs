@@ -1,0 +1,115 @@
+//! `build --check`: says which files on disk differ from a build, and which source line is behind each difference.
+
+use std::path::Path;
+
+use foldhash::HashSet;
+
+use super::destination::{Destination, OnDisk};
+use super::masters::Masters;
+use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::source::{Sources, Span};
+use crate::base::value::{Map, Node};
+use crate::base::wording::counted;
+use crate::cli::{Outcome, Status, terminal};
+use crate::project::compile::Output;
+use crate::yaml;
+
+pub(crate) const RULE: &str = "stale-output";
+
+pub(crate) fn report(
+    destination: &Destination,
+    outputs: &[Output],
+    masters: Masters,
+    sources: &mut Sources,
+) -> Outcome {
+    let changes = destination.compare(outputs)?;
+    let mut diagnostics = masters.stale;
+    for (output, found) in &changes.stale {
+        let path = destination.folder.join(&output.path);
+        let mut faults = match found {
+            OnDisk::Missing => vec![Diagnostic::error(RULE, output.span, "this has not been built")],
+            OnDisk::Different(bytes) => differences(output, &path, bytes, sources),
+        };
+        faults.iter_mut().for_each(|fault| fault.jobs = vec![path.display().to_string()]);
+        diagnostics.extend(faults);
+    }
+    terminal::diagnostics(&diagnostic::merge(diagnostics), sources);
+    for path in &changes.obsolete {
+        terminal::note(&format!("error[{RULE}]: no source gives {} any more", destination.folder.join(path).display()));
+    }
+    match changes.stale.len() + changes.obsolete.len() + masters.changed.len() {
+        0 => terminal::note(&format!("{} up to date", counted(outputs.len() + masters.unchanged, "file"))),
+        stale => {
+            terminal::note(&format!("{} stale: run `recipec build` without --check", counted(stale, "file")));
+            return Ok(Status::Findings);
+        }
+    }
+    Ok(Status::Success)
+}
+
+fn differences(output: &Output, path: &Path, bytes: &[u8], sources: &mut Sources) -> Vec<Diagnostic> {
+    let mut faults = Vec::new();
+    if let (Some(values), Ok(file)) = (&output.values, sources.add(path, bytes.to_vec())) {
+        let file = sources.file(file);
+        if output.is_script() {
+            compare_lines(&file.text, output, values, &mut faults);
+        } else if let Some(old) = yaml::read(file).ok().and_then(|document| document.root.value.into_map()) {
+            compare_values(&old, values, "", output.span, &mut faults);
+        }
+    }
+    if faults.is_empty() {
+        faults.push(Diagnostic::error(RULE, output.span, "the text on disk is not what this builds"));
+    }
+    faults
+}
+
+fn compare_values(old: &Map, new: &Map, prefix: &str, whole: Span, faults: &mut Vec<Diagnostic>) {
+    for entry in new {
+        let path = format!("{prefix}{}", entry.key);
+        let span = Some(entry.node.span).filter(|span| span.end > span.start).unwrap_or(whole);
+        let fault = |on_disk: &str| {
+            Diagnostic::error(RULE, span, format!("this gives `{path}: {}`, but {on_disk}", brief(&entry.node)))
+        };
+        match (old.get(&entry.key), entry.node.as_map()) {
+            (Some(before), _) if before.value == entry.node.value => {}
+            (before, Some(section)) if !section.is_empty() => {
+                let before = before.and_then(|node| node.as_map());
+                compare_values(before.unwrap_or(&Map::default()), section, &format!("{path}."), whole, faults);
+            }
+            (Some(before), _) => {
+                faults.push(fault(&format!("the file on disk has `{}`", brief(before))).related(before.span, "on disk"))
+            }
+            (None, _) => faults.push(fault("the file on disk lacks it")),
+        }
+    }
+    for entry in old.iter().filter(|entry| new.get(&entry.key).is_none()) {
+        let fault = Diagnostic::error(
+            RULE,
+            whole,
+            format!("the file on disk has `{prefix}{}`, which this does not give", entry.key),
+        );
+        faults.push(fault.related(entry.key_span, "on disk").subject(entry.key.as_str()));
+    }
+}
+
+/// Traces each new line of a script to the flag or variable that it spells.
+fn compare_lines(old: &str, output: &Output, values: &Map, faults: &mut Vec<Diagnostic>) {
+    let on_disk: HashSet<&str> = old.lines().collect();
+    for line in output.text.joined().lines().filter(|line| !on_disk.contains(line)).map(str::trim) {
+        let names = |key: &str| line.split([' ', '=', ':', '\'', '(']).any(|word| word.trim_start_matches('-') == key);
+        let entries =
+            || values.iter().filter_map(|entry| entry.node.as_map()).flatten().filter(|entry| names(&entry.key));
+        let entry = entries().find(|entry| line.contains(entry.node.to_text().as_str())).or_else(|| entries().next());
+        let span = entry.map_or(output.span, |entry| entry.node.span);
+        faults.push(Diagnostic::error(
+            RULE,
+            span,
+            format!("this gives the line `{line}`, which the script on disk lacks"),
+        ));
+    }
+}
+
+fn brief(node: &Node) -> String {
+    let text = node.to_text();
+    if text.chars().count() > 80 { text.chars().take(77).chain("...".chars()).collect() } else { text.into() }
+}

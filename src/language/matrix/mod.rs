@@ -1,0 +1,226 @@
+//! Expands a program into its families, bands and jobs, and checks each job. This is the work that runs on all cores.
+
+mod band;
+mod budget;
+mod fixes;
+mod forecast;
+mod segments;
+mod size;
+mod unused;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::prelude::*;
+pub(crate) use segments::{Outcome, Segment};
+
+use self::budget::{Budget, Meter};
+use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::source::Span;
+use crate::base::value::Text;
+use crate::expr::Workload;
+pub(crate) use crate::language::eval::Job;
+use crate::language::eval::{Table, Tables};
+use crate::language::resolve::{Layer, Plan, Program, Recipe};
+use crate::project::config::Config;
+use crate::srt::{Schema, Target};
+
+/// Small shares of the recipes keep every core busy to the end.
+const SHARES_PER_CORE: usize = 64;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Options<'a> {
+    pub(crate) config: &'a Config,
+    /// From the command line.
+    pub(crate) target: Option<Target>,
+}
+
+impl Options<'_> {
+    /// The version for a recipe that has no `srt-version`.
+    pub(crate) fn usual_target(&self) -> Target {
+        self.target.or(self.config.target).unwrap_or(Target::any(Schema::V2))
+    }
+}
+
+/// A recipe, or one variant of it.
+#[derive(Clone)]
+pub(crate) struct Family<'p> {
+    pub(crate) recipe: &'p Layer,
+    pub(crate) variant: Option<&'p Layer>,
+    /// Its file, relative to the project.
+    pub(crate) source: &'p Path,
+    /// The index of that file among the roots. Two PATH arguments may each hold a file of one name.
+    pub(crate) root: usize,
+    pub(crate) bands: Vec<Band<'p>>,
+    /// What was found in this family alone, before it is merged with the rest.
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// No error, and nothing lost to one elsewhere. Only then may it be written.
+    pub(crate) is_sound: bool,
+}
+
+/// One band at one workload.
+#[derive(Clone)]
+pub(crate) struct Band<'p> {
+    /// `None` in a recipe that has no bands.
+    pub(crate) layer: Option<&'p Layer>,
+    pub(crate) workload: Option<Workload>,
+    /// The listed concurrencies that are not skipped, in their order.
+    pub(crate) points: Vec<i64>,
+    pub(crate) skipped: Vec<Skipped>,
+    /// One for all points, or one for each.
+    pub(crate) jobs: Vec<Arc<Job>>,
+    /// What a script does at each `CONC`, in rising order.
+    pub(crate) segments: Vec<Segment>,
+    /// The same for a harness script's accuracy job. Empty outside `inferencex`.
+    pub(crate) accuracy_segments: Vec<Segment>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Skipped {
+    /// `None` in a band that has no `conc`.
+    pub(crate) conc: Option<i64>,
+    pub(crate) reason: Text,
+    pub(crate) span: Span,
+}
+
+impl Family<'_> {
+    /// `<recipe>[-<variant>]`
+    pub(crate) fn name(&self) -> String {
+        self.variant
+            .map_or_else(|| self.recipe.name.to_string(), |variant| format!("{}-{}", self.recipe.name, variant.name))
+    }
+
+    /// The folder of its outputs.
+    pub(crate) fn folder(&self) -> &Path {
+        self.source.parent().unwrap_or(Path::new(""))
+    }
+
+    pub(crate) fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.bands.iter().flat_map(|band| band.jobs.iter().map(Arc::as_ref))
+    }
+}
+
+impl Band<'_> {
+    pub(crate) fn name(&self) -> Option<&str> {
+        self.layer.map(|layer| layer.name.as_str())
+    }
+}
+
+/// What all the recipes of one run share.
+struct Run<'a> {
+    program: &'a Program,
+    options: Options<'a>,
+    budget: Budget,
+    /// For each core, so that none waits for another.
+    tables: Vec<Mutex<Tables<'a>>>,
+}
+
+impl<'p> Run<'p> {
+    fn table<'t>(&self, plan: &'t Plan<'p>) -> Table<'t> {
+        let tables = &self.tables[rayon::current_thread_index().unwrap_or(0) % self.tables.len()];
+        tables.lock().unwrap_or_else(PoisonError::into_inner).table(plan)
+    }
+}
+
+/// What some neighbouring recipes gave.
+struct Harvest<T> {
+    results: Vec<T>,
+    diagnostics: Vec<Diagnostic>,
+    /// How many diagnostics were left when they were last merged.
+    merged: usize,
+}
+
+/// A fault in a profile comes again for each job, and merging as they come keeps the copies from filling memory.
+fn merge_if_many(diagnostics: &mut Vec<Diagnostic>, merged: &mut usize) {
+    if diagnostics.len() > 2 * *merged + 4096 {
+        *diagnostics = diagnostic::merge(std::mem::take(diagnostics));
+        *merged = diagnostics.len();
+    }
+}
+
+/// Gives each family to `each` and keeps only the result, so that a large build never holds all its deployments.
+///
+/// Results are in the order of the source. `diagnostics` holds those of `resolve`, and ends up merged and levelled.
+pub(crate) fn expand<'p, T: Send>(
+    program: &'p Program,
+    options: Options<'p>,
+    diagnostics: &mut Vec<Diagnostic>,
+    each: impl Fn(Family<'p>) -> T + Sync,
+) -> Vec<T> {
+    let tables = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
+    let run = Run { program, options, budget: Budget::new(program), tables };
+    let empty = || Harvest { results: Vec::new(), diagnostics: Vec::new(), merged: 0 };
+    let harvests: Vec<Harvest<T>> = program
+        .recipes
+        .par_iter()
+        .with_max_len(program.recipes.len().div_ceil(SHARES_PER_CORE * run.tables.len()))
+        .fold(empty, |harvest, recipe| expand_recipe(&run, *recipe, &each, harvest))
+        .map(|harvest| Harvest { diagnostics: diagnostic::merge(harvest.diagnostics), ..harvest })
+        .collect();
+    let mut kept = Vec::with_capacity(program.recipes.len());
+    if let Some(fault) = program.recipes.first().and_then(|first| run.budget.fault(program.layers[first.layer].span)) {
+        // Which recipe passed the limit depends on the threads, so none of their findings is reported.
+        diagnostics.push(fault);
+    } else {
+        for mut harvest in harvests {
+            kept.append(&mut harvest.results);
+            diagnostics.append(&mut harvest.diagnostics);
+        }
+        let mut late = unused::report(program, diagnostics);
+        options.config.apply_levels(&mut late);
+        diagnostics.append(&mut late);
+    }
+    *diagnostics = diagnostic::merge(std::mem::take(diagnostics));
+    kept
+}
+
+fn expand_recipe<'p, T>(
+    run: &Run<'p>,
+    recipe: Recipe,
+    each: &impl Fn(Family<'p>) -> T,
+    mut harvest: Harvest<T>,
+) -> Harvest<T> {
+    if run.budget.is_over() {
+        return harvest;
+    }
+    let source = run.program.roots[recipe.root].as_path();
+    let before = harvest.diagnostics.len();
+    let families = run.program.families(recipe, &mut harvest.diagnostics);
+    let is_sound = harvest.diagnostics[before..].iter().all(|diagnostic| diagnostic.rule != "declaration");
+    for planned in families {
+        let held = Meter::for_family();
+        let expand = |plan| band::expand(run, &held, plan, source);
+        // Handing one band to the pool costs more than it saves.
+        let expanded: Vec<_> = if planned.plans.len() == 1 {
+            planned.plans.iter().map(expand).collect()
+        } else {
+            planned.plans.par_iter().map(expand).collect()
+        };
+        if let Some(fault) = held.fault(planned.recipe.span) {
+            planned.plans.iter().for_each(|plan| unused::excuse(plan, false));
+            harvest.diagnostics.push(fault);
+            break;
+        }
+        let mut family = Family {
+            recipe: planned.recipe,
+            variant: planned.variant,
+            source,
+            root: recipe.root,
+            bands: Vec::new(),
+            diagnostics: Vec::new(),
+            is_sound,
+        };
+        for mut plan in expanded {
+            family.is_sound &= plan.is_sound;
+            family.bands.append(&mut plan.bands);
+            family.diagnostics.append(&mut plan.diagnostics);
+        }
+        harvest.diagnostics.extend(family.diagnostics.iter().cloned());
+        merge_if_many(&mut harvest.diagnostics, &mut harvest.merged);
+        if run.budget.is_over() {
+            break;
+        }
+        harvest.results.push(each(family));
+    }
+    harvest
+}

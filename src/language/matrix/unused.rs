@@ -1,0 +1,73 @@
+//! Finds what a recipe states in vain, and the names that no run has settled.
+
+use foldhash::HashSet;
+
+use crate::base::diagnostic::Diagnostic;
+use crate::expr::Setting;
+use crate::language::resolve::{Action, Assignment, GuardKind, Plan, Program};
+use crate::rules;
+
+pub(super) const RULE: &str = "unused-assignment";
+
+/// Counts as winners the assignments about which this plan proves nothing.
+pub(super) fn excuse(plan: &Plan, fully_evaluated: bool) {
+    let assignments = || plan.layers.iter().flat_map(|layer| &layer.body.assignments);
+    plan.layers.iter().for_each(|layer| *layer.body.reached.get_or_init(|| ()));
+    if !fully_evaluated {
+        return assignments().for_each(Assignment::mark_won);
+    }
+    // A `let` is computed only when it is read, and the branch that reads it may not be taken here.
+    let own = plan.layers.iter().filter(|layer| layer.body.in_recipe).flat_map(|layer| &layer.body.assignments);
+    if own.filter(|assignment| assignment.setting == Setting::Let).all(Assignment::has_won) {
+        return;
+    }
+    let mut open: HashSet<&str> =
+        plan.layers.iter().flat_map(|layer| &layer.body.reads).map(|name| name.as_str()).collect();
+    for variable in assignments().rev().filter(|assignment| assignment.setting == Setting::Let) {
+        let name = variable.keys[0].text.as_str();
+        if open.contains(name) {
+            variable.mark_won();
+        }
+        if variable.scope.conditions.is_empty() {
+            open.remove(name);
+        }
+    }
+}
+
+/// What can be said only once every recipe has been evaluated. `found` is all that was reported so far.
+pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic> {
+    let errors: HashSet<_> =
+        found.iter().filter(|found| found.rule == "unknown-name").map(|found| found.span).collect();
+    let mut diagnostics: Vec<Diagnostic> =
+        program.doubts.iter().filter(|doubt| !errors.contains(&doubt.span)).cloned().collect();
+    let built: HashSet<_> = program.root_files.iter().collect();
+    let mut seen = HashSet::default();
+    for body in program.layers.iter().map(|layer| &layer.body).filter(|body| seen.insert(body.span)) {
+        for guard in &body.guards {
+            if let GuardKind::Allow(rule) = &guard.kind {
+                diagnostics.extend(rules::refuse_silencing(&rule.text, rule.span));
+            }
+        }
+        if body.in_recipe && built.contains(&body.span.file) && body.reached.get().is_some() {
+            let idle = body
+                .assignments
+                .iter()
+                .filter(|assignment| !assignment.has_won() && !matches!(assignment.action, Action::Respelt));
+            diagnostics.extend(idle.map(unused));
+        }
+    }
+    diagnostics
+}
+
+fn unused(assignment: &Assignment) -> Diagnostic {
+    let help = match (assignment.setting, assignment.scope.roles.is_empty(), assignment.scope.conditions.is_empty()) {
+        (Setting::Let, ..) => "nothing reads it, or a later `let` always replaces it",
+        (_, false, _) => {
+            "a later assignment always replaces it, even one for all roles, or the topology lacks this role"
+        }
+        (_, _, false) => "its condition never holds, or a later assignment always replaces it",
+        _ => "a later assignment always replaces it; `recipec explain` shows which",
+    };
+    Diagnostic::warning(RULE, assignment.span, format!("this assignment to `{}` has no effect", assignment.path()))
+        .help(help)
+}

@@ -1,0 +1,261 @@
+//! A file's constants, models and hardware. Each is computed when first read, so their order is free.
+
+use std::sync::Arc;
+
+use super::names::{Place, Resolver, Space};
+use super::{Action, Member};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map};
+use crate::base::wording::listing;
+use crate::base::{limits, suggest};
+use crate::catalog::{FactKind, Hardware, Model};
+use crate::expr::{self, Datum, Facts, Failed, Item, Ledger, Reference, Scope, Setting, Term};
+use crate::syntax::ast::{self, DeclarationKind, Name, StatementKind};
+
+pub(super) struct Definition<'m> {
+    pub(super) span: Span,
+    state: State<'m>,
+}
+
+#[derive(Clone)]
+enum State<'m> {
+    Constant(&'m ast::Expr),
+    Facts(&'m ast::Declaration),
+    Computing,
+    Done(Result<Datum, Failed>),
+}
+
+/// The scope of what reads only constants and the values of loops.
+pub(super) struct Constants<'a> {
+    pub(super) bindings: &'a [Option<Datum>],
+    pub(super) ledger: &'a mut Ledger,
+}
+
+impl Scope for Constants<'_> {
+    fn binding(&self, index: usize) -> Result<Datum, Failed> {
+        self.bindings.get(index).cloned().flatten().ok_or(Failed)
+    }
+
+    fn read(&mut self, _: &Reference, _: Span) -> Result<Option<Datum>, Failed> {
+        Err(Failed)
+    }
+
+    fn ledger(&mut self) -> &mut Ledger {
+        self.ledger
+    }
+}
+
+impl<'m> Resolver<'m> {
+    /// Computes a module's definitions, and gives its profiles, recipes and loops.
+    pub(super) fn lower_module(&mut self, index: usize) -> Vec<Member> {
+        self.place = Place { module: index, ..Place::default() };
+        self.definitions.push(Default::default());
+        let mut defined = Vec::new();
+        let mut rest = Vec::new();
+        for statement in &self.modules[index].tree.statements {
+            match &statement.kind {
+                StatementKind::Import(_) => {}
+                StatementKind::Let { name, value } => {
+                    defined.extend(self.define(Space::Constant, name.clone(), State::Constant(value)))
+                }
+                StatementKind::Declaration(declaration)
+                    if matches!(declaration.kind, DeclarationKind::Model | DeclarationKind::Hardware) =>
+                {
+                    if let Ok(name) = self.plain_name(&declaration.name) {
+                        defined.extend(self.define(Space::Facts, name, State::Facts(declaration)));
+                    }
+                }
+                _ => rest.push(statement),
+            }
+        }
+        for (space, name) in defined {
+            // Its faults are reported on the way.
+            let _ = self.compute(index, space, &name);
+        }
+        let mut members = Vec::new();
+        rest.into_iter().for_each(|statement| self.member(statement, None, &mut members));
+        members
+    }
+
+    fn define(&mut self, space: Space, name: Name, state: State<'m>) -> Option<(Space, Name)> {
+        let definitions = &mut self.definitions[self.place.module];
+        if let Some(first) = definitions.get(&(space, name.text.clone())) {
+            self.ledger.fail(declared_twice(&name.text, name.span, first.span));
+            return None;
+        }
+        definitions.insert((space, name.text.clone()), Definition { span: name.span, state });
+        Some((space, name))
+    }
+
+    fn plain_name(&mut self, template: &ast::Template) -> Result<Name, Failed> {
+        match template.plain() {
+            Some(text) => Ok(Name { text: text.clone(), quoted: false, span: template.span }),
+            None => Err(self.misplaced(template.span, "models and hardware need plain names")),
+        }
+    }
+
+    /// Where the visible definitions of a name are.
+    pub(super) fn definers(&self, space: Space, name: &Name) -> Vec<(usize, Span)> {
+        let key = (space, name.text.clone());
+        self.visible_modules().filter_map(|module| Some((module, self.definitions[module].get(&key)?.span))).collect()
+    }
+
+    /// The value of a visible definition. `elsewhere` passes over this module's.
+    pub(super) fn definition(&mut self, space: Space, name: &Name, elsewhere: bool) -> Result<Option<Datum>, Failed> {
+        let mut definers = self.definers(space, name);
+        definers.retain(|(module, _)| !elsewhere || *module != self.place.module);
+        match definers.as_slice() {
+            [] => Ok(None),
+            [(module, _)] => {
+                let datum = self.compute(*module, space, name)?;
+                self.ledger.spend(datum.own_bytes(), name.span).map(|()| Some(datum))
+            }
+            several => Err(self.fail(ambiguous(&name.text, name.span, several.iter().map(|(_, span)| *span)))),
+        }
+    }
+
+    fn compute(&mut self, module: usize, space: Space, name: &Name) -> Result<Datum, Failed> {
+        let key = (space, name.text.clone());
+        let set = |resolver: &mut Self, state| {
+            resolver.definitions[module].get_mut(&key).map(|definition| definition.state = state)
+        };
+        let state = self.definitions[module].get(&key).ok_or(Failed)?.state.clone();
+        match state {
+            State::Done(result) => return result,
+            State::Computing => {
+                let cycle: Vec<&Name> =
+                    self.computing.iter().skip_while(|other| other.text != name.text).chain([name]).collect();
+                let names: Vec<&str> = cycle.iter().map(|name| name.text.as_str()).collect();
+                let fault = Diagnostic::error(
+                    "cycle",
+                    name.span,
+                    format!("`{}` needs its own value: {}", name.text, names.join(" → ")),
+                );
+                let fault =
+                    cycle.iter().fold(fault, |fault, name| fault.related(name.span, "this is part of the cycle"));
+                return Err(self.fail(fault));
+            }
+            State::Constant(_) | State::Facts(_) => {}
+        }
+        limits::READ_CHAIN.check(self.computing.len(), name.span).map_err(|fault| self.fail(fault))?;
+        set(self, State::Computing);
+        self.computing.push(name.clone());
+        let outer = std::mem::replace(&mut self.place, Place { module, ..Place::default() });
+        let result = limits::with_stack(|| match state {
+            State::Facts(declaration) => self.facts(name, declaration),
+            State::Constant(value) => {
+                let term = self.lower(value);
+                self.constant(&term)
+            }
+            State::Computing | State::Done(_) => Err(Failed),
+        });
+        self.place = outer;
+        self.computing.pop();
+        set(self, State::Done(result.clone()));
+        result
+    }
+
+    pub(super) fn constant(&mut self, term: &Term) -> Result<Datum, Failed> {
+        expr::evaluate(term, &mut Constants { bindings: &[], ledger: &mut self.ledger })
+    }
+
+    fn facts(&mut self, name: &Name, declaration: &ast::Declaration) -> Result<Datum, Failed> {
+        self.ledger.spend(size_of::<Facts>(), name.span)?;
+        let is_model = declaration.kind == DeclarationKind::Model;
+        let setting = if is_model { Setting::Model } else { Setting::Hardware };
+        let base = match declaration.parents.as_slice() {
+            [] => Ok(Facts {
+                spelling: name.text.clone(),
+                base: name.text.clone(),
+                built_in: None,
+                stated: Map::default(),
+            }),
+            [base] => self.plain_name(base).and_then(|base| self.base(setting, name, &base)),
+            [_, second, ..] => Err(self.fail(Diagnostic::error(
+                "declaration",
+                second.span,
+                format!("a {} has only one base", setting.name()),
+            ))),
+        };
+        let mut stated = Vec::new();
+        for assignment in self.fact_assignments(setting, &declaration.body) {
+            let entry = match (&assignment.action, assignment.keys.as_slice()) {
+                (Action::Set { value, literal }, [key]) => self.constant(value).and_then(|datum| {
+                    let item = Item { datum, span: value.span, literal: *literal };
+                    self.ledger.spend(item.datum.deep_bytes(), item.span)?;
+                    check_fact(setting, &key.text, &item, &mut self.ledger)?;
+                    Ok(Entry { key: key.text.clone(), key_span: key.span, node: item.to_node() })
+                }),
+                _ => Err(self.fail(Diagnostic::error(
+                    "declaration",
+                    assignment.span,
+                    "a fact is stated as `name = value`",
+                ))),
+            };
+            stated.push(entry);
+        }
+        let mut facts = Facts { spelling: name.text.clone(), ..base? };
+        for entry in stated {
+            facts.stated.insert(entry?);
+        }
+        self.ledger.spend(facts.stated.memory(), name.span)?;
+        if self.modules[self.place.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
+            return Err(Failed);
+        }
+        Ok(if is_model { Datum::Model(Arc::new(facts)) } else { Datum::Hardware(Arc::new(facts)) })
+    }
+
+    fn base(&mut self, setting: Setting, name: &Name, base: &Name) -> Result<Facts, Failed> {
+        // `hardware h200 : h200` adds to the one that it hides.
+        let found = self.definition(Space::Facts, base, base.text == name.text)?.or_else(|| expr::built_in(&base.text));
+        match (setting, found) {
+            (Setting::Model, Some(Datum::Model(facts))) | (Setting::Hardware, Some(Datum::Hardware(facts))) => {
+                Ok(Facts::clone(&facts))
+            }
+            _ if self.visible_modules().any(|module| self.modules[module].incomplete) => Err(Failed),
+            _ => {
+                let known: Vec<&str> =
+                    if setting == Setting::Model { Model::names().collect() } else { Hardware::names().collect() };
+                let fault = Diagnostic::error(
+                    "unknown-name",
+                    base.span,
+                    format!("there is no {} named `{}`", setting.name(), base.text),
+                )
+                .help(format!("leave the base out, or choose among {}", listing(&known)));
+                Err(self.fail(fault.suggest(suggest::nearest(&base.text, known))))
+            }
+        }
+    }
+}
+
+/// Checks the type of a field of `model` or `hardware`.
+pub(crate) fn check_fact(setting: Setting, key: &str, item: &Item, ledger: &mut Ledger) -> Result<(), Failed> {
+    let Some(field) = setting.fact_fields().iter().find(|field| field.name == key) else { return Err(Failed) };
+    let items = match (field.kind, &item.datum) {
+        (FactKind::Counts | FactKind::Texts, Datum::List(list)) => list.content.as_slice(),
+        (FactKind::Counts | FactKind::Texts, other) => {
+            return Err(ledger.fail(expr::mismatch("a list", other, item.span)));
+        }
+        _ => std::slice::from_ref(item),
+    };
+    items.iter().try_for_each(|item| match field.kind {
+        FactKind::Text | FactKind::Texts => expr::expect_text(&item.datum, item.span, ledger).map(drop),
+        FactKind::Count | FactKind::Counts => match item.concrete_int(ledger)? {
+            0.. => Ok(()),
+            negative => Err(ledger.fail(Diagnostic::error("type", item.span, format!("`{key}` cannot be {negative}")))),
+        },
+    })
+}
+
+pub(super) fn declared_twice(name: &str, span: Span, first: Span) -> Diagnostic {
+    let fault = Diagnostic::error("declaration", span, format!("`{name}` is declared twice"))
+        .related(first, "first declared here");
+    if span == first { fault.help(r#"each turn of a loop needs a name of its own, such as "tp\(n)""#) } else { fault }
+}
+
+pub(super) fn ambiguous(name: &str, span: Span, places: impl Iterator<Item = Span>) -> Diagnostic {
+    let fault = Diagnostic::error("declaration", span, format!("`{name}` is declared in more than one file"))
+        .help("rename one of them");
+    places.fold(fault, |fault, place| fault.related(place, "declared here"))
+}

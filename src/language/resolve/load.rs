@@ -1,0 +1,163 @@
+//! Reads and parses the roots and the files that they import.
+
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use crate::base::diagnostic::Diagnostic;
+use crate::base::limits;
+use crate::base::source::{FileId, Files, Sources, Span, Unreadable, normalize};
+use crate::syntax::{self, ast};
+
+/// A file whose recipes are built.
+pub(crate) struct Root {
+    pub(crate) path: PathBuf,
+    /// Relative to the project. Its folder is the folder of its outputs.
+    pub(crate) relative: PathBuf,
+}
+
+pub(super) struct Module {
+    pub(super) file: FileId,
+    pub(super) tree: ast::File,
+    /// Its index among the roots.
+    pub(super) root: Option<usize>,
+    /// Modules that come before this one.
+    pub(super) imports: Vec<usize>,
+    /// Where its syntax errors are.
+    pub(super) faults: Vec<Span>,
+    /// A declaration may be lost to a syntax error or a failed import, so an unknown name proves nothing.
+    pub(super) incomplete: bool,
+    /// The files in its longest chain of imports, itself included.
+    depth: usize,
+}
+
+/// Every module comes after those that it imports.
+pub(super) fn load(
+    roots: &[Root],
+    files: &dyn Files,
+    sources: &mut Sources,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Vec<Module>, Unreadable> {
+    let mut added = Vec::new();
+    for root in roots {
+        let bytes = files.read(&root.path).map_err(|error| Unreadable { path: root.path.clone(), error })?;
+        added.push(sources.add(&root.path, bytes));
+    }
+    let parsed: Vec<Module> = added
+        .into_par_iter()
+        .map(|file| parse(file, sources))
+        .collect::<Vec<_>>()
+        .into_iter()
+        .map(|(module, faults)| {
+            diagnostics.extend(faults);
+            module
+        })
+        .collect();
+
+    let mut loader =
+        Loader { files, sources, diagnostics, states: HashMap::default(), modules: Vec::new(), chain: Vec::new() };
+    let identities: Vec<PathBuf> = roots.iter().map(|root| files.identity(&root.path)).collect();
+    for (index, module) in parsed.into_iter().enumerate() {
+        loader.states.entry(identities[index].clone()).or_insert(State::Parsed(Module { root: Some(index), ..module }));
+    }
+    for identity in identities {
+        loader.link(identity);
+    }
+    Ok(loader.modules)
+}
+
+fn parse(file: Result<FileId, Diagnostic>, sources: &Sources) -> (Module, Vec<Diagnostic>) {
+    let mut diagnostics = Vec::new();
+    let (file, tree) = match file {
+        Ok(file) => (file, syntax::parse(sources.file(file), &mut diagnostics)),
+        Err(fault) => {
+            let file = fault.span.file;
+            diagnostics.push(fault);
+            (file, ast::File::default())
+        }
+    };
+    let faults: Vec<Span> = diagnostics.iter().map(|diagnostic| diagnostic.span).collect();
+    let is_inside_a_statement = |fault: &Span| {
+        let after = tree.statements.partition_point(|statement| statement.span.start <= fault.start);
+        after > 0 && tree.statements[after - 1].span.contains(*fault)
+    };
+    let incomplete = !faults.iter().all(is_inside_a_statement);
+    (Module { file, tree, root: None, imports: Vec::new(), faults, incomplete, depth: 1 }, diagnostics)
+}
+
+enum State {
+    Parsed(Module),
+    Linking,
+    Linked(usize),
+}
+
+struct Loader<'a> {
+    files: &'a dyn Files,
+    sources: &'a mut Sources,
+    diagnostics: &'a mut Vec<Diagnostic>,
+    states: HashMap<PathBuf, State>,
+    modules: Vec<Module>,
+    /// The imports being followed, each with the identity of the file that it stands in.
+    chain: Vec<(PathBuf, Span)>,
+}
+
+impl Loader<'_> {
+    /// Follows a parsed file's imports. `None` if that is already under way.
+    fn link(&mut self, identity: PathBuf) -> Option<usize> {
+        let mut module = match self.states.insert(identity.clone(), State::Linking)? {
+            State::Parsed(module) => module,
+            State::Linking => return None,
+            State::Linked(index) => {
+                self.states.insert(identity, State::Linked(index));
+                return Some(index);
+            }
+        };
+        let folder = self.sources.file(module.file).path.parent().unwrap_or(Path::new("")).to_owned();
+        for statement in &module.tree.statements {
+            let ast::StatementKind::Import(name) = &statement.kind else { continue };
+            self.chain.push((identity.clone(), name.span));
+            match self.import(&folder, name) {
+                Ok(index) if module.imports.contains(&index) => {}
+                Ok(index) => {
+                    module.depth = module.depth.max(self.modules[index].depth + 1);
+                    module.imports.push(index);
+                }
+                Err(fault) => {
+                    self.diagnostics.push(fault);
+                    module.incomplete = true;
+                }
+            }
+            self.chain.pop();
+        }
+        self.states.insert(identity, State::Linked(self.modules.len()));
+        self.modules.push(module);
+        Some(self.modules.len() - 1)
+    }
+
+    fn import(&mut self, folder: &Path, name: &ast::Name) -> Result<usize, Diagnostic> {
+        limits::IMPORT_CHAIN.check(self.chain.len(), name.span)?;
+        let joined = folder.join(name.text.as_str());
+        let identity = self.files.identity(&joined);
+        // The shorter spelling is for messages, and is wrong where `..` follows a linked folder.
+        let path = Some(normalize(&joined)).filter(|short| self.files.identity(short) == identity).unwrap_or(joined);
+        if !self.states.contains_key(&identity) {
+            let bytes = self.files.read(&path).map_err(|error| {
+                Diagnostic::error("import", name.span, format!("cannot read `{}`: {error}", path.display()))
+                    .help("the path is relative to this file, and includes `.recipe`")
+            })?;
+            let file = self.sources.add(path, bytes);
+            let (module, faults) = parse(file, self.sources);
+            self.diagnostics.extend(faults);
+            self.states.insert(identity.clone(), State::Parsed(module));
+        }
+        let Some(index) = self.link(identity.clone()) else {
+            let cycle = self.chain.iter().skip_while(|(file, _)| *file != identity);
+            let fault =
+                Diagnostic::error("cycle", name.span, format!("importing `{}` leads back to this file", name.text))
+                    .help("move what both files need into a third");
+            return Err(cycle.fold(fault, |fault, (_, span)| fault.related(*span, "this import is part of the cycle")));
+        };
+        limits::IMPORT_CHAIN.check(self.modules[index].depth, name.span).map(|()| index)
+    }
+}

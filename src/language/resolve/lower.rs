@@ -1,0 +1,182 @@
+//! Turns an expression into a term. Whatever reads only constants is computed here, once.
+
+use super::names::Resolver;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Span;
+use crate::base::{limits, suggest};
+use crate::expr::{Datum, Failed, Function, Term, TermKind};
+use crate::syntax::ast::{self, Argument, Expr, ExprKind, Name, StatementKind, TemplatePart};
+
+impl Resolver<'_> {
+    pub(super) fn lower(&mut self, expr: &Expr) -> Term {
+        let kind = self.lower_kind(expr).unwrap_or(TermKind::Failed);
+        self.fold(Term { kind, span: expr.span })
+    }
+
+    /// Lowers what is always evaluated if it is reached, so that a fault among its constants is reported now.
+    pub(super) fn lower_whole(&mut self, expr: &Expr) -> Term {
+        let term = self.lower(expr);
+        let before = self.ledger.diagnostics.len();
+        if matches!(term.kind, TermKind::Constant(_) | TermKind::Unknown(_)) || self.constant(&term).is_ok() {
+            return term;
+        }
+        self.ledger.diagnostics.extract_if(before.., |fault| fault.rule == "unknown-name").for_each(drop);
+        if self.ledger.diagnostics.len() > before { Term { kind: TermKind::Failed, ..term } } else { term }
+    }
+
+    fn lower_kind(&mut self, expr: &Expr) -> Result<TermKind, Failed> {
+        self.ledger.spend(size_of::<Term>(), expr.span)?;
+        let mut boxed = |expr: &Expr| Box::new(self.lower(expr));
+        Ok(match &expr.kind {
+            ExprKind::Null => TermKind::Constant(Datum::Null),
+            ExprKind::Bool(value) => TermKind::Constant(Datum::Bool(*value)),
+            ExprKind::Int(value) => TermKind::Constant(Datum::int(*value)),
+            ExprKind::Decimal(digits) => TermKind::Constant(Datum::Decimal(digits.clone())),
+            ExprKind::Str(template) => self.template(template).kind,
+            ExprKind::Path(path) => self.path(path)?,
+            ExprKind::List(items) => TermKind::List(items.iter().map(|item| self.lower(item)).collect()),
+            ExprKind::Map(block) => {
+                let mut entries = Vec::new();
+                self.map_entries(block, &[], &mut entries)?;
+                TermKind::Map(entries)
+            }
+            ExprKind::Parenthesized(inner) => self.lower(inner).kind,
+            ExprKind::Negate(inner) => TermKind::Negate(boxed(inner)),
+            ExprKind::Not(inner) => TermKind::Not(boxed(inner)),
+            ExprKind::Binary { operator, left, right } => TermKind::Binary(*operator, boxed(left), boxed(right)),
+            ExprKind::If { condition, then, otherwise } => {
+                TermKind::If(boxed(condition), boxed(then), boxed(otherwise))
+            }
+            ExprKind::Index { list, index } => TermKind::Index(boxed(list), boxed(index)),
+            ExprKind::Call { function, arguments } if function.text == "has" => self.has(arguments, expr.span)?,
+            ExprKind::Call { function, arguments } => self.call(function, arguments, expr.span)?,
+        })
+    }
+
+    pub(super) fn template(&mut self, template: &ast::Template) -> Term {
+        let span = template.span;
+        if let Some(text) = template.plain() {
+            return Term { kind: TermKind::Constant(Datum::Str(text.clone())), span };
+        }
+        let parts = template.parts.iter().map(|part| match part {
+            TemplatePart::Text(text) => Term { kind: TermKind::Constant(Datum::Str(text.clone())), span },
+            TemplatePart::Expr(expr) => self.lower(expr),
+        });
+        let kind = TermKind::Text(parts.collect());
+        self.fold(Term { kind, span })
+    }
+
+    /// A fault stays for the evaluation to report, since this may be a branch that is never taken.
+    fn fold(&mut self, term: Term) -> Term {
+        let is_constant = |term: &Term| matches!(term.kind, TermKind::Constant(_));
+        let foldable = match &term.kind {
+            TermKind::Text(terms) | TermKind::List(terms) => terms.iter().all(is_constant),
+            TermKind::Map(entries) => entries.iter().all(|(_, term)| is_constant(term)),
+            TermKind::Call(_, arguments) => arguments.iter().flatten().all(is_constant),
+            TermKind::Field(inner, _) | TermKind::Negate(inner) | TermKind::Not(inner) => is_constant(inner),
+            TermKind::Index(left, right) | TermKind::Binary(_, left, right) => is_constant(left) && is_constant(right),
+            TermKind::If(condition, then, otherwise) => {
+                is_constant(condition) && is_constant(then) && is_constant(otherwise)
+            }
+            _ => false,
+        };
+        if !foldable {
+            return term;
+        }
+        let before = self.ledger.diagnostics.len();
+        match self.constant(&term) {
+            Ok(datum) => Term { kind: TermKind::Constant(datum), ..term },
+            Err(Failed) if self.ledger.is_exhausted() => Term { kind: TermKind::Failed, ..term },
+            Err(Failed) => {
+                self.ledger.diagnostics.truncate(before);
+                term
+            }
+        }
+    }
+
+    fn map_entries(
+        &mut self,
+        block: &ast::Block,
+        prefix: &[Name],
+        entries: &mut Vec<(Vec<Name>, Term)>,
+    ) -> Result<(), Failed> {
+        for statement in &block.statements {
+            let (paths, nested) = match &statement.kind {
+                StatementKind::Assign { path, value: Expr { kind: ExprKind::Map(block), .. } } => {
+                    (std::slice::from_ref(path), Ok(block))
+                }
+                StatementKind::Assign { path, value } => (std::slice::from_ref(path), Err(value)),
+                StatementKind::Section { paths, body } => (paths.as_slice(), Ok(body)),
+                _ => {
+                    return Err(self.fail(Diagnostic::error(
+                        "declaration",
+                        statement.span,
+                        "a map value holds only `key = value` entries",
+                    )));
+                }
+            };
+            for path in paths {
+                let keys = [prefix, &path.segments].concat();
+                let within = limits::NESTING
+                    .check(keys.len(), path.span)
+                    .and(limits::VALUE_ITEMS.check(entries.len(), path.span));
+                within.map_err(|fault| self.fail(fault))?;
+                // `a, b { c, d { ... } }` multiplies the keys and the values below it.
+                let copied: usize = keys.iter().map(|key| size_of::<Name>() + key.text.len()).sum();
+                self.ledger.spend(copied + statement.head_len(), path.span)?;
+                match nested {
+                    Ok(block) if !block.statements.is_empty() => self.map_entries(block, &keys, entries)?,
+                    Ok(block) => entries.push((keys, Term { kind: TermKind::Map(Vec::new()), span: block.span })),
+                    Err(value) => entries.push((keys, self.lower(value))),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn has(&mut self, arguments: &[Argument], span: Span) -> Result<TermKind, Failed> {
+        let [Argument { name: None, value: Expr { kind: ExprKind::Path(path), .. } }] = arguments else {
+            return Err(self.fail(Diagnostic::error(
+                "type",
+                span,
+                "`has` takes one path, as in `has(flags.page-size)`",
+            )));
+        };
+        self.tested.insert(path.segments[0].text.clone());
+        Ok(TermKind::Has(Box::new(Term { kind: self.path(path)?, span: path.span })))
+    }
+
+    fn call(&mut self, name: &Name, arguments: &[Argument], span: Span) -> Result<TermKind, Failed> {
+        let terms: Vec<Term> = arguments.iter().map(|argument| self.lower(&argument.value)).collect();
+        let Some(function) = Function::all().find(|function| function.name() == name.text) else {
+            let fault = Diagnostic::error("unknown-name", name.span, format!("there is no function `{}`", name.text));
+            return Err(self.fail(
+                fault.suggest(suggest::nearest(&name.text, Function::all().map(Function::name).chain(["has"]))),
+            ));
+        };
+        let parameters = function.parameters();
+        let wrong = |span, message: String| {
+            Diagnostic::error("type", span, message).help(format!("write `{}`", function.signature()))
+        };
+        let count = if parameters.names.is_empty() { terms.len().max(1) } else { parameters.names.len() };
+        let mut slots: Vec<Option<Term>> = (0..count).map(|_| None).collect();
+        for (position, (argument, term)) in arguments.iter().zip(terms).enumerate() {
+            let slot = match &argument.name {
+                None if position < parameters.positional => Ok(position),
+                None => Err(wrong(term.span, format!("`{}` takes no argument without a name here", name.text))),
+                Some(key) => parameters.names.iter().position(|known| *known == key.text).ok_or_else(|| {
+                    wrong(key.span, format!("`{}` has no argument `{}`", name.text, key.text))
+                        .suggest(suggest::nearest(&key.text, parameters.names.iter().copied()))
+                }),
+            };
+            let term_span = term.span;
+            if slots[slot.map_err(|fault| self.fail(fault))?].replace(term).is_some() {
+                return Err(self.fail(wrong(term_span, "this argument is given twice".into())));
+            }
+        }
+        if slots[..parameters.required].iter().any(Option::is_none) {
+            return Err(self.fail(wrong(span, format!("`{}` lacks an argument", name.text))));
+        }
+        Ok(TermKind::Call(function, slots))
+    }
+}

@@ -1,0 +1,202 @@
+//! Sources to outputs, in memory.
+//!
+//! [`compile`] is the whole pipeline. To look at bands and jobs, call `resolve::resolve` and then `matrix::expand`;
+//! for one value, make an `eval::Point`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::limits;
+use crate::base::source::{Files, Sources, Span, Unreadable};
+use crate::base::spliced::Spliced;
+use crate::base::value::{Entry, Map, Node};
+use crate::emit;
+pub(crate) use crate::emit::Output;
+use crate::emit::inferencex::{self, Built};
+pub(crate) use crate::language::matrix::Options;
+use crate::language::matrix::{self, Family};
+pub(crate) use crate::language::resolve::Root;
+use crate::language::resolve::{self, Program};
+use crate::project::config::Outputs;
+
+/// What to make of the outputs that the configuration asks for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Keep {
+    /// Only the paths, which is enough to check.
+    Paths,
+    Text,
+    /// Also each value's place, to explain a difference.
+    TextAndValues,
+}
+
+pub(crate) struct Compiled {
+    /// Complete only if there is no error.
+    pub(crate) outputs: Vec<Output>,
+    /// `None` if that output is not wanted.
+    pub(crate) inferencex: Option<Built>,
+    pub(crate) jobs: usize,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+}
+
+impl Compiled {
+    pub(crate) fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+/// Every finding of a build, without its text.
+pub(crate) fn check(
+    roots: &[Root],
+    files: &dyn Files,
+    sources: &mut Sources,
+    options: Options,
+) -> Result<Compiled, Unreadable> {
+    compile(roots, files, sources, options, Keep::Paths)
+}
+
+pub(crate) fn compile(
+    roots: &[Root],
+    files: &dyn Files,
+    sources: &mut Sources,
+    options: Options,
+    keep: Keep,
+) -> Result<Compiled, Unreadable> {
+    let mut diagnostics = Vec::new();
+    let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
+    Ok(compile_program(&program, diagnostics, options, keep))
+}
+
+/// `diagnostics` are those of `resolve`.
+pub(crate) fn compile_program(
+    program: &Program,
+    mut diagnostics: Vec<Diagnostic>,
+    options: Options,
+    keep: Keep,
+) -> Compiled {
+    let header = |source: &PathBuf| emit::yaml_header(source, options.config.yaml_schema.as_deref());
+    let writer = Writer {
+        outputs: &options.config.outputs,
+        keep,
+        headers: program.roots.iter().map(header).collect(),
+        bytes: AtomicUsize::new(0),
+    };
+    let (mut outputs, mut jobs) = (Vec::new(), 0);
+    let (mut faults, mut kept) = (Vec::new(), Vec::new());
+    for mut written in matrix::expand(program, options, &mut diagnostics, |family| writer.family(family)) {
+        jobs += written.jobs;
+        outputs.append(&mut written.outputs);
+        faults.append(&mut written.faults);
+        kept.extend(written.for_inferencex.map(|family| *family));
+    }
+    let first_for_inferencex = outputs.len();
+    let folder = writer.outputs.inferencex.as_ref().filter(|_| !writer.is_full());
+    let inferencex = folder.map(|folder| inferencex::build(&kept, options, folder, &mut outputs, &mut faults));
+    writer
+        .bytes
+        .fetch_add(outputs[first_for_inferencex..].iter().map(|output| output.text.len()).sum(), Ordering::Relaxed);
+    match program.recipes.first().filter(|_| writer.is_full()) {
+        Some(first) => {
+            faults =
+                vec![limits::OUTPUT_BYTES.exceeded(program.layers[first.layer].span).help("build fewer files at once")]
+        }
+        None => emit::check_clashes(outputs.iter().map(|output| (output.path.as_path(), output.span)), &mut faults),
+    }
+    let diagnostics =
+        if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
+    Compiled { outputs, inferencex, jobs, diagnostics }
+}
+
+struct Writer<'a> {
+    outputs: &'a Outputs,
+    keep: Keep,
+    /// For each root.
+    headers: Vec<String>,
+    bytes: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Written<'p> {
+    /// Keys share scripts and masters, so this output is written once all families are known.
+    for_inferencex: Option<Box<Family<'p>>>,
+    outputs: Vec<Output>,
+    jobs: usize,
+    faults: Vec<Diagnostic>,
+}
+
+impl Writer<'_> {
+    fn is_full(&self) -> bool {
+        self.bytes.load(Ordering::Relaxed) > limits::OUTPUT_BYTES.max
+    }
+
+    fn family<'p>(&self, mut family: Family<'p>) -> Written<'p> {
+        let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
+        let has_text = family.is_sound && self.keep != Keep::Paths;
+        let script = self.script(&family, has_text).transpose().unwrap_or_else(|fault| {
+            written.faults.push(fault);
+            None
+        });
+        written.outputs.reserve_exact(written.jobs + usize::from(script.is_some()));
+        let is_kept = self.outputs.inferencex.is_some() && inferencex::concerns(&family);
+        if let Some(folder) = &self.outputs.srt_slurm {
+            let jobs: Vec<_> = family.bands.iter().flat_map(|band| band.jobs.iter().cloned()).collect();
+            // Once the segments are gone each job has one owner, and its values move into the document uncopied.
+            family.bands.retain(|_| is_kept);
+            for job in jobs.into_iter().map(Arc::unwrap_or_clone).take_while(|_| !self.is_full()) {
+                match emit::place(folder, family.folder(), &job.file, job.file_span) {
+                    Err(fault) => written.faults.push(fault),
+                    Ok(path) => {
+                        let header = &self.headers[family.root];
+                        let (text, values) = has_text.then(|| emit::recipe_yaml(job.deployment, header)).unzip();
+                        written.outputs.push(self.output(
+                            path,
+                            text.unwrap_or_default(),
+                            &family,
+                            job.file_span,
+                            || values,
+                        ));
+                    }
+                }
+            }
+        }
+        written.outputs.extend(script);
+        written.for_inferencex = is_kept.then(|| Box::new(family));
+        written
+    }
+
+    fn script(&self, family: &Family, has_text: bool) -> Option<Result<Output, Diagnostic>> {
+        let Outputs { launch, srt_slurm, .. } = self.outputs;
+        let folder = launch.as_ref().filter(|_| family.jobs().next().is_some() && !self.is_full())?;
+        // A script that submits YAML is of no use without it.
+        if srt_slurm.is_none() && !family.jobs().all(|job| job.is_one_server()) {
+            return None;
+        }
+        let span = family.recipe.span;
+        Some(emit::place(folder, family.folder(), Path::new(&format!("{}.sh", family.name())), span).map(|path| {
+            let yaml_folder = srt_slurm.as_deref().unwrap_or(Path::new(""));
+            let text = if has_text { emit::launch_script(family, &path, yaml_folder) } else { String::new() };
+            self.output(path, text.into(), family, span, || Some(script_values(family)))
+        }))
+    }
+
+    fn output(
+        &self,
+        path: PathBuf,
+        mut text: Spliced,
+        family: &Family,
+        span: Span,
+        values: impl FnOnce() -> Option<Map>,
+    ) -> Output {
+        text.trim();
+        self.bytes.fetch_add(text.len(), Ordering::Relaxed);
+        let values = (self.keep == Keep::TextAndValues).then(values).flatten();
+        Output { path, text, source: family.source.into(), root: family.root, span, values }
+    }
+}
+
+/// The flags and variables of a family's jobs, each under a number, since several may have one key.
+fn script_values(family: &Family) -> Map {
+    let roles = family.jobs().flat_map(|job| &job.deployment.roles).flat_map(|role| [&role.flags, &role.env]);
+    roles.enumerate().map(|(at, map)| Entry::new(at.to_string(), Node::new(map.clone(), family.recipe.span))).collect()
+}

@@ -1,0 +1,186 @@
+//! `recipec.toml`: which outputs are written and where, the srt-slurm version, rule levels and exclusions.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toml::Spanned;
+
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::source::{SourceFile, Span};
+use crate::rules;
+use crate::srt::Target;
+
+pub(crate) const FILE_NAME: &str = "recipec.toml";
+
+#[derive(Clone, Default)]
+pub(crate) struct Config {
+    pub(crate) target: Option<Target>,
+    /// These two are relative to the folder of the file.
+    pub(crate) output_folder: Option<PathBuf>,
+    pub(crate) recipe_roots: Vec<PathBuf>,
+    pub(crate) outputs: Outputs,
+    pub(crate) yaml_schema: Option<String>,
+    levels: BTreeMap<String, Level>,
+    exclude: GlobSet,
+}
+
+/// Each output's folder below the output folder, or `None` if it is not written.
+#[derive(Clone)]
+pub(crate) struct Outputs {
+    pub(crate) srt_slurm: Option<PathBuf>,
+    pub(crate) launch: Option<PathBuf>,
+    pub(crate) inferencex: Option<PathBuf>,
+}
+
+impl Default for Outputs {
+    fn default() -> Self {
+        Self {
+            srt_slurm: Some("srt-slurm".into()),
+            launch: Some("launch".into()),
+            inferencex: Some("inferencex".into()),
+        }
+    }
+}
+
+/// Settings for the recipes in this folder and below it.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct ConfigFile {
+    /// The srt-slurm version to build for and to check against: "1", "2" or a release such as "1.0.53".
+    #[schemars(with = "Option<VersionSetting>")]
+    srt_slurm: Option<Spanned<VersionSetting>>,
+    /// Where `build` writes when it is given no `-o`, relative to this file.
+    output_folder: Option<PathBuf>,
+    /// Which outputs `build` writes, and where below the output folder.
+    #[serde(default)]
+    outputs: OutputSettings,
+    /// The URL or path of a JSON Schema, named for editors in a comment of each YAML file that is built.
+    yaml_schema: Option<String>,
+    /// The level of a rule, by its name.
+    #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Level>")]
+    rules: BTreeMap<Spanned<String>, Level>,
+    /// Globs, relative to this file, for files and folders to pass over.
+    #[serde(default)]
+    #[schemars(with = "Vec<String>")]
+    exclude: Vec<Spanned<String>>,
+    /// More folders in which the recipes of an InferenceX tree are looked up, relative to this file.
+    #[serde(default)]
+    recipe_roots: Vec<PathBuf>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected \"1\", \"2\" or a release such as \"1.0.53\"")]
+enum VersionSetting {
+    Schema(u8),
+    Release(String),
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct OutputSettings {
+    /// srt-slurm YAML: a folder, true for "srt-slurm", or false.
+    #[schemars(with = "Option<OutputSetting>")]
+    srt_slurm: Option<Spanned<OutputSetting>>,
+    /// Launch scripts: a folder, true for "launch", or false.
+    #[schemars(with = "Option<OutputSetting>")]
+    launch: Option<Spanned<OutputSetting>>,
+    /// Master entries, recipes and harness scripts for InferenceX: a folder, true for "inferencex", or false.
+    #[schemars(with = "Option<OutputSetting>")]
+    inferencex: Option<Spanned<OutputSetting>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a folder, true or false")]
+enum OutputSetting {
+    Enabled(bool),
+    Folder(PathBuf),
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+enum Level {
+    Off,
+    Warning,
+    Error,
+}
+
+impl Config {
+    pub(crate) fn parse(file: &SourceFile) -> Result<Config, Diagnostic> {
+        let fault = |range, message: &str| Diagnostic::error("config", Span::new(file.id, range), message);
+        let stated: ConfigFile =
+            toml::from_str(&file.text).map_err(|error| fault(error.span().unwrap_or(0..0), error.message()))?;
+
+        let target = stated.srt_slurm.map(|version| {
+            let text = match version.get_ref() {
+                VersionSetting::Schema(number) => number.to_string(),
+                VersionSetting::Release(text) => text.clone(),
+            };
+            text.parse().map_err(|why: String| fault(version.span(), &why))
+        });
+        let folder = |setting: Option<Spanned<OutputSetting>>, usual: Option<PathBuf>| {
+            let Some(setting) = setting else { return Ok(usual) };
+            match setting.get_ref() {
+                OutputSetting::Enabled(enabled) => Ok(usual.filter(|_| *enabled)),
+                OutputSetting::Folder(path) if stays_inside(path) => Ok(Some(crate::base::source::normalize(path))),
+                OutputSetting::Folder(_) => Err(fault(setting.span(), "this folder is outside the output folder")
+                    .help("to write somewhere else, set `output-folder` or pass `-o`")),
+            }
+        };
+        let usual = Outputs::default();
+        let outputs = Outputs {
+            srt_slurm: folder(stated.outputs.srt_slurm, usual.srt_slurm)?,
+            launch: folder(stated.outputs.launch, usual.launch)?,
+            inferencex: folder(stated.outputs.inferencex, usual.inferencex)?,
+        };
+
+        for name in stated.rules.keys() {
+            if let Some(diagnostic) = rules::refuse_silencing(name.get_ref(), Span::new(file.id, name.span())) {
+                return Err(diagnostic);
+            }
+        }
+        let mut exclude = GlobSetBuilder::new();
+        for pattern in &stated.exclude {
+            let glob = GlobBuilder::new(pattern.get_ref().trim_end_matches('/')).literal_separator(true).build();
+            exclude.add(glob.map_err(|error| fault(pattern.span(), &error.kind().to_string()))?);
+        }
+        Ok(Config {
+            target: target.transpose()?,
+            output_folder: stated.output_folder,
+            recipe_roots: stated.recipe_roots,
+            outputs,
+            yaml_schema: stated.yaml_schema,
+            levels: stated.rules.into_iter().map(|(name, level)| (name.into_inner(), level)).collect(),
+            exclude: exclude.build().map_err(|error| fault(0..0, &error.to_string()))?,
+        })
+    }
+
+    pub(crate) fn has_exclusions(&self) -> bool {
+        !self.exclude.is_empty()
+    }
+
+    /// Whether a path, relative to the folder of the file, or a folder above it is excluded.
+    pub(crate) fn excludes(&self, path: &Path) -> bool {
+        self.has_exclusions() && path.ancestors().any(|path| self.exclude.is_match(path))
+    }
+
+    /// Gives each diagnostic the level chosen for its rule.
+    pub(crate) fn apply_levels(&self, diagnostics: &mut Vec<Diagnostic>) {
+        diagnostics.retain_mut(|diagnostic| {
+            diagnostic.severity = match self.levels.get(diagnostic.rule) {
+                None => diagnostic.severity,
+                Some(Level::Off) => return false,
+                Some(Level::Warning) => Severity::Warning,
+                Some(Level::Error) => Severity::Error,
+            };
+            true
+        });
+    }
+}
+
+fn stays_inside(path: &Path) -> bool {
+    path.is_relative() && !crate::base::source::normalize(path).starts_with("..")
+}
