@@ -3,10 +3,11 @@
 use std::io;
 use std::path::Path;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Files, Sources, apply_edits};
+use crate::language::matrix::Options;
 use crate::project::check;
-use crate::project::compile::{self, Compiled, Keep, Options, Root};
+use crate::project::compile::{self, Compiled, Keep, Root};
 use crate::project::config::Config;
 use crate::{report, syntax};
 
@@ -25,9 +26,10 @@ impl Files for OneFile<'_> {
 fn build(bytes: &[u8], sources: &mut Sources) -> Compiled {
     let config = Config::default();
     let roots = [Root { path: "a.recipe".into(), relative: "a.recipe".into() }];
-    let options =
-        Options { config: &config, target: ["1", "2"][usize::from(bytes.first() == Some(&b'#'))].parse().ok() };
-    compile::compile(&roots, &OneFile(bytes), sources, options, Keep::TextAndValues).ok().expect("the root can be read")
+    let target = ["1", "2"][usize::from(bytes.first() == Some(&b'#'))].parse().ok();
+    compile::compile(&roots, &OneFile(bytes), sources, &config, target, Keep::TextAndValues)
+        .ok()
+        .expect("the root can be read")
 }
 
 fn show(diagnostics: &[Diagnostic], sources: &Sources) {
@@ -55,9 +57,9 @@ pub fn source(bytes: &[u8]) {
     show(&compiled.diagnostics, &sources);
     let is_sound = !compiled.has_errors();
     for output in compiled.outputs.into_iter().filter(|output| is_sound && output.path.starts_with("srt-slurm")) {
-        match read_back(output.text.joined()) {
+        match read_back(output.text.clone()) {
             Ok(root) => assert!(root.as_map() == output.values.as_ref()),
-            Err(fault) => assert_eq!(fault.rule, "limit"),
+            Err(fault) => assert_eq!(fault.rule, RuleId::Limit),
         }
     }
 }
@@ -77,7 +79,7 @@ pub fn format(bytes: &[u8]) {
     let built = |text: &str| {
         let compiled = build(text.as_bytes(), &mut Sources::default());
         (!compiled.has_errors())
-            .then(|| compiled.outputs.into_iter().map(|output| output.text.joined()).collect::<Vec<_>>())
+            .then(|| compiled.outputs.into_iter().map(|output| output.text.clone()).collect::<Vec<_>>())
     };
     assert_eq!(built(&text), built(&once));
 }
@@ -90,7 +92,7 @@ pub fn yaml(bytes: &[u8]) {
         Err(fault) => return show(&[fault], &sources),
     };
     show(
-        &check::yaml(file, check::Options { config: &Config::default(), target: None, cluster: None }).diagnostics,
+        &check::yaml(file, check::Options { levels: &Default::default(), target: None, cluster: None }).diagnostics,
         &sources,
     );
     if let Some(map) = crate::yaml::read(file).ok().and_then(|document| document.root.value.into_map()) {

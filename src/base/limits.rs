@@ -1,6 +1,6 @@
 //! The limits that make every run end. Each is far above the largest real use; `docs/limits.md` lists them.
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 
 const MIB: usize = 1024 * 1024;
@@ -52,7 +52,11 @@ impl Limit {
 
     #[cold]
     pub(crate) fn exceeded(self, span: Span) -> Diagnostic {
-        Diagnostic::error("limit", span, format!("this is past the {} limit of {} {}", self.name, self.max, self.unit))
+        Diagnostic::error(
+            RuleId::Limit,
+            span,
+            format!("this is past the {} limit of {} {}", self.name, self.max, self.unit),
+        )
     }
 }
 

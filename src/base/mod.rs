@@ -3,7 +3,6 @@
 pub(crate) mod diagnostic;
 pub(crate) mod limits;
 pub(crate) mod source;
-pub(crate) mod spliced;
 pub(crate) mod suggest;
 pub(crate) mod value;
 pub(crate) mod version;

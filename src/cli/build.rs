@@ -9,8 +9,8 @@ use crate::base::source::Sources;
 use crate::base::wording::counted;
 use crate::disk::output::{destination, masters, stale};
 use crate::disk::{self, Disk};
-use crate::project::compile::{self, Keep, Options};
-use crate::project::config::Outputs;
+use crate::emit::Outputs;
+use crate::project::compile::{self, Keep};
 use crate::project::inputs::Project;
 use crate::srt::Target;
 
@@ -58,8 +58,8 @@ pub(super) fn run(args: Args) -> Outcome {
         config.outputs = Outputs { launch: None, inferencex: None, ..Outputs::default() };
     }
     let keep = if args.check { Keep::TextAndValues } else { Keep::Text };
-    let options = Options { config: &config, target: args.srt_slurm };
-    let compiled = compile::compile(&roots, &Disk, &mut sources, options, keep)?;
+
+    let compiled = compile::compile(&roots, &Disk, &mut sources, &config, args.srt_slurm, keep)?;
     if let (Some(tree), Some(built)) = (&tree, &compiled.inferencex) {
         into::admit(tree, built, compiled.has_errors())?;
     }
@@ -70,9 +70,7 @@ pub(super) fn run(args: Args) -> Outcome {
         return Ok(Status::Findings);
     }
     if args.stdout {
-        terminal::print_all(
-            compiled.outputs.iter().flat_map(|output| ["---\n"].into_iter().chain(output.text.pieces())),
-        )?;
+        terminal::print_all(compiled.outputs.iter().flat_map(|output| ["---\n", &output.text]))?;
         // The process ends here, which frees thousands of texts faster than dropping them does.
         std::mem::forget(compiled);
         return Ok(Status::Success);

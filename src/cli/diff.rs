@@ -13,7 +13,6 @@ use crate::base::wording::counted;
 use crate::disk::git::Revision;
 use crate::disk::{self, Disk};
 use crate::inspect::{Inventory, diff};
-use crate::project::compile::Options;
 use crate::project::config::{self, Config};
 use crate::project::inputs::{Input, Project};
 use crate::srt::Target;
@@ -68,8 +67,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let old_config = old_config(&revision, &args.revision, project.root.as_deref().unwrap_or(above), &mut sources)?;
     let old_inputs = old_inputs(&revision, &paths, &project, &old_config);
 
-    let [old_options, options] =
-        [&old_config, &project.config].map(|config| Options { config, target: args.srt_slurm });
+    let [old_options, options] = [&old_config, &project.config].map(|config| config.options(args.srt_slurm));
     let old = read(old_inputs, &revision, &mut sources, old_options)?;
     let new = read(inputs, &Disk, &mut sources, options)?;
     let (old, new) = (Inventory::new(&old, &sources, old_options), Inventory::new(&new, &sources, options));

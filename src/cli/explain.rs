@@ -43,7 +43,7 @@ pub(super) fn run(Args { name, mut scope, format }: Args) -> Outcome {
         Err(refusal @ Refusal::Call(_)) => page.ok_or(refusal),
         Err(refusal) => Err(refusal),
     });
-    match (outcome, suggest::nearest(&name, rules::all().map(|rule| rule.name)).filter(|_| is_bare)) {
+    match (outcome, suggest::nearest(&name, rules::all().map(|rule| rule.id.name())).filter(|_| is_bare)) {
         (Err(Failure::Message(message)), Some(rule)) if !message.contains("did you mean") => {
             Err(Failure::Message(format!("there is no rule or value `{name}`; did you mean `{rule}`?")))
         }

@@ -50,7 +50,7 @@ pub(super) fn run(args: Args) -> Outcome {
     }
 
     let settings = args.output.join(config::FILE_NAME);
-    let kept = settings.is_file().then(|| project::read_config(&settings, &mut sources)).transpose()?;
+    let kept = settings.is_file().then(|| inputs::read_config(&settings, &mut sources)).transpose()?;
     let schema = kept.map(|config| config.target.map_or(Schema::V2, |target| target.schema));
 
     let tree = root.file_name().and_then(|name| name.to_str()).unwrap_or("recipes");

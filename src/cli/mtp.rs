@@ -14,9 +14,9 @@ use crate::disk::transaction::Transaction;
 use crate::disk::{self, Disk};
 use crate::engine::Method;
 use crate::engine::twin::Tuning;
+use crate::project::check;
 use crate::project::cluster::Clusters;
 use crate::project::inputs::{Input, Project};
-use crate::project::{check, compile};
 use crate::rewrite::mtp::source::Subject;
 use crate::rewrite::mtp::{self, Request, Twin};
 
@@ -150,8 +150,8 @@ type Verdict = Result<Made, Vec<Diagnostic>>;
 impl Run<'_> {
     fn source(&mut self, file: FileId, input: Input) -> Result<Verdict, Failure> {
         let path = input.path.clone();
-        let options = compile::Options { config: &self.project.config, target: None };
-        let subject = Subject { root: input.into(), file, files: &Disk, options };
+
+        let subject = Subject { root: input.into(), file, files: &Disk, config: &self.project.config };
         let made = mtp::source::twin(&subject, &mut self.sources, self.request).and_then(|outcome| {
             let warnings = judge(Span::new(file, 0..0), &outcome.before, outcome.after)?;
             Ok(Made {
@@ -168,8 +168,11 @@ impl Run<'_> {
 
     fn yaml(&mut self, file: FileId, input: &Input, folder: Option<&Path>) -> Result<Verdict, Failure> {
         self.clusters.load_for(&input.path, &mut self.sources)?;
-        let options =
-            check::Options { config: &self.project.config, target: None, cluster: self.clusters.of(&input.path) };
+        let options = check::Options {
+            levels: &self.project.config.levels,
+            target: self.project.config.target,
+            cluster: self.clusters.of(&input.path),
+        };
         let twin = match mtp::yaml::twin(self.sources.file(file), options.for_reading(), self.request) {
             Ok(twin) => twin,
             Err(refusal) => return Ok(Err(vec![refusal])),

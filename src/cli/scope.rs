@@ -8,8 +8,9 @@ use crate::base::limits;
 use crate::base::source::{Files, Sources};
 use crate::disk::{self, Disk};
 use crate::inspect::{Input, Inventory, Refusal, Selection};
+use crate::language::matrix::Options;
 use crate::project::cluster::Clusters;
-use crate::project::compile::{Options, Root};
+use crate::project::compile::Root;
 use crate::project::inputs::{self, Project};
 use crate::srt::Target;
 
@@ -71,7 +72,7 @@ impl Scope {
         }
         let mut sources = Sources::default();
         let project = Project::open(&paths, &mut sources)?;
-        let options = Options { config: &project.config, target: self.srt_slurm };
+        let options = project.config.options(self.srt_slurm);
         let input = read(project.inputs(disk::is_source_or_yaml)?, &Disk, &mut sources, options)?;
         let inventory = Inventory::new(&input, &sources, options);
         if inventory.is_empty() && inventory.errors.is_empty() {
@@ -108,7 +109,7 @@ pub(super) fn no_recipes(paths: &[PathBuf]) -> Failure {
 }
 
 pub(super) fn read(
-    inputs: Vec<project::Input>,
+    inputs: Vec<inputs::Input>,
     files: &dyn Files,
     sources: &mut Sources,
     options: Options,
@@ -118,7 +119,7 @@ pub(super) fn read(
     let mut input = Input::of_source(&roots, files, sources)?;
     let mut clusters = Clusters::default();
     yaml.iter().try_for_each(|file| clusters.load_for(&file.path, sources))?;
-    let with_cluster = |file: project::Input| {
+    let with_cluster = |file: inputs::Input| {
         let (cluster, named) = (clusters.of(&file.path), file.named);
         (file.into(), cluster, named)
     };

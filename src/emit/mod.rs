@@ -13,9 +13,8 @@ use std::path::{Component, Path, PathBuf};
 use foldhash::HashMap;
 pub(crate) use launch::launch_script;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{GENERATED_MARK, Span, normalize, printable};
-use crate::base::spliced::Spliced;
 use crate::base::value::Map;
 use crate::srt::{self, Deployment};
 use crate::yaml;
@@ -23,13 +22,31 @@ use crate::yaml;
 /// Common file systems refuse a longer name.
 const LONGEST_NAME: usize = 255;
 
-/// Room for most recipes, but for the sections that they share.
-const USUAL_OWN_TEXT: usize = 768;
+/// Room for most recipes.
+const USUAL_TEXT: usize = 4096;
+
+/// Each output's folder below the output folder, or `None` if it is not written.
+#[derive(Clone)]
+pub(crate) struct Outputs {
+    pub(crate) srt_slurm: Option<PathBuf>,
+    pub(crate) launch: Option<PathBuf>,
+    pub(crate) inferencex: Option<PathBuf>,
+}
+
+impl Default for Outputs {
+    fn default() -> Self {
+        Self {
+            srt_slurm: Some("srt-slurm".into()),
+            launch: Some("launch".into()),
+            inferencex: Some("inferencex".into()),
+        }
+    }
+}
 
 pub(crate) struct Output {
     /// Relative to the output folder.
     pub(crate) path: PathBuf,
-    pub(crate) text: Spliced,
+    pub(crate) text: String,
     /// The source file, relative to the project.
     pub(crate) source: PathBuf,
     /// The index of that file among the roots.
@@ -42,7 +59,7 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn is_script(&self) -> bool {
-        self.text.own.starts_with("#!")
+        self.text.starts_with("#!")
     }
 }
 
@@ -63,11 +80,11 @@ pub(crate) fn yaml_header(source: &Path, schema_link: Option<&str>) -> String {
 }
 
 /// A deployment's YAML below its header, and the values that it holds.
-pub(crate) fn recipe_yaml(deployment: Deployment, header: &str) -> (Spliced, Map) {
-    let mut text = Spliced::from(String::with_capacity(USUAL_OWN_TEXT));
-    text.own += header;
+pub(crate) fn recipe_yaml(deployment: Deployment, header: &str) -> (String, Map) {
+    let mut text = String::with_capacity(USUAL_TEXT);
+    text += header;
     let document = srt::document(deployment);
-    yaml::write_spliced(&document, &mut text);
+    yaml::write(&document, &mut text);
     (text, document)
 }
 
@@ -92,7 +109,7 @@ pub(crate) fn place(
         return Ok(output_folder.join(inside));
     };
     let shown: String = spelt.chars().take(LONGEST_NAME).collect();
-    Err(Diagnostic::error("output-path", span, format!("the path `{shown}` {fault}")))
+    Err(Diagnostic::error(RuleId::OutputPath, span, format!("the path `{shown}` {fault}")))
 }
 
 /// A path as macOS and Windows compare it.
@@ -108,7 +125,7 @@ pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>,
         folders.entry(path.parent().unwrap_or(path).as_os_str()).or_insert(span);
         if let Some(first) = taken.insert(folded(path), span) {
             let fault = Diagnostic::error(
-                "output-path",
+                RuleId::OutputPath,
                 span,
                 format!("two outputs would be written to `{}`", portable(path)),
             )
@@ -124,7 +141,8 @@ pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>,
     {
         if let Some(file) = taken.get(&folded(folder)) {
             let message = format!("`{}` would be both a file and a folder", portable(folder));
-            diagnostics.push(Diagnostic::error("output-path", span, message).related(*file, "the file is named here"));
+            diagnostics
+                .push(Diagnostic::error(RuleId::OutputPath, span, message).related(*file, "the file is named here"));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What an engine demands of its flags. The rules ask here, so that they name no flag themselves.
 
 use super::{Cap, FlagPath, RankFlags, Worker, involving};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::base::value::Entry;
 
@@ -118,12 +118,12 @@ pub(crate) trait Demands {
 
 /// Where one rule's findings go.
 pub(crate) struct Findings<'d> {
-    rule: &'static str,
+    rule: RuleId,
     diagnostics: &'d mut Vec<Diagnostic>,
 }
 
 impl<'d> Findings<'d> {
-    pub(crate) fn new(rule: &'static str, diagnostics: &'d mut Vec<Diagnostic>) -> Self {
+    pub(crate) fn new(rule: RuleId, diagnostics: &'d mut Vec<Diagnostic>) -> Self {
         Self { rule, diagnostics }
     }
 

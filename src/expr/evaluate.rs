@@ -6,7 +6,7 @@ use super::{
     Datum, Failed, Field, Item, Ledger, ReadOnly, Record, Reference, STEP_BYTES, Scope, Setting, Term, TermKind, Test,
     operators,
 };
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Formula, Text};
 use crate::base::{limits, suggest};
@@ -108,7 +108,7 @@ fn probe(term: &Term, scope: &mut dyn Scope) -> Result<Option<Datum>, Failed> {
 fn unset(reference: &Reference, role: Option<RoleKind>, span: Span) -> Diagnostic {
     let advice = match reference {
         Reference::Super => {
-            return Diagnostic::error("unset-value", span, "`super` has no value: nothing earlier assigns this")
+            return Diagnostic::error(RuleId::UnsetValue, span, "`super` has no value: nothing earlier assigns this")
                 .help("a layer comes after its parents, and a variant after the recipe and its bands");
         }
         Reference::ReadOnly(ReadOnly::Dram) => "set `hardware.dram-mib` and `inferencex.dram-utilization`",
@@ -127,12 +127,12 @@ fn unset(reference: &Reference, role: Option<RoleKind>, span: Span) -> Diagnosti
         }
         _ => "here".into(),
     };
-    Diagnostic::error("unset-value", span, format!("`{reference}` is not set {place}"))
+    Diagnostic::error(RuleId::UnsetValue, span, format!("`{reference}` is not set {place}"))
         .help(format!("{advice}, or test for it with `has({reference})`"))
 }
 
 pub(crate) fn mismatch(expected: &str, found: &Datum, span: Span) -> Diagnostic {
-    Diagnostic::error("type", span, format!("expected {expected}, found {}", found.kind()))
+    Diagnostic::error(RuleId::Type, span, format!("expected {expected}, found {}", found.kind()))
 }
 
 pub(crate) fn expect_bool(term: &Term, scope: &mut dyn Scope) -> Result<bool, Failed> {
@@ -220,13 +220,13 @@ fn field(owner: &Datum, key: &str, span: Span, ledger: &mut Ledger) -> Result<Da
         }
         _ => {
             return Err(ledger.fail(Diagnostic::error(
-                "type",
+                RuleId::Type,
                 span,
                 format!("{} has no fields, so no `{key}`", owner.kind()),
             )));
         }
     };
-    let fault = Diagnostic::error("unset-value", span, format!("there is no `{key}` in this value"));
+    let fault = Diagnostic::error(RuleId::UnsetValue, span, format!("there is no `{key}` in this value"));
     Err(ledger.fail(fault.suggest(suggest::nearest(key, keys))))
 }
 
@@ -237,7 +237,7 @@ fn element(owner: &Datum, owner_span: Span, index: &Datum, span: Span, ledger: &
             let found = usize::try_from(*at).ok().and_then(|at| list.content.get(at));
             found.map(|item| item.datum.clone()).ok_or_else(|| {
                 let message = format!("there is no item {at} in a list of {}", list.content.len());
-                ledger.fail(Diagnostic::error("type", span, message).help("the first item is `[0]`"))
+                ledger.fail(Diagnostic::error(RuleId::Type, span, message).help("the first item is `[0]`"))
             })
         }
         (Datum::List(_), _) => Err(ledger.fail(mismatch("an integer", index, span))),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::operators::{compare, integers};
 use super::{Datum, Failed, Item, Ledger, Topology, Workload, expect_text, mismatch, pin};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::Arithmetic;
@@ -139,7 +139,9 @@ fn extreme(which: Arithmetic, arguments: &[Option<Item>], span: Span, ledger: &m
             (_, other) => return Err(ledger.fail(mismatch("a number", other, item.span))),
         });
     }
-    best.ok_or_else(|| ledger.fail(Diagnostic::error("type", span, "an empty list has no least or greatest item")))
+    best.ok_or_else(|| {
+        ledger.fail(Diagnostic::error(RuleId::Type, span, "an empty list has no least or greatest item"))
+    })
 }
 
 fn round_up(number: &Item, multiple: &Item, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{Datum, Decimal, Failed, Item, Ledger, Test, mismatch, pin};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Arithmetic, Formula};
@@ -23,7 +23,7 @@ pub(super) fn apply(
 ) -> Result<Datum, Failed> {
     let wrong_types = || {
         let message = format!("`{}` does not take {} and {}", operator.symbol(), left.datum.kind(), right.datum.kind());
-        Diagnostic::error("type", span, message)
+        Diagnostic::error(RuleId::Type, span, message)
     };
     let arithmetic = match operator {
         Operator::Add => Arithmetic::Add,
@@ -90,7 +90,7 @@ pub(super) fn integers(
     if matches!(operator, Arithmetic::Divide | Arithmetic::Remainder)
         && compare(right, Operator::Equal, &Datum::int(0), ledger) == Some(true)
     {
-        return Err(ledger.fail(Diagnostic::error("type", span, "this divides by zero")));
+        return Err(ledger.fail(Diagnostic::error(RuleId::Type, span, "this divides by zero")));
     }
     let formula = (left_formula.is_some() || right_formula.is_some())
         .then(|| Formula::Apply(operator, formula_of(*a, left_formula), formula_of(*b, right_formula)))
@@ -192,7 +192,7 @@ fn contains(owner: &Item, wanted: &Datum, ledger: &mut Ledger) -> Result<bool, F
 fn doubling(first: &Item, last: &Item, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {
     let (from, to) = (first.concrete_int(ledger)?, last.concrete_int(ledger)?);
     if from < 1 || from > to {
-        let fault = Diagnostic::error("type", span, format!("doubling from {from} never ends at {to}"));
+        let fault = Diagnostic::error(RuleId::Type, span, format!("doubling from {from} never ends at {to}"));
         return Err(ledger.fail(fault.help("`a..b` needs 1 <= a <= b; for even steps use `range(a, b, step)`")));
     }
     let doubles = std::iter::successors(Some(from), |value| value.checked_mul(2)).take_while(|value| *value < to);
@@ -214,7 +214,7 @@ impl Item {
         let value = self.concrete_int(ledger)?;
         if value < 1 {
             return Err(ledger.fail(Diagnostic::error(
-                "type",
+                RuleId::Type,
                 self.span,
                 format!("expected 1 or more, found {value}"),
             )));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::sweep::Sweep;
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::{SourceFile, Span};
 use crate::base::value::Node;
 use crate::srt::{self, Deployment, FileKind, ReadOptions, Variant};
@@ -36,15 +36,15 @@ impl<'a> Original<'a> {
         // No `allow` could bring back the jobs that such a fault loses.
         let loses_jobs = |fault: &Diagnostic| {
             recipe.jobs().is_empty()
-                || matches!(fault.rule, "limit" | "zip-length")
+                || matches!(fault.rule, RuleId::Limit | RuleId::ZipLength)
                 || malformed.iter().any(|entry| entry.key_span.to(entry.node.span).contains(fault.span))
         };
         if let Some(fault) = faults.iter().find(|fault| fault.is_error() && loses_jobs(fault)) {
             return Err(fault.clone());
         }
         // Source holds plain jobs, so a fault in the file's own form is told here or never.
-        faults.retain(|fault| fault.is_error() || fault.rule == "ignored-override");
-        let as_text = |key: &Node| Diagnostic::warning("import", key.span, "this key will be built as text");
+        faults.retain(|fault| fault.is_error() || fault.rule == RuleId::IgnoredOverride);
+        let as_text = |key: &Node| Diagnostic::warning(RuleId::Import, key.span, "this key will be built as text");
         faults.extend(document.non_text_keys.iter().map(as_text));
         faults.iter_mut().for_each(|fault| fault.severity = Severity::Warning);
         if relative

@@ -9,13 +9,13 @@ use super::compare::compare;
 use super::describe::refusal;
 use super::folder::{self, Job};
 use super::original::Original;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Files, Sources};
 use crate::language::matrix::{self, Family};
 use crate::language::resolve::{self, Root};
-use crate::project::config::Config;
+use crate::rules::Levels;
 use crate::srt::{self, Deployment, FileKind, ReadOptions, Schema};
-use crate::{emit, rules, syntax, yaml};
+use crate::{emit, syntax, yaml};
 
 const DRAFT: &str = "draft.recipe";
 
@@ -122,7 +122,7 @@ impl Build {
         let mut diagnostics = Vec::new();
         let roots = [Root { path: DRAFT.into(), relative: DRAFT.into() }];
         if let Ok(program) = resolve::resolve(&roots, &build, &mut sources, &mut diagnostics) {
-            let options = matrix::Options { config: &Config::default(), target: super::version(schema).parse().ok() };
+            let options = matrix::Options { levels: &Levels::default(), target: super::version(schema).parse().ok() };
             build.families.extend(matrix::expand(&program, options, &mut diagnostics, built));
         }
         build.errors = diagnostics.into_iter().filter(Diagnostic::is_error).collect();
@@ -136,9 +136,7 @@ impl Build {
             return Verdict::Differs(failure(original, self.errors.first()));
         };
 
-        let may_allow = |error: &Diagnostic| {
-            rules::refuse_silencing(error.rule, error.span).is_none() && !job.allowed.contains(&error.rule)
-        };
+        let may_allow = |error: &Diagnostic| error.rule.can_be_silenced() && !job.allowed.contains(&error.rule.name());
         let Some(deployment) = deployment.as_ref().filter(|_| errors.iter().all(may_allow)) else {
             let cause = errors.iter().find(|error| !may_allow(error)).or(errors.first()).or(self.errors.first());
             return Verdict::Differs(failure(original, cause));
@@ -147,7 +145,7 @@ impl Build {
             // The compiler's reason says more, unless it speaks of source that the user has never seen.
             Err(difference) => match errors
                 .iter()
-                .find(|error| error.rule == "unsupported-field" && !error.message.starts_with("`srt`"))
+                .find(|error| error.rule == RuleId::UnsupportedField && !error.message.starts_with("`srt`"))
             {
                 Some(cause) => {
                     Verdict::Differs(refusal(difference.span, &cause.message).help("change or remove it in the YAML"))
@@ -156,7 +154,7 @@ impl Build {
             },
             Ok(repairs) if errors.is_empty() => Verdict::Same(repairs),
             Ok(_) => {
-                let mut rules: Vec<&str> = errors.iter().map(|error| error.rule).collect();
+                let mut rules: Vec<&str> = errors.iter().map(|error| error.rule.name()).collect();
                 rules.sort_unstable();
                 rules.dedup();
                 Verdict::Allow(rules)
@@ -171,7 +169,7 @@ fn built(family: Family) -> (String, Built) {
     let deployment = job.and_then(|job| {
         let (text, _) = emit::recipe_yaml(job.deployment.clone(), "");
         let mut sources = Sources::default();
-        let file = sources.add_text(&job.file, text.joined());
+        let file = sources.add_text(&job.file, text);
         let document = yaml::read(sources.file(file)).ok()?;
         Some(srt::read(&document, ReadOptions::default(), &mut Vec::new())?.variants.pop()?.deployment)
     });

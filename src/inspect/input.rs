@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{FileId, Files, Sources, Unreadable, normalize};
 use crate::base::value::Map;
+use crate::language::matrix::Options;
 use crate::language::resolve::{self, Program};
 use crate::project::check;
-use crate::project::compile::{Options, Root};
-use crate::rules::{self, not_a_recipe};
+use crate::project::compile::Root;
+use crate::rules::not_a_recipe;
 use crate::srt::{self, RecipeFile};
 use crate::yaml;
 
@@ -64,7 +65,7 @@ impl Input {
         }
         let read = |(id, relative, cluster, named): (FileId, PathBuf, Option<&Map>, bool)| {
             let (file, options) =
-                (sources.file(id), check::Options { config: options.config, target: options.target, cluster });
+                (sources.file(id), check::Options { levels: options.levels, target: options.target, cluster });
             let mut checked = check::yaml(file, options);
             if !checked.is_recipe && !named {
                 return None;
@@ -91,6 +92,5 @@ impl Input {
 /// Whether a fault in source may have cost a job or a value, unlike a finding about a job that is all there.
 pub(super) fn loses_values(fault: &Diagnostic) -> bool {
     fault.is_error()
-        && (matches!(fault.rule, "missing-setting" | "unsupported-setting")
-            || rules::refuse_silencing(fault.rule, fault.span).is_some())
+        && (matches!(fault.rule, RuleId::MissingSetting | RuleId::UnsupportedSetting) || !fault.rule.can_be_silenced())
 }

@@ -12,9 +12,8 @@ use crate::base::source::{Sources, Span, normalize};
 use crate::base::value::Text;
 use crate::expr::Workload;
 use crate::inferencex::fragment;
-use crate::language::matrix::{self, Band, Family, Outcome, Skipped};
+use crate::language::matrix::{self, Band, Family, Options, Outcome, Skipped};
 use crate::language::resolve::{Layer, Plan};
-use crate::project::compile::Options;
 use crate::srt::job::integer;
 use crate::srt::{Deployment, FileKind, Variant};
 

@@ -77,8 +77,8 @@ fn check_unlisted(view: &mut View, label: &str) -> Vec<Diagnostic> {
     let mut found = std::mem::take(&mut point.ledger.diagnostics);
     view.job.iter().filter(|_| view.is_whole).for_each(|job| rules::check(&job.deployment, &mut found));
     let allowed = point.allowed();
-    found.retain(|it| !allowed.contains(&it.rule) || rules::refuse_silencing(it.rule, it.span).is_some());
-    view.inventory.options.config.apply_levels(&mut found);
+    found.retain(|it| !allowed.contains(&it.rule));
+    view.inventory.options.levels.apply(&mut found);
     let is_known = |it: &Diagnostic| view.inventory.errors.iter().any(|old| (old.span, old.rule) == (it.span, it.rule));
     found.retain(|it| it.is_error() && !is_known(it));
     found.iter_mut().for_each(|it| it.jobs = vec![label.to_owned()]);

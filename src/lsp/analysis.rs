@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::CRASHED;
 use super::workspace::{Document, Language};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{FileId, Files, SourceFile, Sources, Span};
 use crate::disk::find_root;
+use crate::language::matrix::Options;
 use crate::language::resolve::{self, Program};
 use crate::project::check;
 use crate::project::cluster::Clusters;
@@ -30,7 +31,7 @@ impl Findings {
         catch_unwind(AssertUnwindSafe(|| Self::check(document, files))).unwrap_or_else(|_| {
             let mut sources = Sources::default();
             let span = Span::new(sources.add_text(&document.path, String::new()), 0..0);
-            Self::new(sources, vec![Diagnostic::error("internal", span, CRASHED)], files)
+            Self::new(sources, vec![Diagnostic::error(RuleId::Internal, span, CRASHED)], files)
         })
     }
 
@@ -55,7 +56,7 @@ impl Findings {
         if let Some(program) = inputs.resolve(paths, files) {
             let found = std::mem::take(&mut inputs.diagnostics);
             inputs.diagnostics =
-                compile::compile_program(&program, found, inputs.options(), compile::Keep::Paths).diagnostics;
+                compile::compile_program(&program, found, &inputs.config, None, compile::Keep::Paths).diagnostics;
         }
         Self::new(inputs.sources, inputs.diagnostics, files)
     }
@@ -67,7 +68,8 @@ impl Findings {
 
     /// An import that failed may be the very file that has now been opened.
     pub(super) fn depend_on(&self, identity: &Path) -> bool {
-        self.read.iter().any(|read| read == identity) || self.diagnostics.iter().any(|found| found.rule == "import")
+        self.read.iter().any(|read| read == identity)
+            || self.diagnostics.iter().any(|found| found.rule == RuleId::Import)
     }
 }
 
@@ -100,8 +102,8 @@ impl Inputs {
         self.sources.add(path, files.read(path).ok()?).map_err(|fault| self.diagnostics.push(fault)).ok()
     }
 
-    pub(super) fn options(&self) -> compile::Options<'_> {
-        compile::Options { config: &self.config, target: None }
+    pub(super) fn options(&self) -> Options<'_> {
+        self.config.options(None)
     }
 
     /// `None` if one of the files has just been deleted.
@@ -133,7 +135,8 @@ impl Inputs {
         // Without a readable `srtslurm.yaml`, the recipe is checked without its aliases.
         let _ = clusters.load_for(path, &mut self.sources);
         self.diagnostics.append(&mut clusters.diagnostics);
-        let options = check::Options { config: &self.config, target: None, cluster: clusters.of(path) };
+        let options =
+            check::Options { levels: &self.config.levels, target: self.config.target, cluster: clusters.of(path) };
         Some(work(self.sources.file(file), options))
     }
 }

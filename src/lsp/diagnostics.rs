@@ -108,7 +108,7 @@ fn show(diagnostic: &Diagnostic, range: lsp::Range, sources: &Sources, workspace
     lsp::Diagnostic {
         range,
         severity: Some(severity),
-        code: Some(lsp::Code::String(diagnostic.rule.into())),
+        code: Some(lsp::Code::String(diagnostic.rule.to_string())),
         source: Some("recipec".into()),
         message: lsp::Message::String(
             lines.iter().map(|line| crate::base::source::printable(line)).collect::<Vec<_>>().join("\n"),

@@ -10,16 +10,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::limits;
 use crate::base::source::{Files, Sources, Span, Unreadable};
-use crate::base::spliced::Spliced;
 use crate::base::value::{Entry, Map, Node};
-use crate::emit;
 pub(crate) use crate::emit::Output;
 use crate::emit::inferencex::{self, Built};
-pub(crate) use crate::language::matrix::Options;
+use crate::emit::{self, Outputs};
 use crate::language::matrix::{self, Family};
 pub(crate) use crate::language::resolve::Root;
 use crate::language::resolve::{self, Program};
-use crate::project::config::Outputs;
+use crate::project::config::Config;
+use crate::srt::Target;
 
 /// What to make of the outputs that the configuration asks for.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,33 +50,37 @@ pub(crate) fn check(
     roots: &[Root],
     files: &dyn Files,
     sources: &mut Sources,
-    options: Options,
+    config: &Config,
+    target: Option<Target>,
 ) -> Result<Compiled, Unreadable> {
-    compile(roots, files, sources, options, Keep::Paths)
+    compile(roots, files, sources, config, target, Keep::Paths)
 }
 
 pub(crate) fn compile(
     roots: &[Root],
     files: &dyn Files,
     sources: &mut Sources,
-    options: Options,
+    config: &Config,
+    target: Option<Target>,
     keep: Keep,
 ) -> Result<Compiled, Unreadable> {
     let mut diagnostics = Vec::new();
     let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
-    Ok(compile_program(&program, diagnostics, options, keep))
+    Ok(compile_program(&program, diagnostics, config, target, keep))
 }
 
 /// `diagnostics` are those of `resolve`.
 pub(crate) fn compile_program(
     program: &Program,
     mut diagnostics: Vec<Diagnostic>,
-    options: Options,
+    config: &Config,
+    target: Option<Target>,
     keep: Keep,
 ) -> Compiled {
-    let header = |source: &PathBuf| emit::yaml_header(source, options.config.yaml_schema.as_deref());
+    let options = config.options(target);
+    let header = |source: &PathBuf| emit::yaml_header(source, config.yaml_schema.as_deref());
     let writer = Writer {
-        outputs: &options.config.outputs,
+        outputs: &config.outputs,
         keep,
         headers: program.roots.iter().map(header).collect(),
         bytes: AtomicUsize::new(0),
@@ -176,19 +179,19 @@ impl Writer<'_> {
         Some(emit::place(folder, family.folder(), Path::new(&format!("{}.sh", family.name())), span).map(|path| {
             let yaml_folder = srt_slurm.as_deref().unwrap_or(Path::new(""));
             let text = if has_text { emit::launch_script(family, &path, yaml_folder) } else { String::new() };
-            self.output(path, text.into(), family, span, || Some(script_values(family)))
+            self.output(path, text, family, span, || Some(script_values(family)))
         }))
     }
 
     fn output(
         &self,
         path: PathBuf,
-        mut text: Spliced,
+        mut text: String,
         family: &Family,
         span: Span,
         values: impl FnOnce() -> Option<Map>,
     ) -> Output {
-        text.trim();
+        text.shrink_to_fit();
         self.bytes.fetch_add(text.len(), Ordering::Relaxed);
         let values = (self.keep == Keep::TextAndValues).then(values).flatten();
         Output { path, text, source: family.source.into(), root: family.root, span, values }

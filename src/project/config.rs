@@ -8,9 +8,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{SourceFile, Span};
-use crate::rules;
+use crate::emit::Outputs;
+use crate::language::matrix::Options;
+use crate::rules::{self, Level, Levels};
 use crate::srt::Target;
 
 pub(crate) const FILE_NAME: &str = "recipec.toml";
@@ -23,26 +25,8 @@ pub(crate) struct Config {
     pub(crate) recipe_roots: Vec<PathBuf>,
     pub(crate) outputs: Outputs,
     pub(crate) yaml_schema: Option<String>,
-    levels: BTreeMap<String, Level>,
+    pub(crate) levels: Levels,
     exclude: GlobSet,
-}
-
-/// Each output's folder below the output folder, or `None` if it is not written.
-#[derive(Clone)]
-pub(crate) struct Outputs {
-    pub(crate) srt_slurm: Option<PathBuf>,
-    pub(crate) launch: Option<PathBuf>,
-    pub(crate) inferencex: Option<PathBuf>,
-}
-
-impl Default for Outputs {
-    fn default() -> Self {
-        Self {
-            srt_slurm: Some("srt-slurm".into()),
-            launch: Some("launch".into()),
-            inferencex: Some("inferencex".into()),
-        }
-    }
 }
 
 /// Settings for the recipes in this folder and below it.
@@ -100,17 +84,9 @@ enum OutputSetting {
     Folder(PathBuf),
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-enum Level {
-    Off,
-    Warning,
-    Error,
-}
-
 impl Config {
     pub(crate) fn parse(file: &SourceFile) -> Result<Config, Diagnostic> {
-        let fault = |range, message: &str| Diagnostic::error("config", Span::new(file.id, range), message);
+        let fault = |range, message: &str| Diagnostic::error(RuleId::Config, Span::new(file.id, range), message);
         let stated: ConfigFile =
             toml::from_str(&file.text).map_err(|error| fault(error.span().unwrap_or(0..0), error.message()))?;
 
@@ -137,10 +113,9 @@ impl Config {
             inferencex: folder(stated.outputs.inferencex, usual.inferencex)?,
         };
 
-        for name in stated.rules.keys() {
-            if let Some(diagnostic) = rules::refuse_silencing(name.get_ref(), Span::new(file.id, name.span())) {
-                return Err(diagnostic);
-            }
+        let mut levels = Levels::default();
+        for (name, level) in &stated.rules {
+            levels.0.insert(rules::to_silence(name.get_ref(), Span::new(file.id, name.span()))?, *level);
         }
         let mut exclude = GlobSetBuilder::new();
         for pattern in &stated.exclude {
@@ -153,9 +128,14 @@ impl Config {
             recipe_roots: stated.recipe_roots,
             outputs,
             yaml_schema: stated.yaml_schema,
-            levels: stated.rules.into_iter().map(|(name, level)| (name.into_inner(), level)).collect(),
+            levels,
             exclude: exclude.build().map_err(|error| fault(0..0, &error.to_string()))?,
         })
+    }
+
+    /// How to evaluate and check under this configuration. `target` comes from the command line, and wins.
+    pub(crate) fn options(&self, target: Option<Target>) -> Options<'_> {
+        Options { levels: &self.levels, target: target.or(self.target) }
     }
 
     pub(crate) fn has_exclusions(&self) -> bool {
@@ -165,19 +145,6 @@ impl Config {
     /// Whether a path, relative to the folder of the file, or a folder above it is excluded.
     pub(crate) fn excludes(&self, path: &Path) -> bool {
         self.has_exclusions() && path.ancestors().any(|path| self.exclude.is_match(path))
-    }
-
-    /// Gives each diagnostic the level chosen for its rule.
-    pub(crate) fn apply_levels(&self, diagnostics: &mut Vec<Diagnostic>) {
-        diagnostics.retain_mut(|diagnostic| {
-            diagnostic.severity = match self.levels.get(diagnostic.rule) {
-                None => diagnostic.severity,
-                Some(Level::Off) => return false,
-                Some(Level::Warning) => Severity::Warning,
-                Some(Level::Error) => Severity::Error,
-            };
-            true
-        });
     }
 }
 

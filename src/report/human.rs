@@ -19,7 +19,7 @@ const MOST_ALIKE: usize = 1000;
 pub(crate) fn human(diagnostics: &[Diagnostic], sources: &Sources, color: bool) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
     let is_drawn = |diagnostic: &&Diagnostic| {
-        let count = counts.entry((diagnostic.span.file, diagnostic.severity, diagnostic.rule)).or_default();
+        let count = counts.entry((diagnostic.span.file, diagnostic.severity, diagnostic.rule.name())).or_default();
         *count += 1;
         *count <= MOST_ALIKE
     };

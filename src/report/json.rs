@@ -38,7 +38,7 @@ impl<'a> Finding<'a> {
             Related { file, line, column, message: &related.message }
         });
         Self {
-            rule: diagnostic.rule,
+            rule: diagnostic.rule.name(),
             severity: severity_name(diagnostic.severity),
             message: &diagnostic.message,
             place: Place::of(diagnostic.span, sources),

@@ -13,7 +13,7 @@ use crate::rules;
 const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(crate) fn sarif(diagnostics: &[Diagnostic], sources: &Sources) -> String {
-    let names: BTreeSet<&str> = diagnostics.iter().map(|diagnostic| diagnostic.rule).collect();
+    let names: BTreeSet<&str> = diagnostics.iter().map(|diagnostic| diagnostic.rule.name()).collect();
     let rules: Vec<Value> = names.into_iter().map(rule).collect();
     let results: Vec<Value> = diagnostics.iter().map(|diagnostic| result(diagnostic, sources)).collect();
     printable_json(&json!({
@@ -45,7 +45,7 @@ fn result(diagnostic: &Diagnostic, sources: &Sources) -> Value {
         .enumerate()
         .map(|(id, it)| json!({"id": id, "physicalLocation": location(it.span), "message": {"text": it.message}}));
     json!({
-        "ruleId": diagnostic.rule,
+        "ruleId": diagnostic.rule.name(),
         "level": severity_name(diagnostic.severity),
         "message": {"text": full_text(diagnostic).join("\n")},
         "locations": [{"physicalLocation": location(diagnostic.span)}],

@@ -7,12 +7,12 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{SourceFile, Span};
 
 /// Drops the diagnostics that a file's comments allow, and adds one for each such comment that is wrong.
 pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnostics: &mut Vec<Diagnostic>) {
-    let mut allowed: HashMap<&str, Vec<Range<usize>>> = HashMap::default();
+    let mut allowed: HashMap<RuleId, Vec<Range<usize>>> = HashMap::default();
     let mut faults = Vec::new();
     // Comments in a row share the line that they speak of, which is looked for once.
     let mut subject: Option<(usize, Range<usize>)> = None;
@@ -20,7 +20,7 @@ pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnos
         let Some(directive) = directive(&file.text[comment.range()]) else { continue };
         let names = rule_names(directive);
         if names.is_empty() {
-            let fault = Diagnostic::warning("config", comment, "this comment has no effect");
+            let fault = Diagnostic::warning(RuleId::Config, comment, "this comment has no effect");
             faults.push(fault.help("write `# recipec: allow RULE`, with commas between rules"));
         }
         let line = file.line(comment.start as usize);
@@ -29,11 +29,11 @@ pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnos
             unknown => unknown.insert(subject_and_scope(file, line)),
         };
         for name in names {
-            match super::refuse_silencing(name, comment) {
-                Some(refusal) => faults.push(refusal.subject(name)),
-                None => {
+            match super::to_silence(name, comment) {
+                Err(refusal) => faults.push(refusal.subject(name)),
+                Ok(rule) => {
                     // Scopes come in order and nest, so leaving out the inner ones keeps the list sorted and disjoint.
-                    let scopes = allowed.entry(name).or_default();
+                    let scopes = allowed.entry(rule).or_default();
                     if scopes.last().is_none_or(|last| last.end < scope.end) {
                         scopes.push(scope.clone());
                     }
@@ -43,7 +43,7 @@ pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnos
     }
     diagnostics.retain(|diagnostic| {
         let scopes =
-            allowed.get(diagnostic.rule).filter(|_| diagnostic.span.file == file.id).map_or(&[][..], Vec::as_slice);
+            allowed.get(&diagnostic.rule).filter(|_| diagnostic.span.file == file.id).map_or(&[][..], Vec::as_slice);
         let start = diagnostic.span.start as usize;
         scopes.get(scopes.partition_point(|scope| scope.end <= start)).is_none_or(|scope| start < scope.start)
     });

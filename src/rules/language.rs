@@ -1,6 +1,7 @@
 //! The pages of the rules that the compiler itself reports, as it reads and evaluates source.
 
 use super::Rule;
+use crate::base::diagnostic::RuleId;
 
 /// A small recipe with one more line.
 macro_rules! recipe {
@@ -22,7 +23,7 @@ macro_rules! recipe {
 
 pub(super) const RULES: &[&Rule] = &[
     &Rule {
-        name: "syntax",
+        id: RuleId::Syntax,
         summary: "A `.recipe` file is not written in the language.",
         why: "The statement is left out and the rest of the file is still checked, so one run reports every syntax \
               error.",
@@ -30,7 +31,7 @@ pub(super) const RULES: &[&Rule] = &[
         good: &[("a.recipe", "profile small {\n  batch = 32\n}\n")],
     },
     &Rule {
-        name: "encoding",
+        id: RuleId::Encoding,
         summary: "A file is neither UTF-8 nor UTF-16 with a byte-order mark.",
         why: "Guessing another encoding could change a value without a word. The finding points at the first byte that \
               cannot be read.",
@@ -38,7 +39,7 @@ pub(super) const RULES: &[&Rule] = &[
         good: &[],
     },
     &Rule {
-        name: "config",
+        id: RuleId::Config,
         summary: "`recipec.toml` has a fault, or something tries to silence a rule that cannot be silenced.",
         why: "A misspelt setting would otherwise be ignored. A fault in `recipec.toml` ends the run with exit status \
               2. The rules that leave nothing to check or to write, such as `syntax` and `type`, are always errors.",
@@ -46,21 +47,21 @@ pub(super) const RULES: &[&Rule] = &[
         good: &[("a.recipe", "profile small {\n  allow label-mismatch, \"the name counts nodes\"\n}\n")],
     },
     &Rule {
-        name: "limit",
+        id: RuleId::Limit,
         summary: "The input is past one of the limits that make every run end.",
         why: "Each limit is far above real use, so passing one is nearly always a slip. The message names the limit.",
         bad: &[("a.recipe", "let sizes = range(1, 1000000)\n")],
         good: &[("a.recipe", "let sizes = 1..1000000\n")],
     },
     &Rule {
-        name: "import",
+        id: RuleId::Import,
         summary: "An imported file cannot be read.",
         why: "The path is relative to the importing file, and includes its ending.",
         bad: &[("a.recipe", "import \"common\"\n"), ("common.recipe", "profile small { batch = 32 }\n")],
         good: &[("a.recipe", "import \"common.recipe\"\n")],
     },
     &Rule {
-        name: "unknown-name",
+        id: RuleId::UnknownName,
         summary: "A word names no setting, variable, declaration, function or built-in.",
         why: "A bare word is always a name, so text needs quotes. In a profile that no recipe of this run uses it is a \
               warning, since a recipe elsewhere may supply the name with `let`.",
@@ -68,7 +69,7 @@ pub(super) const RULES: &[&Rule] = &[
         good: recipe!("flags.attention-backend = \"flashinfer\""),
     },
     &Rule {
-        name: "declaration",
+        id: RuleId::Declaration,
         summary: "A statement stands where it has no meaning, or a name is declared twice.",
         why: "Only the per-role settings may stand in a role block, bands and variants do not nest or stand in `when`, \
               and the `srt` block cannot replace what a typed setting decides.",
@@ -76,7 +77,7 @@ pub(super) const RULES: &[&Rule] = &[
         good: recipe!("agg { batch = 32 }"),
     },
     &Rule {
-        name: "cycle",
+        id: RuleId::Cycle,
         summary: "A value, a parent or an import needs itself.",
         why: "A name means the setting's final value, so an assignment cannot read its own name. `super` is the value \
               that it replaces. The message shows the way round.",
@@ -84,14 +85,14 @@ pub(super) const RULES: &[&Rule] = &[
         good: recipe!("batch = 64; variant mtp { speculative = mtp(2); batch = super / 2 }"),
     },
     &Rule {
-        name: "type",
+        id: RuleId::Type,
         summary: "A setting, an operator or a function is given a value that it does not take.",
         why: "Nothing is converted silently. This also covers a division by zero and an index outside its list.",
         bad: recipe!("batch = \"32\""),
         good: recipe!("batch = 32"),
     },
     &Rule {
-        name: "unset-value",
+        id: RuleId::UnsetValue,
         summary: "An expression reads a value that nothing has set.",
         why: "Engines' defaults change with the release, so recipec fills none in. `has(path)` tests for a value. A \
               setting that all roles share must name a role to read a per-role one, as in `decode.batch`.",
@@ -99,7 +100,7 @@ pub(super) const RULES: &[&Rule] = &[
         good: recipe!("batch = 32; flags.cuda-graph-max-bs-decode = batch"),
     },
     &Rule {
-        name: "missing-setting",
+        id: RuleId::MissingSetting,
         summary: "A recipe lacks a setting that every job needs.",
         why: "Those are `model` (with a `precision`, and a `repo` or a `path`), `hardware`, `engine`, `image` and \
               `topology`.",
@@ -107,21 +108,21 @@ pub(super) const RULES: &[&Rule] = &[
         good: recipe!("batch = 32"),
     },
     &Rule {
-        name: "unsupported-setting",
+        id: RuleId::UnsupportedSetting,
         summary: "A setting asks for what the engine, its release or a shell cannot do.",
         why: "There is no flag to write for it, and leaving it out would run another job than the recipe states.",
         bad: recipe!("engine-version = \"0.5.8\"; batch = 32; speculative = dspark(4, draft = \"example/draft\")"),
         good: recipe!("engine-version = \"0.5.8\"; batch = 32; speculative = mtp(3)"),
     },
     &Rule {
-        name: "require",
+        id: RuleId::Require,
         summary: "A `require` of the recipe's own is false at some point, in some role.",
         why: "This is how a team states its own rules. The message is the one that the `require` gives.",
         bad: recipe!("memory = 0.97; require memory <= 0.95, \"leave room for CUDA graphs\""),
         good: recipe!("memory = 0.9; require memory <= 0.95, \"leave room for CUDA graphs\""),
     },
     &Rule {
-        name: "unused-assignment",
+        id: RuleId::UnusedAssignment,
         summary: "An assignment in a recipe wins in none of its bands, variants, roles or points.",
         why: "The last assignment wins, and a role block gives no priority, so the author probably expects a value \
               that the job does not get. A `let` that nothing reads is often a misspelt one. This is a warning.",
@@ -129,7 +130,7 @@ pub(super) const RULES: &[&Rule] = &[
         good: recipe!("batch = 32"),
     },
     &Rule {
-        name: "output-path",
+        id: RuleId::OutputPath,
         summary: "Two outputs have one path, or a path leaves its output folder.",
         why: "One job would overwrite the other. Case is ignored, as it is on macOS and Windows. Equal job names are \
               fine.",
@@ -137,7 +138,7 @@ pub(super) const RULES: &[&Rule] = &[
         good: recipe!("file = \"job-\\(band)\"; band low { batch = 8 }; band high { batch = 64 }"),
     },
     &Rule {
-        name: "stale-output",
+        id: RuleId::StaleOutput,
         summary: "`build --check` found a file on disk that is not what its source builds.",
         why: "Either the source changed and was not built, or the generated file was edited. The finding is at the \
               source line behind the difference.",

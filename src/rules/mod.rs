@@ -4,6 +4,7 @@ mod allow;
 pub(crate) mod engine;
 pub(crate) mod job;
 mod language;
+mod levels;
 pub(crate) mod not_a_recipe;
 mod page;
 pub(crate) mod tree;
@@ -13,14 +14,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use allow::{allowed_rules, apply_allow_comments};
 pub(crate) use job::check_labels;
+pub(crate) use levels::{Level, Levels};
 pub(crate) use page::{manual, page};
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::source::Span;
+use crate::base::suggest;
 use crate::srt::{self, Deployment};
 
 /// A rule's name and its page in the manual.
 pub(crate) struct Rule {
-    pub(crate) name: &'static str,
+    pub(crate) id: RuleId,
     /// What it finds, in one line.
     pub(crate) summary: &'static str,
     /// Why that matters, and when it is an error and when a warning.
@@ -39,7 +43,7 @@ pub(crate) fn all() -> impl Iterator<Item = &'static Rule> {
 }
 
 pub(crate) fn named(name: &str) -> Option<&'static Rule> {
-    all().find(|rule| rule.name == name)
+    all().find(|rule| rule.id.name() == name)
 }
 
 /// Runs every rule that looks at one deployment.
@@ -65,30 +69,12 @@ pub(crate) fn check_unless_passed(deployment: &Deployment, has_passed: &AtomicBo
     engine::check(deployment, found);
 }
 
-/// Faults that leave nothing to check or to write, so that silencing them would only hide a lost job.
-const ALWAYS_ON: &[&str] = &[
-    "syntax",
-    "yaml-syntax",
-    "encoding",
-    "config",
-    "limit",
-    "import",
-    "unknown-name",
-    "declaration",
-    "cycle",
-    "type",
-    "unset-value",
-    "output-path",
-];
-
-/// Says why a rule cannot be allowed or given another level, if it cannot.
-pub(crate) fn refuse_silencing(name: &str, span: crate::base::source::Span) -> Option<Diagnostic> {
-    if ALWAYS_ON.contains(&name) {
-        return Some(Diagnostic::error("config", span, format!("the rule `{name}` cannot be silenced")));
+/// The rule that an `allow` or a level names, or why that name cannot be used there.
+pub(crate) fn to_silence(name: &str, span: Span) -> Result<RuleId, Diagnostic> {
+    match named(name) {
+        Some(rule) if rule.id.can_be_silenced() => Ok(rule.id),
+        Some(_) => Err(Diagnostic::error(RuleId::Config, span, format!("the rule `{name}` cannot be silenced"))),
+        None => Err(Diagnostic::error(RuleId::UnknownName, span, format!("there is no rule `{name}`"))
+            .suggest(suggest::nearest(name, all().map(|rule| rule.id.name())))),
     }
-    let names = || all().map(|rule| rule.name);
-    (!names().any(|known| known == name)).then(|| {
-        Diagnostic::error("unknown-name", span, format!("there is no rule `{name}`"))
-            .suggest(crate::base::suggest::nearest(name, names()))
-    })
 }

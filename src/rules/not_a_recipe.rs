@@ -1,11 +1,11 @@
 //! A file that was named on the command line is no recipe.
 
 use super::Rule;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{FileId, Span};
 
 pub(super) const RULE: Rule = Rule {
-    name: "not-a-recipe",
+    id: RuleId::NotARecipe,
     summary: "A file named on the command line that is not an srt-slurm recipe",
     why: "A check of the wrong file would otherwise pass and prove nothing. In a folder, other YAML is passed over and \
           counted in the summary. `--only-recipes` does the same for named files.",
@@ -18,6 +18,6 @@ pub(super) const RULE: Rule = Rule {
 };
 
 pub(crate) fn finding(file: FileId) -> Diagnostic {
-    Diagnostic::error(RULE.name, Span::new(file, 0..0), "this file is not an srt-slurm recipe")
+    Diagnostic::error(RULE.id, Span::new(file, 0..0), "this file is not an srt-slurm recipe")
         .help("a recipe has `name`, `model` and `resources`, at the top or under `base`")
 }

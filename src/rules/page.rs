@@ -6,7 +6,7 @@ use super::Rule;
 
 /// The page of the rule with this name.
 pub(crate) fn page(name: &str) -> Option<String> {
-    let Rule { name, summary, why, bad, good } = super::named(name)?;
+    let Rule { summary, why, bad, good, .. } = super::named(name)?;
     let mut page = format!("## {name}\n\n{}\n\n{}\n", sentence(summary), why.trim());
     for (heading, files) in [("Bad", bad), ("Good", good)] {
         for (path, content) in *files {
@@ -24,15 +24,15 @@ pub(crate) fn page(name: &str) -> Option<String> {
 /// Every rule in a table, then every page.
 pub(crate) fn manual() -> String {
     let mut rules: Vec<&Rule> = super::all().collect();
-    rules.sort_by_key(|rule| rule.name);
+    rules.sort_by_key(|rule| rule.id.name());
     let mut manual = String::from(
         "# Rules\n\n`recipec explain RULE` prints one of these pages. [Checking](checking.md) says how to silence a \
          rule or change its level.\n\n| Rule | Finds |\n|---|---|\n",
     );
     for rule in &rules {
-        let _ = writeln!(manual, "| [`{0}`](#{0}) | {1} |", rule.name, sentence(rule.summary).replace('|', "\\|"));
+        let _ = writeln!(manual, "| [`{0}`](#{0}) | {1} |", rule.id.name(), sentence(rule.summary).replace('|', "\\|"));
     }
-    rules.iter().filter_map(|rule| page(rule.name)).fold(manual, |manual, page| manual + "\n" + &page)
+    rules.iter().filter_map(|rule| page(rule.id.name())).fold(manual, |manual, page| manual + "\n" + &page)
 }
 
 fn sentence(summary: &str) -> String {

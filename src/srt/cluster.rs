@@ -1,7 +1,7 @@
 //! `srtslurm.yaml`: a cluster's aliases and defaults.
 
 use super::fields;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::suggest;
 use crate::base::value::{Map, Node, Value};
@@ -39,18 +39,22 @@ pub(crate) fn read_cluster(document: Document) -> Result<Map, Diagnostic> {
         Diagnostic::warning(rule, span, format!("{fault}, so srtctl ignores this whole file"))
     };
     let span = document.root.span;
-    let cluster =
-        document.root.value.into_map().ok_or_else(|| ignored("wrong-type", span, "the file holds no map".into()))?;
+    let cluster = document
+        .root
+        .value
+        .into_map()
+        .ok_or_else(|| ignored(RuleId::WrongType, span, "the file holds no map".into()))?;
     for entry in &cluster {
         let Some(types) = fields::cluster().get(entry.key.as_str()) else {
             let nearest = suggest::nearest(&entry.key, fields::cluster().keys().copied());
-            return Err(
-                ignored("unknown-key", entry.key_span, format!("there is no key `{}`", entry.key)).suggest(nearest)
-            );
+            return Err(ignored(RuleId::UnknownKey, entry.key_span, format!("there is no key `{}`", entry.key))
+                .suggest(nearest));
         };
         if !types.accept(&entry.node, &[]) {
             let fault = format!("`{}` or a value in it has the wrong type", entry.key);
-            return Err(ignored("wrong-type", entry.key_span, fault).help("put numbers that stand for text in quotes"));
+            return Err(
+                ignored(RuleId::WrongType, entry.key_span, fault).help("put numbers that stand for text in quotes")
+            );
         }
     }
     Ok(cluster)

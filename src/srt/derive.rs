@@ -2,7 +2,7 @@
 
 use compact_str::{CompactStringExt, ToCompactString};
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::EngineKind;
@@ -167,7 +167,7 @@ pub(crate) fn refuse_overrides(stated: &mut Map, diagnostics: &mut Vec<Diagnosti
         if let Some(entry) = stated.remove_at(path) {
             let message = format!("`srt.{}` follows from a setting, so it cannot be assigned", path.join("."));
             diagnostics
-                .push(Diagnostic::error("declaration", entry.key_span, message).help(format!("set `{setting}`")));
+                .push(Diagnostic::error(RuleId::Declaration, entry.key_span, message).help(format!("set `{setting}`")));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::read::{Budget, Job, is_recipe, weight, weight_of_map};
 use super::{python, zip_traps};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::suggest;
 use crate::base::value::{Entry, Map, Node, Value};
@@ -81,7 +81,7 @@ impl<'a> Expansion<'a> {
         let mut fields = self.base.clone();
         if suffix == "base" {
             let fault = Diagnostic::warning(
-                "ignored-override",
+                RuleId::IgnoredOverride,
                 entry.key_span,
                 "srtctl runs `override_base` as the unchanged base",
             );
@@ -112,7 +112,7 @@ impl<'a> Expansion<'a> {
         let names = body.entry("name");
         if let Some(name) = names.filter(|name| name.node.as_list().is_none()) {
             let fault = Diagnostic::warning(
-                "ignored-override",
+                RuleId::IgnoredOverride,
                 name.key_span,
                 "srtctl drops the `name` of a zip group unless it is a list",
             );
@@ -130,7 +130,7 @@ impl<'a> Expansion<'a> {
             let mut fields = self.base.clone();
             if let Some((rival, change)) = self.rival(&suffix) {
                 let message = format!("`{}` also takes the place of item {index} of `{}`", rival.key, entry.key);
-                let fault = Diagnostic::warning("ignored-override", rival.key_span, message);
+                let fault = Diagnostic::warning(RuleId::IgnoredOverride, rival.key_span, message);
                 self.diagnostics
                     .push(fault.related(entry.key_span, "this group loses an item").help("rename one of them"));
                 merge(&mut fields, change.clone());
@@ -202,7 +202,7 @@ fn repeated_weight(group: &Map) -> usize {
 fn zip_length(group: &Entry, body: &Map) -> Result<usize, Diagnostic> {
     let mut lists = Vec::new();
     body.walk(&[], &mut |_, entry| lists.extend(entry.node.as_list().map(|items| (entry, items.len()))));
-    let fault = |span, message| Diagnostic::error("zip-length", span, message);
+    let fault = |span, message| Diagnostic::error(RuleId::ZipLength, span, message);
     if lists.is_empty() {
         let name = &group.key[ZIP_PREFIX.len()..];
         return Err(fault(group.key_span, format!("`{}` has no list to take its variants from", group.key))
@@ -234,7 +234,7 @@ fn zip_length(group: &Entry, body: &Map) -> Result<usize, Diagnostic> {
 
 fn not_a_map(entry: &Entry) -> Diagnostic {
     Diagnostic::error(
-        "wrong-type",
+        RuleId::WrongType,
         entry.key_span,
         format!("`{}` must be a map, but it is {}", entry.key, entry.node.kind()),
     )
@@ -244,7 +244,7 @@ fn not_a_map(entry: &Entry) -> Diagnostic {
 fn missing_base(root: &Map) -> Diagnostic {
     let meant = root.iter().find(|entry| !is_variant(entry) && entry.node.as_map().is_some());
     let span = meant.or(root.iter().next()).map(|entry| entry.key_span).unwrap_or_default();
-    Diagnostic::error("missing-key", span, "the file has variants, but no `base`")
+    Diagnostic::error(RuleId::MissingKey, span, "the file has variants, but no `base`")
         .help("put what they share under `base`")
 }
 
@@ -256,7 +256,7 @@ fn report_ignored_keys(document: &Document, root: &Map, diagnostics: &mut Vec<Di
             continue;
         }
         let message = format!("srtctl ignores `{}`, which is neither `base` nor a variant", entry.key);
-        let fault = Diagnostic::warning("ignored-override", entry.key_span, message);
+        let fault = Diagnostic::warning(RuleId::IgnoredOverride, entry.key_span, message);
         diagnostics.push(match meant {
             Some(name) => fault.suggest(Some(&name)),
             None => fault.help(format!("move it under `base`, or start its name with `{PREFIX}` or `{ZIP_PREFIX}`")),

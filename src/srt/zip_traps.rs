@@ -4,7 +4,7 @@ use super::fields::{self, Type};
 use super::layout::{RolePart, role_part};
 use super::python;
 use super::read::{engine_of, schema_of};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::EngineKind;
 use crate::srt::Schema;
@@ -16,7 +16,8 @@ pub(super) fn apply(base: &Map, item: &Map, group: &Entry, job: &mut Map, diagno
     item.walk(&[], &mut |path, entry| {
         if let Some(kept) = entry.node.is_null().then(|| job.get_at(path)).flatten().filter(|kept| !kept.is_null()) {
             let message = format!("null does not remove `{}` in a zip group, so the base's value stays", entry.key);
-            let fault = Diagnostic::warning("zip-null", entry.node.span, message).related(kept.span, "this value runs");
+            let fault =
+                Diagnostic::warning(RuleId::ZipNull, entry.node.span, message).related(kept.span, "this value runs");
             diagnostics.push(fault.help("take the key out of `base`, or use an `override_` variant"));
         }
     });
@@ -25,7 +26,7 @@ pub(super) fn apply(base: &Map, item: &Map, group: &Entry, job: &mut Map, diagno
         if entry.node.is_null() && is_lost() && differs_from_absent(path, job, schema) {
             let message = format!("zip variants lose the null of `{}` and get its default instead", entry.key);
             let fault =
-                Diagnostic::warning("zip-null", entry.key_span, message).related(group.key_span, "in this group");
+                Diagnostic::warning(RuleId::ZipNull, entry.key_span, message).related(group.key_span, "in this group");
             diagnostics.push(fault.help("use `override_` variants, which keep it"));
         }
     });
@@ -100,7 +101,7 @@ impl Retyping<'_> {
         } else {
             "start it with a zero, as in \"04:00:00\", or use `override_` variants"
         };
-        let fault = Diagnostic::new(severity, "zip-quotes", node.span, message);
+        let fault = Diagnostic::new(severity, RuleId::ZipQuotes, node.span, message);
         self.diagnostics.push(fault.related(self.group.key_span, "in this group").help(help));
         // A refused value stays text, or the field check would advise the quotes that it has.
         if severity == Severity::Warning {

@@ -2,7 +2,7 @@
 
 use granit_parser::{ErrorKind, ScanError};
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::{SourceFile, Span};
 use crate::base::value::Node;
@@ -89,7 +89,7 @@ pub(super) fn explain(file: &SourceFile, error: &ScanError, at: usize, last: Spa
 }
 
 pub(super) fn fault(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("yaml-syntax", span, message)
+    Diagnostic::error(RuleId::YamlSyntax, span, message)
 }
 
 pub(super) fn too_many_comments(span: Span) -> Diagnostic {

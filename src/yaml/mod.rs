@@ -11,7 +11,7 @@ mod write;
 
 pub(crate) use read::read;
 pub(crate) use scalar::resolve_plain;
-pub(crate) use write::{flow, quote, write, write_spliced};
+pub(crate) use write::{flow, quote, write};
 
 use crate::base::source::Span;
 use crate::base::value::{Entry, Node};

@@ -1,10 +1,8 @@
 //! Writes YAML that PyYAML reads back as the same values.
 
 use std::fmt::Write;
-use std::sync::Arc;
 
 use super::scalar;
-use crate::base::spliced::Spliced;
 use crate::base::value::{Map, Node, Value, all_bytes};
 
 /// PyYAML looks for the `:` of a key only this many characters past its start.
@@ -12,65 +10,48 @@ const LONGEST_SIMPLE_KEY: usize = 1024;
 
 /// Appends a mapping in block style with two-space indent.
 pub(crate) fn write(map: &Map, out: &mut String) {
-    let mut text = Spliced::default();
-    write_spliced(map, &mut text);
-    out.extend(text.pieces());
-}
-
-/// The same, with the text of each shared map made and kept once.
-pub(crate) fn write_spliced(map: &Map, out: &mut Spliced) {
-    if map.is_empty() { out.own.push_str("{}\n") } else { write_entries(map, 0, out) }
+    if map.is_empty() { out.push_str("{}\n") } else { write_entries(map, 0, out) }
 }
 
 /// Writes each entry on a line of its own, `indent` spaces in.
 pub(super) fn write_map(map: &Map, indent: usize, out: &mut String) {
     pad(indent, out);
-    out.push_str(&entries_text(map, indent));
-}
-
-fn entries_text(map: &Map, indent: usize) -> String {
-    let mut text = Spliced::default();
-    write_entries(map, indent, &mut text);
-    text.into_string()
+    write_entries(map, indent, out);
 }
 
 /// The first entry continues the current line.
-fn write_entries(map: &Map, indent: usize, out: &mut Spliced) {
+fn write_entries(map: &Map, indent: usize, out: &mut String) {
     for (at, entry) in map.iter().enumerate() {
-        let line = &mut out.own;
         if at > 0 {
-            pad(indent, line);
+            pad(indent, out);
         }
-        if write_key(&entry.key, line) {
-            line.push('\n');
-            pad(indent, line);
+        if write_key(&entry.key, out) {
+            out.push('\n');
+            pad(indent, out);
         }
         if is_block(&entry.node) {
-            line.push_str(":\n");
-            pad(indent + 2, line);
+            out.push_str(":\n");
+            pad(indent + 2, out);
         } else {
-            line.push_str(": ");
+            out.push_str(": ");
         }
         write_value(&entry.node, indent + 2, out);
     }
 }
 
-fn write_value(value: &Value, indent: usize, out: &mut Spliced) {
+fn write_value(value: &Value, indent: usize, out: &mut String) {
     match value {
-        Value::Map(map) if is_block(value) => match map.note(indent, || Arc::<str>::from(entries_text(map, indent))) {
-            Some(text) => out.push_shared(text.clone()),
-            None => write_entries(map, indent, out),
-        },
+        Value::Map(map) if is_block(value) => write_entries(map, indent, out),
         Value::List(items) if is_block(value) => {
             for (at, item) in items.iter().enumerate() {
-                pad(if at > 0 { indent } else { 0 }, &mut out.own);
-                out.own.push_str("- ");
+                pad(if at > 0 { indent } else { 0 }, out);
+                out.push_str("- ");
                 write_value(item, indent + 2, out);
             }
         }
         _ => {
-            write_flow(value, &mut out.own);
-            out.own.push('\n');
+            write_flow(value, out);
+            out.push('\n');
         }
     }
 }

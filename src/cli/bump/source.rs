@@ -15,7 +15,7 @@ use crate::syntax;
 impl Run<'_> {
     pub(super) fn source_files(&mut self, inputs: Vec<Input>) -> Result<(), Failure> {
         let roots: Vec<Root> = inputs.into_iter().map(Root::from).collect();
-        let options = matrix::Options { config: &self.project.config, target: None };
+        let options = self.project.config.options(None);
         let before = Compiled::of(&roots, &Disk, &mut self.sources, options)?;
         let mut sites = Sites::default();
         for file in before.files.iter().map(|file| self.sources.file(*file)) {

@@ -55,7 +55,8 @@ impl Run<'_> {
             Err(fault) if is_used || !self.bump.old.mentions(text).is_empty() => return Err(fault),
             Err(_) => return Ok(()),
         };
-        let options = check::Options { config: &self.project.config, target: None, cluster };
+        let options =
+            check::Options { levels: &self.project.config.levels, target: self.project.config.target, cluster };
         let Some(recipe) = srt::read(&document, options.for_reading(), &mut Vec::new()) else {
             self.searched.extend((!self.keys.are_given()).then_some(file));
             return self.other_yaml(file, &document);

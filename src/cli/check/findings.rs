@@ -50,7 +50,7 @@ impl Findings {
         for (project, inputs) in Project::open_each(&paths, disk::is_source_or_yaml, &mut findings.sources)? {
             findings.check_project(&project, inputs, args, overlay, &mut checked_trees)?;
             let mut found = diagnostic::merge(std::mem::take(&mut findings.diagnostics));
-            project.config.apply_levels(&mut found);
+            project.config.levels.apply(&mut found);
             all.append(&mut found);
         }
         if args.base.is_some() && checked_trees.is_empty() {
@@ -108,7 +108,11 @@ impl Findings {
             let cluster = clusters.of(&input.path);
             check::yaml(
                 self.sources.file(file),
-                check::Options { config: &project.config, target: args.srt_slurm, cluster },
+                check::Options {
+                    levels: &project.config.levels,
+                    target: args.srt_slurm.or(project.config.target),
+                    cluster,
+                },
             )
         };
         let checked: Vec<Checked> = files.par_iter().map(check).collect();
@@ -163,8 +167,8 @@ impl Findings {
         if roots.is_empty() {
             return;
         }
-        let options = compile::Options { config: &project.config, target: args.srt_slurm };
-        match compile::check(&roots, files, &mut self.sources, options) {
+
+        match compile::check(&roots, files, &mut self.sources, &project.config, args.srt_slurm) {
             Ok(mut compiled) => {
                 self.summary.files += roots.len();
                 self.summary.jobs += compiled.jobs;

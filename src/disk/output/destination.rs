@@ -139,7 +139,7 @@ impl Destination<'_> {
             }
         };
         match read() {
-            Ok(bytes) => Ok((bytes != output.text.joined().as_bytes()).then_some(OnDisk::Different(bytes))),
+            Ok(bytes) => Ok((bytes != output.text.as_bytes()).then_some(OnDisk::Different(bytes))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Some(OnDisk::Missing)),
             Err(error) => Err(Failure::io("write", &path, &error)),
         }

@@ -6,8 +6,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::destination::Destination;
-use super::stale::RULE as STALE;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{FileId, GENERATED_MARK, Sources, normalize};
 use crate::base::value::Map;
 use crate::cli::{Failure, terminal};
@@ -166,14 +165,12 @@ impl Plan<'_> {
         for entry in stale {
             let message =
                 format!("{} does not have the entry that this gives for `{}`", file.path.display(), entry.key);
-            let fault = Diagnostic::error(STALE, entry.span, message).subject(entry.key.as_str());
+            let fault = Diagnostic::error(RuleId::StaleOutput, entry.span, message).subject(entry.key.as_str());
             plan.stale.push(fault.related(old_of(entry).map_or(entry.span, |old| old.span), "on disk"));
         }
-        plan.stale.extend(
-            obsolete
-                .iter()
-                .map(|old| Diagnostic::error(STALE, old.span, format!("no source gives `{}` any more", old.key))),
-        );
+        plan.stale.extend(obsolete.iter().map(|old| {
+            Diagnostic::error(RuleId::StaleOutput, old.span, format!("no source gives `{}` any more", old.key))
+        }));
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::destination::{Destination, OnDisk};
 use super::masters::Masters;
-use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::diagnostic::{self, Diagnostic, RuleId};
 use crate::base::source::{Sources, Span};
 use crate::base::value::{Map, Node};
 use crate::base::wording::counted;
@@ -14,7 +14,7 @@ use crate::cli::{Outcome, Status, terminal};
 use crate::project::compile::Output;
 use crate::yaml;
 
-pub(crate) const RULE: &str = "stale-output";
+const RULE: RuleId = RuleId::StaleOutput;
 
 pub(crate) fn report(
     destination: &Destination,
@@ -95,7 +95,7 @@ fn compare_values(old: &Map, new: &Map, prefix: &str, whole: Span, faults: &mut 
 /// Traces each new line of a script to the flag or variable that it spells.
 fn compare_lines(old: &str, output: &Output, values: &Map, faults: &mut Vec<Diagnostic>) {
     let on_disk: HashSet<&str> = old.lines().collect();
-    for line in output.text.joined().lines().filter(|line| !on_disk.contains(line)).map(str::trim) {
+    for line in output.text.lines().filter(|line| !on_disk.contains(line)).map(str::trim) {
         let names = |key: &str| line.split([' ', '=', ':', '\'', '(']).any(|word| word.trim_start_matches('-') == key);
         let entries =
             || values.iter().filter_map(|entry| entry.node.as_map()).flatten().filter(|entry| names(&entry.key));

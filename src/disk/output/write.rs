@@ -51,11 +51,7 @@ impl Destination<'_> {
             turn.files.overwrite(&list_path, both.to_json().as_bytes(), false)?;
         }
         for (output, _) in &changes.stale {
-            turn.files.overwrite(
-                &self.folder.join(&output.path),
-                output.text.joined().as_bytes(),
-                output.is_script(),
-            )?;
+            turn.files.overwrite(&self.folder.join(&output.path), output.text.as_bytes(), output.is_script())?;
         }
         masters.stage(&mut turn.files)?;
         let mut final_list = Transaction::default();

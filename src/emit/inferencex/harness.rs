@@ -11,7 +11,7 @@ use tera::{Context, Tera};
 
 use super::Writer;
 use super::key::{KeyJobs, Member};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::printable;
 use crate::base::value::Text;
 use crate::emit::dispatch::{self, Arm, Choice};
@@ -41,7 +41,7 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
         let span = first.setting("script").map_or(first.family.recipe.span, |stated| stated.span);
         if name.contains('/') {
             let fault = Diagnostic::error(
-                "output-path",
+                RuleId::OutputPath,
                 span,
                 format!("the script `{name}` would not be in {}", layout::script_folder(scenario)),
             );
@@ -52,7 +52,7 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
             check_points(&served, &choices, &name, &mut writer.diagnostics);
             writer.excuse(first_finding, served.iter().map(|(_, member)| *member));
             let text = text(&served, choices.into_iter().map(|(_, choice)| choice).collect(), scenario);
-            writer.add(first.family, path, text.into(), span, None);
+            writer.add(first.family, path, text, span, None);
         }
     }
 }
@@ -144,7 +144,7 @@ fn check_points(served: &Served, choices: &[(Member, Choice)], script: &str, dia
             };
             if let Some((other, _)) = others.into_iter().find(|(_, other)| is_alike(other)) {
                 let message = format!("at concurrency {conc} the script {script} cannot tell this band from another");
-                let fault = Diagnostic::error("ambiguous-point", member.span().max(other.span()), message);
+                let fault = Diagnostic::error(RuleId::AmbiguousPoint, member.span().max(other.span()), message);
                 let help =
                     "InferenceX gives both the same variables: keep their ranges of `conc` apart, or their layouts";
                 diagnostics.push(fault.related(member.span().min(other.span()), "the other is here").help(help));

@@ -3,7 +3,7 @@
 use compact_str::format_compact;
 use indexmap::IndexMap;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
 use crate::catalog::EngineKind;
@@ -76,7 +76,7 @@ impl<'a> KeyJobs<'a> {
         for member in &members {
             if member.family.root != first.family.root {
                 let fault = Diagnostic::error(
-                    "output-path",
+                    RuleId::OutputPath,
                     member.family.recipe.span,
                     format!("two files give the InferenceX key `{name}`"),
                 );
@@ -90,7 +90,7 @@ impl<'a> KeyJobs<'a> {
                     "the key `{name}` can have one `{field}`, but its jobs have `{}` and `{}`",
                     values[0], values[1]
                 );
-                let fault = Diagnostic::error("master-entry", member.span(), message)
+                let fault = Diagnostic::error(RuleId::MasterEntry, member.span(), message)
                     .related(other.node.span, "one follows from here");
                 return Err(fault
                     .related(one.node.span, "the other from here")
@@ -98,7 +98,7 @@ impl<'a> KeyJobs<'a> {
             }
             if let Some(stated) = member.setting("multinode").filter(|stated| stated.as_bool() != Some(multinode)) {
                 let fault = Diagnostic::error(
-                    "master-entry",
+                    RuleId::MasterEntry,
                     stated.span,
                     format!("`{name}` has jobs that only srt-slurm can start"),
                 );
@@ -129,14 +129,14 @@ impl<'a> Member<'a> {
         let Some(settings) = job.extras.inferencex.as_ref().and_then(|node| node.as_map()) else { return Ok(None) };
         let span = band.layer.unwrap_or(family.recipe).span;
         let missing = |name, help: &str| {
-            Diagnostic::error("missing-setting", span, format!("a master row needs `{name}`")).help(help)
+            Diagnostic::error(RuleId::MissingSetting, span, format!("a master row needs `{name}`")).help(help)
         };
         let workload = job.workload.ok_or_else(|| missing("workload", "set it, such as `workload = 8k1k`"))?;
         if job.points.is_empty() {
             return Err(missing("conc", "set it, such as `conc = 4..64`"));
         }
         let engine = job.deployment.engine.filter(|engine| *engine != EngineKind::Mocker).ok_or_else(|| {
-            Diagnostic::error("unsupported-setting", span, "InferenceX cannot run the mocker")
+            Diagnostic::error(RuleId::UnsupportedSetting, span, "InferenceX cannot run the mocker")
                 .help("write `unset inferencex` here")
         })?;
         Ok(Some(Self { family, band, job, settings, engine, workload }))
@@ -192,7 +192,7 @@ impl<'a> Member<'a> {
         let of_model = |name| deployment.model.as_ref()?.stated.get(name);
         let repo = self.setting("model").or_else(|| of_model("repo")).ok_or_else(|| {
             let span = deployment.model.as_ref().map_or(self.span(), |model| model.span);
-            Diagnostic::error("missing-setting", span, "a master entry needs `model.repo`")
+            Diagnostic::error(RuleId::MissingSetting, span, "a master entry needs `model.repo`")
                 .help("give the model its Hugging Face `repo`")
         })?;
         let engine = if self.engine == EngineKind::Trtllm { "trt" } else { self.engine.name() };

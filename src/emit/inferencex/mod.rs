@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Span;
-use crate::base::spliced::Spliced;
 use crate::base::value::{Map, Node, Text};
 use crate::emit::{self, Output};
 use crate::inferencex::layout::{AMD_MASTER, NVIDIA_MASTER};
@@ -92,7 +91,7 @@ pub(crate) fn build(
     if generation == Schema::V1 {
         harness::write(&keys, &mut writer);
     }
-    options.config.apply_levels(&mut writer.diagnostics);
+    options.levels.apply(&mut writer.diagnostics);
     diagnostics.append(&mut writer.diagnostics);
     let left_out = left_out.into_iter().map(Family::name).collect();
     Built { generation, entries, left_out }
@@ -102,7 +101,7 @@ pub(crate) fn build(
 fn generation(families: &[Family], options: Options) -> Schema {
     let usual = options.usual_target().schema;
     let schemas = || families.iter().flat_map(Family::jobs).map(|job| job.deployment.target.schema);
-    let is_open = options.target.or(options.config.target).is_none() && schemas().all(|schema| schema != usual);
+    let is_open = options.target.is_none() && schemas().all(|schema| schema != usual);
     schemas().next().filter(|_| is_open).unwrap_or(usual)
 }
 
@@ -113,16 +112,14 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn add(&mut self, family: &Family, path: PathBuf, text: Spliced, span: Span, values: Option<Map>) {
+    fn add(&mut self, family: &Family, path: PathBuf, text: String, span: Span, values: Option<Map>) {
         self.outputs.push(Output { path, text, source: family.source.into(), root: family.root, span, values });
     }
 
     /// Drops the findings from `first` on that an `allow` of one of these jobs silences.
     fn excuse<'a>(&mut self, first: usize, members: impl Iterator<Item = key::Member<'a>> + Clone) {
-        let is_allowed = |found: &mut Diagnostic| {
-            members.clone().flat_map(|member| &member.job.extras.allowed).any(|rule| rule == found.rule)
-                && rules::refuse_silencing(found.rule, found.span).is_none()
-        };
+        let is_allowed =
+            |found: &mut Diagnostic| members.clone().any(|member| member.job.extras.allowed.contains(&found.rule));
         self.diagnostics.extract_if(first.., is_allowed).for_each(drop);
     }
 

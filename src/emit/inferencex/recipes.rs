@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::key::{KeyJobs, Member};
 use super::{Writer, entry, variants};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::normalize;
-use crate::base::spliced::Spliced;
 use crate::base::value::{Map, Node};
 use crate::catalog::EngineKind;
 use crate::expr::Workload;
@@ -73,8 +72,8 @@ pub(super) fn write<'a>(key: &KeyJobs<'a>, generation: Schema, writer: &mut Writ
             }
         };
         if let Some(path) = writer.place(layout::recipe_folder(key.multinode), &name, job.file_span) {
-            let mut text = Spliced::from(emit::header(row.member.family.source) + "\n");
-            yaml::write_spliced(&document, &mut text);
+            let mut text = emit::yaml_header(row.member.family.source, None);
+            yaml::write(&document, &mut text);
             writer.add(row.member.family, path, text, job.file_span, Some(document));
         }
     }
@@ -136,7 +135,7 @@ fn check_injection(member: Member, diagnostics: &mut Vec<Diagnostic>) {
             role.kind.name()
         );
         diagnostics.push(
-            Diagnostic::warning("golden-acceptance", length.span, message)
+            Diagnostic::warning(RuleId::GoldenAcceptance, length.span, message)
                 .help("set any variable, such as `env.PYTHONUNBUFFERED = 1`"),
         );
     }
@@ -236,7 +235,7 @@ pub(super) fn check_selection(key: Key, placed: &Placed, diagnostics: &mut Vec<D
             if let Some(objection) = points.find_map(|(job, conc)| fragment::objection(job, row, *conc)) {
                 let message =
                     format!("InferenceX's 2.x launcher would not run this job on one node: {}", objection.why);
-                let fault = Diagnostic::error("variant-selection", placed.member.span(), message)
+                let fault = Diagnostic::error(RuleId::VariantSelection, placed.member.span(), message)
                     .related(objection.span, "this is at fault");
                 diagnostics.push(fault.help("change the layout, or set `inferencex.multinode = true`"));
             }

@@ -11,7 +11,7 @@ pub(super) use declarations::Declarations;
 use super::literal;
 use super::setting::{Action, Bond, Setting, origin};
 use super::sweep::Sweep;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Text, Value};
@@ -86,7 +86,7 @@ pub(super) fn describe(
 }
 
 pub(super) fn refusal(span: Span, cause: &str) -> Diagnostic {
-    Diagnostic::error("import", span, format!("cannot import this job: {cause}"))
+    Diagnostic::error(RuleId::Import, span, format!("cannot import this job: {cause}"))
 }
 
 /// The roles that make up a topology.

@@ -1,7 +1,7 @@
 //! The `inferencex` block of a recipe.
 
 use super::{Field, Kind, Presence, master, optional};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::Map;
 
@@ -41,7 +41,7 @@ const DERIVED: &[(&[&str], &str)] = &[
 pub(crate) fn check_settings(settings: &Map, span: Span, diagnostics: &mut Vec<Diagnostic>) {
     let first = diagnostics.len();
     super::check::settings(settings, SETTINGS, span, diagnostics);
-    for diagnostic in diagnostics.iter_mut().skip(first).filter(|diagnostic| diagnostic.rule == "unknown-key") {
+    for diagnostic in diagnostics.iter_mut().skip(first).filter(|diagnostic| diagnostic.rule == RuleId::UnknownKey) {
         let key = diagnostic.path.as_deref().and_then(|path| path.strip_prefix("inferencex.")).unwrap_or_default();
         if let Some((_, setting)) = DERIVED.iter().find(|(names, _)| names.contains(&key)) {
             diagnostic.help = Some(format!("the master's `{key}` is derived: set `{setting}` instead"));

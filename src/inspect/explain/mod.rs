@@ -218,8 +218,8 @@ fn nothing_found(inventory: &Inventory, outline: &Outline, rows: &[&Row], conc: 
             RoleKind::ALL.iter().flat_map(|role| ["batch", "memory"].map(|it| format!("{}.{it}", role.name()))),
         ));
     let names = known.iter().map(String::as_str).chain(outline.constant_names());
-    let names = names.chain(Setting::all().map(|it| it.name() as &str)).chain(ReadOnly::ALL.map(ReadOnly::name));
-    let names = names.chain(["workers", "capacity"]).chain(rules::all().map(|rule| rule.name as &str));
+    let names = names.chain(Setting::all().map(|it| it.name())).chain(ReadOnly::ALL.map(ReadOnly::name));
+    let names = names.chain(["workers", "capacity"]).chain(rules::all().map(|rule| rule.id.name()));
     let nearest = suggest::nearest(&name.keys.join("."), names);
     let role = name.role.map(|role| format!("{}.", role.name())).unwrap_or_default();
     Refusal::Call(match nearest {

@@ -1,12 +1,13 @@
 //! `skip`, `require` and `allow`.
 
 use super::{Frame, Point};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::Text;
 use crate::engine::RoleKind;
 use crate::expr::{self, Failed, Term};
 use crate::language::resolve::{Guard, GuardKind, Layer, Plan};
+use crate::rules;
 
 impl Plan<'_> {
     fn guards(&self) -> impl Iterator<Item = (&Layer, &Guard)> {
@@ -37,22 +38,22 @@ impl<'t> Point<'t> {
             if let GuardKind::Require { condition, reason } = &guard.kind
                 && let Ok(Some(reason)) = self.reason_in_any_role(layer, guard, condition, false, reason)
             {
-                self.fail(Diagnostic::error("require", condition.span, reason));
+                self.fail(Diagnostic::error(RuleId::Require, condition.span, reason));
             }
         }
     }
 
     /// The rules that are silenced here.
-    pub(crate) fn allowed(&mut self) -> Vec<&'t str> {
-        let mut rules = Vec::new();
+    pub(crate) fn allowed(&mut self) -> Vec<RuleId> {
+        let mut allowed = Vec::new();
         for (layer, guard) in self.table.plan.guards() {
             let GuardKind::Allow(rule) = &guard.kind else { continue };
             let everywhere = guard.scope.roles.is_empty() && guard.scope.conditions.is_empty();
             if everywhere || self.in_any_role(layer, guard, |_| Ok(Some(()))).is_ok_and(|found| found.is_some()) {
-                rules.push(rule.text.as_str());
+                allowed.extend(rules::to_silence(&rule.text, rule.span).ok());
             }
         }
-        rules
+        allowed
     }
 
     fn reason_in_any_role(

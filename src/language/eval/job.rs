@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::pattern::{Outline, Pattern};
 use super::worker::Worker;
 use super::{Point, Stage};
+use crate::base::diagnostic::RuleId;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text};
 use crate::catalog::{EngineKind, Release};
@@ -43,7 +44,7 @@ pub(crate) struct Extras {
     pub(crate) client_setup: Vec<Text>,
     pub(crate) inferencex: Option<Node>,
     /// The rules that are silenced, for the findings of the InferenceX output.
-    pub(crate) allowed: Vec<Text>,
+    pub(crate) allowed: Vec<RuleId>,
     /// The host GB for KV offload, where the recipe gives what is needed to compute it.
     pub(crate) dram: Option<i64>,
     /// The accepted length, where it belongs in the master and not in the YAML.
@@ -184,11 +185,7 @@ impl Point<'_> {
             client_env: self.client_env(),
             client_setup: self.shell_lines(Setting::Client, &["setup"]),
             dram: self.known_dram(),
-            allowed: if inferencex.is_some() {
-                self.allowed().into_iter().map(Text::from).collect()
-            } else {
-                Vec::new()
-            },
+            allowed: if inferencex.is_some() { self.allowed() } else { Vec::new() },
             inferencex,
             ..Extras::default()
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::slots::{Keys, Slots, Step};
 use super::{Frame, Point, Task};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::engine::{self, FlagPath, RoleKind, Settings};
@@ -139,7 +139,7 @@ impl<'t> Point<'t> {
             Datum::Str(text) if text.trim_start().starts_with('{') => match Node::parse_json(text, item.span) {
                 Ok(node) => Datum::from_value(&node, item.span, &mut self.ledger),
                 Err(why) => Err(self.fail(Diagnostic::error(
-                    "type",
+                    RuleId::Type,
                     item.span,
                     format!("a key of this is used, but it is not JSON: {why}"),
                 ))),
@@ -244,7 +244,7 @@ impl<'t> Point<'t> {
         if let Some((_, known)) = self.groups.iter().find(|(known, _)| *known == task) {
             return known.clone();
         }
-        let unsupported = |why: String| Diagnostic::error("unsupported-setting", item.span, why);
+        let unsupported = |why: String| Diagnostic::error(RuleId::UnsupportedSetting, item.span, why);
         let by_convention = step.assignment.scope.roles.is_empty();
         let settings = match (step.assignment.setting, &item.datum) {
             (Setting::Parallel, Datum::Parallel(parallel)) => {

@@ -25,7 +25,7 @@ pub(crate) use table::{Table, Tables, accuracy_context};
 
 use self::replay::Trace;
 use self::slots::Step;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::catalog::{EngineKind, Release};
@@ -150,9 +150,12 @@ fn cycle(chain: &[(Task, Step)]) -> Diagnostic {
     let first = (0..chain.len()).min_by_key(|at| chain[*at].1.assignment.span).unwrap_or(0);
     let round: Vec<_> = chain[first..].iter().chain(&chain[..=first]).map(|(_, step)| step.assignment).collect();
     let names: Vec<String> = round.iter().map(|assignment| assignment.path()).collect();
-    let fault =
-        Diagnostic::error("cycle", round[0].span, format!("`{}` needs its own value: {}", names[0], names.join(" → ")))
-            .help("a name means the final value; `super` is the value that an assignment replaces");
+    let fault = Diagnostic::error(
+        RuleId::Cycle,
+        round[0].span,
+        format!("`{}` needs its own value: {}", names[0], names.join(" → ")),
+    )
+    .help("a name means the final value; `super` is the value that an assignment replaces");
     round.iter().fold(fault, |fault, assignment| fault.related(assignment.span, "this is part of the cycle"))
 }
 

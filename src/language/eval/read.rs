@@ -3,7 +3,7 @@
 use super::lookup::Found;
 use super::slots::{Slots, Step, typed_slots};
 use super::{Point, Stage, tracked};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Formula, Text};
 use crate::engine::{self, RoleKind};
@@ -33,7 +33,7 @@ impl<'t> Point<'t> {
                     (true, Some(role)) => self.per_role(*setting, &keys, role, span),
                     (true, None) => {
                         let fault = Diagnostic::error(
-                            "unset-value",
+                            RuleId::UnsetValue,
                             span,
                             format!("`{reference}` is per role, and this is computed for no role"),
                         );
@@ -213,7 +213,7 @@ impl<'t> Point<'t> {
 
     fn too_early(&mut self, what: &dyn std::fmt::Display, span: Span) -> Failed {
         let stage = if self.stage == Stage::Workload { "workload" } else { "conc" };
-        let fault = Diagnostic::error("cycle", span, format!("`{stage}` cannot depend on `{what}`"));
+        let fault = Diagnostic::error(RuleId::Cycle, span, format!("`{stage}` cannot depend on `{what}`"));
         self.fail(fault.help(
             "`workload` is computed first, then `conc`, then the rest; \
              `super` is the value that an assignment replaces",

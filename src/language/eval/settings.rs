@@ -4,7 +4,7 @@ use compact_str::format_compact;
 
 use super::Point;
 use super::lookup::Found;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text, Value};
@@ -25,8 +25,11 @@ impl Point<'_> {
 
     pub(super) fn missing(&mut self, name: &str, help: &str) -> Failed {
         let recipe = self.table.plan.recipe;
-        let fault =
-            Diagnostic::error("missing-setting", recipe.span, format!("the recipe `{}` has no `{name}`", recipe.name));
+        let fault = Diagnostic::error(
+            RuleId::MissingSetting,
+            recipe.span,
+            format!("the recipe `{}` has no `{name}`", recipe.name),
+        );
         self.fail(fault.subject(name).help(format!("set `{name}`. {help}")))
     }
 
@@ -65,7 +68,7 @@ impl Point<'_> {
         let Datum::List(list) = &item.datum else { return Ok(std::slice::from_ref(item)) };
         if list.content.is_empty() {
             return Err(self.fail(
-                Diagnostic::error("type", item.span, "this list is empty")
+                Diagnostic::error(RuleId::Type, item.span, "this list is empty")
                     .help("to drop points on purpose, use `skip`"),
             ));
         }
@@ -105,7 +108,7 @@ impl Point<'_> {
     pub(super) fn stated_release(&mut self) -> Result<Option<Release>, Failed> {
         let Some(Item { datum, span, .. }) = self.optional(Setting::EngineVersion)? else { return Ok(None) };
         let version = Version::parse(&datum.to_text()).ok_or_else(|| {
-            self.fail(Diagnostic::error("type", span, r#"expected a release such as "0.5.8" or "1.3.0rc18""#))
+            self.fail(Diagnostic::error(RuleId::Type, span, r#"expected a release such as "0.5.8" or "1.3.0rc18""#))
         })?;
         Ok(Some(Release::Exact(version, span)))
     }
@@ -118,7 +121,7 @@ impl Point<'_> {
     fn filled_text(&mut self, setting: Setting, item: &Item) -> Result<Text, Failed> {
         let text = expr::expect_text(&item.datum, item.span, &mut self.ledger)?;
         if text.trim().is_empty() {
-            let fault = Diagnostic::error("type", item.span, format!("`{}` cannot be empty", setting.name()));
+            let fault = Diagnostic::error(RuleId::Type, item.span, format!("`{}` cannot be empty", setting.name()));
             return Err(self.fail(fault.help(setting.description())));
         }
         self.ledger.spend(text.len(), item.span).map(|()| text)
@@ -165,7 +168,7 @@ impl Point<'_> {
 
     pub(super) fn target(&mut self, usual: Target) -> Result<Target, Failed> {
         let Some(item) = self.optional(Setting::SrtVersion)? else { return Ok(usual) };
-        item.datum.to_text().parse().map_err(|why: String| self.fail(Diagnostic::error("type", item.span, why)))
+        item.datum.to_text().parse().map_err(|why: String| self.fail(Diagnostic::error(RuleId::Type, item.span, why)))
     }
 
     /// `file` or `name`, if it is assigned. A variant adds its name unless it sets the value itself.

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use super::Point;
 use super::replay::Topic;
 use super::slots::typed_slots;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
@@ -68,7 +68,7 @@ impl Point<'_> {
     pub(super) fn variable(&mut self, entry: Entry, item: Item) -> Result<Entry, Failed> {
         if !is_variable_name(&entry.key) {
             let fault = Diagnostic::error(
-                "unsupported-setting",
+                RuleId::UnsupportedSetting,
                 entry.key_span,
                 format!("a shell cannot export `{}`", entry.key),
             );
@@ -99,7 +99,7 @@ impl Point<'_> {
             let found = self.find(self.table.steps(setting), 0, &[], Some(role))?;
             if let Some(found) = found.filter(|found| !matches!(found.item.datum, Datum::Speculative(None))) {
                 let message = format!("`{}` has no meaning for {}", setting.name(), engine::of(engine).title());
-                return Err(self.fail(Diagnostic::error("unsupported-setting", found.item.span, message)));
+                return Err(self.fail(Diagnostic::error(RuleId::UnsupportedSetting, found.item.span, message)));
             }
         }
         Ok(())
@@ -148,7 +148,7 @@ impl Point<'_> {
             Datum::Colocate if role == RoleKind::Decode => Ok(Some((0, item.span))),
             Datum::Colocate => {
                 let fault = Diagnostic::error(
-                    "type",
+                    RuleId::Type,
                     item.span,
                     format!("{} workers have no other role's nodes to share", role.name()),
                 );
@@ -193,7 +193,7 @@ impl Point<'_> {
         length.map(|length| Some(Node::derived(length.value.clone(), span))).ok_or_else(|| {
             let message =
                 format!("`acceptance` lists {} lengths, so it has none for k = {}", curve.len(), speculation.tokens);
-            self.fail(Diagnostic::error("type", span, message))
+            self.fail(Diagnostic::error(RuleId::Type, span, message))
         })
     }
 
@@ -204,7 +204,7 @@ impl Point<'_> {
             match entry.node.value {
                 Value::Str(line) => lines.push(line),
                 other => drop(self.fail(Diagnostic::error(
-                    "type",
+                    RuleId::Type,
                     entry.node.span,
                     format!("expected a line of shell, found {}", other.kind()),
                 ))),

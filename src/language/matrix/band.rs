@@ -9,7 +9,7 @@ use super::fixes::Places;
 use super::forecast::Multiplier;
 use super::segments::{self, Segment};
 use super::{Band, Job, Run, Skipped, unused};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::normalize;
 use crate::expr::{Failed, Workload};
 use crate::language::eval::{Naming, Point, Stage, Table, accuracy_context};
@@ -172,8 +172,8 @@ impl<'a, 'p> Context<'a, 'p> {
             // Where only a script's lines read `conc`, the other points are checked but share the first one's file.
             let job = job.filter(|job| is_first || job.is_per_point);
             if let Some(job) = job.as_ref().filter(|_| self.is_written) {
-                let Run { budget, program, options, .. } = self.run;
-                budget.expect_text(job, program, self.naming, &options.config.outputs);
+                let Run { budget, program, .. } = self.run;
+
                 if is_first && job.is_per_point {
                     budget.deployments.add(points.len() - 1);
                     budget.expect_jobs(points.len() - 1, Multiplier::Points, program, self.naming);
@@ -235,7 +235,7 @@ impl<'a, 'p> Context<'a, 'p> {
         let is_whole = succeeded && !point.partial && !self.plan.is_damaged();
         let mut diagnostics = std::mem::take(&mut point.ledger.diagnostics);
         if self.plan.is_damaged() {
-            diagnostics.retain(|diagnostic| !matches!(diagnostic.rule, "missing-setting" | "unset-value"));
+            diagnostics.retain(|diagnostic| !matches!(diagnostic.rule, RuleId::MissingSetting | RuleId::UnsetValue));
         }
         let places = OnceCell::new();
         let places = || places.get_or_init(|| Places::of(self.plan));
@@ -255,19 +255,20 @@ impl<'a, 'p> Context<'a, 'p> {
             };
             diagnostics.extract_if(start.., is_doubtful).for_each(drop);
             // A field that the target cannot spell is unknown to it as well, and one finding says so.
-            let unspelt: Vec<_> =
-                diagnostics[..start].iter().filter(|it| it.rule == "unsupported-field").map(|it| it.span).collect();
-            diagnostics.retain(|found| found.rule != "unknown-key" || !unspelt.contains(&found.span));
+            let unspelt: Vec<_> = diagnostics[..start]
+                .iter()
+                .filter(|it| it.rule == RuleId::UnsupportedField)
+                .map(|it| it.span)
+                .collect();
+            diagnostics.retain(|found| found.rule != RuleId::UnknownKey || !unspelt.contains(&found.span));
         }
         if job.is_some() || !diagnostics.is_empty() {
             let allowed = point.allowed();
-            if allowed.contains(&unused::RULE) {
+            if allowed.contains(&RuleId::UnusedAssignment) {
                 unused::excuse(self.plan, false);
             }
-            diagnostics.retain(|found| {
-                !allowed.contains(&found.rule) || rules::refuse_silencing(found.rule, found.span).is_some()
-            });
-            self.run.options.config.apply_levels(&mut diagnostics);
+            diagnostics.retain(|found| !allowed.contains(&found.rule));
+            self.run.options.levels.apply(&mut diagnostics);
         }
         for diagnostic in &mut diagnostics {
             places().adapt(diagnostic);

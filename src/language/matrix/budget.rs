@@ -3,25 +3,17 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::forecast::{self, Forecast, Multiplier};
-use super::{Job, size};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits::{self, Limit};
 use crate::base::source::Span;
 use crate::language::eval::Naming;
 use crate::language::resolve::Program;
-use crate::project::config::Outputs;
 
 /// A job whose values take fewer bytes, as all real ones do, does not count towards its family's memory.
 const HEAVY_JOB: usize = 32 * 1024;
 
 /// Few runs have this many further files for workloads, or for single points, and one that has may have far more.
 const MANY_JOBS: usize = 4096;
-
-/// A run of jobs with less text than this each reaches the limit on deployments first.
-const LONG_JOB: usize = limits::OUTPUT_BYTES.max / limits::DEPLOYMENTS.max;
-
-/// Few runs have this many long jobs, and one that has may have too many.
-const MANY_LONG_JOBS: usize = 2048;
 
 /// A count that all cores add to.
 pub(super) struct Meter {
@@ -63,11 +55,8 @@ impl Meter {
 pub(super) struct Budget {
     pub(super) deployments: Meter,
     pub(super) tested_points: Meter,
-    /// No more than the output will hold, and known before any of it is written.
-    text: Meter,
     /// The jobs beyond the first of a plan, by [`Multiplier`].
     further_jobs: [(AtomicUsize, Forecast); 2],
-    long_jobs: (AtomicUsize, Forecast),
 }
 
 impl Budget {
@@ -75,9 +64,8 @@ impl Budget {
         let budget = Self {
             deployments: Meter::new(limits::DEPLOYMENTS, "build fewer files at once"),
             tested_points: Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn"),
-            text: Meter::new(limits::OUTPUT_BYTES, "build fewer files at once"),
+
             further_jobs: Default::default(),
-            long_jobs: Default::default(),
         };
         if forecast::has_too_many_plans(program) {
             budget.deployments.add(limits::DEPLOYMENTS.max + 1);
@@ -97,8 +85,8 @@ impl Budget {
         }
     }
 
-    fn meters(&self) -> [&Meter; 3] {
-        [&self.deployments, &self.tested_points, &self.text]
+    fn meters(&self) -> [&Meter; 2] {
+        [&self.deployments, &self.tested_points]
     }
 
     pub(super) fn is_over(&self) -> bool {
@@ -107,17 +95,5 @@ impl Budget {
 
     pub(super) fn fault(&self, span: Span) -> Option<Diagnostic> {
         self.meters().into_iter().find_map(|meter| meter.fault(span))
-    }
-
-    /// Learns that a job will be written. Once many are long, counts the text of the whole run ahead.
-    pub(super) fn expect_text(&self, job: &Job, program: &Program, naming: Naming, outputs: &Outputs) {
-        let yaml = size::least_yaml(job, outputs);
-        self.text.add(yaml);
-        let script = if size::has_scripts(outputs) { size::about_script(job, yaml) } else { 0 };
-        let (count, forecast) = &self.long_jobs;
-        let are_many = yaml + script > LONG_JOB && count.fetch_add(1, Ordering::Relaxed) >= MANY_LONG_JOBS;
-        if are_many && forecast.has_too_much_text(program, naming, outputs) {
-            self.text.add(limits::OUTPUT_BYTES.max + 1);
-        }
     }
 }

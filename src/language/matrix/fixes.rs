@@ -1,13 +1,14 @@
 //! Fits a rule's finding, which is worded for YAML, to the source that it points into.
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Edit, Span};
 use crate::language::resolve::{Action, Assignment, Plan};
 use crate::srt::derive;
 use crate::syntax::spell;
 
 /// The rules that judge one key or one value by itself.
-const ONE_VALUE_RULES: [&str; 5] = ["engine-flag", "env-placeholder", "flag-value", "unknown-key", "wrong-type"];
+const ONE_VALUE_RULES: [RuleId; 5] =
+    [RuleId::EngineFlag, RuleId::EnvPlaceholder, RuleId::FlagValue, RuleId::UnknownKey, RuleId::WrongType];
 
 /// A plan's assignments in the order of their places, since a job may have thousands of findings.
 pub(super) struct Places<'p>(Vec<&'p Assignment>);

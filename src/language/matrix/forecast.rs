@@ -7,12 +7,10 @@ use rayon::prelude::*;
 
 use super::Job;
 use super::budget::Meter;
-use super::size::{has_scripts, least_script, least_yaml};
 use crate::base::limits;
 use crate::expr::Workload;
 use crate::language::eval::{Naming, Point, Stage, Table, Tables};
 use crate::language::resolve::Program;
-use crate::project::config::Outputs;
 use crate::syntax::ast::DeclarationKind;
 
 /// What makes several jobs of one plan.
@@ -41,7 +39,6 @@ pub(super) fn has_too_many_plans(program: &Program) -> bool {
 pub(super) struct Forecast {
     next_recipe: AtomicUsize,
     jobs: AtomicUsize,
-    bytes: AtomicUsize,
     tested_points: AtomicUsize,
 }
 
@@ -56,28 +53,8 @@ impl Forecast {
         self.jobs.load(Relaxed) > limits::DEPLOYMENTS.max
     }
 
-    /// Evaluates the jobs without checking them or keeping their text.
-    pub(super) fn has_too_much_text(&self, program: &Program, naming: Naming, outputs: &Outputs) -> bool {
-        self.visit(program, |band| {
-            let Some(first) = band.job(0, naming) else { return };
-            if band.is_first && has_scripts(outputs) {
-                self.bytes.fetch_add(least_script(&first), Relaxed);
-            }
-            let is_new = |at: &usize| !band.points[..*at].contains(&band.points[*at]);
-            let others = (1..if first.is_per_point { band.points.len() } else { 1 }).filter(is_new);
-            let others = others.filter_map(|at| band.job(at, naming)).filter(|job| job.is_per_point);
-            for job in [first].into_iter().chain(others).take_while(|_| !self.is_past_a_limit()) {
-                self.jobs.fetch_add(1, Relaxed);
-                self.bytes.fetch_add(least_yaml(&job, outputs), Relaxed);
-            }
-        });
-        self.bytes.load(Relaxed) > limits::OUTPUT_BYTES.max
-    }
-
     fn is_past_a_limit(&self) -> bool {
-        self.jobs.load(Relaxed) > limits::DEPLOYMENTS.max
-            || self.bytes.load(Relaxed) > limits::OUTPUT_BYTES.max
-            || self.tested_points.load(Relaxed) > limits::LOOP_TURNS.max
+        self.jobs.load(Relaxed) > limits::DEPLOYMENTS.max || self.tested_points.load(Relaxed) > limits::LOOP_TURNS.max
     }
 
     /// Gives `count` the bands of the recipes that no core has taken yet.
@@ -85,16 +62,16 @@ impl Forecast {
         let mut tables = Tables::default();
         let recipes = std::iter::from_fn(|| program.recipes.get(self.next_recipe.fetch_add(1, Relaxed)));
         let families = recipes.flat_map(|recipe| program.families(*recipe, &mut Vec::new()));
-        for (at, plan) in families.flat_map(|family| family.plans.into_iter().enumerate()) {
+        for plan in families.flat_map(|family| family.plans) {
             let (table, tests_points) = (tables.table(&plan), plan.tests_points());
             let workloads = Point::new(&table, Stage::Workload).workloads().unwrap_or_default().0;
-            for (nth, workload) in workloads.into_iter().enumerate() {
+            for workload in workloads {
                 if self.is_past_a_limit() {
                     return;
                 }
                 let Ok(listed) = Point::new(&table, Stage::Conc(workload)).points() else { continue };
                 let listed = listed.map_or(vec![None], |(points, _)| points.into_iter().map(Some).collect());
-                let mut band = Band { table: &table, workload, points: Vec::new(), is_first: at == 0 && nth == 0 };
+                let mut band = Band { table: &table, workload, points: Vec::new() };
                 self.tested_points.fetch_add(if tests_points { listed.len() } else { 0 }, Relaxed);
                 let is_kept = |conc: &Option<i64>| !tests_points || matches!(band.point(*conc).skipped(), Ok(None));
                 band.points = listed.into_iter().filter(is_kept).collect();
@@ -111,8 +88,6 @@ struct Band<'a> {
     table: &'a Table<'a>,
     workload: Option<Workload>,
     points: Vec<Option<i64>>,
-    /// Of its family.
-    is_first: bool,
 }
 
 impl<'a> Band<'a> {

@@ -5,7 +5,6 @@ mod budget;
 mod fixes;
 mod forecast;
 mod segments;
-mod size;
 mod unused;
 
 use std::path::Path;
@@ -15,14 +14,14 @@ use rayon::prelude::*;
 pub(crate) use segments::{Outcome, Segment};
 
 use self::budget::{Budget, Meter};
-use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::diagnostic::{self, Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::Text;
 use crate::expr::Workload;
 pub(crate) use crate::language::eval::Job;
 use crate::language::eval::{Table, Tables};
 use crate::language::resolve::{Layer, Plan, Program, Recipe};
-use crate::project::config::Config;
+use crate::rules::Levels;
 use crate::srt::{Schema, Target};
 
 /// Small shares of the recipes keep every core busy to the end.
@@ -30,15 +29,15 @@ const SHARES_PER_CORE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
-    pub(crate) config: &'a Config,
-    /// From the command line.
+    pub(crate) levels: &'a Levels,
+    /// The srt-slurm version that the command line or `recipec.toml` asks for.
     pub(crate) target: Option<Target>,
 }
 
 impl Options<'_> {
     /// The version for a recipe that has no `srt-version`.
     pub(crate) fn usual_target(&self) -> Target {
-        self.target.or(self.config.target).unwrap_or(Target::any(Schema::V2))
+        self.target.unwrap_or(Target::any(Schema::V2))
     }
 }
 
@@ -167,7 +166,7 @@ pub(crate) fn expand<'p, T: Send>(
             diagnostics.append(&mut harvest.diagnostics);
         }
         let mut late = unused::report(program, diagnostics);
-        options.config.apply_levels(&mut late);
+        options.levels.apply(&mut late);
         diagnostics.append(&mut late);
     }
     *diagnostics = diagnostic::merge(std::mem::take(diagnostics));
@@ -186,7 +185,7 @@ fn expand_recipe<'p, T>(
     let source = run.program.roots[recipe.root].as_path();
     let before = harvest.diagnostics.len();
     let families = run.program.families(recipe, &mut harvest.diagnostics);
-    let is_sound = harvest.diagnostics[before..].iter().all(|diagnostic| diagnostic.rule != "declaration");
+    let is_sound = harvest.diagnostics[before..].iter().all(|diagnostic| diagnostic.rule != RuleId::Declaration);
     for planned in families {
         let held = Meter::for_family();
         let expand = |plan| band::expand(run, &held, plan, source);

@@ -2,12 +2,10 @@
 
 use foldhash::HashSet;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::expr::Setting;
 use crate::language::resolve::{Action, Assignment, GuardKind, Plan, Program};
 use crate::rules;
-
-pub(super) const RULE: &str = "unused-assignment";
 
 /// Counts as winners the assignments about which this plan proves nothing.
 pub(super) fn excuse(plan: &Plan, fully_evaluated: bool) {
@@ -37,7 +35,7 @@ pub(super) fn excuse(plan: &Plan, fully_evaluated: bool) {
 /// What can be said only once every recipe has been evaluated. `found` is all that was reported so far.
 pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic> {
     let errors: HashSet<_> =
-        found.iter().filter(|found| found.rule == "unknown-name").map(|found| found.span).collect();
+        found.iter().filter(|found| found.rule == RuleId::UnknownName).map(|found| found.span).collect();
     let mut diagnostics: Vec<Diagnostic> =
         program.doubts.iter().filter(|doubt| !errors.contains(&doubt.span)).cloned().collect();
     let built: HashSet<_> = program.root_files.iter().collect();
@@ -45,7 +43,7 @@ pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic>
     for body in program.layers.iter().map(|layer| &layer.body).filter(|body| seen.insert(body.span)) {
         for guard in &body.guards {
             if let GuardKind::Allow(rule) = &guard.kind {
-                diagnostics.extend(rules::refuse_silencing(&rule.text, rule.span));
+                diagnostics.extend(rules::to_silence(&rule.text, rule.span).err());
             }
         }
         if body.in_recipe && built.contains(&body.span.file) && body.reached.get().is_some() {
@@ -68,6 +66,10 @@ fn unused(assignment: &Assignment) -> Diagnostic {
         (_, _, false) => "its condition never holds, or a later assignment always replaces it",
         _ => "a later assignment always replaces it; `recipec explain` shows which",
     };
-    Diagnostic::warning(RULE, assignment.span, format!("this assignment to `{}` has no effect", assignment.path()))
-        .help(help)
+    Diagnostic::warning(
+        RuleId::UnusedAssignment,
+        assignment.span,
+        format!("this assignment to `{}` has no effect", assignment.path()),
+    )
+    .help(help)
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Once};
 use super::names::{Resolver, Space};
 use super::unknown::{not_per_role, unknown_setting};
 use super::{Action, Assignment, Body, Guard, GuardKind, Reach};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::catalog::{EngineKind, FlagCatalog};
@@ -114,7 +114,7 @@ impl Resolver<'_> {
             }
             StatementKind::Declaration(_) | StatementKind::UnsetDeclaration { .. } | StatementKind::For { .. } => {
                 let fault = Diagnostic::error(
-                    "declaration",
+                    RuleId::Declaration,
                     span,
                     "a band, a variant or a loop cannot stand in a section or a `when`",
                 );
@@ -151,8 +151,11 @@ impl Resolver<'_> {
         } else {
             return Ok(());
         };
-        let fault =
-            Diagnostic::error("declaration", name.span, format!("`{}` is already the name of {taken_by}", name.text));
+        let fault = Diagnostic::error(
+            RuleId::Declaration,
+            name.span,
+            format!("`{}` is already the name of {taken_by}", name.text),
+        );
         Err(self.fail(
             constant
                 .into_iter()
@@ -170,7 +173,7 @@ impl Resolver<'_> {
         for target in targets {
             if let Some(setting) = target.setting.filter(|setting| setting.shape() == Shape::Single) {
                 let fault = Diagnostic::error(
-                    "type",
+                    RuleId::Type,
                     target.key_span,
                     format!("`{}` takes one value, not a map", setting.name()),
                 );
@@ -215,7 +218,8 @@ impl Resolver<'_> {
         };
         let is_section = match setting.shape() {
             Shape::Single if !keys.is_empty() => {
-                let fault = Diagnostic::error("type", key_span, format!("`{}` is assigned whole", setting.name()));
+                let fault =
+                    Diagnostic::error(RuleId::Type, key_span, format!("`{}` is assigned whole", setting.name()));
                 return Err(self.fail(fault.help(setting.description())));
             }
             Shape::Section => keys.len() <= usize::from(setting == Setting::Client),
@@ -257,7 +261,8 @@ fn load_ahead(kind: EngineKind) {
 
 /// The keys of a section are slots, which must be known before any value is.
 pub(crate) fn computed_section(path: &str, span: Span) -> Diagnostic {
-    Diagnostic::error("type", span, format!("`{path}` is a section, so it takes only a map that is written out")).help(
-        format!("write `{path} {{ key = value }}`, inside `when` if need be; to share several keys, use a profile"),
-    )
+    Diagnostic::error(RuleId::Type, span, format!("`{path}` is a section, so it takes only a map that is written out"))
+        .help(format!(
+            "write `{path} {{ key = value }}`, inside `when` if need be; to share several keys, use a profile"
+        ))
 }

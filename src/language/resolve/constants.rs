@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::names::{Place, Resolver, Space};
 use super::{Action, Member};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map};
 use crate::base::wording::listing;
@@ -128,7 +128,7 @@ impl<'m> Resolver<'m> {
                     self.computing.iter().skip_while(|other| other.text != name.text).chain([name]).collect();
                 let names: Vec<&str> = cycle.iter().map(|name| name.text.as_str()).collect();
                 let fault = Diagnostic::error(
-                    "cycle",
+                    RuleId::Cycle,
                     name.span,
                     format!("`{}` needs its own value: {}", name.text, names.join(" → ")),
                 );
@@ -173,7 +173,7 @@ impl<'m> Resolver<'m> {
             }),
             [base] => self.plain_name(base).and_then(|base| self.base(setting, name, &base)),
             [_, second, ..] => Err(self.fail(Diagnostic::error(
-                "declaration",
+                RuleId::Declaration,
                 second.span,
                 format!("a {} has only one base", setting.name()),
             ))),
@@ -188,7 +188,7 @@ impl<'m> Resolver<'m> {
                     Ok(Entry { key: key.text.clone(), key_span: key.span, node: item.to_node() })
                 }),
                 _ => Err(self.fail(Diagnostic::error(
-                    "declaration",
+                    RuleId::Declaration,
                     assignment.span,
                     "a fact is stated as `name = value`",
                 ))),
@@ -218,7 +218,7 @@ impl<'m> Resolver<'m> {
                 let known: Vec<&str> =
                     if setting == Setting::Model { Model::names().collect() } else { Hardware::names().collect() };
                 let fault = Diagnostic::error(
-                    "unknown-name",
+                    RuleId::UnknownName,
                     base.span,
                     format!("there is no {} named `{}`", setting.name(), base.text),
                 )
@@ -243,19 +243,21 @@ pub(crate) fn check_fact(setting: Setting, key: &str, item: &Item, ledger: &mut 
         FactKind::Text | FactKind::Texts => expr::expect_text(&item.datum, item.span, ledger).map(drop),
         FactKind::Count | FactKind::Counts => match item.concrete_int(ledger)? {
             0.. => Ok(()),
-            negative => Err(ledger.fail(Diagnostic::error("type", item.span, format!("`{key}` cannot be {negative}")))),
+            negative => {
+                Err(ledger.fail(Diagnostic::error(RuleId::Type, item.span, format!("`{key}` cannot be {negative}"))))
+            }
         },
     })
 }
 
 pub(super) fn declared_twice(name: &str, span: Span, first: Span) -> Diagnostic {
-    let fault = Diagnostic::error("declaration", span, format!("`{name}` is declared twice"))
+    let fault = Diagnostic::error(RuleId::Declaration, span, format!("`{name}` is declared twice"))
         .related(first, "first declared here");
     if span == first { fault.help(r#"each turn of a loop needs a name of its own, such as "tp\(n)""#) } else { fault }
 }
 
 pub(super) fn ambiguous(name: &str, span: Span, places: impl Iterator<Item = Span>) -> Diagnostic {
-    let fault = Diagnostic::error("declaration", span, format!("`{name}` is declared in more than one file"))
+    let fault = Diagnostic::error(RuleId::Declaration, span, format!("`{name}` is declared in more than one file"))
         .help("rename one of them");
     places.fold(fault, |fault, place| fault.related(place, "declared here"))
 }

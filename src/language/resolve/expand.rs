@@ -6,7 +6,7 @@ use super::constants::{Constants, ambiguous, declared_twice};
 use super::load::Module;
 use super::unknown::{MOST_SUGGESTIONS, not_imported};
 use super::{Child, Layer, LayerId, Member};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits::{self, Limit};
 use crate::base::source::Span;
 use crate::base::suggest;
@@ -142,7 +142,7 @@ impl Expander {
                 let name = text(name, bindings, ledger)?;
                 if name.is_empty() {
                     return Err(ledger.fail(Diagnostic::error(
-                        "declaration",
+                        RuleId::Declaration,
                         span,
                         format!("a {} needs a name", kind.keyword()),
                     )));
@@ -192,9 +192,12 @@ impl Expander {
                 let mut known: Vec<&str> =
                     searched.iter().flat_map(|module| self.declared[*module].keys()).map(Text::as_str).collect();
                 known.sort_unstable();
-                let fault =
-                    Diagnostic::error("unknown-name", span, format!("there is no profile or recipe named `{name}`"))
-                        .help("a file sees its own declarations and those of the files that it imports itself");
+                let fault = Diagnostic::error(
+                    RuleId::UnknownName,
+                    span,
+                    format!("there is no profile or recipe named `{name}`"),
+                )
+                .help("a file sees its own declarations and those of the files that it imports itself");
                 Err(ledger.fail(match self.declared.iter().find_map(|declared| declared.get(name)) {
                     Some(id) => not_imported(fault, self.layers[*id].span),
                     None => fault.suggest(suggest::nearest(name, known)),
@@ -238,7 +241,7 @@ impl Expander {
         let layers: Vec<&Layer> = cycle.map(|id| &self.layers[*id]).collect();
         let names: Vec<&str> = layers.iter().map(|layer| layer.name.as_str()).collect();
         let fault =
-            Diagnostic::error("cycle", span, format!("`{}` is its own parent: {}", names[0], names.join(" → ")));
+            Diagnostic::error(RuleId::Cycle, span, format!("`{}` is its own parent: {}", names[0], names.join(" → ")));
         layers.iter().fold(fault, |fault, layer| fault.related(layer.span, "this is part of the cycle"))
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::{FileId, Files, Sources, Span, Unreadable, normalize};
 use crate::syntax::{self, ast};
@@ -143,7 +143,7 @@ impl Loader<'_> {
         let path = Some(normalize(&joined)).filter(|short| self.files.identity(short) == identity).unwrap_or(joined);
         if !self.states.contains_key(&identity) {
             let bytes = self.files.read(&path).map_err(|error| {
-                Diagnostic::error("import", name.span, format!("cannot read `{}`: {error}", path.display()))
+                Diagnostic::error(RuleId::Import, name.span, format!("cannot read `{}`: {error}", path.display()))
                     .help("the path is relative to this file, and includes `.recipe`")
             })?;
             let file = self.sources.add(path, bytes);
@@ -153,9 +153,12 @@ impl Loader<'_> {
         }
         let Some(index) = self.link(identity.clone()) else {
             let cycle = self.chain.iter().skip_while(|(file, _)| *file != identity);
-            let fault =
-                Diagnostic::error("cycle", name.span, format!("importing `{}` leads back to this file", name.text))
-                    .help("move what both files need into a third");
+            let fault = Diagnostic::error(
+                RuleId::Cycle,
+                name.span,
+                format!("importing `{}` leads back to this file", name.text),
+            )
+            .help("move what both files need into a third");
             return Err(cycle.fold(fault, |fault, (_, span)| fault.related(*span, "this import is part of the cycle")));
         };
         limits::IMPORT_CHAIN.check(self.modules[index].depth, name.span).map(|()| index)

@@ -1,7 +1,7 @@
 //! Turns an expression into a term. Whatever reads only constants is computed here, once.
 
 use super::names::Resolver;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::{limits, suggest};
 use crate::expr::{Datum, Failed, Function, Term, TermKind};
@@ -20,7 +20,7 @@ impl Resolver<'_> {
         if matches!(term.kind, TermKind::Constant(_) | TermKind::Unknown(_)) || self.constant(&term).is_ok() {
             return term;
         }
-        self.ledger.diagnostics.extract_if(before.., |fault| fault.rule == "unknown-name").for_each(drop);
+        self.ledger.diagnostics.extract_if(before.., |fault| fault.rule == RuleId::UnknownName).for_each(drop);
         if self.ledger.diagnostics.len() > before { Term { kind: TermKind::Failed, ..term } } else { term }
     }
 
@@ -109,7 +109,7 @@ impl Resolver<'_> {
                 StatementKind::Section { paths, body } => (paths.as_slice(), Ok(body)),
                 _ => {
                     return Err(self.fail(Diagnostic::error(
-                        "declaration",
+                        RuleId::Declaration,
                         statement.span,
                         "a map value holds only `key = value` entries",
                     )));
@@ -137,7 +137,7 @@ impl Resolver<'_> {
     fn has(&mut self, arguments: &[Argument], span: Span) -> Result<TermKind, Failed> {
         let [Argument { name: None, value: Expr { kind: ExprKind::Path(path), .. } }] = arguments else {
             return Err(self.fail(Diagnostic::error(
-                "type",
+                RuleId::Type,
                 span,
                 "`has` takes one path, as in `has(flags.page-size)`",
             )));
@@ -149,14 +149,15 @@ impl Resolver<'_> {
     fn call(&mut self, name: &Name, arguments: &[Argument], span: Span) -> Result<TermKind, Failed> {
         let terms: Vec<Term> = arguments.iter().map(|argument| self.lower(&argument.value)).collect();
         let Some(function) = Function::all().find(|function| function.name() == name.text) else {
-            let fault = Diagnostic::error("unknown-name", name.span, format!("there is no function `{}`", name.text));
+            let fault =
+                Diagnostic::error(RuleId::UnknownName, name.span, format!("there is no function `{}`", name.text));
             return Err(self.fail(
                 fault.suggest(suggest::nearest(&name.text, Function::all().map(Function::name).chain(["has"]))),
             ));
         };
         let parameters = function.parameters();
         let wrong = |span, message: String| {
-            Diagnostic::error("type", span, message).help(format!("write `{}`", function.signature()))
+            Diagnostic::error(RuleId::Type, span, message).help(format!("write `{}`", function.signature()))
         };
         let count = if parameters.names.is_empty() { terms.len().max(1) } else { parameters.names.len() };
         let mut slots: Vec<Option<Term>> = (0..count).map(|_| None).collect();

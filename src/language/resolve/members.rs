@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Member;
 use super::names::Resolver;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::expr::Failed;
 use crate::syntax::ast::{DeclarationKind, Statement, StatementKind};
@@ -77,6 +77,6 @@ impl Resolver<'_> {
     }
 
     pub(super) fn misplaced(&mut self, span: Span, message: &str) -> Failed {
-        self.fail(Diagnostic::error("declaration", span, message))
+        self.fail(Diagnostic::error(RuleId::Declaration, span, message))
     }
 }

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::constants::Definition;
 use super::load::Module;
 use super::unknown::not_per_role;
-use crate::base::diagnostic::{Details, Diagnostic};
+use crate::base::diagnostic::{Details, Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::Text;
 use crate::base::wording::listing;
@@ -140,7 +140,8 @@ impl<'m> Resolver<'m> {
         if known.contains(&key.text.as_str()) {
             return Ok(());
         }
-        let fault = Diagnostic::error("unknown-name", key.span, format!("`{}` has no `{}`", setting.name(), key.text));
+        let fault =
+            Diagnostic::error(RuleId::UnknownName, key.span, format!("`{}` has no `{}`", setting.name(), key.text));
         let fault = if known.is_empty() { fault } else { fault.help(format!("it has {}", listing(&known))) };
         Err(self.fail(fault.suggest(suggest::nearest(&key.text, known))))
     }
@@ -149,7 +150,7 @@ impl<'m> Resolver<'m> {
         if name.text == "super" {
             if !self.place.in_assignment {
                 return Err(self.fail(Diagnostic::error(
-                    "unknown-name",
+                    RuleId::UnknownName,
                     name.span,
                     "`super` has a meaning only in an assigned value",
                 )));
@@ -174,7 +175,7 @@ impl<'m> Resolver<'m> {
         if self.place.reads_settings {
             return Ok(TermKind::Read(reference));
         }
-        let fault = Diagnostic::error("unknown-name", span, format!("`{reference}` has no value here"));
+        let fault = Diagnostic::error(RuleId::UnknownName, span, format!("`{reference}` has no value here"));
         Err(self.fail(fault.help("constants, declared names, facts and a loop's list can read only constants")))
     }
 }

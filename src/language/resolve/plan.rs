@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
 
 use super::{Child, Layer, LayerId, Program, Recipe};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::{limits, suggest};
 use crate::syntax::ast::DeclarationKind;
 
@@ -125,7 +125,7 @@ impl Program {
                         let was_there = gathered.shift_remove(name.as_str()).is_some();
                         if !was_there && layer.body.in_recipe && !damaged {
                             let fault = Diagnostic::error(
-                                "unknown-name",
+                                RuleId::UnknownName,
                                 *span,
                                 format!("there is no {} `{name}` to remove", kind.keyword()),
                             );
@@ -149,7 +149,7 @@ fn within_limits(plans: usize, layers: usize, recipe: &Layer) -> Result<(), Diag
 
 fn nested_in_band(band: &Layer, parent: &Layer) -> Diagnostic {
     Diagnostic::error(
-        "declaration",
+        RuleId::Declaration,
         band.span,
         format!("the parent `{}` has bands or variants, which a band cannot have", parent.name),
     )

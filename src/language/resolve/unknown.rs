@@ -1,7 +1,7 @@
 //! What to say about a name that means nothing where it stands.
 
 use super::names::{Resolver, Space, fields, join};
-use crate::base::diagnostic::{Details, Diagnostic, Severity};
+use crate::base::diagnostic::{Details, Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::base::suggest;
 use crate::base::value::Text;
@@ -29,7 +29,7 @@ impl Resolver<'_> {
             return Err(Failed);
         }
         let whole = join(&path.segments);
-        let mut fault = Diagnostic::error("unknown-name", path.span, format!("there is nothing named `{whole}`"));
+        let mut fault = Diagnostic::error(RuleId::UnknownName, path.span, format!("there is nothing named `{whole}`"));
         if self.ledger.diagnostics.len() + self.doubts.len() < MOST_SUGGESTIONS {
             fault = match self.declared_out_of_sight(&whole).or_else(|| self.declared_out_of_sight(&head.text)) {
                 Some(span) => not_imported(fault, span),
@@ -95,7 +95,7 @@ pub(super) fn not_imported(fault: Diagnostic, declared: Span) -> Diagnostic {
 
 pub(super) fn not_per_role(name: &Name) -> Diagnostic {
     let per_role: Vec<&str> = Setting::all().filter(|setting| setting.is_per_role()).map(Setting::name).collect();
-    Diagnostic::error("declaration", name.span, format!("`{}` is not a setting of a role", name.text))
+    Diagnostic::error(RuleId::Declaration, name.span, format!("`{}` is not a setting of a role", name.text))
         .help(format!("a role has {}", listing(&per_role)))
         .suggest(suggest::nearest(&name.text, per_role))
 }
@@ -103,7 +103,7 @@ pub(super) fn not_per_role(name: &Name) -> Diagnostic {
 pub(super) fn unknown_setting(name: &Name) -> Diagnostic {
     let text = &name.text;
     if ReadOnly::named(text).is_some() {
-        let fault = Diagnostic::error("declaration", name.span, format!("`{text}` can be read but not assigned"));
+        let fault = Diagnostic::error(RuleId::Declaration, name.span, format!("`{text}` can be read but not assigned"));
         return if text.ends_with("sl") {
             fault.help("write `workload = 8k1k` or `workload = fixed(isl, osl)`")
         } else {
@@ -111,7 +111,7 @@ pub(super) fn unknown_setting(name: &Name) -> Diagnostic {
         };
     }
     let known = Setting::all().map(Setting::name).chain(RoleKind::ALL.map(RoleKind::name));
-    Diagnostic::error("unknown-name", name.span, format!("there is no setting `{text}`"))
+    Diagnostic::error(RuleId::UnknownName, name.span, format!("there is no setting `{text}`"))
         .help(format!(
             "write `flags.{text}` for an engine flag, `srt.{text}` for an srt-slurm field, \
              or `let {text}` for a value of your own"

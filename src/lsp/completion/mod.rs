@@ -57,9 +57,8 @@ impl Request<'_> {
             Place::Removal(kind) => words::declared(&self.index(), Space::of(*kind), self.cursor.word.start),
             Place::Import => self.importable_files(),
             Place::Rule => {
-                let allowed =
-                    rules::all().filter(|rule| rules::refuse_silencing(rule.name, Default::default()).is_none());
-                allowed.map(|rule| item(rule.name, Kind::Constant, rule.summary)).collect()
+                let allowed = rules::all().filter(|rule| rule.id.can_be_silenced());
+                allowed.map(|rule| item(rule.id.name(), Kind::Constant, rule.summary)).collect()
             }
         }
     }

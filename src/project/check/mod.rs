@@ -7,17 +7,16 @@ use rayon::prelude::*;
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::SourceFile;
 use crate::base::value::Map;
-use crate::project::config::Config;
+use crate::rules::{self, Levels};
 use crate::srt::{self, FileKind, ReadOptions, Target, Variant};
-use crate::{rules, yaml};
+use crate::yaml;
 
 /// Each lookup walks the whole job, so a job with more findings than this leaves the rest without a path.
 const PATHS_LOOKED_UP: usize = 1000;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
-    /// Gives the rule levels, and the target unless one is given here.
-    pub(crate) config: &'a Config,
+    pub(crate) levels: &'a Levels,
     pub(crate) target: Option<Target>,
     /// The content of `srtslurm.yaml`, if one was found.
     pub(crate) cluster: Option<&'a Map>,
@@ -25,7 +24,7 @@ pub(crate) struct Options<'a> {
 
 impl<'a> Options<'a> {
     pub(crate) fn for_reading(self) -> ReadOptions<'a> {
-        ReadOptions { target: self.target.or(self.config.target), cluster: self.cluster }
+        ReadOptions { target: self.target, cluster: self.cluster }
     }
 }
 
@@ -71,7 +70,7 @@ pub(crate) fn yaml(file: &SourceFile, options: Options) -> Checked {
 
     rules::apply_allow_comments(file, &document.comments, &mut of_file);
     let mut diagnostics = diagnostic::merge(of_file);
-    options.config.apply_levels(&mut diagnostics);
+    options.levels.apply(&mut diagnostics);
     for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.file == file.id) {
         diagnostic.fix.take_if(|fix| fix.edits.iter().any(|edit| alias::is_aliased(&document.root, edit.span)));
     }

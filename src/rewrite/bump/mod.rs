@@ -15,7 +15,7 @@ pub(crate) use migrate::in_script;
 pub(crate) use site::Sites;
 
 use self::site::Literal;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Edit, FileId, Sources, Span, apply_edits};
 use crate::base::value::{Map, Text, Value};
 use crate::catalog::{EngineKind, Release};
@@ -69,7 +69,7 @@ struct Change {
 }
 
 pub(crate) fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("bump", span, message)
+    Diagnostic::error(RuleId::Bump, span, message)
 }
 
 impl Job {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::overlay::Overlay;
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::{Edit, FileId, Sources, apply_edits};
+use crate::project::overlay::Overlay;
 
 /// Fixes converge in two or three passes. The rest is room to find, one at a time, a fix that does harm.
 const MOST_PASSES: usize = 64;
@@ -75,7 +75,7 @@ struct Plan {
 }
 
 /// A fix by its place, rule and title.
-type FixKey = (u32, &'static str, String);
+type FixKey = (u32, RuleId, String);
 
 /// The files whose fixes did harm together, and are now tried one by one, each with those that did harm alone.
 #[derive(Default)]
@@ -112,7 +112,7 @@ fn plan(findings: &impl Findings, doubts: &Doubts) -> BTreeMap<FileId, Plan> {
 }
 
 /// For each file, the number of findings of each rule and severity.
-type Tally<'a> = BTreeMap<&'a Path, BTreeMap<(&'static str, Severity), usize>>;
+type Tally<'a> = BTreeMap<&'a Path, BTreeMap<(RuleId, Severity), usize>>;
 
 fn tally(findings: &impl Findings) -> Tally<'_> {
     let mut tally = Tally::new();

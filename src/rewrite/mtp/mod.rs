@@ -5,7 +5,7 @@ mod patch;
 pub(crate) mod source;
 pub(crate) mod yaml;
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::twin::{self, Adjustment, Tuning};
@@ -32,7 +32,7 @@ pub(crate) struct Twin {
 }
 
 pub(crate) fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("mtp", span, message)
+    Diagnostic::error(RuleId::Mtp, span, message)
 }
 
 /// The last role that speculates, and where it says so.

@@ -1,10 +1,11 @@
 //! Request caps against the token budgets that must carry them.
 
 use super::Rule;
+use crate::base::diagnostic::RuleId;
 use crate::engine::{Findings, Worker};
 
 pub(super) const RULE: Rule = Rule {
-    name: "batch-budget",
+    id: RuleId::BatchBudget,
     summary: "A request cap or token budget that is too small for the batch",
     why: "It is an error where the engine does not start: an SGLang cap below the number of attention DP ranks, a \
           prefill chunk that is no multiple of the page size, or a vLLM step with fewer tokens than sequences.\n\n\

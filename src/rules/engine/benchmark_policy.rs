@@ -1,12 +1,12 @@
 //! Jobs that run, but whose numbers do not mean what they seem to.
 
 use super::Rule;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{self, Findings, Knob, Worker, involving};
 use crate::srt::fields::boolean;
 
 pub(super) const RULE: Rule = Rule {
-    name: "benchmark-policy",
+    id: RuleId::BenchmarkPolicy,
     summary: "Speculative decoding that is measured in a way that distorts the result",
     why: "All three cases are warnings, since the job runs.\n\n\
           - Without the chat template, prompts are unlike those that the draft was trained on, and it is accepted at \

@@ -1,11 +1,11 @@
 //! The benchmark's concurrency against the requests that the workers run at once.
 
 use super::{Rule, peak_concurrency};
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Cap, Findings, Knob, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
-    name: "concurrency-over-cap",
+    id: RuleId::ConcurrencyOverCap,
     summary: "A concurrency of more than twice what the workers run at once",
     why: "Requests beyond the capacity wait in a queue, so such a point measures the queue. Half of all real recipes \
           go somewhat past it to keep the batch full, so this warns only above twice the capacity.\n\nThe capacity is \

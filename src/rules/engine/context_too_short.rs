@@ -1,12 +1,12 @@
 //! The context limit against the benchmark's lengths.
 
 use super::Rule;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Cap, Findings, Worker};
 use crate::srt::job::integer;
 
 pub(super) const RULE: Rule = Rule {
-    name: "context-too-short",
+    id: RuleId::ContextTooShort,
     summary: "A context limit below the length of the benchmark's requests",
     why: "A decode or aggregated worker must hold the input and the output, and a prefill worker the input. The client \
           draws each length from a range that ends at the stated one.\n\nA limit inside that range is a warning: the \

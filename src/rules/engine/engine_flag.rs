@@ -1,7 +1,7 @@
 //! Flags, and keys inside flags, that the engine's release or entry point does not take.
 
 use super::{Rule, flag_value, new_key, with_fix};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::{DynamoCatalog, Flag, FlagSet, Life, Notes, Successor, Window};
@@ -9,7 +9,7 @@ use crate::engine::{Findings, Guess, Standing, Stated, Worker, dashed, guess, gu
 use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
-    name: "engine-flag",
+    id: RuleId::EngineFlag,
     summary: "A flag that the engine's release does not take: misspelt, not yet added, removed or refused under Dynamo",
     why: "The engine stops on an unknown flag, after the nodes are allocated and the image is pulled. Keys inside JSON \
           flags and config sections are checked too.\n\n\
@@ -221,7 +221,7 @@ pub(super) fn check_frontend(job: &Deployment, found: &mut Vec<Diagnostic>) {
             && known.starting_with(&entry.key, Window::ANY).next().is_none()
         {
             let message = format!("Dynamo's frontend has no argument `{}`", entry.key);
-            found.push(Diagnostic::warning(RULE.name, entry.key_span, message).suggest(Some(&name)));
+            found.push(Diagnostic::warning(RULE.id, entry.key_span, message).suggest(Some(&name)));
         }
     }
 }
@@ -231,5 +231,5 @@ fn misspelt_choice(flag: &Flag, entry: &Entry) -> Option<Diagnostic> {
     let values = flag.values(Window::ANY);
     let nearest = suggest::nearest(text, values.iter().map(String::as_str)).filter(|_| !flag.suggests(text))?;
     let message = format!("Dynamo's frontend is not known to take `{text}` for `{}`", entry.key);
-    Some(Diagnostic::warning(flag_value::RULE.name, entry.node.span, message).suggest(Some(nearest)))
+    Some(Diagnostic::warning(flag_value::RULE.id, entry.node.span, message).suggest(Some(nearest)))
 }

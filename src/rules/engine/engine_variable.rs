@@ -1,13 +1,13 @@
 //! Environment variables that the engine does not read.
 
 use super::{Rule, new_key, with_fix};
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::base::value::{Entry, Map};
 use crate::catalog::Successor;
 use crate::engine::{Findings, VariableStanding, Worker, variable_standing};
 
 pub(super) const RULE: Rule = Rule {
-    name: "engine-variable",
+    id: RuleId::EngineVariable,
     summary: "An environment variable that is misspelt, or that the engine's release has removed",
     why: "Nothing complains of a variable that nobody reads, so the job runs without the tuning that it stands for. \
           Engines read many variables that they do not declare. So an unknown one is reported only if it is one slip \

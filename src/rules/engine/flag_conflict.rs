@@ -1,10 +1,11 @@
 //! Flags and variables that are each valid, but not together.
 
 use super::Rule;
+use crate::base::diagnostic::RuleId;
 use crate::engine::{Findings, Worker};
 
 pub(super) const RULE: Rule = Rule {
-    name: "flag-conflict",
+    id: RuleId::FlagConflict,
     summary: "A flag that needs another, or that rules another out",
     why: "These are errors, because the engine refuses them or the workers cannot talk to each other.\n\n\
           | Engine | Conflicts |\n|---|---|\n\

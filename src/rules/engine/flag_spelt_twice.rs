@@ -1,11 +1,11 @@
 //! One flag under two of its names.
 
 use super::Rule;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Findings, Stated, Worker};
 
 pub(super) const RULE: Rule = Rule {
-    name: "flag-spelt-twice",
+    id: RuleId::FlagSpeltTwice,
     summary: "One flag that is given under two spellings",
     why: "`tp-size`, `tp_size` and `tensor-parallel-size` are different YAML keys, so an override of one leaves the \
           other in place. srtctl passes both in alphabetical order and the engine keeps the last, whichever was meant. \

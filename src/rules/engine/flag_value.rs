@@ -1,14 +1,14 @@
 //! Values that a flag does not take: their type, their range, their choices and their JSON.
 
 use super::{Rule, new_text, with_fix};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::base::value::{Entry, Node, Value};
 use crate::catalog::{Flag, FlagKind, Notes, Range};
 use crate::engine::{Findings, Origin, Stated, Worker, integer, is_keying_error};
 
 pub(super) const RULE: Rule = Rule {
-    name: "flag-value",
+    id: RuleId::FlagValue,
     summary: "A flag's value that has the wrong type, is out of range, is none of its choices or is not JSON",
     why: "srtctl passes values on without reading them, and the engine's parser stops on a wrong one. Two traps come \
           from srtctl itself: it passes the text `\"true\"` as a value, which a switch does not take, and it prints a \

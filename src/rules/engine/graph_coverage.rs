@@ -1,12 +1,12 @@
 //! The batches that a benchmark reaches against those that have a CUDA graph.
 
 use super::{Rule, peak_concurrency};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::engine::{Cap, Findings, Knob, Worker, involving};
 use crate::rules::job::near_miss;
 
 pub(super) const RULE: Rule = Rule {
-    name: "graph-coverage",
+    id: RuleId::GraphCoverage,
     summary: "Decode batches larger than the largest CUDA graph",
     why: "A batch that has no graph runs without one and is much slower, so the sweep's largest points understate the \
           hardware. A rank's batch is its share of the largest concurrency, up to its request cap. This is a \

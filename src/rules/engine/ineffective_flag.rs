@@ -1,11 +1,11 @@
 //! Flags that never reach the engine.
 
 use super::{Rule, new_key, new_text, with_fix};
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Findings, Worker};
 
 pub(super) const RULE: Rule = Rule {
-    name: "ineffective-flag",
+    id: RuleId::IneffectiveFlag,
     summary: "A flag that does not reach the engine, such as `false` on a switch that is on by default",
     why: "srtctl writes nothing for `false`, so the engine keeps its default. For a switch that is on by default, the \
           job then measures the opposite of what the recipe says. The way to turn it off is `no-NAME: true`, which \

@@ -102,7 +102,7 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     if let [prefill, decode, ..] = workers.as_slice()
         && !prefill.generates()
     {
-        prefill_decode_mismatch::check(prefill, decode, &mut Findings::new(prefill_decode_mismatch::RULE.name, found));
+        prefill_decode_mismatch::check(prefill, decode, &mut Findings::new(prefill_decode_mismatch::RULE.id, found));
     }
 }
 
@@ -118,7 +118,7 @@ fn check_worker(worker: &Worker, found: &mut Vec<Diagnostic>) {
             return true;
         }
         let before = found.len();
-        check(worker, &mut Findings::new(rule.name, found));
+        check(worker, &mut Findings::new(rule.id, found));
         if !worker.take_has_read_job() && found.len() == before {
             is_settled.store(true, Ordering::Relaxed);
         }

@@ -1,12 +1,12 @@
 //! Parallel sizes against the model's heads and experts.
 
 use super::Rule;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::catalog::EngineKind;
 use crate::engine::{Findings, Knob, Worker};
 
 pub(super) const RULE: Rule = Rule {
-    name: "model-shape",
+    id: RuleId::ModelShape,
     summary: "Parallel sizes that the model's heads or experts cannot be split by",
     why: "Attention heads are split over the GPUs of one attention rank, and experts over the expert parallel GPUs. \
           The engine asserts that both come out even when it builds the model, so this is an error. It is checked for \

@@ -1,10 +1,11 @@
 //! Parallel sizes that do not fit into each other.
 
 use super::Rule;
+use crate::base::diagnostic::RuleId;
 use crate::engine::{Findings, Worker};
 
 pub(super) const RULE: Rule = Rule {
-    name: "parallel-shape",
+    id: RuleId::ParallelShape,
     summary: "Parallel sizes that do not divide each other, or that the engine does not combine",
     why: "Attention DP, expert and context parallelism split the GPUs of a tensor parallel group, so each must divide \
           its size. The engine asserts this once its ranks have started. This is an error.",

@@ -1,7 +1,7 @@
 //! What the two sides of a disaggregated job must agree on.
 
 use super::Rule;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::base::value::Text;
 use crate::engine::{Agreement, Findings, Knob, Worker};
 
@@ -23,7 +23,7 @@ macro_rules! pair {
 }
 
 pub(super) const RULE: Rule = Rule {
-    name: "prefill-decode-mismatch",
+    id: RuleId::PrefillDecodeMismatch,
     summary: "Prefill and decode disagree on the KV cache that one sends to the other",
     why: "Both sides load their weights before the first request shows that they do not match. The KV cache type, the \
           page or block size, the transfer backend and the served name are compared where both sides state them. It \

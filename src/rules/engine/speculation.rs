@@ -1,12 +1,12 @@
 //! Speculative decoding against the model, the release and itself.
 
 use super::Rule;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::catalog::Notes;
 use crate::engine::{Findings, Knob, Method, Worker};
 
 pub(super) const RULE: Rule = Rule {
-    name: "speculation",
+    id: RuleId::Speculation,
     summary: "Speculative decoding that lacks its draft, or whose settings disagree",
     why: "MTP drafts with layers of the checkpoint, so the model must have some. EAGLE3 and DFlash need a draft model. \
           A pinned accepted length lies between 1 and the drafted tokens plus one.\n\nWhat the engine refuses is an \

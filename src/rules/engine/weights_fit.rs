@@ -1,11 +1,11 @@
 //! The size of the weights against the memory of a worker's GPUs.
 
 use super::Rule;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Findings, Knob, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
-    name: "weights-fit",
+    id: RuleId::WeightsFit,
     summary: "Weights that do not fit into the memory of a worker's GPUs",
     why: "It is an error if the weights are too large even with every parameter at the narrowest width that the \
           recipe names. It is a warning if the usual checkpoint, with a copy of the attention layers for each DP rank, \

@@ -1,11 +1,11 @@
 //! A worker's parallel sizes against the GPUs that srtctl gives it.
 
 use super::Rule;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Findings, Knob, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
-    name: "world-size",
+    id: RuleId::WorldSize,
     summary: "A worker whose parallel sizes need more GPUs than it has, or fewer",
     why: "srtctl gives each worker its GPUs without reading the engine's flags.\n\n\
           | Engine | GPUs that a worker needs |\n|---|---|\n\

@@ -1,14 +1,14 @@
 //! The benchmark exists and has the fields that it needs.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::Value;
 use crate::engine::Origin;
 use crate::srt::job::{Key, key, names};
 use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "benchmark",
+    id: RuleId::Benchmark,
     summary: "A benchmark that does not exist, lacks a field or has one out of range",
     why: "Schema 1 checks the benchmark only after every worker has loaded the model, so a missing `osl` costs the \
           whole start-up. Schema 2 also refuses a key that belongs to another type of benchmark.\n\nIt is a warning \

@@ -3,13 +3,13 @@
 use foldhash::HashSet;
 
 use super::{Rule, error_if, telemetry};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::value::Node;
 use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
-    name: "concurrencies",
+    id: RuleId::Concurrencies,
     summary: "A list of concurrencies that the client cannot read, or that repeats a value",
     why: "`concurrencies` is a list, or numbers joined by `x`. srtctl loads any text, such as `4,8`, and the client \
           fails on it once the workers are up.\n\nA repeated value overwrites the first run's results. That is a \

@@ -1,14 +1,14 @@
 //! srtctl can lay out the processes of a data-parallel vLLM worker.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::Entry;
 use crate::engine::launcher::{self, DataParallel};
 use crate::srt::job::{integer, key};
 use crate::srt::{Deployment, Role};
 
 pub(super) const RULE: Rule = Rule {
-    name: "dp-layout",
+    id: RuleId::DpLayout,
     summary: "A data-parallel vLLM worker that srtctl cannot split into one process for each node",
     why: "With `dp_launch_mode: per_node`, srtctl computes each node's ranks inside the job. The sizes must be YAML \
           integers, which a sweep placeholder never is. They must use every GPU of the worker, a replica must divide \
@@ -84,7 +84,7 @@ fn check_sizes(job: &Deployment, role: &Role, sizes: &DataParallel, severity: Se
     } else {
         return;
     };
-    let finding = Diagnostic::new(severity, RULE.name, sizes.dp.node.span, message);
+    let finding = Diagnostic::new(severity, RULE.id, sizes.dp.node.span, message);
     let finding = entries().fold(finding, |finding, entry| finding.related(entry.node.span, "part of each replica"));
     found.push(finding.help("choose sizes whose product is the worker's GPUs, with whole replicas on each node"));
 }

@@ -1,12 +1,12 @@
 //! The recipe names one Dynamo to install, in a form that srtctl takes.
 
 use super::Rule;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::srt::job::{Field, key};
 use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "dynamo-source",
+    id: RuleId::DynamoSource,
     summary: "More than one source for Dynamo, or one that srtctl refuses",
     why: "Dynamo comes from one place: a release, a wheel, a commit or the top of the tree. A wheel is named by its \
           version, and patches need a commit to build. In schema 2, `rev` must not be a branch that moves, such as \

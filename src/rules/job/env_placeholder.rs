@@ -1,14 +1,14 @@
 //! Braces in a worker's variables mean what their author thinks.
 
 use super::{Rule, template};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::base::value::Entry;
 use crate::catalog::EngineKind;
 use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
-    name: "env-placeholder",
+    id: RuleId::EnvPlaceholder,
     summary: "Braces in a worker's variable that end the job or are never filled in",
     why: "srtctl passes each variable of an SGLang or vLLM worker through Python's formatter, inside the job. JSON or \
           a lone brace raises an error there, or is garbled; write `{{` and `}}` for a brace.\n\nOnly `{node}` and \

@@ -1,7 +1,7 @@
 //! The frontend exists, and suits the engine and the workers.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::catalog::EngineKind;
 use crate::engine::{Origin, RoleKind};
 use crate::srt::job::names::{FORK_FRONTENDS, FRONTENDS, Frontend};
@@ -9,7 +9,7 @@ use crate::srt::job::{Field, key};
 use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "frontend",
+    id: RuleId::Frontend,
     summary: "A frontend that does not exist, or does not suit the engine or the workers",
     why: "Schema 1 looks up `frontend.type` only after the workers have started. Each router works with one engine. An \
           engine's own server (`vllm`, `trtllm_serve`, and `sglang` in schema 2) needs \

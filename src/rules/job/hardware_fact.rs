@@ -1,14 +1,14 @@
 //! The recipe agrees with what is known of its nodes.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::Entry;
 use crate::catalog::Hardware;
 use crate::srt::job::key;
 use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "hardware-fact",
+    id: RuleId::HardwareFact,
     summary: "More GPUs than a node has, or an image or kernels for other hardware",
     why: "Slurm never grants 8 GPUs on a GB300 node, which has 4, and an `arm64` image does not start on an x86 node. \
           Using fewer GPUs than a node has is fine.\n\nIt is a warning that `TORCH_CUDA_ARCH_LIST` or a variable like \

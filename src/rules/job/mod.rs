@@ -120,8 +120,7 @@ impl Rule {
     #[cold]
     fn at(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
         let message = message.into();
-        Diagnostic::new(severity, self.name, span, &message)
-            .subject(message.replace(|it: char| it.is_ascii_digit(), ""))
+        Diagnostic::new(severity, self.id, span, &message).subject(message.replace(|it: char| it.is_ascii_digit(), ""))
     }
 
     #[cold]

@@ -1,12 +1,12 @@
 //! A Mooncake master is started only for workers that use it.
 
 use super::Rule;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::engine::{RoleKind, launcher};
 use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
-    name: "mooncake-store",
+    id: RuleId::MooncakeStore,
     summary: "A Mooncake store that neither prefill nor decode uses",
     why: "srtctl refuses to start a Mooncake master for a disaggregated job unless one of the roles transfers its KV \
           cache through Mooncake.",

@@ -1,14 +1,14 @@
 //! Mounts name a host path and a container path.
 
 use super::{Rule, template};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::suggest;
 use crate::srt::Deployment;
 use crate::srt::job::key;
 
 pub(super) const RULE: Rule = Rule {
-    name: "mount",
+    id: RuleId::Mount,
     summary: "A mount without a container path, or with a placeholder that srtctl lacks",
     why: "srtctl reads mounts inside the job. An `extra_mount` without a colon ends it, and so does anything in braces \
           in `container_mounts` that is not one of srtctl's placeholders. Write `$HOME` there, not `${HOME}`.",

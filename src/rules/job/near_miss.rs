@@ -1,13 +1,13 @@
 //! A length that is one slip of the finger away from a power of two.
 
 use super::Rule;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::value::Node;
 use crate::srt::Deployment;
 use crate::srt::job::{integer, key};
 
 pub(super) const RULE: Rule = Rule {
-    name: "near-miss-number",
+    id: RuleId::NearMissNumber,
     summary: "A benchmark length or graph size that is one digit away from a power of two",
     why: "A job with an input length of 8102 runs well, and its results are published as those of 8192. This is \
           always a warning. Round numbers such as 1000 pass, and so do limits and concurrencies, which are often \
@@ -32,7 +32,7 @@ pub(crate) fn report(node: &Node, what: &str, found: &mut Vec<Diagnostic>) {
     let is_near = |power: &String| power.len() == digits.len() && strsim::osa_distance(power, &digits) == 1;
     if let Some(power) = (10..=24).map(|exponent| (1 << exponent).to_string()).find(is_near) {
         let finding =
-            Diagnostic::warning(RULE.name, node.span, format!("{what} {number} is one digit away from {power}"));
+            Diagnostic::warning(RULE.id, node.span, format!("{what} {number} is one digit away from {power}"));
         found.push(finding.suggest(Some(&power)));
     }
 }

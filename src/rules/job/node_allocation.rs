@@ -1,14 +1,14 @@
 //! The workers fit the nodes, each on GPUs of its own, and leave no node idle.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::wording::counted;
 use crate::engine::RoleKind;
 use crate::srt::job::{Allocation, key};
 use crate::srt::{Deployment, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "node-allocation",
+    id: RuleId::NodeAllocation,
     summary: "Workers that do not fit their nodes, share GPUs or leave a node idle",
     why: "srtctl places workers only once Slurm has granted the nodes. Workers that do not fit then end the job with \
           an index error, and a whole-node worker that lands on a partly used node gets GPUs that are taken. recipec \
@@ -61,7 +61,7 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
         if let Some(gpus) = role.gpus.as_ref().filter(|_| size > per_node && size % per_node != 0) {
             let (name, nodes) = (role.kind.name(), size / per_node + 1);
             let message = format!("a {name} worker of {size} GPUs is given {nodes} whole nodes of {per_node}");
-            let finding = Diagnostic::warning(RULE.name, gpus.node.span, message);
+            let finding = Diagnostic::warning(RULE.id, gpus.node.span, message);
             found.push(finding.help(format!("a worker that spans nodes takes a multiple of {per_node} GPUs")));
         }
     }
@@ -118,7 +118,7 @@ fn workers(job: &Deployment, role: &Role) -> String {
 /// A finding at a role's node count, with every other number that plays a part.
 fn about(job: &Deployment, role: &Role, severity: Severity, message: String) -> Diagnostic {
     let span = role.nodes.as_ref().or(role.workers.as_ref()).map_or(role.span, |entry| entry.node.span);
-    let mut finding = Diagnostic::new(severity, RULE.name, span, message);
+    let mut finding = Diagnostic::new(severity, RULE.id, span, message);
     for (entry, label) in [(&role.workers, "workers"), (&role.gpus, "GPUs in each worker")] {
         if let Some(entry) = entry {
             finding = finding.related(entry.node.span, label);

@@ -1,14 +1,14 @@
 //! The frontend, the client and the parts of a heterogeneous job have somewhere to run.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::catalog::EngineKind;
 use crate::engine::RoleKind;
 use crate::srt::job::key;
 use crate::srt::{Deployment, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "placement",
+    id: RuleId::Placement,
     summary: "A frontend, client or heterogeneous job that cannot be placed as asked",
     why: "A placement is looked up inside the job, where an unknown name, or a decode node in a job without decode \
           workers, ends it. srtctl also refuses a dedicated node together with another placement, and `het_jobs` on \

@@ -1,14 +1,14 @@
 //! The profiler suits the engine, and has a section for each role.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::catalog::EngineKind;
 use crate::engine::launcher;
 use crate::srt::Deployment;
 use crate::srt::job::{Field, key};
 
 pub(super) const RULE: Rule = Rule {
-    name: "profiling",
+    id: RuleId::Profiling,
     summary: "A profiler that the engine lacks, or profiling sections that do not match the roles",
     why: "srtctl refuses profiling unless each role that runs has a section and no other does. `nsys-time` needs \
           `delay_secs` and `duration_secs` instead. TensorRT-LLM has no `torch` profiler, and under `nsys` srtctl \

@@ -1,7 +1,7 @@
 //! A port that the recipe chooses is free on its nodes.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::{RoleKind, launcher};
@@ -9,7 +9,7 @@ use crate::srt::Deployment;
 use crate::srt::job::integer;
 
 pub(super) const RULE: Rule = Rule {
-    name: "reserved-port",
+    id: RuleId::ReservedPort,
     summary: "A port that the nodes, srtctl or another exporter already use",
     why: "An exporter that cannot bind its port records nothing, and a required one fails the job. It is an error to \
           use a port that a `hardware` declaration lists in `reserved-ports`, one of srtctl's own, or the same port \

@@ -1,7 +1,7 @@
 //! Schema 2's engines for each role, sidecars and failover fit the rest of the job.
 
 use super::Rule;
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::launcher;
@@ -9,7 +9,7 @@ use crate::srt::job::{Field, key};
 use crate::srt::{Deployment, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "role-engine",
+    id: RuleId::RoleEngine,
     summary: "In schema 2, a role's engine, sidecar or failover that the rest of the job rules out",
     why: "`engine` stands at the top or on every role. Engines for each role rule out Dynamo, sidecars, failover, \
           heterogeneous jobs, profiling and a Mooncake master. `extra_args` is for TensorRT-LLM, and `kv_events` for \

@@ -3,12 +3,12 @@
 use foldhash::HashMap;
 
 use super::Rule;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::srt::job::{Service, key};
 use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "services",
+    id: RuleId::Services,
     summary: "In schema 2, services, host commands or log patterns that srtctl refuses",
     why: "Services have names of their own, and a generic one has a command. There is at most one Mooncake master. \
           etcd and NATS share a node, so both are dedicated or neither. A pool is a service with `nodes`. A terminal \

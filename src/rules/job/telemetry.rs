@@ -1,13 +1,13 @@
 //! Power telemetry and the tachometer are set up as srtctl demands.
 
 use super::{Rule, error_if};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::engine::Origin;
 use crate::srt::job::{Field, key};
 use crate::srt::{Deployment, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "telemetry",
+    id: RuleId::Telemetry,
     summary: "Power telemetry or a tachometer that srtctl refuses",
     why: "Power telemetry needs a DCGM exporter, a sample at least every 3 seconds, a join timeout above four request \
           timeouts and 2 seconds, and no dedicated node for etcd. Schema 1 also needs `sa-bench` with its client on \

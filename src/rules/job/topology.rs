@@ -1,7 +1,7 @@
 //! The counts of nodes, workers and GPUs make a job that srtctl will submit.
 
 use super::Rule;
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::Entry;
@@ -10,7 +10,7 @@ use crate::srt::job::{integer, key};
 use crate::srt::{Deployment, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "topology",
+    id: RuleId::Topology,
     summary: "Counts of nodes, workers or GPUs that are missing, mixed or not positive",
     why: "A job is either aggregated, or has both prefill and decode workers. `srtctl dry-run` accepts any counts, and \
           `srtctl apply` then refuses them. Schema 2 also refuses `nodes: 0`: shared nodes are `nodes: colocate` on \

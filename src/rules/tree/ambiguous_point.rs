@@ -1,5 +1,6 @@
 //! Two bands that a harness script cannot tell apart. The check runs as the script is written.
 
+use crate::base::diagnostic::RuleId;
 use crate::rules::Rule;
 
 macro_rules! recipe {
@@ -23,7 +24,7 @@ recipe dsr1-fp8-b200-sglang {
 }
 
 pub(super) const RULE: Rule = Rule {
-    name: "ambiguous-point",
+    id: RuleId::AmbiguousPoint,
     summary: "a point that two bands of one InferenceX harness script would both take",
     why: "All keys with the same model prefix, precision, GPU, framework and speculation share one script, and it \
           learns which row it runs only from variables such as `CONC`, `TP` and `ISL`. If two bands fit a listed \

@@ -1,7 +1,7 @@
 //! An `append-only` changelog entry for a change that does more than add points.
 
 use super::examples::{COMMITTED_MASTER, SCRIPT};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::inferencex::Tree;
 use crate::inferencex::changelog::LogEntry;
 use crate::inferencex::changes::Change;
@@ -9,7 +9,7 @@ use crate::inferencex::master::Scenario;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "changelog-append-only",
+    id: RuleId::ChangelogAppendOnly,
     summary: "an `append-only` changelog entry for a change that does more than add points",
     why: "Such an entry runs only the new points and joins them to the published curves. So every new entry must have \
           it, none may select accuracy jobs, and, against `--base`, its keys must keep every old point and gain at \
@@ -26,7 +26,7 @@ pub(super) const RULE: Rule = Rule {
 const FIELD: &str = "append-only";
 
 fn error(entry: &LogEntry, message: String) -> Diagnostic {
-    Diagnostic::error(RULE.name, entry.0.span_of(FIELD), message.clone())
+    Diagnostic::error(RULE.id, entry.0.span_of(FIELD), message.clone())
         .subject(message)
         .help("remove `append-only`, so that whole curves run")
 }

@@ -1,13 +1,13 @@
 //! Bytes of the changelog that the merge gate refuses.
 
 use super::examples::{MASTER, NEW_ENTRY, SCRIPT};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Edit, Encoding, SourceFile, Span};
 use crate::inferencex::changelog::{LogEntry, OPENING};
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "changelog-format",
+    id: RuleId::ChangelogFormat,
     summary: "a changelog that InferenceX's merge gate refuses for its layout",
     why: "The merge tools work on the bytes of the file. It must be UTF-8 without tabs or carriage returns, and each \
           entry must start with `- config-keys:` in the first column. A new entry follows exactly one empty line, and \
@@ -26,8 +26,7 @@ pub(super) fn check(
     diagnostics: &mut Vec<Diagnostic>,
 ) {
     let text = file.text.as_str();
-    let error =
-        |range, message: &str| Diagnostic::error(RULE.name, Span::new(file.id, range), message).subject(message);
+    let error = |range, message: &str| Diagnostic::error(RULE.id, Span::new(file.id, range), message).subject(message);
     let edit = |range, text: &str| vec![Edit { span: Span::new(file.id, range), text: text.into() }];
     if file.encoding != Encoding::Utf8 {
         diagnostics

@@ -1,7 +1,7 @@
 //! A changelog that did more than grow since the base revision.
 
 use super::examples::{File, MASTER, SCRIPT};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::inferencex::changelog::{self, OPENING, is_final_link};
 use crate::inferencex::changes::Side;
@@ -11,7 +11,7 @@ use crate::rules::Rule;
 const MERGED: File = changelog!("dsr1-fp8-b200-sglang", "100");
 
 pub(super) const RULE: Rule = Rule {
-    name: "changelog-history",
+    id: RuleId::ChangelogHistory,
     summary: "a changelog whose old bytes changed since `--base`",
     why: "The merge gate wants the old file, byte for byte, at the start of the new one: even trimming a trailing \
           space fails it. The one edit that it allows is to replace old links with numbered ones, in a change that \
@@ -24,13 +24,13 @@ pub(super) fn check(side: Side, base: Side, diagnostics: &mut Vec<Diagnostic>) {
     let Some(old) = base.tree.text(CHANGELOG).map(|file| base.sources.file(file).text.as_str()) else { return };
     let Some(file) = side.tree.text(CHANGELOG).map(|file| side.sources.file(file)) else {
         let first_key = side.tree.keys().next().map(|key| key.fields.span);
-        let deleted = |span| Diagnostic::error(RULE.name, span, format!("{CHANGELOG} was deleted")).help("restore it");
+        let deleted = |span| Diagnostic::error(RULE.id, span, format!("{CHANGELOG} was deleted")).help("restore it");
         return diagnostics.extend(first_key.map(deleted));
     };
     let error = |line: usize, message: &str| {
         let range = file.line_range(line.min(file.line(file.text.len().saturating_sub(1))));
         let span = Span::new(file.id, range.start..range.start + file.text[range].trim_end_matches('\n').len());
-        Diagnostic::error(RULE.name, span, message)
+        Diagnostic::error(RULE.id, span, message)
     };
     if let Some(added) = file.text.strip_prefix(old) {
         let separator = changelog::separator(old);

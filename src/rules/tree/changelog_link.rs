@@ -1,12 +1,12 @@
 //! A changelog link that is no pull request's URL.
 
 use super::examples::{MASTER, NEW_ENTRY, SCRIPT};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::inferencex::changelog::{LogEntry, PLACEHOLDER, PULL_REQUESTS};
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "changelog-link",
+    id: RuleId::ChangelogLink,
     summary: "a `pr-link` that is neither a pull request's URL nor the placeholder `XXX`",
     why: "The merge tool replaces `XXX` with the pull request's number, and refuses any other placeholder. That is an \
           error in an entry that `--base` shows to be new. Otherwise it is a warning, as is an `XXX` that was merged \
@@ -31,6 +31,6 @@ pub(super) fn check(all: &[LogEntry], new: &[LogEntry], has_base: bool, diagnost
             ),
         };
         let severity = if is_new { Severity::Error } else { Severity::Warning };
-        diagnostics.push(Diagnostic::new(severity, RULE.name, entry.0.span_of("pr-link"), message).help(help));
+        diagnostics.push(Diagnostic::new(severity, RULE.id, entry.0.span_of("pr-link"), message).help(help));
     }
 }

@@ -1,14 +1,14 @@
 //! A key that changed without a changelog entry.
 
 use super::examples::{COMMITTED_MASTER, NEW_ENTRY, SCRIPT};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{SourceFile, Span};
 use crate::inferencex::changelog::LogEntry;
 use crate::inferencex::changes::Change;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "changelog-missing",
+    id: RuleId::ChangelogMissing,
     summary: "a key that changed since `--base` and has no new changelog entry",
     why: "CI runs only the keys that new entries name, so the published results would no longer be those of the \
           configuration. A key has changed if its fields, its points, its script or its recipe have. Comments and \
@@ -26,7 +26,7 @@ pub(super) fn check(
     for change in changes.iter().filter(|change| !change.is_covered_by(new)) {
         let message = format!("`{}` has changed, but no new changelog entry runs it", change.key.name);
         let help = format!("`recipec changelog` writes the entry: {}", change.description.join("; "));
-        let mut diagnostic = Diagnostic::error(RULE.name, change.key.fields.span, message).help(help);
+        let mut diagnostic = Diagnostic::error(RULE.id, change.key.fields.span, message).help(help);
         for file in &change.files {
             diagnostic = diagnostic.related(*file, "this file changed");
         }

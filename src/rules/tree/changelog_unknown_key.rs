@@ -1,7 +1,7 @@
 //! A new changelog entry that names a key which no master has.
 
 use super::examples::{MASTER, NEW_ENTRY, SCRIPT};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::suggest;
 use crate::inferencex::Tree;
 use crate::inferencex::changelog::LogEntry;
@@ -9,7 +9,7 @@ use crate::inferencex::references::matches_pattern;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "changelog-unknown-key",
+    id: RuleId::ChangelogUnknownKey,
     summary: "a new changelog entry that names a key which no master has",
     why: "CI makes its jobs from the keys of the new entries, and stops at one that it cannot find, so this is an \
           error. Old entries may name retired keys. An entry is new if `--base` does not have it, or, without \
@@ -24,7 +24,7 @@ pub(super) fn check(new: &[LogEntry], tree: &Tree, diagnostics: &mut Vec<Diagnos
     for (pattern, span) in items.filter_map(|item| Some((item.as_str()?, item.span))) {
         if !names().any(|name| matches_pattern(pattern, name)) {
             let nearest = suggest::nearest(pattern, names());
-            let diagnostic = Diagnostic::error(RULE.name, span, format!("no master has a key `{pattern}`"));
+            let diagnostic = Diagnostic::error(RULE.id, span, format!("no master has a key `{pattern}`"));
             let diagnostic =
                 diagnostic.help("name a key of a master, or a pattern with `*` that matches one").suggest(nearest);
             let place = nearest.and_then(|name| tree.key(name)).map_or(span, |key| key.fields.span);

@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::examples::{MULTI_NODE_MASTER, RECIPE};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::inferencex::master::{Row, listed};
 use crate::inferencex::references::{Kind, Reference};
 use crate::rules::Rule;
 use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
-    name: "conc-list-mismatch",
+    id: RuleId::ConcListMismatch,
     summary: "a master row whose concurrencies are not those of its recipe",
     why: "With `sa-bench` the recipe's list is what runs, while accuracy jobs are picked from the master's. A row that \
           lists only the recipe's highest concurrency is a known shorthand and passes. It is a warning, since the job \
@@ -29,7 +29,7 @@ pub(super) fn check(row: Row, reference: &Reference, jobs: &[&Deployment], diagn
         (sorted(row.concurrencies()), sorted(lists.iter().flat_map(|(_, values)| values.clone()).collect()));
     if !stated.is_empty() && stated != run && !(stated.len() == 1 && stated.last() == run.last()) {
         let message = format!("the row lists concurrency {}, but its recipe runs {}", listed(&stated), listed(&run));
-        let diagnostic = Diagnostic::warning(RULE.name, row.concurrencies_span(), message);
+        let diagnostic = Diagnostic::warning(RULE.id, row.concurrencies_span(), message);
         let help = format!("write `conc-list: [{}]`, or change the recipe", listed(&run));
         diagnostics.push(diagnostic.related(*first, "the recipe's list is here").help(help));
     }

@@ -2,11 +2,11 @@
 
 use super::Pair;
 use super::examples::{MULTI_NODE_MASTER, RECIPE};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "container-image-mismatch",
+    id: RuleId::ContainerImageMismatch,
     summary: "a recipe whose `model.container` is not its master's `image`",
     why: "The job runs the recipe's image, and its results are filed under the master's. A container without a `/` or \
           a `:`, such as `dynamo-sglang`, is taken for a launcher's alias of the master's image. `nvcr.io#` and \
@@ -21,7 +21,7 @@ pub(super) fn check(Pair { row, reference, job }: Pair, diagnostics: &mut Vec<Di
     let plain = |name: &str| name.replace('#', "/").trim_start_matches("docker.io/").to_owned();
     if container != image && plain(container) != plain(image) {
         let message = format!("results are filed under `{image}`, but the recipe runs `{container}`");
-        let diagnostic = Diagnostic::warning(RULE.name, row.key.fields.span_of("image"), message).subject(container);
+        let diagnostic = Diagnostic::warning(RULE.id, row.key.fields.span_of("image"), message).subject(container);
         diagnostics.push(
             diagnostic
                 .related(reference.span, "this row runs the recipe")

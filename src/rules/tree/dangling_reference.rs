@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::examples::{MASTER, SCRIPT};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::inferencex::Tree;
 use crate::inferencex::master::Row;
@@ -11,7 +11,7 @@ use crate::inferencex::references::{Kind, Reference};
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "dangling-reference",
+    id: RuleId::DanglingReference,
     summary: "a master row whose script, recipe or variant does not exist",
     why: "InferenceX looks for the file only once the job has its machine. A 1.x launcher also takes recipes from its \
           own clone of srt-slurm, so a missing `CONFIG_FILE` is an error only if its folder is in the tree. Otherwise \
@@ -42,7 +42,7 @@ pub(super) fn check(row: Row, references: &[Reference], tree: &Tree, diagnostics
         {
             let selectors = recipe.variants.iter().map(|variant| variant.selector.as_str());
             let diagnostic = Diagnostic::error(
-                RULE.name,
+                RULE.id,
                 reference.span,
                 format!("the recipe has no variant `{}`", reference.selector),
             )
@@ -72,7 +72,7 @@ fn check_naming(row: Row, references: &[Reference], tree: &Tree, diagnostics: &m
     }
     let config_file = row.setting("CONFIG_FILE");
     if let Some((_, span)) = config_file.filter(|_| tree.names_recipes_in_rows) {
-        let diagnostic = Diagnostic::error(RULE.name, span, "this tree's launcher refuses `CONFIG_FILE`");
+        let diagnostic = Diagnostic::error(RULE.id, span, "this tree's launcher refuses `CONFIG_FILE`");
         diagnostics
             .push(diagnostic.help("name the recipe with `srt-recipe-dir` on the entry and `srt-recipe` on the row"));
     } else if (tree.names_recipes_in_rows || row.key.is_multinode())
@@ -83,7 +83,7 @@ fn check_naming(row: Row, references: &[Reference], tree: &Tree, diagnostics: &m
             true => "add `srt-recipe: FILE`",
             false => "add `CONFIG_FILE=recipes/FILE` to the `additional-settings` of `prefill`",
         };
-        diagnostics.push(Diagnostic::error(RULE.name, row.fields.span, "the row names no recipe").help(help));
+        diagnostics.push(Diagnostic::error(RULE.id, row.fields.span, "the row names no recipe").help(help));
     }
 }
 
@@ -94,7 +94,7 @@ fn missing_file(severity: Severity, row: Row, reference: &Reference, tree: &Tree
         _ if severity == Severity::Warning => "this recipe is neither in the tree nor under `recipe-roots`".into(),
         _ => format!("{} does not exist", path.display()),
     };
-    let diagnostic = Diagnostic::new(severity, RULE.name, reference.span, message).subject(path.display().to_string());
+    let diagnostic = Diagnostic::new(severity, RULE.id, reference.span, message).subject(path.display().to_string());
     if reference.kind == Kind::Script {
         let help = "the name follows from `model-prefix`, `precision`, `runner`, `framework` and `spec-decoding`: \
                     add the script, or retire the key";

@@ -2,12 +2,12 @@
 
 use super::Pair;
 use super::examples::{FRAGMENT, FRAGMENT_MASTER};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::inferencex::fragment;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "fragment-field",
+    id: RuleId::FragmentField,
     summary: "a recipe in a 2.x InferenceX tree that sets a field which the launcher writes",
     why: "The launcher fills in the model, the image, the precision, the workload and the switch for telemetry from \
           the master row, and hands the row's variables to the client. It refuses a recipe that states one of them, \
@@ -22,7 +22,7 @@ pub(super) fn check(Pair { row, reference, job }: Pair, diagnostics: &mut Vec<Di
         if let Some(entry) = job.fields.entry_at(&path) {
             let path = path.join(".");
             let message = format!("the launcher writes `{path}`, and refuses a recipe that sets it");
-            let mut diagnostic = Diagnostic::error(RULE.name, entry.key_span, message).help("remove it");
+            let mut diagnostic = Diagnostic::error(RULE.id, entry.key_span, message).help("remove it");
             diagnostic.path = Some(path);
             diagnostics.push(diagnostic.related(reference.span, "this row runs the recipe"));
         }

@@ -2,7 +2,7 @@
 
 use super::Pair;
 use super::examples::File;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::value::Node;
 use crate::engine;
 use crate::inferencex::Tree;
@@ -61,7 +61,7 @@ backend:
 );
 
 pub(super) const RULE: Rule = Rule {
-    name: "golden-acceptance",
+    id: RuleId::GoldenAcceptance,
     summary: "an agentic run that does not pin the golden acceptance for its draft length",
     why: "InferenceX compares speculative agentic runs at a fixed number of accepted tokens, taken from \
           `golden_al_distribution/` by model and draft length. A pin from another draft length makes the result faster \
@@ -88,7 +88,7 @@ pub(super) fn check(Pair { row, reference, job }: Pair, tree: &Tree, diagnostics
     };
     let in_recipe = speculation.acceptance.and_then(|length| length.to_text().parse::<f64>().ok());
     let warn =
-        |span, message: String| Diagnostic::warning(RULE.name, span, message).subject(speculation.tokens.to_string());
+        |span, message: String| Diagnostic::warning(RULE.id, span, message).subject(speculation.tokens.to_string());
     if reference.kind == Kind::EvalRecipe {
         if in_recipe.is_some() {
             let diagnostic = warn(reference.span, "the recipe of the accuracy job pins its acceptance".into());

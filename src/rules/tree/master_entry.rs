@@ -1,14 +1,14 @@
 //! Fields of one master entry that contradict each other.
 
 use super::examples::{MASTER, SCRIPT};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::inferencex::master::{Block, Key, Row, Scenario, is_plain_setting};
 use crate::inferencex::{Tree, layout};
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "master-entry",
+    id: RuleId::MasterEntry,
     summary: "fields of an InferenceX master entry that do not fit together",
     why: "One entry that InferenceX refuses stops the sweep of every key. So these are errors: a row without exactly \
           one of `conc-list` and a range, a `dcp-size` that does not divide `tp`, `router` or `kv-p2p-transfer` on \
@@ -22,15 +22,15 @@ pub(super) const RULE: Rule = Rule {
 
 fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
     let message = message.into();
-    Diagnostic::error(RULE.name, span, message.clone()).help(help).subject(message)
+    Diagnostic::error(RULE.id, span, message.clone()).help(help).subject(message)
 }
 
 fn warning(span: Span, message: impl Into<String>, help: &str) -> Diagnostic {
-    Diagnostic::warning(RULE.name, span, message).help(help)
+    Diagnostic::warning(RULE.id, span, message).help(help)
 }
 
 fn missing(span: Span, name: &str, why: &str, help: &str) -> Diagnostic {
-    Diagnostic::error("missing-key", span, format!("{why} needs `{name}`")).help(help).subject(name)
+    Diagnostic::error(RuleId::MissingKey, span, format!("{why} needs `{name}`")).help(help).subject(name)
 }
 
 /// An entry that is being built has no tree.

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::Pair;
 use super::examples::{MULTI_NODE_MASTER, RECIPE};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::{self, RoleKind};
@@ -15,7 +15,7 @@ use crate::srt::job::integer;
 use crate::srt::{Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
-    name: "master-recipe-mismatch",
+    id: RuleId::MasterRecipeMismatch,
     summary: "a master row that describes another deployment than its recipe starts",
     why: "The recipe decides what runs, and the row decides how the result is labelled and by how many GPUs it is \
           divided. They are compared on worker counts, parallel sizes, sequence lengths, engine, speculation, KV \
@@ -31,7 +31,7 @@ pub(super) fn check(pair: Pair, generation: Schema, diagnostics: &mut Vec<Diagno
     if job.target.schema != generation {
         let [recipe, tree] = [job.target.schema, generation].map(|schema| schema as u8 + 1);
         let message = format!("the recipe is in schema {recipe}, which this tree's srt-slurm {tree}.x cannot load");
-        let diagnostic = Diagnostic::error(RULE.name, reference.span, message).related(job.span, "the recipe is here");
+        let diagnostic = Diagnostic::error(RULE.id, reference.span, message).related(job.span, "the recipe is here");
         diagnostics.push(diagnostic.help(format!("`recipec import` and `build --srt-slurm {tree}` convert it")));
     }
     // A single-node row was matched to its variant by all of the following.
@@ -68,7 +68,7 @@ impl Comparison<'_> {
     }
 
     fn report(&mut self, span: Span, subject: &str, message: String, in_recipe: Span, help: String) {
-        let diagnostic = Diagnostic::warning(RULE.name, span, message).subject(subject).help(help);
+        let diagnostic = Diagnostic::warning(RULE.id, span, message).subject(subject).help(help);
         let diagnostic = diagnostic.related(self.pair.reference.span, "the row names its recipe here");
         self.diagnostics.push(diagnostic.related(in_recipe, "the recipe says so here"));
     }
@@ -153,7 +153,7 @@ impl Comparison<'_> {
                 ("disaggregated", "is aggregated")
             };
             let message = format!("the key's results are filed as {label}, but this row's recipe {shape}");
-            let diagnostic = Diagnostic::warning(RULE.name, self.pair.reference.span, message).subject("disagg");
+            let diagnostic = Diagnostic::warning(RULE.id, self.pair.reference.span, message).subject("disagg");
             let diagnostic = diagnostic.related(key.span_of("disagg"), "`disagg` is set for the whole key");
             self.diagnostics.push(
                 diagnostic

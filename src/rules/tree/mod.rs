@@ -22,7 +22,7 @@ mod unknown_runner;
 mod variant_selection;
 
 use super::{Rule, apply_allow_comments};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::inferencex::changes::{self, Side};
 use crate::inferencex::layout::{CHANGELOG, MASTERS, RUNNERS};
 use crate::inferencex::master::{Key, Row};
@@ -105,7 +105,7 @@ fn check_fields(Side { tree, sources }: Side, diagnostics: &mut Vec<Diagnostic>)
     if let [first, second] = tree.masters().collect::<Vec<_>>()[..] {
         for (entry, earlier) in second.iter().filter_map(|entry| Some((entry, first.entry(&entry.key)?))) {
             let diagnostic =
-                Diagnostic::error("duplicate-key", entry.key_span, format!("both masters have `{}`", entry.key));
+                Diagnostic::error(RuleId::DuplicateKey, entry.key_span, format!("both masters have `{}`", entry.key));
             diagnostics
                 .push(diagnostic.related(earlier.key_span, "the other is here").help("rename or remove one of them"));
         }

@@ -1,6 +1,6 @@
 //! A hand-written script's call of the benchmark client.
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{SourceFile, Span};
 use crate::inferencex::master::{Row, Scenario};
 use crate::rules::Rule;
@@ -8,7 +8,7 @@ use crate::rules::Rule;
 const PATH: &str = "benchmarks/single_node/fixed_seq_len/dsr1_fp8_b200_mtp.sh";
 
 pub(super) const RULE: Rule = Rule {
-    name: "script-client",
+    id: RuleId::ScriptClient,
     summary: "a harness script whose benchmark client has a stray word, or no chat template under speculation",
     why: "`run_benchmark_serving` gives up on a word that is no option, after the model has loaded, and the script \
           still exits with 0: that is an error. Without `--use-chat-template` or `--dsv4`, a draft model sees prompts \
@@ -39,7 +39,7 @@ pub(super) fn check(row: Row, script: &SourceFile, diagnostics: &mut Vec<Diagnos
         let word = arguments.split_whitespace().next().unwrap_or_default();
         if line > first && !awaits_value && word.starts_with(char::is_alphabetic) {
             let message = format!("`{word}` is no option of `{CLIENT}`, so no result is written");
-            let diagnostic = Diagnostic::error(RULE.name, span_of(word, line), message).help("remove the word");
+            let diagnostic = Diagnostic::error(RULE.id, span_of(word, line), message).help("remove the word");
             diagnostics.push(diagnostic.related(row.key.fields.span, "this key runs the script"));
         }
         awaits_value = arguments.split_whitespace().last().is_some_and(|last| last.starts_with("--"));
@@ -53,7 +53,7 @@ pub(super) fn check(row: Row, script: &SourceFile, diagnostics: &mut Vec<Diagnos
     if row.speculates() && row.scenario == Scenario::Fixed && !has_template {
         let message = "the client of a speculative run does not use the chat template";
         let diagnostic =
-            Diagnostic::warning(RULE.name, span_of(CLIENT, first), message).help("add `--use-chat-template`");
+            Diagnostic::warning(RULE.id, span_of(CLIENT, first), message).help("add `--use-chat-template`");
         diagnostics.push(diagnostic.related(row.fields.span_of("spec-decoding"), "this row speculates"));
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::examples::{MASTER, SCRIPT};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::suggest;
 use crate::inferencex::Tree;
 use crate::inferencex::master::Key;
@@ -11,7 +11,7 @@ use crate::rules::Rule;
 use crate::srt::Schema;
 
 pub(super) const RULE: Rule = Rule {
-    name: "unknown-runner",
+    id: RuleId::UnknownRunner,
     summary: "a master's runner that `runners.yaml` does not list, or that has no launcher",
     why: "A job waits for a machine with its label, and that machine's name picks `runners/launch_FLEET.sh`. It is a \
           warning, because the labels that count are those on the CI host, and some there are missing from the file.",
@@ -27,7 +27,7 @@ pub(super) fn check(key: Key, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
     let (Some(label), Some(labels)) = (key.fields.text("runner"), tree.runners("labels")) else { return };
     let span = key.fields.span_of("runner");
     let Some(listed) = labels.map.entry(label) else {
-        let diagnostic = Diagnostic::warning(RULE.name, span, format!("runners.yaml has no label `{label}`"));
+        let diagnostic = Diagnostic::warning(RULE.id, span, format!("runners.yaml has no label `{label}`"));
         let names = || labels.map.iter().map(|entry| entry.key.as_str());
         let same_fleet = names().find(|name| name.strip_prefix("cluster:") == Some(label));
         let diagnostic = diagnostic.help("add the label there, or use one that is listed");
@@ -38,8 +38,7 @@ pub(super) fn check(key: Key, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
         let launchers = tree.fleets(label).into_iter().map(|fleet| format!("runners/launch_{fleet}.sh"));
         for launcher in launchers.filter(|launcher| !tree.has(Path::new(launcher))) {
             let message = format!("`{label}` has nodes that need {launcher}, which does not exist");
-            let diagnostic =
-                Diagnostic::warning(RULE.name, span, message).help("add the launcher, or use another label");
+            let diagnostic = Diagnostic::warning(RULE.id, span, message).help("add the launcher, or use another label");
             diagnostics.push(diagnostic.subject(launcher).related(listed.key_span, "the nodes are here"));
         }
     }

@@ -1,7 +1,7 @@
 //! A point of a 2.x tree that does not match exactly one variant of its recipe.
 
 use super::examples::{FRAGMENT, FRAGMENT_MASTER};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::inferencex::fragment::{client_variable, objection};
 use crate::inferencex::master::{Row, listed};
 use crate::inferencex::references::Reference;
@@ -10,7 +10,7 @@ use crate::srt::job::integer;
 use crate::srt::{Deployment, Variant};
 
 pub(super) const RULE: Rule = Rule {
-    name: "variant-selection",
+    id: RuleId::VariantSelection,
     summary: "a point of a 2.x InferenceX tree that matches no variant of its recipe, or several",
     why: "The launcher picks the variant whose GPUs, engine, speculation, parallel flags and `benchmark.env.CONC` \
           agree with the point, and fails unless there is exactly one. It knows each parallel flag by one or two \
@@ -23,7 +23,7 @@ pub(super) const RULE: Rule = Rule {
 pub(super) fn check_multi_node(reference: &Reference, variants: &[&Variant], diagnostics: &mut Vec<Diagnostic>) {
     if let [first, second, ..] = variants {
         let message = format!("this selects {} variants, but a multi-node row runs one", variants.len());
-        let diagnostic = Diagnostic::error(RULE.name, reference.span, message)
+        let diagnostic = Diagnostic::error(RULE.id, reference.span, message)
             .help(format!("end the name with a selector, such as `:{}`", first.selector));
         diagnostics.push(diagnostic.related(second.deployment.span, "this is one of them"));
     }
@@ -51,7 +51,7 @@ pub(super) fn check<'a>(
     }
     let error = |points: &[i64], count: &str| {
         let message = format!("concurrency {} of this row matches {count} of the recipe", listed(points));
-        Diagnostic::error(RULE.name, reference.span, message).subject(count)
+        Diagnostic::error(RULE.id, reference.span, message).subject(count)
     };
     if let Some(&conc) = unmatched.first() {
         // The nearest variant is one that is meant for this concurrency and this many GPUs.

@@ -1,13 +1,13 @@
 //! A map that has the same key twice.
 
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::SourceFile;
 use crate::rules::Rule;
 use crate::srt;
 use crate::yaml::{self, Document, Duplicate};
 
 pub(super) const RULE: Rule = Rule {
-    name: "duplicate-key",
+    id: RuleId::DuplicateKey,
     summary: "A map that has the same key twice",
     why: "The loader keeps the last value and drops the first without a word, so the job may not be the one that \
           was meant. That is a warning. In an override file it is an error, because srtctl reads those with a \
@@ -42,7 +42,7 @@ pub(crate) fn check_duplicates(file: &SourceFile, document: &Document, diagnosti
             (false, false) => (Severity::Warning, ", and this value replaces the first"),
         };
         let mut fault =
-            Diagnostic::new(severity, RULE.name, kept.key_span, format!("`{}` is set twice{outcome}", kept.key))
+            Diagnostic::new(severity, RULE.id, kept.key_span, format!("`{}` is set twice{outcome}", kept.key))
                 .related(lost.key_span, if is_same { "first set here" } else { "this value is lost" })
                 .help(if is_same { "remove one of them" } else { "keep the one that you mean" });
         if is_same

@@ -1,9 +1,10 @@
 //! A required key that is left out.
 
+use crate::base::diagnostic::RuleId;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "missing-key",
+    id: RuleId::MissingKey,
     summary: "A required key that is left out",
     why: "The loader refuses the file, so this is an error. An InferenceX fragment needs no `model`, because its \
           launcher adds one. A fragment is a schema-2 file that states neither a model nor a benchmark to run.",

@@ -1,9 +1,10 @@
 //! A switch or a null that a sweep turns into text.
 
+use crate::base::diagnostic::RuleId;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "swept-switch",
+    id: RuleId::SweptSwitch,
     summary: "A switch or a null that a sweep turns into text",
     why: "A sweep puts every value in as text, so a switch becomes `--flag True` or `--flag False`. SGLang and vLLM \
           refuse both, which is an error. A swept null reaches the engine as the word `None`, which is a warning. \

@@ -1,9 +1,10 @@
 //! A key that its section does not have.
 
+use crate::base::diagnostic::RuleId;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "unknown-key",
+    id: RuleId::UnknownKey,
     summary: "A key that its section does not have",
     why: "srtctl and InferenceX refuse a file with an unknown key, so this is an error. With a release, as in \
           `--srt-slurm 1.0.53`, the key must exist in that release; without one, any release or pinned branch will \

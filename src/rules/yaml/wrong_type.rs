@@ -1,9 +1,10 @@
 //! A value of a type that its key does not take.
 
+use crate::base::diagnostic::RuleId;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "wrong-type",
+    id: RuleId::WrongType,
     summary: "A value of a type that its key does not take",
     why: "The loader refuses the file, so this is an error. It converts `\"8\"` to an integer and `\"true\"` to a \
           boolean, but never a number to text: each variable's value needs quotes if YAML would read it as a \

@@ -1,9 +1,10 @@
 //! A zip group whose lists do not pair up.
 
+use crate::base::diagnostic::RuleId;
 use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
-    name: "zip-length",
+    id: RuleId::ZipLength,
     summary: "A zip group whose lists do not pair up",
     why: "Variant i of a group takes item i of every list, so the lists need one length. A list of one item is \
           repeated. srtctl refuses the file when lengths differ, when a list is empty, and when the group has no \

@@ -9,7 +9,7 @@ pub(super) use spellings::successor;
 
 use super::fields::{self, Fields};
 use super::layout::{RolePart, role_part};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::srt::{Deployment, Schema, Target};
@@ -107,7 +107,7 @@ impl Conversion<'_> {
 
     fn wrong_type(&mut self, path: &str, expected: &str, node: &Node) {
         let message = format!("`{path}` must be {expected}, but it is {}", node.to_json());
-        self.diagnostics.push(Diagnostic::error("wrong-type", node.span, message).subject(path));
+        self.diagnostics.push(Diagnostic::error(RuleId::WrongType, node.span, message).subject(path));
     }
 
     fn unsupported(&mut self, path: &str, span: Span) {
@@ -117,7 +117,7 @@ impl Conversion<'_> {
     }
 
     fn refuse(&mut self, span: Span, message: String, help: &str) {
-        self.diagnostics.push(Diagnostic::error("unsupported-field", span, &message).subject(message).help(help));
+        self.diagnostics.push(Diagnostic::error(RuleId::UnsupportedField, span, &message).subject(message).help(help));
     }
 
     /// Reports the keys that are left in a section whose known keys were taken.
@@ -133,8 +133,9 @@ impl Conversion<'_> {
                     known.into_iter().flatten().flat_map(|fields| fields.iter()).map(|field| field.name),
                 );
                 let message = format!("`{}` has no key `{}`", path.join("."), entry.key);
-                self.diagnostics
-                    .push(Diagnostic::error("unknown-key", entry.key_span, message).subject(dotted).suggest(nearest));
+                self.diagnostics.push(
+                    Diagnostic::error(RuleId::UnknownKey, entry.key_span, message).subject(dotted).suggest(nearest),
+                );
             }
         }
     }

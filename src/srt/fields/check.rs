@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Field, Fields, Type};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::{Edit, Span};
 use crate::base::suggest;
 use crate::base::value::{Entry, Map, Node, Value};
@@ -127,7 +127,7 @@ impl<'a> Checker<'a> {
         };
         let message = format!("{place} has no `{}`, which srtctl requires", field.name);
         self.path.push(field.name);
-        self.report(Diagnostic::error("missing-key", owner, message).subject(field.name).help(help));
+        self.report(Diagnostic::error(RuleId::MissingKey, owner, message).subject(field.name).help(help));
         self.path.pop();
     }
 
@@ -190,7 +190,11 @@ impl<'a> Checker<'a> {
             Value::Int(_) | Value::Decimal(_) => format!("the number {}", node.to_text()),
             other => other.kind().to_owned(),
         };
-        Some(Diagnostic::error("wrong-type", node.span, format!("{subject} must be {expected}, but it is {found}")))
+        Some(Diagnostic::error(
+            RuleId::WrongType,
+            node.span,
+            format!("{subject} must be {expected}, but it is {found}"),
+        ))
     }
 
     /// Quotes around the text as it stands keep what YAML would change, as in `1.10` and `4:00:00`.

@@ -2,7 +2,7 @@
 
 use super::check::Checker;
 use super::{Field, Fields};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::base::value::{Entry, Map};
 use crate::base::version::Version;
@@ -25,8 +25,12 @@ impl Checker<'_> {
         let place = if section.is_empty() { "a recipe".to_owned() } else { format!("`{}`", section.join(".")) };
         let severity =
             if target.schema == Schema::V1 || section == ["roles"] { Severity::Error } else { Severity::Warning };
-        let mut fault =
-            Diagnostic::new(severity, "unknown-key", entry.key_span, format!("{place} has no key `{}`", entry.key));
+        let mut fault = Diagnostic::new(
+            severity,
+            RuleId::UnknownKey,
+            entry.key_span,
+            format!("{place} has no key `{}`", entry.key),
+        );
         fault.subject = entry.key.to_string();
 
         let available = |field: &&Field| field.suits(self.engine) && field.exists_in(target.release);
@@ -110,7 +114,7 @@ impl Checker<'_> {
             (.., Some(branch)) => format!("only the branch `{branch}` has it"),
         };
         let message = format!("srt-slurm {target} has no key `{}`", self.dotted());
-        self.report(Diagnostic::error("unknown-key", entry.key_span, message).subject(field.name).help(help));
+        self.report(Diagnostic::error(RuleId::UnknownKey, entry.key_span, message).subject(field.name).help(help));
     }
 
     /// Warns of a field that real recipes use although no public version has it.
@@ -118,7 +122,8 @@ impl Checker<'_> {
         if field.fork == Some("unpublished") {
             let message = format!("no release or public branch of srt-slurm has the key `{}`", self.dotted());
             self.report(
-                Diagnostic::warning("unknown-key", entry.key_span, message).help("remove it, unless your fork has it"),
+                Diagnostic::warning(RuleId::UnknownKey, entry.key_span, message)
+                    .help("remove it, unless your fork has it"),
             );
         }
     }

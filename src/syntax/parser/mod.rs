@@ -11,7 +11,7 @@ use std::num::NonZeroUsize;
 use pest::Parser as _;
 
 use super::ast::File;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::{FileId, SourceFile, Span};
 use grammar::{Grammar, Rule};
@@ -106,7 +106,7 @@ impl<'a> Parser<'a> {
         if self.stopped {
             return;
         }
-        self.stopped = error.rule == "limit";
+        self.stopped = error.rule == RuleId::Limit;
         if self.errors.len() < MOST_ERRORS {
             self.errors.push(error);
         } else {
@@ -117,7 +117,7 @@ impl<'a> Parser<'a> {
     }
 
     fn error(&self, span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error("syntax", span, message)
+        Diagnostic::error(RuleId::Syntax, span, message)
     }
 
     fn span(&self, pair: &Pair) -> Span {

@@ -1,6 +1,6 @@
 //! What a harness script sets up for one segment: the server, as a launch script has it, and the client.
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::suggest;
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::emit::dispatch::Arm;
@@ -93,7 +93,7 @@ pub(super) fn check_client(member: Member, diagnostics: &mut Vec<Diagnostic>) {
         let is_split = |text: &str| text.is_empty() || text.contains(|c: char| c.is_whitespace() || "*?[".contains(c));
         if member.scenario() == Scenario::Fixed && !CLIENT_OPTIONS.contains(&name.as_str()) {
             let fault = Diagnostic::warning(
-                "script-client",
+                RuleId::ScriptClient,
                 entry.key_span,
                 format!("`run_benchmark_serving` has no option `--{name}`"),
             );
@@ -103,7 +103,7 @@ pub(super) fn check_client(member: Member, diagnostics: &mut Vec<Diagnostic>) {
             && (is_split(&name) || values.iter().any(|value| is_split(&value.to_text())))
         {
             let fault = Diagnostic::error(
-                "script-client",
+                RuleId::ScriptClient,
                 entry.node.span,
                 "InferenceX's replay command cannot keep this as one word",
             );

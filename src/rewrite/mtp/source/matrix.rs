@@ -8,7 +8,8 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{Files, Sources, Span};
 use crate::language::matrix::{self, Family};
 use crate::language::resolve::{self, Layer, Program};
-use crate::project::compile::{self, Keep, Options, Root};
+use crate::project::compile::{self, Keep, Root};
+use crate::project::config::Config;
 use crate::srt::Deployment;
 
 #[derive(Default)]
@@ -53,17 +54,17 @@ impl Job {
 }
 
 impl Matrix {
-    pub(super) fn of(root: &Root, files: &dyn Files, sources: &mut Sources, options: Options) -> Self {
+    pub(super) fn of(root: &Root, files: &dyn Files, sources: &mut Sources, config: &Config) -> Self {
         let mut diagnostics = Vec::new();
         // The root's text is given with the files, so it is never unreadable.
         let Ok(program) = resolve::resolve(std::slice::from_ref(root), files, sources, &mut diagnostics) else {
             return Self::default();
         };
-        let diagnostics = compile::compile_program(&program, diagnostics, options, Keep::Paths).diagnostics;
+        let diagnostics = compile::compile_program(&program, diagnostics, config, None, Keep::Paths).diagnostics;
 
         let mut declared: IndexMap<Span, Declared> = IndexMap::new();
         let mut twins = HashMap::default();
-        for family in matrix::expand(&program, options, &mut Vec::new(), |family| family) {
+        for family in matrix::expand(&program, config.options(None), &mut Vec::new(), |family| family) {
             let recipe = family.recipe;
             let entry = declared.entry(recipe.body.span).or_insert_with(|| Declared {
                 span: recipe.body.span,

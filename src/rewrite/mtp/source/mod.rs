@@ -13,7 +13,8 @@ use super::{Baseline, Request, SUFFIX, Twin, refusal};
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::{Edit, FileId, Files, SourceFile, Sources, Span, apply_edits};
 use crate::engine::{RoleKind, Speculative};
-use crate::project::compile::{Options, Root};
+use crate::project::compile::Root;
+use crate::project::config::Config;
 use crate::project::overlay::{Edited, Overlay};
 use crate::srt::Deployment;
 use crate::srt::job::key;
@@ -24,7 +25,7 @@ pub(crate) struct Subject<'a> {
     pub(crate) root: Root,
     pub(crate) file: FileId,
     pub(crate) files: &'a dyn Files,
-    pub(crate) options: Options<'a>,
+    pub(crate) config: &'a Config,
 }
 
 /// The edited text, with the findings before and after the edit.
@@ -50,7 +51,7 @@ pub(crate) fn twin(subject: &Subject, sources: &mut Sources, request: &Request) 
     let (file, start) = (own.file(file), Span::new(subject.file, 0..0));
     let compile = |text: &str, sources: &mut Sources| {
         let overlay = Overlay::from([(subject.root.path.clone(), text.into())]);
-        Matrix::of(&subject.root, &Edited { overlay: &overlay, below: subject.files }, sources, subject.options)
+        Matrix::of(&subject.root, &Edited { overlay: &overlay, below: subject.files }, sources, subject.config)
     };
     let before = compile(&file.text, sources);
     if before.diagnostics.iter().any(Diagnostic::is_error) {

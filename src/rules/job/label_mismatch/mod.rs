@@ -6,14 +6,14 @@ use std::path::Path;
 
 use self::claim::{Claim, TOPICS};
 use super::Rule;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::catalog::EngineKind;
 use crate::engine;
 use crate::srt::Deployment;
 use crate::srt::job::key;
 
 pub(super) const RULE: Rule = Rule {
-    name: "label-mismatch",
+    id: RuleId::LabelMismatch,
     summary: "A name, path or recorded image that disagrees with what the job runs",
     why: "Results are filed under these labels, and a copied recipe often keeps the old ones. The job's name, its \
           file's name and its folders are read for workers (`1p3d`, `ctx1_gen3`; either may count nodes), lengths \
@@ -61,7 +61,7 @@ pub(crate) fn check(job: &Deployment, path: &Path, found: &mut Vec<Diagnostic>) 
             let Some((truth, spans)) = claim.contradiction(job) else { continue };
             reported[topic] = true;
             let span = name.filter(|_| at == 0).map(|name| name.span).or(spans.first().copied()).unwrap_or(job.span);
-            let finding = Diagnostic::warning(RULE.name, span, format!("{speaker} says `{}`, but {truth}", claim.word));
+            let finding = Diagnostic::warning(RULE.id, span, format!("{speaker} says `{}`, but {truth}", claim.word));
             let finding = spans.into_iter().fold(finding, |finding, span| finding.related(span, "what the job runs"));
             found.push(
                 finding
@@ -79,7 +79,7 @@ fn image_of_other_engine(job: &Deployment) -> Option<Diagnostic> {
     let held = engine::engine_of_image(container.text()?).filter(|held| *held != real)?;
     let message = format!("this image holds {}, but the engine is {}", held.name(), real.name());
     let kind = job.get(key::ENGINE_TYPE);
-    let finding = Diagnostic::warning(RULE.name, container.span, message).with_field(kind, "the engine");
+    let finding = Diagnostic::warning(RULE.id, container.span, message).with_field(kind, "the engine");
     Some(finding.help(format!("use an image of {}, or set {kind} to `{}`", real.name(), held.name())))
 }
 
@@ -88,7 +88,7 @@ fn recorded_image(job: &Deployment) -> Option<Diagnostic> {
     let (said, real) = (image_name(recorded.text()?)?, image_name(container.text()?)?);
     let message = || format!("{recorded} records `{said}`, but the job runs `{real}`");
     (said != real)
-        .then(|| Diagnostic::warning(RULE.name, recorded.span, message()).related(container.span, "the container"))
+        .then(|| Diagnostic::warning(RULE.id, recorded.span, message()).related(container.span, "the container"))
 }
 
 /// A registry reference in one spelling and without its digest. An alias or a file has no such name.

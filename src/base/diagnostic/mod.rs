@@ -1,9 +1,12 @@
 //! One plain diagnostic. The formats that show it are in `report`.
 
+mod rule_id;
+
 use std::ops::{Deref, DerefMut};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+pub(crate) use rule_id::RuleId;
 
 use crate::base::source::{Edit, Span};
 
@@ -20,7 +23,7 @@ pub(crate) struct Diagnostic(Box<Details>);
 
 #[derive(Clone, Debug)]
 pub(crate) struct Details {
-    pub(crate) rule: &'static str,
+    pub(crate) rule: RuleId,
     pub(crate) severity: Severity,
     pub(crate) message: String,
     pub(crate) span: Span,
@@ -52,7 +55,7 @@ impl Diagnostic {
     /// Marked as rare, so that the code which words a finding lies apart from the tests that every job runs.
     #[cold]
     #[inline(never)]
-    pub(crate) fn new(severity: Severity, rule: &'static str, span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn new(severity: Severity, rule: RuleId, span: Span, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             rule,
             severity,
@@ -68,12 +71,12 @@ impl Diagnostic {
     }
 
     #[cold]
-    pub(crate) fn error(rule: &'static str, span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn error(rule: RuleId, span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, rule, span, message)
     }
 
     #[cold]
-    pub(crate) fn warning(rule: &'static str, span: Span, message: impl Into<String>) -> Self {
+    pub(crate) fn warning(rule: RuleId, span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, rule, span, message)
     }
 
@@ -146,6 +149,6 @@ pub(crate) fn merge(diagnostics: impl IntoIterator<Item = Diagnostic>) -> Vec<Di
     }
     let mut merged: Vec<Diagnostic> = merged.into_values().collect();
     merged.iter_mut().for_each(|diagnostic| diagnostic.jobs.dedup());
-    merged.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start, diagnostic.rule));
+    merged.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start, diagnostic.rule.name()));
     merged
 }
