@@ -1,8 +1,10 @@
 //! The turns of a loop share what they have in common, and each must still come out as it would alone.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use crate::support::{RECIPEC, Run, Sandbox};
+use crate::support::{BASE, RECIPEC, Run, Sandbox};
 
 const TURNS: usize = 12;
 
@@ -49,6 +51,89 @@ const STATEMENTS: &[&str] = &[
     r#"srt-version = ["1", "2"][@ % 2]"#,
 ];
 
+/// Models of the catalog, whose sizes some rules need. They take one line.
+const MODELS: &str = concat!(
+    r#"model large : deepseek-r1 { repo = "example/large"; precision = fp8 }; "#,
+    r#"model small : qwen3-32b { repo = "example/small"; precision = fp8 }"#,
+);
+
+/// The same recipes twice: as the turns of a loop, and written out with a number in place of each `@`.
+struct Pair {
+    body: String,
+    looped: Sandbox,
+    written_out: Sandbox,
+}
+
+/// A finding as it concerns one job. `line` is that in the loop, wherever the job was written out.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Finding {
+    job: String,
+    rule: String,
+    severity: String,
+    line: usize,
+    column: u64,
+}
+
+impl Pair {
+    fn new(body: &str) -> Self {
+        let recipe = |turn: &str| format!("recipe \"r\\(@)\" : base {{\n{body}}}\n").replace('@', turn);
+        // The variable and each number are two characters wide, so that columns are the same on both sides.
+        let looped = format!("{MODELS}; for at in range(1, {TURNS}) {{\n{}}}", recipe("at"));
+        let written_out: String = (1..=TURNS).map(|turn| recipe(&format!("{turn:2}"))).collect();
+        Self {
+            body: body.into(),
+            looped: Sandbox::with_source(&looped),
+            written_out: Sandbox::with_source(&format!("{MODELS}\n{written_out}")),
+        }
+    }
+
+    /// The findings job by job, and their messages.
+    fn check(&self, sandbox: &Sandbox) -> (BTreeSet<Finding>, BTreeSet<String>) {
+        let mut command = sandbox.command(RECIPEC);
+        // On one thread the turns run in order, so a later one is sure to meet what an earlier one has kept.
+        command.args(["check", "--format", "json", "--srt-slurm", "1"]).env("RAYON_NUM_THREADS", "1");
+        let run = Run::of(&mut command);
+        let reported: Vec<Value> = serde_json::from_str(&run.stdout).unwrap_or_else(|error| panic!("{error}: {run:?}"));
+
+        let (first_line, recipe_lines) = (BASE.lines().count() + 2, self.body.lines().count() + 2);
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        let (mut findings, mut messages) = (BTreeSet::new(), BTreeSet::new());
+        for found in &reported {
+            // An assignment that wins in only some turns is used in the loop, and unused in the others' own copies.
+            if found["rule"] == "unused-assignment" {
+                continue;
+            }
+            let mut line = found["line"].as_u64().unwrap() as usize;
+            if line >= first_line {
+                line = first_line + (line - first_line) % recipe_lines;
+            }
+            let mut jobs: Vec<String> = found["jobs"].as_array().unwrap().iter().map(text).collect();
+            if jobs.is_empty() {
+                jobs.push("no job".into());
+            }
+            for job in jobs {
+                let (rule, severity) = (text(&found["rule"]), text(&found["severity"]));
+                findings.insert(Finding { job, rule, severity, line, column: found["column"].as_u64().unwrap() });
+            }
+            messages.insert(text(&found["message"]));
+        }
+        (findings, messages)
+    }
+
+    /// Asserts that each job has the same findings on both sides, and gives them.
+    #[track_caller]
+    fn same_findings(&self) -> BTreeSet<Finding> {
+        let (looped, looped_messages) = self.check(&self.looped);
+        let (alone, alone_messages) = self.check(&self.written_out);
+        let (lost, gained): (Vec<_>, Vec<_>) =
+            (alone.difference(&looped).collect(), looped.difference(&alone).collect());
+        assert!(lost.is_empty() && gained.is_empty(), "{}the loop loses {lost:#?} and gains {gained:#?}", self.body);
+        // A line's finding has the words of the first job that it reaches, so the loop has fewer messages.
+        assert!(looped_messages.is_subset(&alone_messages), "{}{looped_messages:#?}\n{alone_messages:#?}", self.body);
+        looped
+    }
+}
+
 #[test]
 fn each_turn_of_a_loop_comes_out_as_it_would_alone() {
     let mut random = fastrand::Rng::with_seed(7);
@@ -56,28 +141,144 @@ fn each_turn_of_a_loop_comes_out_as_it_would_alone() {
     let mut built = 0;
     for statements in STATEMENTS.iter().map(|statement| vec![statement]).chain(mixtures) {
         let body: String = statements.iter().map(|statement| format!("{statement}\n")).collect();
-        let recipe = |turn: &str| {
-            format!("recipe \"r\\(@)\" : base {{\ntopology = 1p1d; conc = [8, 32]; env.A = 1\n{body}}}\n")
-                .replace('@', turn)
-        };
-        let looped = Sandbox::with_source(&format!("for i in range(1, {TURNS}) {{ {} }}", recipe("i")));
-        // Each is in a loop of its own, so that its values are computed in the same way.
-        let alone = (1..=TURNS).map(|turn| format!("for i in [{turn}] {{ {} }}\n", recipe("i")));
-        let alone = Sandbox::with_source(&alone.collect::<String>());
-
-        let outputs = [&looped, &alone].map(|sandbox| sandbox.run(&["build", "--stdout", "--srt-slurm", "1"]));
+        let pair = Pair::new(&format!("topology = 1p1d; conc = [8, 32]; env.A = 1\n{body}"));
+        let outputs =
+            [&pair.looped, &pair.written_out].map(|sandbox| sandbox.run(&["build", "--stdout", "--srt-slurm", "1"]));
         assert_eq!((outputs[0].code, &outputs[0].stdout), (outputs[1].code, &outputs[1].stdout), "{body}");
-        assert_eq!(rules_found(&looped), rules_found(&alone), "{body}");
+        pair.same_findings();
         built += usize::from(outputs[0].code == Some(0));
     }
     assert!(built > STATEMENTS.len(), "only {built} of the sources build");
 }
 
-/// An assignment that wins in only some turns is used in the loop, and unused in the other turns' own copies.
-fn rules_found(sandbox: &Sandbox) -> std::collections::BTreeSet<String> {
-    let findings = sandbox.findings(&["--srt-slurm", "1"]);
-    let rule = |finding: &Value| finding["rule"].as_str().unwrap().to_owned();
-    findings.iter().map(rule).filter(|rule| rule != "unused-assignment").collect()
+/// Jobs whose workers have the same flags, although only some of them break a rule.
+struct Case {
+    rule: &'static str,
+    /// What all the jobs state.
+    common: &'static str,
+    sound: &'static str,
+    faulty: &'static str,
+}
+
+const CASES: &[Case] = &[
+    // The hardware differs.
+    Case { rule: "weights-fit", common: "model = large", sound: "hardware = b200", faulty: "hardware = h100" },
+    Case {
+        rule: "hardware-fact",
+        common: r#"env.TORCH_CUDA_ARCH_LIST = "9.0""#,
+        sound: "hardware = h200",
+        faulty: "hardware = b200",
+    },
+    Case {
+        rule: "parallel-shape",
+        common: "parallel = tp(4, dp = 2)",
+        sound: "hardware = b200",
+        faulty: "hardware = gb200",
+    },
+    Case { rule: "world-size", common: "", sound: "gpus = 8", faulty: "gpus = 4" },
+    // The model differs.
+    Case { rule: "weights-fit", common: "parallel = tp(2)", sound: "model = small", faulty: "model = large" },
+    Case {
+        rule: "weights-fit",
+        common: "model = large; parallel = tp(4)",
+        sound: "model.precision = fp4",
+        faulty: "model.precision = fp8",
+    },
+    Case { rule: "model-shape", common: "parallel = tp(6)", sound: "model = tiny", faulty: "model = small" },
+    Case { rule: "speculation", common: "speculative = mtp(2)", sound: "model = large", faulty: "model = small" },
+    // The release differs.
+    Case {
+        rule: "engine-flag",
+        common: "flags.cuda-graph-max-bs = 64",
+        sound: r#"image = "lmsysorg/sglang:v0.5.8""#,
+        faulty: r#"image = "lmsysorg/sglang:v1.0.1""#,
+    },
+    Case {
+        rule: "engine-variable",
+        common: r#"image = "local"; env.SGLANG_ENABLE_SPEC_V2 = 1"#,
+        sound: r#"engine-version = "0.5.12""#,
+        faulty: r#"engine-version = "0.5.17""#,
+    },
+    // The frontend differs.
+    Case {
+        rule: "engine-flag",
+        common: r#"engine = vllm; image = "vllm/vllm-openai:v0.27.1"; flags.enable-auto-tool-choice = true"#,
+        sound: r#"srt.frontend { type = "vllm"; enable_multiple_frontends = false }"#,
+        faulty: r#"srt.frontend.type = "dynamo""#,
+    },
+    // The workload differs.
+    Case { rule: "context-too-short", common: "context = 4096", sound: "workload = 1k1k", faulty: "workload = 8k1k" },
+    Case {
+        rule: "batch-budget",
+        common: r#"engine = trtllm; image = "local"; batch = 8; flags.max_num_tokens = 2048"#,
+        sound: "workload = 1k1k",
+        faulty: "workload = 8k1k",
+    },
+    Case {
+        rule: "benchmark-policy",
+        common: "speculative = mtp(2)",
+        sound: "srt.benchmark.use_chat_template = true",
+        faulty: "srt.benchmark.use_chat_template = false",
+    },
+    // The number of workers differs.
+    Case {
+        rule: "concurrency-over-cap",
+        common: "batch = 16; conc = 64",
+        sound: "topology = agg(4)",
+        faulty: "topology = agg(1)",
+    },
+    Case {
+        rule: "graph-coverage",
+        common: "batch = 256; flags.cuda-graph-max-bs-decode = 64; conc = 256",
+        sound: "topology = agg(4)",
+        faulty: "topology = agg(1)",
+    },
+    Case { rule: "node-allocation", common: "nodes = 2", sound: "topology = agg(2)", faulty: "topology = agg(3)" },
+    Case {
+        rule: "frontend",
+        common: r#"engine = vllm; image = "local"; srt.frontend { type = "vllm"; enable_multiple_frontends = false }"#,
+        sound: "topology = agg(1)",
+        faulty: "topology = agg(2)",
+    },
+    // The concurrency differs.
+    Case { rule: "concurrency-over-cap", common: "batch = 16", sound: "conc = 16", faulty: "conc = 256" },
+    Case {
+        rule: "graph-coverage",
+        common: "batch = 256; flags.cuda-graph-max-bs-decode = 64",
+        sound: "conc = 64",
+        faulty: "conc = 256",
+    },
+    // The job's name or its own variables differ.
+    Case { rule: "label-mismatch", common: "", sound: r#"name = "job-1k1k""#, faulty: r#"name = "job-8k1k""# },
+    Case {
+        rule: "engine-variable",
+        common: "",
+        sound: r#"srt.environment.SGLANG_JIT_DEEPGEMM_FAST_WARMUP = "1""#,
+        faulty: r#"srt.environment.SGLANG_JIT_DEEPGEMM_FAST_WARMPU = "1""#,
+    },
+];
+
+#[test]
+fn a_worker_with_the_same_flags_is_judged_anew_in_each_job() {
+    for Case { rule, common, sound, faulty } in CASES {
+        // With remainder 0 a sound job comes first, and could hide the fault. With 1 a faulty one does, and could
+        // pass its finding on.
+        for remainder in [0, 1] {
+            let body = format!(
+                "parallel = tp(8); workload = 1k1k; conc = 8\n{common}\n\
+                 when @ % 3 == {remainder} {{ {faulty} }} else {{ {sound} }}\n"
+            );
+            let mut reached = BTreeSet::new();
+            for finding in Pair::new(&body).same_findings() {
+                if finding.rule == *rule {
+                    // A label such as `r3 (conc 8)` starts with the recipe's name.
+                    reached.insert(finding.job.split(' ').next().unwrap().to_owned());
+                }
+            }
+            let faulty_turns = (1..=TURNS).filter(|turn| turn % 3 == remainder);
+            assert_eq!(reached, faulty_turns.map(|turn| format!("r{turn}")).collect(), "{rule} in\n{body}");
+        }
+    }
 }
 
 #[test]
