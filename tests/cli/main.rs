@@ -1,5 +1,6 @@
 //! Tests that drive the real binary, a file for each feature.
 
+mod bad_examples;
 mod support;
 
 mod architecture;
@@ -11,6 +12,7 @@ mod diff;
 mod engine_rules;
 mod fix;
 mod fmt;
+mod golden;
 mod import;
 mod inferencex_build;
 mod inferencex_check;
