@@ -3,6 +3,7 @@
 mod bad_examples;
 mod support;
 
+mod agreement;
 mod architecture;
 mod build;
 mod bump;
