@@ -10,6 +10,7 @@ mod bump;
 mod changelog;
 mod check;
 mod diff;
+mod edits;
 mod engine_rules;
 mod fix;
 mod fmt;
