@@ -9,6 +9,7 @@ mod build;
 mod bump;
 mod changelog;
 mod check;
+mod compatibility;
 mod diff;
 mod edits;
 mod engine_rules;
