@@ -9,12 +9,12 @@ use indexmap::IndexSet;
 use serde::Serialize;
 use tera::{Context, Tera};
 
-use super::server;
-use super::shell::quote;
+use super::shell::Speller;
 use crate::base::value::Text;
-use crate::engine::{self, Layout, RoleKind};
-use crate::expr::Workload;
-use crate::language::matrix::{Band, Job, Outcome, Segment};
+use crate::engine::{Layout, RoleKind};
+use crate::language::eval::Script;
+use crate::language::matrix::{Band, Launch, Segment};
+use crate::srt::{Extras, Job, Workload};
 
 /// The variables that must agree with a choice if they are set, with their values.
 pub(crate) type Row = Vec<(&'static str, Text)>;
@@ -30,83 +30,98 @@ pub(crate) struct Choice {
 /// What a script does once it has made a choice.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Arm {
-    /// Whole statements, already quoted. They run in order, before the arrays are filled.
-    pub(crate) statements: Vec<String>,
+    /// They run in order, before the arrays are filled.
+    pub(crate) statements: Vec<Statement>,
     /// Arrays by name. Each row is one or more quoted words, and stands on a line of its own.
     pub(crate) arrays: Vec<(&'static str, Vec<String>)>,
 }
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Statement {
+    /// The variable or the function that it defines or unsets.
+    pub(crate) name: &'static str,
+    /// Already quoted.
+    pub(crate) text: String,
+    pub(crate) has_formula: bool,
+}
+
+impl Statement {
+    /// The variable that gives formulas their `dram`.
+    pub(crate) const DRAM: &str = "dram";
+
+    pub(crate) fn variable(name: &'static str, word: &str) -> Self {
+        Self { name, text: format!("{name}={word}"), has_formula: false }
+    }
+}
+
+/// If some arm defines a name, gives the others the `empty` definition of it. Says whether any arm does.
+///
+/// An arm that lacks a variable must not find it in the caller's environment.
+pub(crate) fn define_everywhere(choices: &mut [Choice], empty: Statement) -> bool {
+    let defines = |arm: &Arm| arm.statements.iter().any(|statement| statement.name == empty.name);
+    let is_defined = choices.iter().flat_map(|choice| &choice.arm).any(defines);
+    for arm in choices.iter_mut().flat_map(|choice| &mut choice.arm) {
+        if is_defined && !defines(arm) {
+            arm.statements.push(empty.clone());
+        }
+    }
+    is_defined
+}
+
 impl Choice {
-    /// `arm` is called for a segment that runs.
-    pub(crate) fn new(band: &Band, segment: &Segment, arm: impl FnOnce(&Job, &[crate::expr::Test]) -> Arm) -> Self {
+    pub(crate) fn new(band: &Band, segment: &Segment, arm: Result<Arm, Text>) -> Self {
         let mut row: Row = band.name().map(|name| ("BAND", name.into())).into_iter().collect();
-        row.extend(band.workload.into_iter().flat_map(|workload| {
+        if let Some(workload) = band.workload {
             let (isl, osl) = if let Workload::Fixed { isl, osl } = workload { (isl, osl) } else { (0, 0) };
-            [("ISL", isl.to_compact_string()), ("OSL", osl.to_compact_string())]
-        }));
-        let arm = match &segment.outcome {
-            Outcome::Refuse(reason) => Err(reason.clone()),
-            Outcome::Run { job, dram_tests } => {
-                row.extend(master_row(job));
-                Ok(arm(job, dram_tests))
-            }
-        };
+            row.extend([("ISL", isl.to_compact_string()), ("OSL", osl.to_compact_string())]);
+        }
+        match &segment.launch {
+            Launch::Serve(script) => add_single_node_row(script, &mut row),
+            Launch::Submit(job) => add_multi_node_row(job, &mut row),
+            Launch::Refuse(_) => {}
+        }
         Self { range: segment.range, row, arm }
     }
 }
 
-/// The variables that InferenceX would set for this job, so that a result is never filed under another layout.
-fn master_row(job: &Job) -> Row {
-    let deployment = &job.deployment;
-    let Some(engine) = deployment.engine.map(engine::of) else { return Row::new() };
-    let mut row = Row::new();
-    let mut sizes = |names: [&'static str; 6], layout: Layout| {
-        let [tp, ep, pp, dcp, pcp] =
-            [layout.tp, layout.ep, layout.pp, layout.dcp, layout.pcp].map(|size| size.to_compact_string());
-        row.extend(names.into_iter().zip([tp, ep, layout.dp_attention.to_compact_string(), pp, dcp, pcp]));
-    };
-    let is_one_server = job.is_one_server();
-    for role in &deployment.roles {
-        let layout = engine.layout(&role.flags);
-        if role.kind == RoleKind::Agg {
-            sizes(["TP", "EP_SIZE", "DP_ATTENTION", "PP_SIZE", "DCP_SIZE", "PCP_SIZE"], layout);
+// The variables that InferenceX would set for a job, so that a result is never filed under another layout.
+const SIZES: [&str; 6] = ["TP", "EP_SIZE", "DP_ATTENTION", "PP_SIZE", "DCP_SIZE", "PCP_SIZE"];
+const PREFILL_SIZES: [&str; 6] =
+    ["PREFILL_TP", "PREFILL_EP", "PREFILL_DP_ATTN", "PREFILL_PP_SIZE", "PREFILL_DCP_SIZE", "PREFILL_PCP_SIZE"];
+const DECODE_SIZES: [&str; 6] =
+    ["DECODE_TP", "DECODE_EP", "DECODE_DP_ATTN", "DECODE_PP_SIZE", "DECODE_DCP_SIZE", "DECODE_PCP_SIZE"];
+
+fn add_single_node_row(script: &Script, row: &mut Row) {
+    add_sizes(SIZES, script.layout, row);
+    row.push(("GPU_COUNT", script.layout.gpus.to_compact_string()));
+    add_labels(script.speculates, &script.extras, row);
+}
+
+/// A master states aggregated workers in its prefill block.
+fn add_multi_node_row(job: &Job, row: &mut Row) {
+    for worker in &job.workers {
+        if worker.kind == RoleKind::Agg {
+            add_sizes(SIZES, worker.layout, row);
         }
-        if role.kind == RoleKind::Decode {
-            sizes(
-                ["DECODE_TP", "DECODE_EP", "DECODE_DP_ATTN", "DECODE_PP_SIZE", "DECODE_DCP_SIZE", "DECODE_PCP_SIZE"],
-                layout,
-            );
-        } else if !is_one_server {
-            sizes(
-                [
-                    "PREFILL_TP",
-                    "PREFILL_EP",
-                    "PREFILL_DP_ATTN",
-                    "PREFILL_PP_SIZE",
-                    "PREFILL_DCP_SIZE",
-                    "PREFILL_PCP_SIZE",
-                ],
-                layout,
-            );
-        }
+        add_sizes(if worker.kind == RoleKind::Decode { DECODE_SIZES } else { PREFILL_SIZES }, worker.layout, row);
     }
-    let workers = |kind| deployment.role(kind).map_or(0, |role| role.worker_count());
-    if is_one_server {
-        row.extend(
-            deployment.roles.iter().map(|role| ("GPU_COUNT", engine.layout(&role.flags).gpus.to_compact_string())),
-        );
-    } else {
-        // A master states aggregated workers in its prefill block.
-        row.push(("PREFILL_NUM_WORKERS", (workers(RoleKind::Prefill) + workers(RoleKind::Agg)).to_compact_string()));
-        row.push(("DECODE_NUM_WORKERS", workers(RoleKind::Decode).to_compact_string()));
-    }
-    let speculates = deployment.roles.iter().any(|role| engine.speculation(&role.flags, &role.env).is_some());
-    let backend =
-        job.extras.inferencex.as_ref().and_then(|settings| settings.as_map()?.get_at(&["kv-offload-backend", "name"]));
+    let first_pool = job.workers_of(RoleKind::Prefill) + job.workers_of(RoleKind::Agg);
+    row.push(("PREFILL_NUM_WORKERS", first_pool.to_compact_string()));
+    row.push(("DECODE_NUM_WORKERS", job.workers_of(RoleKind::Decode).to_compact_string()));
+    add_labels(job.speculates(), &job.extras, row);
+}
+
+fn add_sizes(names: [&'static str; 6], layout: Layout, row: &mut Row) {
+    let [tp, ep, pp, dcp, pcp] =
+        [layout.tp, layout.ep, layout.pp, layout.dcp, layout.pcp].map(|size| size.to_compact_string());
+    row.extend(names.into_iter().zip([tp, ep, layout.dp_attention.to_compact_string(), pp, dcp, pcp]));
+}
+
+fn add_labels(speculates: bool, extras: &Extras, row: &mut Row) {
+    let backend = extras.setting("kv-offload-backend").and_then(|backend| backend.as_map()?.get("name"));
     row.push(("SPEC_DECODING", if speculates { "mtp" } else { "none" }.into()));
     row.push(("KV_OFFLOADING", if backend.is_some() { "dram" } else { "none" }.into()));
     row.push(("KV_OFFLOAD_BACKEND", backend.map(|name| name.to_text()).unwrap_or_default()));
-    row
 }
 
 #[derive(Serialize)]
@@ -121,13 +136,15 @@ struct View {
 }
 
 /// Shell that defines `refuse`, picks exactly one choice or exits with status 2, and runs its arm.
-pub(crate) fn render(choices: &[Choice]) -> String {
+pub(crate) fn render(choices: &[Choice], speller: &Speller) -> String {
     let running = || choices.iter().filter(|choice| choice.arm.is_ok());
     let mut common = running().next().map(|choice| choice.row.clone()).unwrap_or_default();
     common.retain(|pair| running().all(|choice| choice.row.contains(pair)));
     let pairs = |row: &mut dyn Iterator<Item = &(&str, Text)>| {
-        row.map(|(name, value)| format!(" {name}={}", if value.is_empty() { String::new() } else { quote(value) }))
-            .collect::<String>()
+        row.map(|(name, value)| {
+            format!(" {name}={}", if value.is_empty() { String::new() } else { speller.text(value) })
+        })
+        .collect::<String>()
     };
 
     let mut arms = IndexSet::<&Arm, RandomState>::default();
@@ -136,7 +153,7 @@ pub(crate) fn render(choices: &[Choice]) -> String {
         let row = pairs(&mut choice.row.iter().filter(|pair| !common.contains(pair)));
         match &choice.arm {
             Ok(arm) => format!("offer {} {range}{row}", arms.insert_full(arm).0 + 1),
-            Err(reason) => format!("decline {} {range}{row}", quote(reason)),
+            Err(reason) => format!("decline {} {range}{row}", speller.text(reason)),
         }
     });
     let offers = offers.collect();
@@ -156,14 +173,15 @@ pub(crate) fn render(choices: &[Choice]) -> String {
 /// Says once what every arm says: the statements before the `case`, and the rows of each array after it.
 fn factor(arms: &[&Arm]) -> (Vec<String>, Vec<Vec<String>>, Vec<String>) {
     let Some(first) = arms.first() else { return Default::default() };
-    let is_common = |line: &&String| arms.iter().all(|arm| arm.statements.contains(line));
+    let is_common = |line: &Statement| arms.iter().all(|arm| arm.statements.contains(line));
     // A formula may read `dram`, so it has to wait for an arm that has an amount of its own.
-    let mut statements = arms.iter().flat_map(|arm| &arm.statements);
-    let shares_dram = statements.all(|line| !line.starts_with(server::SETS_DRAM) || is_common(&line));
-    let can_go_first = |line: &&String| is_common(line) && (shares_dram || !line.contains("$(("));
-    let before: Vec<String> = first.statements.iter().filter(can_go_first).cloned().collect();
-    let mut own: Vec<Vec<String>> =
-        arms.iter().map(|arm| arm.statements.iter().filter(|line| !before.contains(line)).cloned().collect()).collect();
+    let shares_dram = arms.iter().flat_map(|arm| &arm.statements).all(|it| it.name != Statement::DRAM || is_common(it));
+    let goes_first = |line: &Statement| is_common(line) && (shares_dram || !line.has_formula);
+    let shared: Vec<&Statement> = first.statements.iter().filter(|line| goes_first(line)).collect();
+    let before = shared.iter().map(|line| line.text.clone()).collect();
+    let own_lines =
+        |arm: &&Arm| arm.statements.iter().filter(|it| !shared.contains(it)).map(|it| it.text.clone()).collect();
+    let mut own: Vec<Vec<String>> = arms.iter().map(own_lines).collect();
     let mut after = Vec::new();
     let names: IndexSet<&str> = arms.iter().flat_map(|arm| &arm.arrays).map(|(name, _)| *name).collect();
     for name in names {

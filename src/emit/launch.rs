@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::dispatch::{self, Arm, Choice};
+use super::dispatch::{self, Arm, Choice, Statement};
 use super::server::{self, RunTime};
-use super::shell::{self, quote};
+use super::shell::{Speller, quote};
 use super::{header, portable};
 use crate::base::source::{normalize, printable};
-use crate::expr::Workload;
-use crate::language::matrix::{Family, Job, Outcome};
+use crate::language::eval::Script;
+use crate::language::matrix::{Family, Launch};
+use crate::srt::Workload;
 use crate::srt::derive::CONCURRENCIES_LINE;
 
 const RUN_TIME: RunTime =
@@ -35,45 +36,30 @@ struct View {
 /// Both paths are relative to the output folder. `yaml_folder` is that of the srt-slurm output.
 pub(crate) fn launch_script(family: &Family, path: &Path, yaml_folder: &Path) -> String {
     let segments = || family.bands.iter().flat_map(|band| band.segments.iter().map(move |segment| (band, segment)));
-    let jobs = || {
-        segments()
-            .filter_map(|(_, segment)| if let Outcome::Run { job, .. } = &segment.outcome { Some(job) } else { None })
-    };
-    let has_setup = jobs().any(|job| job.is_one_server() && !job.extras.setup.is_empty());
+    let launches = || segments().map(|(_, segment)| &segment.launch);
+    let serves = launches().any(|launch| matches!(launch, Launch::Serve(_)));
+    let submits = launches().any(|launch| matches!(launch, Launch::Submit(_)));
+    let has_setup = launches().any(|launch| matches!(launch, Launch::Serve(script) if !script.extras.setup.is_empty()));
     let up: PathBuf = path.iter().skip(1).map(|_| "..").collect();
-
-    let arm = |job: &Job, dram_tests: &[_]| {
-        if !job.is_one_server() {
-            let recipe = up.join(yaml_folder).join(normalize(&family.folder().join(&job.file)));
-            return Arm { statements: vec![format!("recipe={}", quote(&portable(&recipe)))], arrays: Vec::new() };
-        }
-        let mut arm = server::arm(job, dram_tests, RUN_TIME);
-        arm.statements.insert(0, format!("model={}", quote(&model(job))));
-        // An agentic row sets this to 0 for "no limit", which an engine would take at its word.
-        arm.statements.extend((job.workload == Some(Workload::Agentic)).then(|| "unset MAX_MODEL_LEN".into()));
-        arm.statements.extend(has_setup.then(|| server::function("setup", &job.extras.setup)));
-        arm
-    };
-    let mut choices: Vec<Choice> = segments().map(|(band, segment)| Choice::new(band, segment, arm)).collect();
-    let (serves, submits) = (jobs().any(|job| job.is_one_server()), jobs().any(|job| !job.is_one_server()));
-    let arms = || choices.iter().filter_map(|choice| choice.arm.as_ref().ok());
-    let has_config = arms().flat_map(|arm| &arm.statements).any(|statement| statement.starts_with("config="));
-    // An arm that lacks one of these must not find it in the caller's environment.
-    for (name, _) in
-        [("recipe", serves && submits), ("config", has_config)].into_iter().filter(|(_, optional)| *optional)
-    {
-        for arm in choices.iter_mut().filter_map(|choice| choice.arm.as_mut().ok()) {
-            if !arm.statements.iter().any(|statement| statement.starts_with(&format!("{name}="))) {
-                arm.statements.push(format!("{name}=''"));
+    let (mut choices, speller) = (Vec::new(), Speller::default());
+    for (band, segment) in segments() {
+        let arm = match &segment.launch {
+            Launch::Serve(script) => Ok(serving_arm(script, band.workload, has_setup, &speller)),
+            Launch::Submit(job) => {
+                let recipe = portable(&up.join(yaml_folder).join(normalize(&family.folder().join(&job.file))));
+                Ok(Arm { statements: vec![Statement::variable("recipe", &speller.text(&recipe))], arrays: Vec::new() })
             }
-        }
+            Launch::Refuse(reason) => Err(reason.clone()),
+        };
+        choices.push(Choice::new(band, segment, arm));
     }
-
-    let dispatch = dispatch::render(&choices);
+    dispatch::define_everywhere(&mut choices, Statement::variable("recipe", "''"));
+    let has_config = dispatch::define_everywhere(&mut choices, Statement::variable("config", "''"));
+    let dispatch = dispatch::render(&choices, &speller);
     let view = View {
         header: header(family.source),
         name: printable(&path.file_name().unwrap_or_default().to_string_lossy()),
-        lint: shell::lint_directive(&dispatch),
+        lint: speller.lint_directive(),
         dispatch,
         concurrencies: quote(CONCURRENCIES_LINE),
         needs_conc: choices.iter().any(|choice| choice.range.is_some()),
@@ -87,9 +73,19 @@ pub(crate) fn launch_script(family: &Family, path: &Path, yaml_folder: &Path) ->
     dispatch::fill("launch", &view)
 }
 
-/// What the engine loads when no `MODEL_PATH` is given, and the name that it serves.
-fn model(job: &Job) -> String {
-    let stated = job.deployment.model.as_ref().and_then(|model| model.stated.get("repo").or(model.stated.get("path")));
-    let name = stated.map(|node| node.to_text()).unwrap_or_default();
-    name.strip_prefix("hf:").unwrap_or(&name).into()
+fn serving_arm(script: &Script, workload: Option<Workload>, has_setup: bool, speller: &Speller) -> Arm {
+    let mut arm = server::arm(script, RUN_TIME, speller);
+    arm.statements.insert(0, Statement::variable("model", &speller.text(&script.model)));
+    // An agentic row sets this to 0 for "no limit", which an engine would take at its word.
+    if workload == Some(Workload::Agentic) {
+        arm.statements.push(Statement {
+            name: "MAX_MODEL_LEN",
+            text: "unset MAX_MODEL_LEN".into(),
+            has_formula: false,
+        });
+    }
+    if has_setup {
+        arm.statements.push(server::function("setup", &script.extras.setup));
+    }
+    arm
 }

@@ -59,7 +59,7 @@ pub(crate) struct Output {
 
 impl Output {
     pub(crate) fn is_script(&self) -> bool {
-        self.text.starts_with("#!")
+        self.path.extension().is_some_and(|extension| extension == "sh")
     }
 }
 

@@ -1,14 +1,11 @@
 //! The arm of a script that starts one server. Launch and harness scripts share it.
 
-use super::dispatch::Arm;
-use super::shell::{self, quote};
-use crate::base::value::{Formula, Map, Node, Text};
-use crate::engine::{self, Word};
+use super::dispatch::{Arm, Statement};
+use super::shell::Speller;
+use crate::base::value::{Arithmetic, Formula, Map, Node, Text};
+use crate::engine::Word;
 use crate::expr::Test;
-use crate::language::matrix::Job;
-
-/// How the statement starts that gives formulas their `dram`.
-pub(super) const SETS_DRAM: &str = "dram=";
+use crate::language::eval::Script;
 
 /// How the surrounding script spells what is known only when it runs. Each is one quoted word.
 #[derive(Clone, Copy)]
@@ -22,19 +19,18 @@ pub(crate) struct RunTime<'a> {
 ///
 /// An engine with a config file gets its text in `config`. The script writes that to a file, and adds
 /// `config_option` and the file's name to `server`.
-pub(crate) fn arm(job: &Job, dram_tests: &[Test], run_time: RunTime) -> Arm {
-    let mut arm = Arm::default();
-    let (Some(engine), [role]) = (job.deployment.engine, job.deployment.roles.as_slice()) else { return arm };
-    let Some(command) = engine::of(engine).command(&role.flags) else { return arm };
-
-    let extras = &job.extras;
-    let uses_dram = [&role.flags, &role.env, &extras.client_flags, &extras.client_env].into_iter().any(reads_dram);
-    if let Some(gigabytes) = extras.dram.filter(|_| uses_dram || !dram_tests.is_empty()) {
-        arm.statements.push(dram(gigabytes, dram_tests));
+pub(crate) fn arm(script: &Script, run_time: RunTime, speller: &Speller) -> Arm {
+    let (Script { command, extras, dram_tests, .. }, mut arm) = (script, Arm::default());
+    let maps = [&script.flags, &script.env, &extras.client_flags, &extras.client_env];
+    let uses_dram = maps.into_iter().any(|map| has_formula(map, &|formula| formula.mentions(&Formula::Dram)));
+    if let Some(gigabytes) = extras.dram
+        && (uses_dram || !dram_tests.is_empty())
+    {
+        arm.statements.push(dram(gigabytes, dram_tests, speller));
     }
     let spell = |word: &Word| match word {
-        Word::Literal(text) => Some(quote(text)),
-        Word::Value(node) => Some(shell::word(node)),
+        Word::Literal(text) => Some(speller.text(text)),
+        Word::Value(node) => Some(speller.word(node)),
         Word::ModelPath => Some(run_time.model_path.into()),
         Word::ServedName => Some(run_time.served_name.into()),
         Word::Port => Some(run_time.port.into()),
@@ -45,61 +41,49 @@ pub(crate) fn arm(job: &Job, dram_tests: &[Test], run_time: RunTime) -> Arm {
         let words = row.iter().filter_map(spell).collect::<Vec<_>>().join(" ");
         match (&command.config, row.last()) {
             (Some(config), Some(Word::ConfigFile)) => {
-                arm.statements
-                    .extend([format!("config_option={words}"), format!("config={}", shell::yaml_word(config))]);
+                let text = Statement::variable("config", &speller.yaml_word(config));
+                arm.statements.push(Statement::variable("config_option", &words));
+                arm.statements.push(Statement { has_formula: has_formula(config, &|_| true), ..text });
             }
             _ => rows.push(words),
         }
     }
-    arm.arrays = vec![("variables", variables(&job.deployment.env_as_started(role))), ("server", rows)];
+    arm.arrays = vec![("variables", speller.assignments(&script.env)), ("server", rows)];
     arm
 }
 
-pub(crate) fn variables(env: &Map) -> Vec<String> {
-    env.iter().map(|entry| shell::assignment(&entry.key, &entry.node)).collect()
-}
-
 /// Defines a function that runs a recipe's own lines of shell.
-pub(crate) fn function(name: &str, lines: &[Text]) -> String {
+pub(crate) fn function(name: &'static str, lines: &[Text]) -> Statement {
     let is_command =
         |line: &&Text| line.lines().any(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
     let body: String = lines.iter().filter(is_command).map(|line| format!("  {line}\n")).collect();
-    if body.is_empty() { format!("{name}() {{ :; }}") } else { format!("{name}() {{\n{body}}}") }
+    let text = if body.is_empty() { format!("{name}() {{ :; }}") } else { format!("{name}() {{\n{body}}}") };
+    Statement { name, text, has_formula: false }
 }
 
 /// Takes the host memory from the master row if it has one, and refuses an amount that would change the job.
-fn dram(gigabytes: i64, tests: &[Test]) -> String {
-    let mut statement = format!(
-        "{SETS_DRAM}{gigabytes}; [[ ! ${{TOTAL_CPU_DRAM_GB:-}} =~ ^[1-9][0-9]{{0,8}}$ ]] || dram=$TOTAL_CPU_DRAM_GB"
-    );
-    let comparisons: Vec<String> = tests
-        .iter()
-        .map(|test| {
-            let side = |formula| {
-                Some(shell::arithmetic(formula)).map(|text| if text.contains('?') { format!("({text})") } else { text })
-            };
-            format!(
-                "{} {} {}",
-                side(&test.left).unwrap_or_default(),
-                test.relation.symbol(),
-                side(&test.right).unwrap_or_default()
-            )
-        })
-        .collect();
-    if !comparisons.is_empty() {
-        statement += &format!(
+fn dram(gigabytes: i64, tests: &[Test], speller: &Speller) -> Statement {
+    let mut statement = Statement::variable(Statement::DRAM, &gigabytes.to_string());
+    statement.text += "; [[ ! ${TOTAL_CPU_DRAM_GB:-} =~ ^[1-9][0-9]{0,8}$ ]] || dram=$TOTAL_CPU_DRAM_GB";
+    let side = |formula: &Formula| match formula.uses(Arithmetic::Min) || formula.uses(Arithmetic::Max) {
+        true => format!("({})", speller.arithmetic(formula)),
+        false => speller.arithmetic(formula),
+    };
+    let comparison = |test: &Test| format!("{} {} {}", side(&test.left), test.relation.symbol(), side(&test.right));
+    if !tests.is_empty() {
+        statement.text += &format!(
             "\n    (({})) || refuse \"it was built for {gigabytes} GB of host memory, and cannot use $dram\"",
-            comparisons.join(" && ")
+            tests.iter().map(comparison).collect::<Vec<_>>().join(" && ")
         );
     }
     statement
 }
 
-fn reads_dram(map: &Map) -> bool {
-    fn reads(node: &Node) -> bool {
-        node.formula.as_ref().is_some_and(|formula| formula.mentions(&Formula::Dram))
-            || node.as_list().is_some_and(|items| items.iter().any(reads))
-            || node.as_map().is_some_and(reads_dram)
+fn has_formula(map: &Map, test: &dyn Fn(&Formula) -> bool) -> bool {
+    fn has(node: &Node, test: &dyn Fn(&Formula) -> bool) -> bool {
+        node.formula.as_deref().is_some_and(test)
+            || node.as_list().is_some_and(|items| items.iter().any(|item| has(item, test)))
+            || node.as_map().is_some_and(|map| has_formula(map, test))
     }
-    map.iter().any(|entry| reads(&entry.node))
+    map.iter().any(|entry| has(&entry.node, test))
 }

@@ -1,5 +1,7 @@
 //! Words for bash. Users' text is always quoted, and only a formula is ever expanded.
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use compact_str::format_compact;
@@ -28,89 +30,125 @@ pub(crate) fn quote(text: &str) -> String {
     }
 }
 
-/// One word for a scalar's text or a map's JSON, with each formula left for bash to compute.
-pub(crate) fn word(node: &Node) -> String {
-    spliced(&with_formulas(node).to_text())
+/// Spells the words of one script, and keeps track of what ShellCheck would mistake for a slip in them.
+#[derive(Default)]
+pub(crate) struct Speller(RefCell<BTreeSet<FalseAlarm>>);
+
+/// In the order in which a script names them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum FalseAlarm {
+    QuotedExpansion,
+    BackslashBeforeQuote,
+    CurlyQuote,
+    QuotedTilde,
+    DivisionFirst,
 }
 
-/// `NAME=value` as an element of an array.
-pub(crate) fn assignment(name: &str, node: &Node) -> String {
-    spliced(&format!("{name}={}", with_formulas(node).to_text()))
-}
-
-/// One word for a whole YAML file.
-pub(crate) fn yaml_word(map: &Map) -> String {
-    let mut text = String::new();
-    let whole = with_formulas(&Node::new(map.clone(), Default::default()));
-    whole.as_map().into_iter().for_each(|map| yaml::write(map, &mut text));
-    spliced(&text)
-}
-
-/// Puts a marked formula in each number's place. The writers copy a decimal's text as it is.
-fn with_formulas(node: &Node) -> Node {
-    let mut node = node.clone();
-    match (&node.formula, &mut node.value) {
-        (Some(formula), value) => *value = Value::Decimal(format_compact!("{SPLICE}{}{SPLICE}", arithmetic(formula))),
-        (None, Value::List(items)) => items.iter_mut().for_each(|item| *item = with_formulas(item)),
-        (None, Value::Map(map)) => map.nodes_mut().for_each(|item| *item = with_formulas(item)),
-        (None, _) => {}
+impl Speller {
+    /// The same as [`quote`].
+    pub(crate) fn text(&self, text: &str) -> String {
+        let word = quote(text);
+        if word.len() > text.len() {
+            self.note(FalseAlarm::QuotedExpansion, text.contains(['$', '`', '\'']));
+            self.note(FalseAlarm::BackslashBeforeQuote, text.contains('\'') || text.ends_with('\\'));
+            self.note(FalseAlarm::CurlyQuote, text.contains(['\u{2018}', '\u{2019}']));
+            self.note(FalseAlarm::QuotedTilde, text.starts_with('~') || text.contains("'~"));
+        }
+        word
     }
-    node
-}
 
-fn spliced(text: &str) -> String {
-    let pieces = text.split(SPLICE).enumerate().filter(|(_, piece)| !piece.is_empty() || text.is_empty());
-    pieces.map(|(at, piece)| if at % 2 == 0 { quote(piece) } else { format!("\"$(({piece}))\"") }).collect()
-}
+    /// One word for a scalar's text or a map's JSON, with each formula left for bash to compute.
+    pub(crate) fn word(&self, node: &Node) -> String {
+        self.spliced(&self.with_formulas(node).to_text())
+    }
 
-/// A formula for `$(( ))`, over the script's `CONC` and `dram`.
-pub(crate) fn arithmetic(formula: &Formula) -> String {
-    // Zero binds loosest. An operand gets parentheses if it binds more loosely than its place asks.
-    let binding = |formula: &Formula| match formula {
-        Formula::Apply(Arithmetic::Min | Arithmetic::Max, ..) | Formula::Number(..0) => 0,
-        Formula::Apply(Arithmetic::Add | Arithmetic::Subtract, ..) => 1,
-        Formula::Apply(..) => 2,
-        _ => 3,
-    };
-    let operand = |operand: &Formula, least| {
-        if binding(operand) < least { format!("({})", arithmetic(operand)) } else { arithmetic(operand) }
-    };
-    match formula {
-        Formula::Number(number) => number.to_string(),
-        Formula::Conc => "CONC".into(),
-        Formula::Dram => "dram".into(),
-        Formula::Apply(operator, left, right) => {
-            let symbol = ["+", "-", "*", "/", "%", "<", ">"][*operator as usize];
-            match binding(formula) {
-                0 => format!("{0} {symbol} {1} ? {0} : {1}", operand(left, 1), operand(right, 1)),
-                own => format!("{} {symbol} {}", operand(left, own), operand(right, own + 1)),
+    /// Each variable as `NAME=value`, an element of an array.
+    pub(crate) fn assignments(&self, env: &Map) -> Vec<String> {
+        env.iter().map(|it| self.spliced(&format!("{}={}", it.key, self.with_formulas(&it.node).to_text()))).collect()
+    }
+
+    /// One word for a whole YAML file.
+    pub(crate) fn yaml_word(&self, map: &Map) -> String {
+        let mut text = String::new();
+        if let Value::Map(map) = self.with_formulas(&Node::new(map.clone(), Default::default())).value {
+            yaml::write(&map, &mut text);
+        }
+        self.spliced(&text)
+    }
+
+    /// The comment that turns the false alarms off, or nothing.
+    pub(crate) fn lint_directive(&self) -> String {
+        let number = |alarm: &FalseAlarm| match alarm {
+            FalseAlarm::QuotedExpansion => "SC2016",
+            FalseAlarm::BackslashBeforeQuote => "SC1003",
+            FalseAlarm::CurlyQuote => "SC1112",
+            FalseAlarm::QuotedTilde => "SC2088",
+            FalseAlarm::DivisionFirst => "SC2017",
+        };
+        let numbers: Vec<&str> = self.0.borrow().iter().map(number).collect();
+        if numbers.is_empty() { String::new() } else { format!("# shellcheck disable={}\n", numbers.join(",")) }
+    }
+
+    fn note(&self, alarm: FalseAlarm, is_raised: bool) {
+        if is_raised {
+            self.0.borrow_mut().insert(alarm);
+        }
+    }
+
+    /// Puts a marked formula in each number's place. The writers copy a decimal's text as it is.
+    fn with_formulas(&self, node: &Node) -> Node {
+        let mut node = node.clone();
+        match (&node.formula, &mut node.value) {
+            (Some(formula), value) => {
+                *value = Value::Decimal(format_compact!("{SPLICE}{}{SPLICE}", self.arithmetic(formula)))
+            }
+            (None, Value::List(items)) => items.iter_mut().for_each(|item| *item = self.with_formulas(item)),
+            (None, Value::Map(map)) => map.nodes_mut().for_each(|item| *item = self.with_formulas(item)),
+            (None, _) => {}
+        }
+        node
+    }
+
+    fn spliced(&self, text: &str) -> String {
+        let pieces = text.split(SPLICE).enumerate().filter(|(_, piece)| !piece.is_empty() || text.is_empty());
+        pieces.map(|(at, piece)| if at % 2 == 0 { self.text(piece) } else { format!("\"$(({piece}))\"") }).collect()
+    }
+
+    /// A formula for `$(( ))`, over the script's `CONC` and `dram`.
+    pub(crate) fn arithmetic(&self, formula: &Formula) -> String {
+        // Zero binds loosest. An operand gets parentheses if it binds more loosely than its place asks.
+        let binding = |formula: &Formula| match formula {
+            Formula::Apply(Arithmetic::Min | Arithmetic::Max, ..) | Formula::Number(..0) => 0,
+            Formula::Apply(Arithmetic::Add | Arithmetic::Subtract, ..) => 1,
+            Formula::Apply(..) => 2,
+            _ => 3,
+        };
+        let operand = |operand: &Formula, least| {
+            if binding(operand) < least { format!("({})", self.arithmetic(operand)) } else { self.arithmetic(operand) }
+        };
+        match formula {
+            Formula::Number(number) => number.to_string(),
+            Formula::Conc => "CONC".into(),
+            Formula::Dram => "dram".into(),
+            Formula::Apply(operator, left, right) => {
+                let symbol = match operator {
+                    Arithmetic::Add => "+",
+                    Arithmetic::Subtract => "-",
+                    Arithmetic::Multiply => "*",
+                    Arithmetic::Divide => "/",
+                    Arithmetic::Remainder => "%",
+                    Arithmetic::Min => "<",
+                    Arithmetic::Max => ">",
+                };
+                self.note(
+                    FalseAlarm::DivisionFirst,
+                    *operator == Arithmetic::Multiply && left.uses(Arithmetic::Divide),
+                );
+                match binding(formula) {
+                    0 => format!("{0} {symbol} {1} ? {0} : {1}", operand(left, 1), operand(right, 1)),
+                    own => format!("{} {symbol} {}", operand(left, own), operand(right, own + 1)),
+                }
             }
         }
     }
-}
-
-/// Turns off those of ShellCheck's notes that would mistake this script's quoted text or exact arithmetic for a slip.
-pub(crate) fn lint_directive(script: &str) -> String {
-    let formulas = || script.split("$((").skip(1).filter_map(|rest| rest.lines().next());
-    let multiplies_quotient = |formula: &str| formula.split_once(" / ").is_some_and(|(_, rest)| rest.contains(" * "));
-    let divides_first = script.contains(" / ") && formulas().any(multiplies_quotient);
-    let notes = [
-        ("SC2016", quotes_an_expansion(script) || script.contains(r"'\''")),
-        ("SC1003", script.contains(r"\'")),
-        ("SC1112", !script.is_ascii() && script.contains(['\u{2018}', '\u{2019}'])),
-        ("SC2088", script.contains("'~")),
-        ("SC2017", divides_first),
-    ];
-    let needed: Vec<&str> = notes.into_iter().filter(|(_, needed)| *needed).map(|(note, _)| note).collect();
-    if needed.is_empty() { String::new() } else { format!("# shellcheck disable={}\n", needed.join(",")) }
-}
-
-/// Whether `$` or a backtick stands between single quotes, outside the comments.
-fn quotes_an_expansion(script: &str) -> bool {
-    let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let mut is_quoted = false;
-    lines.flat_map(|line| line.split('\'').enumerate()).any(|(at, piece)| {
-        is_quoted ^= at > 0;
-        is_quoted && (piece.contains('$') || piece.contains('`'))
-    })
 }

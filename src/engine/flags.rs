@@ -1,52 +1,30 @@
 //! A role's flags with every spelling resolved, as the engine would read them.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use super::Slot;
 use crate::base::value::{Entry, Map, Node, Text, Value, quick_hash};
 use crate::catalog::{EngineKind, Flag, FlagCatalog, FlagKind, FlagSet, Release, Window};
 
-const HASHES: usize = 256;
-
 pub(crate) struct Flags<'a> {
-    stated: Vec<Stated<'a>>,
-    spellings: Cow<'a, Spellings>,
-}
-
-/// What the keys of a map name.
-#[derive(Clone)]
-struct Spellings {
-    /// For each key, its flag and whether it negates it.
-    meanings: Vec<(Option<&'static Flag>, bool)>,
-    /// For each hash of a flag's name, the stretch of keys that holds all with it. The rules ask for a hundred flags,
+    engine: EngineKind,
+    map: Cow<'a, Map>,
+    /// For each key of the map.
+    meanings: Vec<Meaning>,
+    /// The position of each key that names a flag, sorted by a hash of that name. The rules ask for a hundred flags,
     /// most of them absent, and this saves the search.
-    stretches: Box<[(u32, u32); HASHES]>,
+    by_hash: Vec<(u32, u32)>,
 }
 
-impl Spellings {
-    fn of(engine: EngineKind, map: &Map) -> Self {
-        let known = &FlagCatalog::of(engine).flags;
-        let meaning = |entry: &Entry| {
-            let key = split(engine, &entry.key).0;
-            let found = find(engine, known, key);
-            (found.map(|(flag, _)| flag).or_else(|| abbreviated(engine, known, key)), matches!(found, Some((_, true))))
-        };
-        let meanings: Vec<_> = map.iter().map(meaning).collect();
-        let mut stretches = Box::new([(0, 0); _]);
-        for (at, flag) in (0..).zip(&meanings).filter_map(|(at, (flag, _))| Some((at, (*flag)?))) {
-            let (start, end) = &mut stretches[name_hash(flag.name)];
-            (*start, *end) = (if *end == 0 { at } else { *start }, at + 1);
-        }
-        Self { meanings, stretches }
-    }
-}
-
-fn name_hash(name: &str) -> usize {
-    quick_hash(name) % HASHES
+struct Meaning {
+    flag: Option<&'static Flag>,
+    negated: bool,
+    json: OnceLock<Box<Result<Node, String>>>,
 }
 
 /// One key of a role's flags.
+#[derive(Clone, Copy)]
 pub(crate) struct Stated<'a> {
     pub(crate) entry: &'a Entry,
     /// The flag that the key names, or alone abbreviates, in some release.
@@ -55,38 +33,55 @@ pub(crate) struct Stated<'a> {
     pub(crate) negated: bool,
     /// What follows the first dot of a key such as `attention-config.backend`.
     pub(crate) inner: Option<&'a str>,
-    json: OnceCell<Result<Node, String>>,
+    json: &'a OnceLock<Box<Result<Node, String>>>,
 }
 
 impl<'a> Flags<'a> {
     pub(crate) fn new(engine: EngineKind, map: &'a Map) -> Self {
-        let resolve = || Spellings::of(engine, map);
-        let spellings = map.note(engine, resolve).map_or_else(|| Cow::Owned(resolve()), Cow::Borrowed);
-        let stated = map.iter().zip(&spellings.meanings).map(|(entry, &(flag, negated))| Stated {
-            entry,
-            flag,
-            negated,
-            inner: split(engine, &entry.key).1,
-            json: OnceCell::new(),
-        });
-        Self { stated: stated.collect(), spellings }
+        Self::resolve(engine, Cow::Borrowed(map))
     }
 
-    /// Every key that may name a flag, among few others.
-    fn candidates(&self, name: &str) -> std::slice::Iter<'_, Stated<'a>> {
-        let (start, end) = self.spellings.stretches[name_hash(name)];
-        self.stated[start as usize..end as usize].iter()
+    pub(super) fn resolve(engine: EngineKind, map: Cow<'a, Map>) -> Self {
+        let known = &FlagCatalog::of(engine).flags;
+        let (mut meanings, mut by_hash) = (Vec::with_capacity(map.len()), Vec::with_capacity(map.len()));
+        for (at, entry) in (0..).zip(map.iter()) {
+            let key = split(engine, &entry.key).0;
+            let (flag, negated) = match find(engine, known, key) {
+                Some((flag, negated)) => (Some(flag), negated),
+                None => (abbreviated(engine, known, key), false),
+            };
+            meanings.push(Meaning { flag, negated, json: OnceLock::new() });
+            by_hash.extend(flag.map(|flag| (quick_hash(flag.name) as u32, at)));
+        }
+        by_hash.sort_unstable();
+        Self { engine, map, meanings, by_hash }
     }
 
-    pub(crate) fn iter(&self) -> std::slice::Iter<'_, Stated<'a>> {
-        self.stated.iter()
+    /// The keys and values as the recipe spells them.
+    pub(crate) fn as_written(&self) -> &Map {
+        &self.map
+    }
+
+    fn key_at(&self, at: usize) -> Stated<'_> {
+        let (entry, Meaning { flag, negated, json }) = (&self.map.iter().as_slice()[at], &self.meanings[at]);
+        Stated { entry, flag: *flag, negated: *negated, inner: split(self.engine, &entry.key).1, json }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Stated<'_>> {
+        (0..self.meanings.len()).map(|at| self.key_at(at))
+    }
+
+    /// Every key that names a flag, or a key inside it.
+    fn keys_of(&self, name: &str) -> impl Iterator<Item = Stated<'_>> {
+        let hash = quick_hash(name) as u32;
+        let first = self.by_hash.partition_point(|(other, _)| *other < hash);
+        let near = self.by_hash[first..].iter().take_while(move |(other, _)| *other == hash);
+        near.map(|(_, at)| self.key_at(*at as usize)).filter(move |key| key.flag.is_some_and(|flag| flag.name == name))
     }
 
     /// The key that decides a flag. srtctl sorts the keys, and the engine keeps the last.
-    #[inline]
-    pub(super) fn stated(&self, name: &str) -> Option<&Stated<'a>> {
-        let candidates = self.candidates(name);
-        if candidates.len() == 0 { None } else { deciding(candidates, name) }
+    pub(super) fn stated(&self, name: &str) -> Option<Stated<'_>> {
+        self.keys_of(name).filter(|key| key.inner.is_none() && key.is_passed()).max_by_key(|key| &key.entry.key)
     }
 
     /// Whether some spelling of a flag reaches the engine.
@@ -95,7 +90,7 @@ impl<'a> Flags<'a> {
     }
 
     /// Each key that loses to another spelling of its flag, with the key that wins.
-    pub(crate) fn repeated(&self) -> impl Iterator<Item = (&Stated<'a>, &Stated<'a>)> {
+    pub(crate) fn repeated(&self) -> impl Iterator<Item = (Stated<'_>, Stated<'_>)> {
         // Two keys cannot both be the flag's own name.
         let others = self.iter().filter(|stated| stated.is_passed() && stated.inner.is_none());
         let others =
@@ -103,12 +98,12 @@ impl<'a> Flags<'a> {
         others.filter_map(|(stated, flag)| {
             let kept = self.stated(flag.name)?;
             let own_name = || self.iter().find(|other| other.entry.key == flag.name && other.is_passed());
-            Some((if std::ptr::eq(kept, stated) { own_name()? } else { stated }, kept))
+            Some((if kept.entry.key == stated.entry.key { own_name()? } else { stated }, kept))
         })
     }
 
     /// A flag that reaches the engine, by its name in the catalog.
-    pub(super) fn get(&self, name: &str) -> Option<&'a Entry> {
+    pub(super) fn get(&self, name: &str) -> Option<&Entry> {
         self.stated(name).filter(|stated| !stated.negated).map(|stated| stated.entry)
     }
 
@@ -120,10 +115,8 @@ impl<'a> Flags<'a> {
     }
 
     fn inside(&self, name: &str, rest: &[&str]) -> Option<&Entry> {
-        let dotted = self.candidates(name).find(|stated| {
-            stated.inner.is_some_and(|inner| inner.split('.').eq(rest.iter().copied()))
-                && stated.flag.is_some_and(|flag| flag.name == name)
-        });
+        let is_path = |inner: &str| inner.split('.').eq(rest.iter().copied());
+        let dotted = self.keys_of(name).find(|stated| stated.inner.is_some_and(is_path));
         let entry = dotted.map(|stated| stated.entry).or_else(|| self.stated(name)?.content()?.entry_at(rest));
         entry.filter(|entry| !entry.node.is_null())
     }
@@ -142,7 +135,7 @@ impl<'a> Flags<'a> {
     }
 
     /// Whether a switch is turned off by `no-NAME`.
-    pub(super) fn negation(&self, name: &str) -> Option<&'a Entry> {
+    pub(super) fn negation(&self, name: &str) -> Option<&Entry> {
         self.stated(name).filter(|stated| stated.negated).map(|stated| stated.entry)
     }
 
@@ -152,26 +145,21 @@ impl<'a> Flags<'a> {
     }
 }
 
-#[inline(never)]
-fn deciding<'s, 'a>(candidates: std::slice::Iter<'s, Stated<'a>>, name: &str) -> Option<&'s Stated<'a>> {
-    let sets_it = |stated: &&Stated| stated.flag.is_some_and(|flag| flag.name == name) && stated.inner.is_none();
-    candidates.filter(sets_it).filter(|stated| stated.is_passed()).max_by_key(|stated| &stated.entry.key)
-}
-
-impl Stated<'_> {
+impl<'a> Stated<'a> {
     /// srtctl writes nothing for `false` and null.
     pub(crate) fn is_passed(&self) -> bool {
         !matches!(self.entry.node.value, Value::Null | Value::Bool(false))
     }
 
     /// The value, with text read as JSON.
-    pub(crate) fn json(&self) -> Result<&Node, &str> {
+    pub(crate) fn json(self) -> Result<&'a Node, &'a str> {
         let node = &self.entry.node;
         let Some(text) = node.as_str() else { return Ok(node) };
-        self.json.get_or_init(|| Node::parse_json(text, node.span)).as_ref().map_err(String::as_str)
+        let parsed: &Result<_, _> = self.json.get_or_init(|| Node::parse_json(text, node.span).into());
+        parsed.as_ref().map_err(String::as_str)
     }
 
-    fn content(&self) -> Option<&Map> {
+    fn content(self) -> Option<&'a Map> {
         self.json().ok()?.as_map()
     }
 }

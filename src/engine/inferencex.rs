@@ -114,15 +114,15 @@ pub(crate) fn respell(engine: EngineKind, flags: &mut Map, span: Span) {
 
 /// The KV transfer library that a role names, in the words of a master's `kv-p2p-transfer`.
 pub(crate) fn transfer(engine: EngineKind, flags: &Map) -> Option<&Node> {
-    let flags = (engine == EngineKind::Sglang).then(|| Flags::new(engine, flags))?;
-    flags.get("disaggregation-transfer-backend").map(|entry| &entry.node)
+    let resolved = (engine == EngineKind::Sglang).then(|| Flags::new(engine, flags))?;
+    flags.get(&resolved.get("disaggregation-transfer-backend")?.key)
 }
 
 /// The model name that a client must send to a server which a script starts. The engine itself reads the flag then, so
 /// every spelling counts, as does the first of a list. [`super::served_name`] is what srtctl reads.
 pub(crate) fn name_for_client(engine: EngineKind, flags: &Map) -> Option<&Node> {
-    let flags = (engine != EngineKind::Trtllm).then(|| Flags::new(engine, flags))?;
-    let names = &flags.get("served-model-name")?.node;
+    let resolved = (engine != EngineKind::Trtllm).then(|| Flags::new(engine, flags))?;
+    let names = flags.get(&resolved.get("served-model-name")?.key)?;
     names.as_list().map_or(Some(names), <[Node]>::first)
 }
 

@@ -56,9 +56,6 @@ pub(crate) fn kv_transfer(engine: EngineKind, flags: &Map) -> Option<(&Entry, bo
 
 /// SGLang's port flags that beat the ones that srtctl adds. The second matters to prefill workers only.
 pub(crate) fn sglang_ports(flags: &Map) -> [Option<&Entry>; 2] {
-    if flags.rare(|entry| entry.key.ends_with("port")).next().is_none() {
-        return [None; 2];
-    }
     [stated(flags, ["port"; 2]), stated(flags, ["disaggregation-bootstrap-port", "disaggregation_bootstrap_port"])]
 }
 

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Engine, Flags, Layout, Speculative, Standing, VariableStanding, standing, variable_standing};
+use super::{Engine, FlagSupport, Flags, Layout, Speculative, VariableSupport, flag_support, variable_support};
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::{Notes, Release, Successor, Window};
-use crate::srt::Role;
 
 pub(crate) struct Migration {
     pub(crate) engine: &'static dyn Engine,
@@ -46,7 +45,7 @@ impl Migration {
         let map = Map::from_iter([Entry::new(key, Node::default())]);
         let flags = Flags::new(self.engine.kind(), &map);
         let stated = flags.iter().next()?;
-        let Standing::Absent(flag, life) = standing(self.engine, stated, self.window) else { return None };
+        let FlagSupport::Absent(flag, life) = flag_support(self.engine, stated, self.window) else { return None };
         let spelling = flag.spellings().find(|spelling| flag.life_of(spelling).meets(self.window));
         let is_gone = life.last_before(self.window).is_some();
         let successor = match spelling {
@@ -77,10 +76,10 @@ impl Migration {
     /// What takes the place of a variable. One that the old release ignored too does no new harm, and stays.
     pub(crate) fn variable(&self, name: &str) -> Option<Successor> {
         let [before, after] = [self.from, self.release]
-            .map(|release| variable_standing(self.engine, name, release, self.engine.catalog().window(release)));
+            .map(|release| variable_support(self.engine, name, release, self.engine.catalog().window(release)));
         match (before, after) {
-            (VariableStanding::Removed { .. }, VariableStanding::Removed { refused: false, .. }) => None,
-            (_, VariableStanding::Removed { successor, .. }) => Some(successor),
+            (VariableSupport::Removed { .. }, VariableSupport::Removed { refused: false, .. }) => None,
+            (_, VariableSupport::Removed { successor, .. }) => Some(successor),
             _ => None,
         }
     }
@@ -91,12 +90,12 @@ impl Migration {
     }
 
     /// The typed settings are respelt by the compiler, so their flags count by what they mean.
-    pub(crate) fn meaning(&self, role: &Role) -> Meaning {
+    pub(crate) fn meaning(&self, stated_flags: &Map, stated_env: &Map) -> Meaning {
         let engine = self.engine;
         let typed = engine.parallel_slots().iter().chain(engine.speculative_slots());
         let typed: Vec<Text> = typed.map(|path| engine.slot(path[0]).name).collect();
         let (mut flags, mut env) = (BTreeMap::new(), BTreeMap::new());
-        for entry in role.flags.iter().filter(|entry| !matches!(entry.node.value, Value::Null | Value::Bool(false))) {
+        for entry in stated_flags.iter().filter(|entry| !matches!(entry.node.value, Value::Null | Value::Bool(false))) {
             for (key, value) in migrated(entry, self.flag(&entry.key)) {
                 let value =
                     if let Some(Successor::Rename(new)) = self.value(&key, &value) { new.into() } else { value };
@@ -104,12 +103,12 @@ impl Migration {
             }
         }
         flags.retain(|slot, _| !typed.contains(slot));
-        for entry in role.env.iter().filter(|entry| !engine.speculative_variables().contains(&entry.key.as_str())) {
+        for entry in stated_env.iter().filter(|entry| !engine.speculative_variables().contains(&entry.key.as_str())) {
             env.extend(migrated(entry, self.variable(&entry.key)));
         }
         Meaning {
-            layout: engine.layout(&role.flags),
-            speculation: engine.speculation(&role.flags, &role.env),
+            layout: engine.layout(stated_flags),
+            speculation: engine.speculation(stated_flags, stated_env),
             flags,
             env,
         }

@@ -7,7 +7,7 @@ use crate::engine::RoleKind;
 
 pub(super) struct Mocker;
 
-impl super::Demands for Mocker {}
+impl super::EngineChecks for Mocker {}
 
 impl Engine for Mocker {
     fn kind(&self) -> EngineKind {

@@ -1,30 +1,32 @@
 //! What differs between engines, behind one interface. No other module names a flag.
 
+mod checks;
 mod command;
-mod demands;
 mod flags;
 mod image;
 pub(crate) mod inferencex;
 pub(crate) mod launcher;
+mod load;
 mod migration;
 mod mocker;
 mod role;
 mod sglang;
 mod spelling;
-mod standing;
+mod support;
 mod trtllm;
 pub(crate) mod twin;
 mod vllm;
 mod worker;
 
-pub(crate) use demands::{Agreement, Demands, Findings, Graphs, Knob};
+pub(crate) use checks::{Agreement, EngineChecks, Findings, Graphs, Knob};
 pub(crate) use flags::{Flags, Stated, dashed, integer};
 pub(crate) use image::engine_of_image;
+pub(crate) use load::{Client, Load};
 pub(crate) use migration::{Migration, RankFlags, opposite};
 pub(crate) use role::{Origin, RoleKind};
 pub(crate) use spelling::{Guess, guess, guess_among, is_keying_error};
-pub(crate) use standing::{Standing, VariableStanding, standing, variable_standing};
-pub(crate) use worker::{Worker, involving};
+pub(crate) use support::{FlagSupport, VariableSupport, flag_support, variable_support};
+pub(crate) use worker::{Setup, Worker, involving};
 
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text, Value};
@@ -42,7 +44,7 @@ pub(crate) fn of(kind: EngineKind) -> &'static dyn Engine {
 /// A flag and the keys below it, such as `["speculative-config", "method"]`.
 pub(crate) type FlagPath = &'static [&'static str];
 
-pub(crate) trait Engine: Demands + Sync {
+pub(crate) trait Engine: EngineChecks + Sync {
     fn kind(&self) -> EngineKind;
 
     /// The engine's name as its makers write it.
@@ -130,13 +132,6 @@ pub(crate) trait Engine: Demands + Sync {
     }
 
     fn read_speculation(&self, flags: &Flags, env: &Map) -> Option<Speculative>;
-
-    /// The requests that one worker runs at once, if its cap is stated.
-    fn capacity(&self, flags: &Map) -> Option<i64> {
-        let flags = Flags::new(self.kind(), flags);
-        let cap = integer(&flags.at(self.cap_flag(Cap::Batch)?)?.node)?;
-        Some(self.running_requests(cap, &self.read_layout(&flags)))
-    }
 
     /// The requests that one worker runs at once under a request cap.
     fn running_requests(&self, cap: i64, layout: &Layout) -> i64;

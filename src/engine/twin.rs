@@ -52,52 +52,53 @@ pub(crate) fn adjust(
     tuning: &Tuning,
 ) -> Result<Vec<Adjustment>, String> {
     let engine = of(kind);
-    let mut worker = Worker { flags: Flags::new(kind, map), adjustments: Vec::new() };
+    let mut adjuster = Adjuster { flags: Flags::new(kind, map), adjustments: Vec::new() };
     let (Some(cap_flag), Some(memory_flag)) = (engine.cap_flag(Cap::Batch), engine.cap_flag(Cap::Memory)) else {
         return Ok(Vec::new());
     };
-    let old_cap = worker.flags.integer(cap_flag);
+    let old_cap = adjuster.flags.integer(cap_flag);
     let divisor = tuning.batch_divisor.filter(|divisor| *divisor > 1);
     if divisor.is_some() && old_cap.is_none() {
         return Err(format!("{} states no `{}` to divide", role.name(), cap_flag.join(".")));
     }
     if let Some(memory) = &tuning.memory {
-        worker.set(memory_flag, memory.clone(), Reason::Memory);
+        adjuster.set(memory_flag, memory.clone(), Reason::Memory);
     }
-    let cap = divisor.and_then(|divisor| worker.divide(cap_flag, divisor, Reason::Batch)).or(old_cap);
+    let cap = divisor.and_then(|divisor| adjuster.divide(cap_flag, divisor, Reason::Batch)).or(old_cap);
     let step_tokens = cap.map(|cap| cap.saturating_mul(tokens.saturating_add(1)));
 
     if let (Some(divisor), Some(step_tokens)) = (divisor, step_tokens) {
-        worker.follow_cap(kind, divisor, step_tokens);
+        adjuster.follow_cap(kind, divisor, step_tokens);
     }
     if kind == EngineKind::Trtllm {
         // An aggregated worker's budget is for prefill too, so it may grow but never shrink.
         let is_only_for_batch = |budget: i64| role == RoleKind::Decode && Some(budget) == old_cap;
-        let budget = worker.flags.integer(TRTLLM_TOKEN_BUDGET);
+        let budget = adjuster.flags.integer(TRTLLM_TOKEN_BUDGET);
         if let Some(needed) =
             step_tokens.filter(|needed| budget.is_some_and(|it| it < *needed || is_only_for_batch(it)))
         {
-            worker.set(TRTLLM_TOKEN_BUDGET, needed.into(), Reason::TokensOfBatch);
+            adjuster.set(TRTLLM_TOKEN_BUDGET, needed.into(), Reason::TokensOfBatch);
         }
-        if role == RoleKind::Decode && engine.read_layout(&worker.flags).dp_attention {
-            worker.set(TRTLLM_SPLIT_LM_HEAD, true.into(), Reason::Fixed);
+        if role == RoleKind::Decode && engine.read_layout(&adjuster.flags).dp_attention {
+            adjuster.set(TRTLLM_SPLIT_LM_HEAD, true.into(), Reason::Fixed);
         }
     }
-    Ok(worker.adjustments)
+    Ok(adjuster.adjustments)
 }
 
 /// What an engine does on its own when a worker speculates, if the user should know.
 pub(crate) fn caveat(kind: EngineKind, map: &Map) -> Option<&'static str> {
-    (kind == EngineKind::Sglang && of(kind).capacity(map).is_none())
-        .then_some("with speculation and no `max-running-requests`, SGLang runs only 48 requests at once")
+    (kind == EngineKind::Sglang
+        && of(kind).cap_flag(Cap::Batch).and_then(|cap| Flags::new(kind, map).integer(cap)).is_none())
+    .then_some("with speculation and no `max-running-requests`, SGLang runs only 48 requests at once")
 }
 
-struct Worker<'a> {
+struct Adjuster<'a> {
     flags: Flags<'a>,
     adjustments: Vec<Adjustment>,
 }
 
-impl Worker<'_> {
+impl Adjuster<'_> {
     fn set(&mut self, path: FlagPath, value: Value, reason: Reason) {
         if self.flags.at(path).is_some_and(|entry| entry.node.value == value) {
             return;

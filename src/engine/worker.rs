@@ -1,92 +1,68 @@
-//! One role as its engine sees it. It is worked out once for a deployment, and every rule reads it.
+//! One worker as its engine sees it. It never changes, and has no way back to a job, so many jobs can share it.
 
-use std::cell::Cell;
+use std::borrow::Cow;
 
-use super::{Cap, Engine, FlagPath, Flags, Knob, Layout, Speculative, integer};
+use super::{Cap, Engine, FlagPath, Flags, Knob, Layout, Origin, RoleKind, Speculative, integer};
 use crate::base::diagnostic::{Diagnostic, Severity};
-use crate::base::value::{Entry, Map};
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Text};
 use crate::base::version::Version;
-use crate::catalog::{EngineKind, Model, Release, Window};
-use crate::engine::{Origin, RoleKind};
-use crate::srt::{Deployment, Role};
+use crate::catalog::{Hardware, Model, Release, Window};
 
-/// All that is public follows from the role's flags and its [`Circumstances`]. Any other reading is noticed.
-pub(crate) struct Worker<'a> {
+pub(crate) struct Worker {
     pub(crate) engine: &'static dyn Engine,
     pub(crate) kind: RoleKind,
-    pub(crate) release: Release,
-    pub(crate) origin: Origin,
-    /// Dynamo's worker starts it, and not the engine's own server.
-    pub(crate) runs_dynamo: bool,
-    pub(crate) stated: &'a Map,
-    pub(crate) flags: Flags<'a>,
+    /// Where a finding about the whole role belongs.
+    pub(crate) span: Span,
+    pub(crate) flags: Flags<'static>,
+    /// The role's own variables.
+    pub(crate) env: Map,
+    pub(crate) setup: Setup,
     pub(crate) layout: Layout,
     pub(crate) speculation: Option<Speculative>,
     /// The catalogued releases that the image may behave like.
     pub(crate) window: Window,
-    job: &'a Deployment,
-    role: &'a Role,
-    has_read_job: Cell<bool>,
 }
 
-/// All that a rule can know beside the flags without asking for the job. Rules are skipped on the strength of it.
-#[derive(Clone, PartialEq)]
-pub(crate) struct Circumstances {
-    engine: EngineKind,
-    kind: RoleKind,
-    release: Release,
-    origin: Origin,
-    runs_dynamo: bool,
-    speculation: Option<Speculative>,
+/// What a worker gets from the rest of its job.
+pub(crate) struct Setup {
+    pub(crate) release: Release,
+    pub(crate) origin: Origin,
+    /// Dynamo's worker starts it, and not the engine's own server.
+    pub(crate) runs_dynamo: bool,
+    pub(crate) model: Option<Model>,
+    pub(crate) hardware: Option<Hardware>,
+    /// The job's precision and the path of its model, either of which may tell how wide the weights are.
+    pub(crate) checkpoint_names: Vec<Text>,
+    /// The variables that every role gets.
+    pub(crate) shared_env: Map,
 }
 
-impl<'a> Worker<'a> {
-    pub(crate) fn new(engine: &'static dyn Engine, job: &'a Deployment, role: &'a Role) -> Self {
-        let flags = Flags::new(engine.kind(), &role.flags);
-        let mut speculation = engine.read_speculation(&flags, &role.env);
-        if let (Some(speculation), Some(shared)) = (&mut speculation, job.shared_env()) {
-            let pinned = engine.read_speculation(&flags, shared).and_then(|shared| shared.acceptance);
+impl Worker {
+    pub(crate) fn new(
+        engine: &'static dyn Engine,
+        kind: RoleKind,
+        span: Span,
+        flags: Map,
+        env: Map,
+        setup: Setup,
+    ) -> Self {
+        let flags = Flags::resolve(engine.kind(), Cow::Owned(flags));
+        let mut speculation = engine.read_speculation(&flags, &env);
+        if let Some(speculation) = &mut speculation
+            && !setup.shared_env.is_empty()
+        {
+            let pinned = engine.read_speculation(&flags, &setup.shared_env).and_then(|shared| shared.acceptance);
             speculation.acceptance = pinned.or(speculation.acceptance.take());
         }
-        let read_layout = || engine.read_layout(&flags);
-        let layout = role.flags.note(engine.kind(), read_layout).copied().unwrap_or_else(read_layout);
-        let window = engine.catalog().window(job.release);
-        Self {
-            engine,
-            kind: role.kind,
-            release: job.release,
-            origin: job.origin,
-            runs_dynamo: job.frontend() == "dynamo" && !job.has_sidecar(role),
-            stated: &role.flags,
-            flags,
-            layout,
-            speculation,
-            window,
-            job,
-            role,
-            has_read_job: Cell::new(false),
-        }
+        let (layout, window) = (engine.read_layout(&flags), engine.catalog().window(setup.release));
+        Self { engine, kind, span, flags, env, setup, layout, speculation, window }
     }
 
-    pub(crate) fn circumstances(&self) -> Circumstances {
-        let Self { kind, release, origin, runs_dynamo, .. } = *self;
-        let (engine, speculation) = (self.engine.kind(), self.speculation.clone());
-        Circumstances { engine, kind, release, origin, runs_dynamo, speculation }
-    }
-
-    pub(crate) fn job(&self) -> &'a Deployment {
-        self.has_read_job.set(true);
-        self.job
-    }
-
-    pub(crate) fn role(&self) -> &'a Role {
-        self.has_read_job.set(true);
-        self.role
-    }
-
-    /// Whether the job or the role was asked for since the last call.
-    pub(crate) fn take_has_read_job(&self) -> bool {
-        self.has_read_job.take()
+    /// The requests that it runs at once, if its cap is stated.
+    pub(crate) fn capacity(&self) -> Option<i64> {
+        let cap = integer(&self.flags.at(self.engine.cap_flag(Cap::Batch)?)?.node)?;
+        Some(self.engine.running_requests(cap, &self.layout))
     }
 
     pub(crate) fn name(&self) -> &'static str {
@@ -98,8 +74,8 @@ impl<'a> Worker<'a> {
         self.kind != RoleKind::Prefill
     }
 
-    pub(crate) fn model(&self) -> Option<&'a Model> {
-        self.job().model.as_ref()
+    pub(crate) fn model(&self) -> Option<&Model> {
+        self.setup.model.as_ref()
     }
 
     /// The tokens that one request takes in a decode step.
@@ -133,19 +109,19 @@ impl<'a> Worker<'a> {
     }
 
     /// A variable as the worker gets it: the job's beats the role's.
-    pub(crate) fn variable(&self, name: &str) -> Option<&'a Entry> {
-        self.job().shared_env().and_then(|shared| shared.entry(name)).or_else(|| self.role.env.entry(name))
+    pub(crate) fn variable(&self, name: &str) -> Option<&Entry> {
+        self.setup.shared_env.entry(name).or_else(|| self.env.entry(name))
     }
 
     /// Whether the release is known, and older than `version`.
     pub(crate) fn is_before(&self, version: Version) -> bool {
-        matches!(self.release, Release::Exact(release, _) if release < version)
+        matches!(self.setup.release, Release::Exact(release, _) if release < version)
     }
 
     /// For what every catalogued release refuses. A release that is newer than all of them may have changed.
     pub(crate) fn always_refused(&self) -> Severity {
         let newest = self.engine.catalog().newest();
-        let is_newer = self.release.version().zip(newest).is_some_and(|(release, newest)| release > newest);
+        let is_newer = self.setup.release.version().zip(newest).is_some_and(|(release, newest)| release > newest);
         if is_newer { Severity::Warning } else { Severity::Error }
     }
 
@@ -156,12 +132,12 @@ impl<'a> Worker<'a> {
 
     /// The engine with its release, for messages.
     pub(crate) fn title(&self) -> String {
-        self.engine.title_of(self.release)
+        self.engine.title_of(self.setup.release)
     }
 
     /// Points a finding at the image that tells the release.
     pub(crate) fn with_release(&self, diagnostic: Diagnostic) -> Diagnostic {
-        match self.release {
+        match self.setup.release {
             Release::Exact(_, span) => diagnostic.related(span, format!("this is {}", self.title())),
             Release::AtLeast(_, span) => diagnostic.related(span, format!("this is {} or a later build", self.title())),
             Release::Unknown => diagnostic,

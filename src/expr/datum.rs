@@ -13,6 +13,7 @@ use crate::base::source::Span;
 use crate::base::value::{Entry, Formula, Map, Node, Text, Value};
 use crate::catalog::{EngineKind, Hardware, Model};
 use crate::engine::{Parallel, RoleKind, Speculative};
+use crate::srt::Workload;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Datum {
@@ -80,12 +81,6 @@ pub(crate) struct Facts {
 pub(crate) enum Topology {
     Aggregated(i64),
     Disaggregated(i64, i64),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Workload {
-    Fixed { isl: i64, osl: i64 },
-    Agentic,
 }
 
 impl Item {
@@ -295,18 +290,6 @@ impl fmt::Display for Topology {
             Self::Aggregated(1) => f.write_str("agg"),
             Self::Aggregated(workers) => write!(f, "agg{workers}"),
             Self::Disaggregated(prefill, decode) => write!(f, "{prefill}p{decode}d"),
-        }
-    }
-}
-
-impl fmt::Display for Workload {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Fixed { isl, osl } if isl % 1024 == 0 && osl % 1024 == 0 => {
-                write!(f, "{}k{}k", isl / 1024, osl / 1024)
-            }
-            Self::Fixed { isl, osl } => write!(f, "{isl}_{osl}"),
-            Self::Agentic => f.write_str("agentic"),
         }
     }
 }

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use super::operators::{compare, integers};
-use super::{Datum, Failed, Item, Ledger, Topology, Workload, expect_text, mismatch, pin};
+use super::{Datum, Failed, Item, Ledger, Topology, expect_text, mismatch, pin};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::Arithmetic;
 use crate::engine::{Method, Parallel, Speculative};
+use crate::srt::Workload;
 use crate::syntax::ast::Operator;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

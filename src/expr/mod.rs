@@ -9,7 +9,7 @@ mod setting;
 mod test;
 mod words;
 
-pub(crate) use datum::{Datum, Facts, Field, Item, Record, Topology, Workload};
+pub(crate) use datum::{Datum, Facts, Field, Item, Record, Topology};
 pub(crate) use decimal::Decimal;
 pub(crate) use evaluate::{evaluate, expect_bool, expect_text, mismatch, pin};
 pub(crate) use functions::Function;

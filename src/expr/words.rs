@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Datum, Facts, Topology, Workload};
+use super::{Datum, Facts, Topology};
 use crate::base::value::Map;
 use crate::catalog::{EngineKind, Hardware, Model};
+use crate::srt::Workload;
 
 /// Each is a name for its own spelling.
 pub(crate) const PRECISIONS: [&str; 9] = ["bf16", "fp16", "fp8", "mxfp8", "int8", "fp4", "nvfp4", "mxfp4", "int4"];

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::engine::{self, Engine, Flags, Stated};
-use crate::srt::job::key;
+use crate::srt::deployment::key;
 use crate::srt::{self, Deployment, Schema};
 
 /// Gives warnings for what came back as srtctl needs it and not as it was, or else the first real difference.
@@ -27,7 +27,7 @@ pub(super) fn compare(
     // A sweep turns each of its values into text.
     let counts = original.roles.iter().flat_map(|role| [&role.nodes, &role.workers, &role.gpus]).flatten();
     for count in counts.filter(|count| !is_swept && count.node.as_int().is_none()) {
-        if let Some(number) = srt::job::integer(&count.node) {
+        if let Some(number) = srt::deployment::integer(&count.node) {
             let message = format!("{} will be built as the integer {number}, as srtctl reads it", count.node.to_json());
             comparison.repairs.push(Diagnostic::warning(RuleId::Import, count.node.span, message));
         }
@@ -113,7 +113,8 @@ fn normal(deployment: &Deployment) -> Map {
     let node = |value: Value| Node::derived(value, deployment.span);
     for (role, original) in normal.roles.iter_mut().zip(&deployment.roles) {
         for count in [&mut role.nodes, &mut role.workers].into_iter().flatten() {
-            count.node.value = srt::job::integer(&count.node).map_or_else(|| count.node.value.clone(), Value::Int);
+            count.node.value =
+                srt::deployment::integer(&count.node).map_or_else(|| count.node.value.clone(), Value::Int);
         }
         if original.worker_count() > 0 {
             role.gpus = Some(Entry::new("", node(deployment.gpus_per_worker(original).into())));
@@ -129,14 +130,14 @@ fn normal(deployment: &Deployment) -> Map {
         set(key::ENGINE_TYPE, engine.name().into());
     }
     if let Some((_, Some(points))) = deployment.concurrencies() {
-        set(key::CONCURRENCIES, Value::List(points.into_iter().map(|point| node(point.into())).collect()));
+        set(deployment.concurrencies_key(), Value::List(points.into_iter().map(|point| node(point.into())).collect()));
     }
     document
 }
 
 fn normal_flags(engine: &dyn Engine, flags: &Map) -> Map {
     let deciding = deciding_keys(engine, flags);
-    let normal = |stated: &Stated| {
+    let normal = |stated: Stated| {
         let (name, negated) = slot(engine, stated);
         let is_object = stated.entry.node.as_str().is_some_and(|text| text.trim_start().starts_with('{'));
         let node = stated.json().ok().filter(|_| is_object).unwrap_or(&stated.entry.node).clone();
@@ -157,7 +158,7 @@ pub(super) fn deciding_keys(engine: &dyn Engine, flags: &Map) -> HashSet<Text> {
 }
 
 /// A flag's name, for an abbreviation too, and whether the key negates it.
-fn slot(engine: &dyn Engine, stated: &Stated) -> (Text, bool) {
+fn slot(engine: &dyn Engine, stated: Stated) -> (Text, bool) {
     match stated.flag.filter(|_| stated.inner.is_none()) {
         Some(flag) => (flag.name.into(), stated.negated),
         None => {

@@ -12,13 +12,13 @@ use super::{factor, family, print};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::value::Text;
 use crate::engine::RoleKind;
-use crate::srt::{Deployment, FileKind, Schema, Variant};
+use crate::srt::{self, Deployment, FileKind, Schema};
 use crate::syntax::spell;
 
 /// One job, and what earlier drafts have shown that it needs.
 pub(super) struct Job<'a> {
     pub(super) original: &'a Original<'a>,
-    pub(super) variant: &'a Variant,
+    pub(super) variant: &'a srt::Job,
     /// The name of the file that it is to be built as.
     pub(super) file: String,
     /// It gets no typed flags, is no variant and stands in no loop.
@@ -74,7 +74,7 @@ pub(super) fn jobs<'a>(originals: &[&'a Original<'a>], taken: &[String]) -> Vec<
             let file = if original.kind == FileKind::Plain {
                 original.file_name().to_owned()
             } else {
-                let suffix = if is_loop { points[index][1..].to_owned() } else { suffix(&variant.selector) };
+                let suffix = if is_loop { points[index][1..].to_owned() } else { suffix(variant.selector()) };
                 let natural = format!("{stem}_{suffix}");
                 let name = stems.claim([natural.clone(), format!("{stem}-{suffix}")]);
                 is_plain |= original.kind == FileKind::Sweep && (!is_loop || name != natural);

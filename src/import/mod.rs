@@ -131,7 +131,7 @@ impl Imported {
             (FileKind::Sweep, _) => self.replaced.extend(jobs.iter().map(|job| format!("{path} -> {}", built(job)))),
             (FileKind::Override, _) => {
                 self.replaced
-                    .extend(jobs.iter().map(|job| format!("{path}:{} -> {}", job.variant.selector, built(job))));
+                    .extend(jobs.iter().map(|job| format!("{path}:{} -> {}", job.variant.selector(), built(job))));
             }
         }
     }

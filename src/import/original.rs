@@ -6,7 +6,7 @@ use super::sweep::Sweep;
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::{SourceFile, Span};
 use crate::base::value::Node;
-use crate::srt::{self, Deployment, FileKind, ReadOptions, Variant};
+use crate::srt::{self, Deployment, FileKind, Job, ReadOptions};
 use crate::yaml::{self, Document};
 
 pub(super) struct Original<'a> {
@@ -15,7 +15,7 @@ pub(super) struct Original<'a> {
     pub(super) relative: PathBuf,
     pub(super) document: Document,
     pub(super) kind: FileKind,
-    pub(super) jobs: Vec<Variant>,
+    pub(super) jobs: Vec<Job>,
     /// A sweep's parameters and its job with the placeholders still in it, if loops can stand for it.
     pub(super) template: Option<(Sweep, Deployment)>,
     pub(super) warnings: Vec<Diagnostic>,
@@ -26,7 +26,7 @@ impl<'a> Original<'a> {
     pub(super) fn read(file: &'a SourceFile, relative: PathBuf) -> Result<Option<Self>, Diagnostic> {
         let document = match yaml::read(file) {
             Ok(document) => document,
-            Err(fault) if srt::job::resembles_recipe(&file.text) => return Err(fault),
+            Err(fault) if srt::deployment::resembles_recipe(&file.text) => return Err(fault),
             Err(_) => return Ok(None),
         };
         let mut faults = Vec::new();

@@ -6,7 +6,7 @@ use crate::base::value::{Map, Node};
 use crate::catalog::EngineKind;
 use crate::engine::{self, RoleKind};
 use crate::srt::Deployment;
-use crate::srt::job::integer;
+use crate::srt::deployment::integer;
 
 const WRITTEN: [&[&str]; 8] = [
     &["model", "path"],

@@ -5,7 +5,7 @@ use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node};
 use crate::catalog::EngineKind;
 use crate::engine::Layout;
-use crate::srt::job::integer;
+use crate::srt::deployment::integer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Scenario {

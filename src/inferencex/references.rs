@@ -6,7 +6,7 @@ use super::layout::{self, MULTI_NODE_RECIPES};
 use super::master::{Row, Scenario};
 use super::tree::Tree;
 use crate::base::source::{Span, normalize};
-use crate::srt::{Schema, Variant};
+use crate::srt::{Job, Schema};
 
 /// A file that a row needs.
 pub(crate) struct Reference<'a> {
@@ -55,7 +55,7 @@ impl Tree {
     }
 
     /// The jobs that a reference picks from its recipe. `None` if that is missing or cannot be read.
-    pub(crate) fn variants(&self, reference: &Reference) -> Option<Vec<&Variant>> {
+    pub(crate) fn variants(&self, reference: &Reference) -> Option<Vec<&Job>> {
         Some(self.recipe(self.find(reference)?)?.selected(reference.selector))
     }
 

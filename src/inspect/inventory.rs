@@ -3,19 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::input::{Input, YamlFile, loses_values};
 use super::shape::Shape;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{Sources, Span, normalize};
 use crate::base::value::Text;
-use crate::expr::Workload;
 use crate::inferencex::fragment;
-use crate::language::matrix::{self, Band, Family, Options, Outcome, Skipped};
-use crate::language::resolve::{Layer, Plan};
-use crate::srt::job::integer;
-use crate::srt::{Deployment, FileKind, Variant};
+use crate::language::matrix::{self, Band, BandPoints, Family, Launch, Options, Skipped};
+use crate::srt::deployment::integer;
+use crate::srt::{Deployment, FileKind, Job, JobId, Workload};
 
 pub(crate) struct Inventory<'p> {
     pub(super) input: &'p Input,
@@ -53,9 +49,9 @@ pub(crate) struct Row<'p> {
 type Ranges = Vec<(i64, i64)>;
 
 pub(super) enum Kind<'p> {
-    Source(Arc<Plan<'p>>),
+    Source(BandPoints<'p>),
     Yaml {
-        variant: &'p Variant,
+        variant: &'p Job,
         /// The `base` that an override changes.
         base: Option<&'p Deployment>,
         /// It is a `base` that runs only when it is selected.
@@ -71,14 +67,7 @@ impl<'p> Inventory<'p> {
         errors.retain(Diagnostic::is_error);
         errors.extend(input.yaml_errors.iter().cloned());
 
-        // No family at all may mean that there are too many to plan.
-        let recipes = program.recipes.iter().filter(|_| !families.is_empty());
-        let planned = recipes.flat_map(|recipe| program.families(*recipe, &mut Vec::new()));
-        let plans: HashMap<_, _> = planned
-            .flat_map(|family| family.plans)
-            .map(|plan| (plan_key(plan.recipe, plan.variant, plan.band), Arc::new(plan)))
-            .collect();
-        let mut rows: Vec<Row> = families.into_iter().flat_map(|family| family.rows(&plans, sources)).collect();
+        let mut rows: Vec<Row> = families.into_iter().flat_map(|family| family.rows(sources)).collect();
         mark_workloads(&mut rows);
         rows.extend(input.yaml.iter().flat_map(|file| yaml_rows(file, sources)));
         Self { input, sources, options, rows, errors }
@@ -108,12 +97,6 @@ impl<'p> Inventory<'p> {
     }
 }
 
-type PlanKey = [Option<*const Layer>; 3];
-
-fn plan_key(recipe: &Layer, variant: Option<&Layer>, band: Option<&Layer>) -> PlanKey {
-    [Some(recipe), variant, band].map(|layer| layer.map(std::ptr::from_ref))
-}
-
 /// A family without its deployments, which would fill the memory in a large run.
 struct Summary<'p> {
     family: Family<'p>,
@@ -125,35 +108,33 @@ impl<'p> Summary<'p> {
         let summarize = |band: &mut Band| {
             let jobs = std::mem::take(&mut band.jobs);
             let runs = std::mem::take(&mut band.segments).into_iter();
-            let runs = runs.filter(|segment| matches!(segment.outcome, Outcome::Run { .. }));
+            let runs = runs.filter(|segment| !matches!(segment.launch, Launch::Refuse(_)));
             band.accuracy_segments.clear();
             let folder = family.source.parent().unwrap_or(Path::new(""));
-            let shape = |job: &Arc<matrix::Job>| Shape::of(&job.deployment, folder.join(&job.file), job.points.clone());
+            let shape = |job: &Arc<Job>| Shape::of(job, folder.join(&job.file), job.points.clone());
             (jobs.iter().map(shape).collect(), runs.filter_map(|segment| segment.range).collect())
         };
         Self { bands: family.bands.iter_mut().map(summarize).collect(), family }
     }
 
-    fn rows(self, plans: &HashMap<PlanKey, Arc<Plan<'p>>>, sources: &Sources) -> Vec<Row<'p>> {
+    fn rows(self, sources: &Sources) -> Vec<Row<'p>> {
         let Family { recipe, variant, source, bands, .. } = self.family;
-        let row = |(band, (jobs, launched)): (Band<'p>, _)| {
-            Some(Row {
-                kind: Kind::Source(plans.get(&plan_key(recipe, variant, band.layer))?.clone()),
-                path: normalize(&sources.file(recipe.span.file).path),
-                relative: source,
-                span: band.layer.unwrap_or(recipe).span,
-                recipe: recipe.name.clone(),
-                band: band.layer.map(|band| band.name.clone()),
-                variant: variant.map(|variant| variant.name.clone()),
-                workload: band.workload,
-                names_workload: false,
-                points: band.points,
-                skipped: band.skipped,
-                jobs,
-                launched,
-            })
+        let row = |(band, (jobs, launched)): (Band<'p>, _)| Row {
+            kind: Kind::Source(band.listed.clone()),
+            path: normalize(&sources.file(recipe.span.file).path),
+            relative: source,
+            span: band.plan.band.unwrap_or(recipe).span,
+            recipe: recipe.name.clone(),
+            band: band.plan.band.map(|band| band.name.clone()),
+            variant: variant.map(|variant| variant.name.clone()),
+            workload: band.workload,
+            names_workload: false,
+            points: band.listed.points,
+            skipped: band.listed.skipped,
+            jobs,
+            launched,
         };
-        bands.into_iter().zip(self.bands).filter_map(row).collect()
+        bands.into_iter().zip(self.bands).map(row).collect()
     }
 }
 
@@ -166,12 +147,12 @@ fn mark_workloads(rows: &mut [Row]) {
 
 fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
     let (recipe, path) = (&file.recipe, normalize(&sources.file(file.id).path));
-    let row = |variant: &'p Variant, is_base: bool| {
-        let job = &variant.deployment;
+    let row = |variant: &'p Job, is_base: bool| {
+        let job = variant;
         // An InferenceX fragment tells its client the one concurrency that it is for.
         let of_client = || Some(vec![integer(fragment::client_variable(job, "CONC")?)?]);
         let points = job.concurrencies().and_then(|(_, values)| values).or_else(of_client).unwrap_or_default();
-        let lengths = job.isl().and_then(|isl| integer(isl)).zip(job.osl().and_then(|osl| integer(osl)));
+
         let base = recipe.base.as_ref().filter(|_| !is_base).map(|base| &base.deployment);
         Row {
             kind: Kind::Yaml { variant, base, is_hidden: is_base && !recipe.variants.is_empty() },
@@ -180,8 +161,8 @@ fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
             span: job.span,
             recipe: path.file_name().unwrap_or_default().to_string_lossy().into(),
             band: None,
-            variant: (recipe.kind != FileKind::Plain).then(|| variant.selector.as_str().into()),
-            workload: lengths.map(|(isl, osl)| Workload::Fixed { isl, osl }),
+            variant: (recipe.kind != FileKind::Plain).then(|| variant.selector().into()),
+            workload: job.id.workload,
             names_workload: false,
             jobs: vec![Shape::of(job, file.relative.clone(), points.clone())],
             points,
@@ -217,15 +198,14 @@ impl Row<'_> {
 
     /// As diagnostics name a job: `bs64 (band low, variant mtp)`, or `job.yaml:override_a`.
     pub(super) fn label(&self, details: &[String]) -> String {
-        let (name, variant) = match (&self.variant, self.is_source()) {
-            (variant, true) => (self.recipe.to_string(), variant.as_ref().map(|variant| format!("variant {variant}"))),
-            (Some(selector), false) => (format!("{}:{selector}", self.path.display()), None),
-            (None, false) => (self.path.display().to_string(), None),
+        let id = match (&self.kind, &self.variant) {
+            (Kind::Source(band), _) => JobId { names_workload: self.names_workload, ..band.id(None) },
+            (_, Some(selector)) => {
+                JobId { recipe: format!("{}:{selector}", self.path.display()).into(), ..JobId::default() }
+            }
+            (_, None) => JobId { recipe: self.path.display().to_string().into(), ..JobId::default() },
         };
-        let band = self.band.as_ref().map(|band| format!("band {band}"));
-        let workload = self.workload.filter(|_| self.names_workload).map(|workload| workload.to_string());
-        let details: Vec<String> = [band, variant, workload].into_iter().flatten().chain(details.to_vec()).collect();
-        if details.is_empty() { name } else { format!("{name} ({})", details.join(", ")) }
+        id.label_with(details)
     }
 
     /// What names the row in every JSON output.

@@ -1,19 +1,13 @@
 //! Where constants, models and hardware are declared. Resolving folds them into the values that read them.
 
-use std::io;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::PathBuf;
 
 use super::inventory::Inventory;
-use crate::base::source::{FileId, Files, Sources, Span, normalize};
+use crate::base::source::{FileId, Sources, Span, normalize};
 use crate::base::value::Text;
-use crate::expr::{Datum, Term, TermKind};
-use crate::language::resolve::{self, Action, Layer, Plan};
-use crate::project::compile::Root;
+use crate::expr::Datum;
+use crate::language::resolve::{Layer, Plan};
 use crate::syntax::{self, ast};
-
-/// The recipe that is added to a copy of a file to read one of its constants.
-const PROBE: &str = "reads a constant";
 
 #[derive(Default)]
 pub(super) struct Outline {
@@ -24,13 +18,12 @@ pub(super) struct Outline {
 }
 
 pub(super) struct Constant {
-    name: Text,
+    name_span: Span,
     /// The `let`, or the head of the `for`.
     pub(super) span: Span,
     pub(super) expression: Span,
     /// In a loop: the loop's body, and the index among a layer's bindings.
     pub(super) binding: Option<(Span, usize)>,
-    value: OnceLock<Option<Datum>>,
 }
 
 impl Outline {
@@ -46,7 +39,7 @@ impl Outline {
     fn add(&mut self, statements: &[ast::Statement], place: Place, mut bindings: usize, sources: &Sources) {
         for ast::Statement { kind, span } in statements {
             let mut constant = |name: &ast::Name, span, expression, binding| {
-                let constant = Constant { name: name.text.clone(), span, expression, binding, value: OnceLock::new() };
+                let constant = Constant { name_span: name.span, span, expression, binding };
                 self.constants.entry(name.text.clone()).or_default().push(constant);
             };
             match (kind, place) {
@@ -115,36 +108,7 @@ impl Constant {
                 let layer: &Layer = plan.layers.iter().rfind(|layer| body.contains(layer.span))?;
                 layer.bindings.get(index)?.clone()
             }
-            None => self.value.get_or_init(|| self.probe(inventory)).clone(),
+            None => inventory.input.program.constants.get(&self.name_span).cloned(),
         }
-    }
-
-    fn probe(&self, inventory: &Inventory) -> Option<Datum> {
-        let path = inventory.sources.file(self.span.file).path.clone();
-        let roots = [Root { relative: path.clone(), path }];
-        let files = Probed { inventory, constant: self };
-        let mut program = resolve::resolve(&roots, &files, &mut Sources::default(), &mut Vec::new()).ok()?;
-        let layer = program.layers.pop().filter(|layer| layer.name == PROBE)?;
-        match &layer.body.assignments.first()?.action {
-            Action::Set { value: Term { kind: TermKind::Constant(datum), .. }, .. } => Some(datum.clone()),
-            _ => None,
-        }
-    }
-}
-
-/// The source as it was read, with one more recipe that reads a constant.
-struct Probed<'a> {
-    inventory: &'a Inventory<'a>,
-    constant: &'a Constant,
-}
-
-impl Files for Probed<'_> {
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let mut files = self.inventory.input.source_files.iter().map(|id| self.inventory.sources.file(*id));
-        let file = files.find(|file| normalize(&file.path) == normalize(path)).ok_or(io::ErrorKind::NotFound)?;
-        Ok(match file.id == self.constant.span.file {
-            true => format!("{}\nrecipe \"{PROBE}\" {{ flags.value = {} }}\n", file.text, self.constant.name).into(),
-            false => file.text.clone().into(),
-        })
     }
 }

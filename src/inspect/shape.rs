@@ -1,4 +1,4 @@
-//! The size of one job: its workers, their parallelism and what they can run at once.
+//! What `list` and `diff` keep of each job, since a large run cannot hold all its jobs.
 
 use std::path::PathBuf;
 
@@ -7,9 +7,9 @@ use serde_json::json;
 use super::text::abridged;
 use crate::base::value::Text;
 use crate::catalog::EngineKind;
-use crate::engine::{self, Layout, RoleKind, Speculative};
-use crate::srt::job::key;
-use crate::srt::{Deployment, Role};
+use crate::engine::{Layout, RoleKind, Speculative};
+use crate::srt::deployment::key;
+use crate::srt::{Job, Role};
 
 pub(super) struct Shape {
     /// The YAML that holds it, or that `build` writes for it below the srt-slurm output folder.
@@ -22,6 +22,7 @@ pub(super) struct Shape {
     pub(super) roles: Vec<RoleShape>,
     pub(super) gpus: i64,
     pub(super) nodes: i64,
+    pub(super) capacity: Option<i64>,
 }
 
 pub(super) struct RoleShape {
@@ -38,7 +39,7 @@ pub(super) struct RoleShape {
 }
 
 impl Shape {
-    pub(super) fn of(job: &Deployment, file: PathBuf, points: Vec<i64>) -> Self {
+    pub(super) fn of(job: &Job, file: PathBuf, points: Vec<i64>) -> Self {
         Self {
             file,
             name: job.name().map(|name| name.to_text()),
@@ -49,6 +50,7 @@ impl Shape {
             roles: job.running_roles().map(|role| RoleShape::of(job, role)).collect(),
             gpus: job.worker_gpus(),
             nodes: job.worker_nodes(),
+            capacity: job.capacity(),
         }
     }
 
@@ -70,18 +72,8 @@ impl Shape {
         layouts.join(" / ")
     }
 
-    fn generating(&self) -> Option<&RoleShape> {
-        self.roles.iter().find(|role| role.kind != RoleKind::Prefill)
-    }
-
     pub(super) fn speculative(&self) -> Option<String> {
-        self.generating()?.speculative()
-    }
-
-    /// The requests that the decode or aggregated workers run at once, all together.
-    pub(super) fn capacity(&self) -> Option<i64> {
-        let role = self.generating()?;
-        Some(role.capacity?.saturating_mul(role.workers))
+        self.roles.iter().find(|role| role.kind != RoleKind::Prefill)?.speculative()
     }
 
     /// "2p3d, 40 GPUs, conc 32 64 128"
@@ -109,23 +101,23 @@ impl Shape {
             "topology": self.topology(),
             "gpus": self.gpus,
             "nodes": self.nodes,
-            "capacity": self.capacity(),
+            "capacity": self.capacity,
             "roles": roles,
         })
     }
 }
 
 impl RoleShape {
-    pub(super) fn of(job: &Deployment, role: &Role) -> Self {
-        let engine = job.engine.map(engine::of);
+    pub(super) fn of(job: &Job, role: &Role) -> Self {
+        let worker = job.worker(role.kind);
         Self {
             kind: role.kind,
             workers: role.worker_count(),
             gpus: job.gpus_per_worker(role),
             nodes: role.node_count(),
-            layout: engine.map(|engine| engine.layout(&role.flags)),
-            speculation: engine.and_then(|engine| engine.speculation(&role.flags, &role.env)),
-            capacity: engine.and_then(|engine| engine.capacity(&role.flags)),
+            layout: worker.map(|worker| worker.layout),
+            speculation: worker.and_then(|worker| worker.speculation.clone()),
+            capacity: worker.and_then(|worker| worker.capacity()),
         }
     }
 

@@ -1,5 +1,7 @@
 //! One resolved point, with the line behind each value.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::inventory::{Inventory, Row};
@@ -7,14 +9,16 @@ use super::select::{Refusal, Selection};
 use super::shape::{RoleShape, Shape};
 use super::text::{Table, abridged, joined};
 use super::values::{Stated, literal};
-use super::view::{Resolved, View};
+use super::view::View;
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::{Sources, Span, printable, printable_json};
 use crate::base::value::{Map, Node, Value};
 use crate::base::wording::counted;
-use crate::language::eval::{Point, Stage};
-use crate::srt::{self, Deployment, Role};
-use crate::{engine, rules, yaml};
+use crate::inspect::inventory::Kind;
+use crate::language::eval::{self, Point, Stage};
+use crate::language::matrix::Checker;
+use crate::srt::{self, Deployment, Job, Role};
+use crate::{engine, yaml};
 
 const WIDEST_CELL: usize = 46;
 
@@ -41,53 +45,52 @@ pub(crate) fn show(
     if let Some((reason, span)) = skip_reason(row, table.as_ref(), conc) {
         return Err(Refusal::Point(format!("{label} is skipped: {reason} ({})", inventory.sources.place(span))));
     }
-    let mut view = View::new(inventory, row, table.as_ref(), conc);
+    let view = View::new(inventory, row, table.as_ref(), conc);
     let is_listed = conc.is_none_or(|conc| row.points.contains(&conc));
     if !is_listed {
-        errors.extend(check_unlisted(&mut view, &label));
+        errors.extend(check_unlisted(&view, table.as_ref(), &label));
     }
     let Some(job) = &view.job else { return Err(Refusal::Point(format!("{label} has an error, and gives no job"))) };
-    let shape = Shape::of(&job.deployment, job.file.clone(), job.points.clone());
+    let shape = Shape::of(job, row.file_of(job), if row.is_source() { job.points.clone() } else { row.points.clone() });
     let shown = Shown { view: &view, job, shape, is_listed, sources: inventory.sources };
     Ok(match format {
         Format::Human => shown.human(&label),
         Format::Json => shown.json(selection.conc),
         Format::Yaml => {
             let mut text = String::new();
-            yaml::write(&srt::document(job.deployment.clone().into_owned()), &mut text);
+            yaml::write(&srt::document(job.deployment.clone()), &mut text);
             text
         }
     })
 }
 
 /// Why a point is dropped, if it is. It need not be listed.
-pub(super) fn skip_reason(
-    row: &Row,
-    table: Option<&crate::language::eval::Table>,
-    conc: Option<i64>,
-) -> Option<(String, Span)> {
+pub(super) fn skip_reason(row: &Row, table: Option<&eval::Table>, conc: Option<i64>) -> Option<(String, Span)> {
     let conc = conc.or_else(|| row.listed().next());
     let skipped = Point::new(table?, Stage::At { workload: row.workload, conc }).skipped();
     skipped.ok().flatten().map(|(reason, span)| (reason.into(), span))
 }
 
-fn check_unlisted(view: &mut View, label: &str) -> Vec<Diagnostic> {
-    let Some((_, point)) = &mut view.evaluation else { return Vec::new() };
+/// The errors of a concurrency that is not listed, and that `check` therefore does not see.
+fn check_unlisted(view: &View, table: Option<&eval::Table>, label: &str) -> Vec<Diagnostic> {
+    let (Kind::Source(band), Some(table)) = (&view.row.kind, table) else { return Vec::new() };
+    let (options, folder) = (view.inventory.options, view.row.relative.parent().unwrap_or(Path::new("")));
+    let mut point = band.point(table, view.conc);
     point.check_requirements();
-    let mut found = std::mem::take(&mut point.ledger.diagnostics);
-    view.job.iter().filter(|_| view.is_whole).for_each(|job| rules::check(&job.deployment, &mut found));
-    let allowed = point.allowed();
-    found.retain(|it| !allowed.contains(&it.rule));
-    view.inventory.options.levels.apply(&mut found);
+    let naming = band.naming(options.usual_target(), &view.conc);
+    let mut found = Checker { band, options, folder }.job(&mut point, view.conc, naming).1.diagnostics;
     let is_known = |it: &Diagnostic| view.inventory.errors.iter().any(|old| (old.span, old.rule) == (it.span, it.rule));
     found.retain(|it| it.is_error() && !is_known(it));
-    found.iter_mut().for_each(|it| it.jobs = vec![label.to_owned()]);
+    for error in &mut found {
+        // `check --fix` cannot apply the fix of an error that it does not see.
+        (error.jobs, error.fix) = (vec![label.to_owned()], None);
+    }
     diagnostic::merge(found)
 }
 
 struct Shown<'a> {
     view: &'a View<'a>,
-    job: &'a Resolved<'a>,
+    job: &'a Job,
     shape: Shape,
     is_listed: bool,
     sources: &'a Sources,
@@ -116,7 +119,7 @@ impl Shown<'_> {
     }
 
     fn overview(&self) -> Table {
-        let (row, shape, job) = (self.view.row, &self.shape, &*self.job.deployment);
+        let (row, shape, job) = (self.view.row, &self.shape, self.job);
         let text = |node: Option<&Node>| node.map(|node| node.to_text().to_string());
         let model = text(job.model_path()).map(|path| match text(job.precision()) {
             Some(precision) => format!("{path} in {precision}"),
@@ -136,7 +139,7 @@ impl Shown<'_> {
             ("workload", row.workload.map(|workload| workload.to_string())),
             ("conc", self.points()),
             ("topology", Some(size).filter(|_| !shape.roles.is_empty())),
-            ("capacity", shape.capacity().map(|requests| format!("{} at once", counted(requests, "request")))),
+            ("capacity", shape.capacity.map(|requests| format!("{} at once", counted(requests, "request")))),
         ];
         let mut table = Table::new(&[], WIDEST_CELL);
         lines.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).for_each(|line| table.row(line));
@@ -155,7 +158,7 @@ impl Shown<'_> {
     fn points(&self) -> Option<String> {
         let (conc, listed) = (self.view.conc?, abridged(&self.view.row.points, 64, " "));
         Some(match (self.is_listed, self.view.row.is_source(), self.is_launched()) {
-            (true, ..) if self.job.points == self.view.row.points => listed,
+            (true, ..) if self.shape.points == self.view.row.points => listed,
             (true, ..) => format!("{conc}, out of {listed}"),
             (false, false, _) => format!("{listed}; {conc} is not listed"),
             (false, true, true) => format!("{conc}, which is not listed ({listed}); the launch script takes it"),
@@ -200,7 +203,7 @@ impl Shown<'_> {
     }
 
     fn json(&self, conc: Option<i64>) -> String {
-        let job = &*self.job.deployment;
+        let job = self.job;
         let object = |map: &Map| Value::Map(map.clone()).to_serde();
         let role = |(role, shape): (&Role, &RoleShape)| {
             let values = json!({"flags": object(&role.flags), "env": object(&role.env)});

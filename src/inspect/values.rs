@@ -4,20 +4,17 @@ use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::EngineKind;
 use crate::engine::{self, Flags, RoleKind};
-use crate::language::eval::Extras;
-use crate::srt::job::{Key, key};
-use crate::srt::{Deployment, Role};
+use crate::srt::deployment::{Key, key};
+use crate::srt::{Deployment, Extras, Role};
 
 /// The fields that a setting stands for.
-const SETTINGS: [(Key, &str); 8] = [
-    (key::NAME, "name"),
+const SETTINGS: [(Key, &str); 6] = [
     (key::CONTAINER, "image"),
     (key::PRECISION, "model.precision"),
     (key::GPU_TYPE, "hardware"),
     (key::GPUS_PER_NODE, "hardware.gpus-per-node"),
     (key::ISL, "isl"),
     (key::OSL, "osl"),
-    (key::CONCURRENCIES, "conc"),
 ];
 
 #[derive(Clone)]
@@ -80,7 +77,8 @@ impl List {
             self.values.retain(|stated| !is_at(stated, &field.path()));
             self.push(&[&["srt"], &field.path()[..]].concat(), job.gpus_per_node().into(), field.span, field.span);
         }
-        for (key, setting) in SETTINGS {
+        for (key, setting) in SETTINGS.into_iter().chain([(job.name_key(), "name"), (job.concurrencies_key(), "conc")])
+        {
             let path = job.get(key).path();
             let Some(stated) = self.values.iter_mut().find(|stated| is_at(stated, &path)) else { continue };
             stated.setting = Some(setting);

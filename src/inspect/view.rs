@@ -1,14 +1,15 @@
 //! One point of a row, computed in full.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::input::loses_values;
 use super::inventory::{Inventory, Kind, Row};
 use super::values::{self, Stated};
-use crate::language::eval::{Extras, Naming, Point, Stage, Table};
+use crate::language::eval::{Point, Table};
+use crate::language::matrix::BandPoints;
 use crate::language::resolve::Plan;
-use crate::srt::Deployment;
+use crate::srt::Job;
 
 pub(super) struct View<'a> {
     pub(super) inventory: &'a Inventory<'a>,
@@ -17,25 +18,22 @@ pub(super) struct View<'a> {
     /// Only source has these.
     pub(super) evaluation: Option<(&'a Plan<'a>, Point<'a>)>,
     /// `None` if an error keeps it from being built.
-    pub(super) job: Option<Resolved<'a>>,
+    pub(super) job: Option<Cow<'a, Job>>,
     pub(super) values: Vec<Stated>,
     /// No value was lost to an error.
     pub(super) is_whole: bool,
 }
 
-pub(super) struct Resolved<'a> {
-    pub(super) deployment: Cow<'a, Deployment>,
-    /// Relative to the project, or to the srt-slurm output folder.
-    pub(super) file: PathBuf,
-    pub(super) points: Vec<i64>,
-    pub(super) extras: Extras,
-}
-
 impl Row<'_> {
+    /// The YAML that holds a job of this row: relative to the project, or to the srt-slurm output folder.
+    pub(super) fn file_of(&self, job: &Job) -> PathBuf {
+        if self.is_source() { self.relative.with_file_name(&job.file) } else { self.relative.into() }
+    }
+
     /// What the views of a row from source share.
     pub(super) fn table(&self) -> Option<Table<'_>> {
         match &self.kind {
-            Kind::Source(plan) => Some(Table::new(plan, None)),
+            Kind::Source(band) => Some(Table::new(&band.plan, None)),
             Kind::Yaml { .. } => None,
         }
     }
@@ -51,12 +49,9 @@ impl<'a> View<'a> {
     ) -> Self {
         let mut view = Self { inventory, row, conc, evaluation: None, job: None, values: Vec::new(), is_whole: true };
         match (&row.kind, table) {
-            (Kind::Source(plan), Some(table)) => view.evaluate(plan, table),
+            (Kind::Source(band), Some(table)) => view.evaluate(band, table),
             (Kind::Source(_), None) => view.is_whole = false,
-            (Kind::Yaml { variant, .. }, _) => {
-                let (deployment, points) = (Cow::Borrowed(&variant.deployment), row.points.clone());
-                view.job = Some(Resolved { deployment, file: row.relative.into(), points, extras: Extras::default() });
-            }
+            (Kind::Yaml { variant, .. }, _) => view.job = Some(Cow::Borrowed(variant)),
         }
         if let Some(job) = &view.job {
             view.values = values::of(&job.deployment, &job.extras);
@@ -64,31 +59,12 @@ impl<'a> View<'a> {
         view
     }
 
-    fn evaluate(&mut self, plan: &'a Plan<'a>, table: &'a Table<'a>) {
-        let Self { row, conc, .. } = *self;
-        let names_workload = Point::new(table, Stage::Workload).workloads().is_ok_and(|(_, is_list)| is_list);
-        let listed = Point::new(table, Stage::Conc(row.workload)).points().ok().flatten();
-        let unlisted = conc.filter(|conc| !row.points.contains(conc));
-        let naming = Naming {
-            target: self.inventory.options.usual_target(),
-            points: if unlisted.is_some() { unlisted.as_slice() } else { &row.points },
-            points_span: listed.map_or(plan.recipe.span, |(_, span)| span),
-            names_workload,
-        };
-        let mut point = Point::new(table, Stage::At { workload: row.workload, conc });
-        self.job = point.job(naming).ok().map(|job| Resolved {
-            deployment: Cow::Owned(job.deployment),
-            file: row.relative.parent().unwrap_or(Path::new("")).join(job.file),
-            points: job.points,
-            extras: job.extras,
-        });
+    fn evaluate(&mut self, band: &'a BandPoints<'a>, table: &'a Table<'a>) {
+        let (plan, mut point) = (&*band.plan, band.point(table, self.conc));
+        self.job = point.job(band.naming(self.inventory.options.usual_target(), &self.conc)).ok().map(Cow::Owned);
         let has_losses = point.partial || plan.is_damaged() || point.ledger.diagnostics.iter().any(loses_values);
         self.is_whole = self.job.is_some() && !has_losses;
         self.evaluation = Some((plan, point));
-    }
-
-    pub(super) fn deployment(&self) -> Option<&Deployment> {
-        self.job.as_ref().map(|job| job.deployment.as_ref())
     }
 
     /// Whether what was computed so far may differ at another point.

@@ -5,6 +5,7 @@ use gen_lsp_types::{DocumentFormattingParams, TextEdit};
 use super::Answer;
 use super::workspace::Workspace;
 use crate::base::source::diff_lines;
+use crate::lsp::position::EditorPositions;
 use crate::syntax;
 
 /// Leaves YAML alone, and text with a syntax error too: saving half-typed text should raise no alarm.

@@ -10,8 +10,9 @@ use super::plans::Plans;
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
 use crate::base::source::printable;
-use crate::engine::{self, RoleKind};
-use crate::srt::Deployment;
+use crate::engine::RoleKind;
+use crate::lsp::position::EditorPositions;
+use crate::srt::Job;
 use crate::syntax::ast::DeclarationKind;
 
 /// A profile's variant may be used by hundreds of recipes.
@@ -44,12 +45,13 @@ impl Sizes {
     fn add_source(&mut self, document: &Document, workspace: &Workspace) {
         let Some(plans) = Plans::of(document, workspace) else { return };
         plans.visit(None, |spot| {
-            let (plan, Some(job)) = (spot.plan, spot.deployment()) else { return };
+            let (plan, Some(job)) = (&spot.band.plan, spot.job()) else { return };
             let own = &plan.layers[if plan.variant.is_some() { plan.variant_start } else { 0 }..];
             let headings =
                 own.iter().filter(|layer| matches!(layer.kind, DeclarationKind::Band | DeclarationKind::Variant));
             let alone = (plan.band.is_none() && plan.variant.is_none()).then_some(&plan.recipe);
-            let name = spot.band_name() + &spot.workload.map(|workload| format!(" {workload}")).unwrap_or_default();
+            let name =
+                spot.band_name() + &spot.band.workload.map(|workload| format!(" {workload}")).unwrap_or_default();
             for heading in headings.chain(alone).filter(|layer| layer.span.file == plans.file) {
                 self.add(heading.span.range().end, &name, &job);
             }
@@ -63,11 +65,11 @@ impl Sizes {
         for job in recipe.jobs() {
             let key = yaml.root.as_map().and_then(|root| root.entry(job.key()));
             let line = file.line_range(file.line(key.map_or(job.deployment.span, |key| key.key_span).range().start));
-            self.add(line.start + file.text[line].trim_end().len(), &job.selector, &job.deployment);
+            self.add(line.start + file.text[line].trim_end().len(), job.selector(), job);
         }
     }
 
-    fn add(&mut self, offset: usize, name: &str, job: &Deployment) {
+    fn add(&mut self, offset: usize, name: &str, job: &Job) {
         if let Some(size) = Size::of(job) {
             self.0.entry(offset).or_default().insert((printable(name), size));
         }
@@ -83,15 +85,9 @@ struct Size {
 }
 
 impl Size {
-    fn of(job: &Deployment) -> Option<Self> {
-        let nodes = job.allocation()?.nodes;
-        let serving = job.running_roles().find(|role| role.kind != RoleKind::Prefill)?;
-        let each = job.engine.and_then(|kind| engine::of(kind).capacity(&serving.flags));
-        Some(Self {
-            gpus: job.worker_gpus(),
-            nodes,
-            capacity: each.map(|each| each.saturating_mul(serving.worker_count())),
-        })
+    fn of(job: &Job) -> Option<Self> {
+        job.running_roles().find(|role| role.kind != RoleKind::Prefill)?;
+        Some(Self { gpus: job.worker_gpus(), nodes: job.allocation()?.nodes, capacity: job.capacity() })
     }
 }
 

@@ -124,7 +124,7 @@ impl<'p> Subject<'p> {
 
 /// The path inside `base` or an override.
 pub(super) fn without_layer<'p>(path: &'p [&'p str]) -> &'p [&'p str] {
-    path.split_first().filter(|(first, _)| srt::job::Layer::of(first).is_some()).map_or(path, |(_, rest)| rest)
+    path.split_first().filter(|(first, _)| srt::deployment::Layer::of(first).is_some()).map_or(path, |(_, rest)| rest)
 }
 
 impl Key {

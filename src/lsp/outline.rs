@@ -6,6 +6,7 @@ use super::Answer;
 use super::workspace::{Language, Workspace};
 use crate::base::source::{SourceFile, Span};
 use crate::base::value::Map;
+use crate::lsp::position::EditorPositions;
 use crate::syntax::ast::{DeclarationKind, Statement, StatementKind};
 use crate::{srt, syntax, yaml};
 
@@ -14,7 +15,7 @@ pub(super) fn symbols(workspace: &Workspace, params: DocumentSymbolParams) -> An
     let file = document.file();
     Ok(match document.language {
         Language::Source => declarations(file, &syntax::parse(file, &mut Vec::new()).statements),
-        Language::Yaml if srt::job::resembles_recipe(&file.text) => {
+        Language::Yaml if srt::deployment::resembles_recipe(&file.text) => {
             let root = yaml::read(file).map(|document| document.root).unwrap_or_default();
             root.as_map().map_or_else(Vec::new, |map| sections(file, map, root.span))
         }

@@ -1,15 +1,16 @@
 //! The bands of source, evaluated one value at a time. Unlike a build, this works in a recipe that has errors.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::analysis::Inputs;
 use super::names::{Index, touches};
 use super::workspace::{Document, Workspace};
 use crate::base::source::{FileId, Files, Span};
-use crate::expr::Workload;
-use crate::language::eval::{Naming, Point, Stage, Table};
+use crate::language::eval::{Point, Table};
+use crate::language::matrix::{self, BandPoints};
 use crate::language::resolve::{Layer, Plan, Program, Recipe};
-use crate::srt::{Deployment, Target};
+use crate::srt::{Job, Target};
 use crate::syntax::ast::DeclarationKind;
 
 /// A request looks at no more points than this.
@@ -24,11 +25,8 @@ pub(super) struct Plans {
 
 /// One band at one workload and concurrency.
 pub(super) struct Spot<'a> {
-    pub(super) plan: &'a Plan<'a>,
-    pub(super) workload: Option<Workload>,
+    pub(super) band: &'a BandPoints<'a>,
     pub(super) conc: Option<i64>,
-    /// All the band's concurrencies at this workload.
-    pub(super) points: &'a [i64],
     table: &'a Table<'a>,
     plans: &'a Plans,
 }
@@ -83,20 +81,13 @@ impl Plans {
         let plans = self.program.recipes.iter().flat_map(|recipe| self.plans_of(*recipe));
         let mut left = MOST_POINTS;
         for plan in plans.take(MOST_POINTS).filter(|plan| body.is_none_or(|body| has_layer(plan, body))) {
+            let plan = Arc::new(plan);
             let table = Table::new(&plan, None);
-            let workloads = Point::new(&table, Stage::Workload).workloads();
-            for workload in workloads.map_or_else(|_| vec![None], |(workloads, _)| workloads) {
-                let listed = Point::new(&table, Stage::Conc(workload)).points().ok().flatten();
-                let listed = listed.map_or_else(|| vec![None], |(points, _)| points.into_iter().map(Some).collect());
-                let Some(rest) = left.checked_sub(listed.len()) else { return };
+            for (band, _) in matrix::points(&plan, &table) {
+                let Some(rest) = left.checked_sub(band.listed().count().max(1)) else { return };
                 left = rest;
-                let runs = |conc: &Option<i64>| {
-                    !matches!(Point::new(&table, Stage::At { workload, conc: *conc }).skipped(), Ok(Some(_)))
-                };
-                let run: Vec<Option<i64>> = listed.into_iter().filter(runs).collect();
-                let points: Vec<i64> = run.iter().flatten().copied().collect();
-                for conc in run {
-                    visit(&Spot { plan: &plan, workload, conc, points: &points, table: &table, plans: self });
+                for conc in band.concs() {
+                    visit(&Spot { band: &band, conc, table: &table, plans: self });
                 }
             }
         }
@@ -109,22 +100,16 @@ fn has_layer(plan: &Plan, body: Span) -> bool {
 
 impl<'a> Spot<'a> {
     pub(super) fn point(&self) -> Point<'a> {
-        Point::new(self.table, Stage::At { workload: self.workload, conc: self.conc })
+        self.band.point(self.table, self.conc)
     }
 
-    pub(super) fn deployment(&self) -> Option<Deployment> {
-        let naming = Naming {
-            target: self.plans.target,
-            points: self.points,
-            points_span: self.plan.recipe.span,
-            names_workload: false,
-        };
-        Some(self.point().job(naming).ok()?.deployment)
+    pub(super) fn job(&self) -> Option<Job> {
+        self.point().job(self.band.naming(self.plans.target, &self.conc)).ok()
     }
 
     /// The recipe, the variant and the band. A long recipe name is left out where it tells nothing apart.
     pub(super) fn band_name(&self) -> String {
-        let Plan { recipe, variant, band, .. } = self.plan;
+        let Plan { recipe, variant, band, .. } = &*self.band.plan;
         let recipe = (self.plans.program.recipes.len() > 1 || band.or(*variant).is_none()).then_some(*recipe);
         [recipe, *variant, *band].iter().flatten().map(|layer| layer.name.as_str()).collect::<Vec<_>>().join(" ")
     }

@@ -9,9 +9,19 @@ use crate::base::source::SourceFile;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
-impl SourceFile {
+pub(super) trait EditorPositions {
     /// A position past the end of a line or of the file means that end, as the protocol says.
-    pub(super) fn offset_of(&self, position: Position) -> usize {
+    fn offset_of(&self, position: Position) -> usize;
+
+    fn editor_position(&self, offset: usize) -> Position;
+
+    fn editor_range(&self, bytes: std::ops::Range<usize>) -> Range {
+        Range { start: self.editor_position(bytes.start), end: self.editor_position(bytes.end) }
+    }
+}
+
+impl EditorPositions for SourceFile {
+    fn offset_of(&self, position: Position) -> usize {
         let range = self.line_range(position.line as usize + 1);
         let line = self.text[range.clone()].trim_end_matches(['\r', '\n']);
         let mut units = 0;
@@ -22,15 +32,11 @@ impl SourceFile {
         range.start + reached.map_or(line.len(), |(at, _)| at)
     }
 
-    pub(super) fn editor_position(&self, offset: usize) -> Position {
+    fn editor_position(&self, offset: usize) -> Position {
         let offset = self.text.floor_char_boundary(offset);
         let line = self.line(offset);
         let character = self.text[self.line_range(line).start..offset].encode_utf16().count();
         Position { line: line as u32 - 1, character: character as u32 }
-    }
-
-    pub(super) fn editor_range(&self, bytes: std::ops::Range<usize>) -> Range {
-        Range { start: self.editor_position(bytes.start), end: self.editor_position(bytes.end) }
     }
 }
 

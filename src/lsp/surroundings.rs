@@ -50,14 +50,16 @@ impl Surroundings {
 
     fn read_source(&mut self, plans: &Plans, offset: usize) {
         plans.visit(plans.layers_at(offset).next_back().map(|layer| layer.body.span), |spot| {
-            if spot.conc != spot.points.first().copied() {
+            if spot.conc != spot.band.points.first().copied() {
                 return;
             }
             let mut point = spot.point();
             if let Ok(kind) = point.engine() {
                 self.add_engine(kind, point.release().unwrap_or_default());
             }
-            spot.deployment().iter().for_each(|job| self.add_job(job));
+            if let Some(job) = spot.job() {
+                self.add_job(&job);
+            }
         });
     }
 

@@ -15,6 +15,7 @@ use super::analysis::Findings;
 use super::position::{path_of, uri_of};
 use crate::base::source::{Edit, FileId, Files, SourceFile, Sources, Span};
 use crate::disk::{self, Disk, find_root};
+use crate::lsp::position::EditorPositions;
 
 #[derive(Default)]
 pub(super) struct Workspace {

@@ -24,6 +24,7 @@ macro_rules! recipe {
 pub(super) const RULES: &[&Rule] = &[
     &Rule {
         id: RuleId::Syntax,
+        checks: &[],
         summary: "A `.recipe` file is not written in the language.",
         why: "The statement is left out and the rest of the file is still checked, so one run reports every syntax \
               error.",
@@ -32,6 +33,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::Encoding,
+        checks: &[],
         summary: "A file is neither UTF-8 nor UTF-16 with a byte-order mark.",
         why: "Guessing another encoding could change a value without a word. The finding points at the first byte that \
               cannot be read.",
@@ -40,6 +42,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::Config,
+        checks: &[],
         summary: "`recipec.toml` has a fault, or something tries to silence a rule that cannot be silenced.",
         why: "A misspelt setting would otherwise be ignored. A fault in `recipec.toml` ends the run with exit status \
               2. The rules that leave nothing to check or to write, such as `syntax` and `type`, are always errors.",
@@ -48,6 +51,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::Limit,
+        checks: &[],
         summary: "The input is past one of the limits that make every run end.",
         why: "Each limit is far above real use, so passing one is nearly always a slip. The message names the limit.",
         bad: &[("a.recipe", "let sizes = range(1, 1000000)\n")],
@@ -55,6 +59,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::Import,
+        checks: &[],
         summary: "An imported file cannot be read.",
         why: "The path is relative to the importing file, and includes its ending.",
         bad: &[("a.recipe", "import \"common\"\n"), ("common.recipe", "profile small { batch = 32 }\n")],
@@ -62,6 +67,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::UnknownName,
+        checks: &[],
         summary: "A word names no setting, variable, declaration, function or built-in.",
         why: "A bare word is always a name, so text needs quotes. In a profile that no recipe of this run uses it is a \
               warning, since a recipe elsewhere may supply the name with `let`.",
@@ -70,6 +76,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::Declaration,
+        checks: &[],
         summary: "A statement stands where it has no meaning, or a name is declared twice.",
         why: "Only the per-role settings may stand in a role block, bands and variants do not nest or stand in `when`, \
               and the `srt` block cannot replace what a typed setting decides.",
@@ -78,6 +85,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::Cycle,
+        checks: &[],
         summary: "A value, a parent or an import needs itself.",
         why: "A name means the setting's final value, so an assignment cannot read its own name. `super` is the value \
               that it replaces. The message shows the way round.",
@@ -86,6 +94,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::Type,
+        checks: &[],
         summary: "A setting, an operator or a function is given a value that it does not take.",
         why: "Nothing is converted silently. This also covers a division by zero and an index outside its list.",
         bad: recipe!("batch = \"32\""),
@@ -93,6 +102,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::UnsetValue,
+        checks: &[],
         summary: "An expression reads a value that nothing has set.",
         why: "Engines' defaults change with the release, so recipec fills none in. `has(path)` tests for a value. A \
               setting that all roles share must name a role to read a per-role one, as in `decode.batch`.",
@@ -101,6 +111,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::MissingSetting,
+        checks: &[],
         summary: "A recipe lacks a setting that every job needs.",
         why: "Those are `model` (with a `precision`, and a `repo` or a `path`), `hardware`, `engine`, `image` and \
               `topology`.",
@@ -109,6 +120,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::UnsupportedSetting,
+        checks: &[],
         summary: "A setting asks for what the engine, its release or a shell cannot do.",
         why: "There is no flag to write for it, and leaving it out would run another job than the recipe states.",
         bad: recipe!("engine-version = \"0.5.8\"; batch = 32; speculative = dspark(4, draft = \"example/draft\")"),
@@ -116,6 +128,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::Require,
+        checks: &[],
         summary: "A `require` of the recipe's own is false at some point, in some role.",
         why: "This is how a team states its own rules. The message is the one that the `require` gives.",
         bad: recipe!("memory = 0.97; require memory <= 0.95, \"leave room for CUDA graphs\""),
@@ -123,6 +136,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::UnusedAssignment,
+        checks: &[],
         summary: "An assignment in a recipe wins in none of its bands, variants, roles or points.",
         why: "The last assignment wins, and a role block gives no priority, so the author probably expects a value \
               that the job does not get. A `let` that nothing reads is often a misspelt one. This is a warning.",
@@ -131,6 +145,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::OutputPath,
+        checks: &[],
         summary: "Two outputs have one path, or a path leaves its output folder.",
         why: "One job would overwrite the other. Case is ignored, as it is on macOS and Windows. Equal job names are \
               fine.",
@@ -139,6 +154,7 @@ pub(super) const RULES: &[&Rule] = &[
     },
     &Rule {
         id: RuleId::StaleOutput,
+        checks: &[],
         summary: "`build --check` found a file on disk that is not what its source builds.",
         why: "Either the source changed and was not built, or the generated file was edited. The finding is at the \
               source line behind the difference.",

@@ -6,6 +6,7 @@ use crate::base::source::{FileId, Span};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::NotARecipe,
+    checks: &[],
     summary: "A file named on the command line that is not an srt-slurm recipe",
     why: "A check of the wrong file would otherwise pass and prove nothing. In a folder, other YAML is passed over and \
           counted in the summary. `--only-recipes` does the same for named files.",

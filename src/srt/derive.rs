@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::EngineKind;
-use crate::srt::{Deployment, Role, Schema};
+use crate::srt::{Schema, Workload};
 
 /// The client that InferenceX's agentic recipes share.
 pub(crate) const AGENTIC_COMMAND: &str = "bash /infmax-workspace/benchmarks/multi_node/agentic_srt.sh";
@@ -25,18 +25,12 @@ pub(crate) struct Implied {
     pub(crate) precision: Node,
     pub(crate) gpu_type: Node,
     pub(crate) gpus_per_node: Node,
-    pub(crate) benchmark: Option<(Benchmark, Span)>,
+    pub(crate) benchmark: Option<(Workload, Span)>,
     /// The place of `conc`, if the job has any.
     pub(crate) points_span: Option<Span>,
     pub(crate) client_env: Map,
     /// The job is one server that a script also starts, so the YAML must not put Dynamo before it.
     pub(crate) serves_directly: Option<Schema>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Benchmark {
-    Fixed { isl: i64, osl: i64 },
-    Agentic,
 }
 
 /// The implied fields, less those that are unset, with the stated ones laid over them.
@@ -61,12 +55,12 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
         imply(&["frontend", "enable_multiple_frontends"], Node::derived(false, engine_span));
     }
     match implied.benchmark {
-        Some((Benchmark::Fixed { isl, osl }, span)) => {
+        Some((Workload::Fixed { isl, osl }, span)) => {
             imply(&["benchmark", "type"], Node::derived("sa-bench", span));
             imply(&["benchmark", "isl"], Node::derived(isl, span));
             imply(&["benchmark", "osl"], Node::derived(osl, span));
         }
-        Some((Benchmark::Agentic, span)) => {
+        Some((Workload::Agentic, span)) => {
             imply(&["benchmark", "type"], Node::derived("custom", span));
             imply(&["benchmark", "command"], Node::derived(AGENTIC_COMMAND, span));
             AGENTIC_ENV
@@ -77,7 +71,7 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
     }
     implied.client_env.into_iter().for_each(|entry| imply(&["benchmark", "env", &entry.key], entry.node));
     // The agentic client takes its list from the environment. Only telemetry needs it here.
-    let is_agentic = matches!(implied.benchmark, Some((Benchmark::Agentic, _)));
+    let is_agentic = matches!(implied.benchmark, Some((Workload::Agentic, _)));
     if let Some(span) = implied.points_span.filter(|_| !is_agentic || is_on(&stated, &["telemetry", "enabled"])) {
         imply(&CONCURRENCIES, Node::derived("", span));
     }
@@ -101,10 +95,14 @@ impl Labels {
 
     /// Fills the blanks that [`fields`] has left. A field that is unset has none.
     pub(crate) fn fill(&self, fields: &mut Map, name: Text, points: &[i64]) {
-        if let Some(blank) = fields.get_at_mut(&NAME).filter(|_| self.name) {
+        if self.name
+            && let Some(blank) = fields.get_at_mut(&NAME)
+        {
             blank.value = name.into();
         }
-        if let Some(blank) = fields.get_at_mut(&CONCURRENCIES).filter(|_| self.concurrencies) {
+        if self.concurrencies
+            && let Some(blank) = fields.get_at_mut(&CONCURRENCIES)
+        {
             blank.value = points.iter().map(ToCompactString::to_compact_string).join_compact("x").into();
         }
     }
@@ -149,13 +147,6 @@ pub(crate) fn spreads_workers(stated: &Map) -> bool {
     is_on(stated, &SPREAD_WORKERS)
 }
 
-/// Names the setting that gives a field which a finding asks for.
-pub(crate) fn advise(diagnostic: &mut Diagnostic) {
-    if diagnostic.help.is_none() && diagnostic.message.ends_with("needs `benchmark.concurrencies`") {
-        diagnostic.help = Some("set `conc`, as in `conc = 4..64`".into());
-    }
-}
-
 /// The start of the YAML line that lists the concurrencies, which a launch script narrows to one.
 pub(crate) const CONCURRENCIES_LINE: &str = "  concurrencies:";
 
@@ -188,17 +179,21 @@ pub(crate) fn nodes_needed(sizes: &[(i64, i64)], gpus_per_node: i64, spread: boo
     nodes
 }
 
-impl Deployment {
-    /// A role's variables as its workers get them, so that a script starts the same server as the YAML.
-    ///
-    /// srtctl formats the values for every engine but TensorRT-LLM, which makes one brace of two.
-    pub(crate) fn env_as_started(&self, role: &Role) -> Map {
-        let mut env = role.env.clone();
-        for node in env.nodes_mut().filter(|_| self.engine != Some(EngineKind::Trtllm)) {
-            if let Some(text) = node.as_str().filter(|text| text.contains("{{")) {
-                node.value = text.replace("{{", "{").replace("}}", "}").as_str().into();
-            }
+/// The fields whose variables every worker gets. A later one wins, and each wins over a role's own variables.
+pub(crate) fn variable_fields(schema: Schema) -> [&'static [&'static str]; 2] {
+    const STORE_ENV: &[&str] = &["backend", "mooncake_kv_store", "env"];
+    // Schema 2 has no place for the store's variables, so they are written as each role's own.
+    if schema == Schema::V1 { [&super::SHARED_ENV, STORE_ENV] } else { [STORE_ENV, &super::SHARED_ENV] }
+}
+
+/// srtctl formats the values of variables for every engine but TensorRT-LLM, which makes one brace of two.
+pub(crate) fn undouble_braces(engine: EngineKind, env: &mut Map) {
+    if engine == EngineKind::Trtllm {
+        return;
+    }
+    for node in env.nodes_mut() {
+        if let Some(text) = node.as_str().filter(|text| text.contains("{{")) {
+            node.value = text.replace("{{", "{").replace("}}", "}").as_str().into();
         }
-        env
     }
 }

@@ -1,198 +1,234 @@
-//! What a deployment's fields mean to srtctl, in either layout and with its defaults.
+//! One job, from source or from YAML: what its recipe says, and the workers that follow from that.
 
-mod allocation;
-mod field;
-pub(crate) mod key;
-pub(crate) mod names;
-pub(crate) mod ports;
-mod service;
+use std::fmt;
+use std::ops::Deref;
+use std::path::PathBuf;
 
-pub(crate) use allocation::Allocation;
-pub(crate) use field::{Field, Key};
-pub(crate) use service::Service;
+use smallvec::SmallVec;
 
-use crate::base::value::{Entry, Map, Node, Value};
-use crate::base::version::Version;
-use crate::engine::RoleKind;
-use crate::srt::{Deployment, Role, Schema};
+use super::deployment::{integer, key};
+use super::{Common, Deployment, Role, overrides};
+use crate::base::diagnostic::{RuleId, Shared};
+use crate::base::source::Span;
+use crate::base::value::{Map, Node, Text};
+use crate::catalog::Release;
+use crate::engine::{self, Client, Load, RoleKind, Setup, Worker};
 
-/// An integer as srtctl's loader coerces it.
-pub(crate) fn integer(value: &Value) -> Option<i64> {
-    match value {
-        Value::Int(number) => Some(*number),
-        Value::Decimal(_) => value.as_f64().filter(|number| number.is_finite()).map(|number| number as i64),
-        Value::Str(text) => text.trim().replace('_', "").parse().ok(),
-        _ => None,
-    }
+#[derive(Clone)]
+pub(crate) struct Job {
+    pub(crate) id: JobId,
+    pub(crate) deployment: Deployment,
+    /// One for each role, or none if recipec has no facts about the engine.
+    pub(crate) workers: SmallVec<[Shared<Worker>; 2]>,
+    /// What a job from source was filled in from, and shares with its neighbours.
+    pub(crate) template: Option<Shared<Common>>,
+    /// The concurrencies that it runs, in their order.
+    pub(crate) points: Vec<i64>,
+    /// The path of the YAML that is built for it, below its source's folder. Empty for a job from YAML.
+    pub(crate) file: PathBuf,
+    /// The `file` setting, or else the name of the band or the recipe.
+    pub(crate) file_span: Span,
+    pub(crate) extras: Extras,
 }
 
-fn count(entry: &Option<Entry>) -> Option<i64> {
-    let node = &entry.as_ref()?.node;
-    node.as_int().or_else(|| integer(node))
+/// What tells a job from the others of its file.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct JobId {
+    /// Empty in YAML, where the file is the recipe.
+    pub(crate) recipe: Text,
+    pub(crate) band: Option<Text>,
+    /// In YAML, the selector of an override or the parameters of a sweep point.
+    pub(crate) variant: Option<Text>,
+    pub(crate) workload: Option<Workload>,
+    /// The recipe lists its workloads, so this one is part of the job's name.
+    pub(crate) names_workload: bool,
+    /// The job's one concurrency, where each point of its band has a job of its own.
+    pub(crate) conc: Option<i64>,
 }
 
-impl Role {
-    pub(crate) fn worker_count(&self) -> i64 {
-        count(&self.workers).unwrap_or(0)
-    }
-
-    /// Zero for workers that share the prefill nodes.
-    pub(crate) fn node_count(&self) -> Option<i64> {
-        if self.colocates() { Some(0) } else { count(&self.nodes) }
-    }
-
-    pub(crate) fn colocates(&self) -> bool {
-        self.nodes.as_ref().is_some_and(|entry| entry.node.as_str() == Some("colocate"))
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Workload {
+    Fixed { isl: i64, osl: i64 },
+    Agentic,
 }
 
-impl Deployment {
-    fn field(&self, path: &[&str]) -> Option<&Node> {
-        self.fields.get_at(path).filter(|node| !node.is_null())
-    }
+/// What source gives scripts and InferenceX beyond the YAML.
+#[derive(Clone, Default)]
+pub(crate) struct Extras {
+    /// The `image` setting, even where `srt` gives the YAML another container.
+    pub(crate) image: Text,
+    pub(crate) setup: Vec<Text>,
+    pub(crate) client_flags: Map,
+    pub(crate) client_env: Map,
+    pub(crate) client_setup: Vec<Text>,
+    pub(crate) inferencex: Option<Node>,
+    /// The rules that are silenced, for the findings of the InferenceX output.
+    pub(crate) allowed: Vec<RuleId>,
+    /// The host GB for KV offload, where the recipe gives what is needed to compute it.
+    pub(crate) dram: Option<i64>,
+    /// The accepted length, where it belongs in the master and not in the YAML.
+    pub(crate) master_acceptance: Option<Node>,
+}
 
-    /// Whether the target has what srt-slurm 1.0.`patch` brought. `None` if no release is given for schema 1.
-    pub(crate) fn is_since(&self, patch: u32) -> Option<bool> {
-        match self.target.schema {
-            Schema::V1 => self.target.release.map(|release| release >= Version::new(1, 0, patch)),
-            Schema::V2 => Some(true),
+impl Job {
+    /// The job of a deployment that shares nothing with others. `selector` is empty unless its file has several.
+    pub(crate) fn new(mut deployment: Deployment, selector: &str) -> Self {
+        let Deployment { common, release, roles } = &mut deployment;
+        if let Some(env) = common.fields.get_at_mut(&super::SHARED_ENV).and_then(|node| node.value.as_map_mut()) {
+            env.share();
         }
-    }
-
-    /// Decided by the node counts alone, as srtctl does.
-    pub(crate) fn is_disaggregated(&self) -> bool {
-        self.roles.iter().any(|role| role.kind != RoleKind::Agg && role.node_count().is_some())
-    }
-
-    pub(crate) fn workers(&self, kind: RoleKind) -> i64 {
-        self.role(kind).map_or(0, Role::worker_count)
-    }
-
-    /// The roles that have workers. srtctl ignores the settings of the others.
-    pub(crate) fn running_roles(&self) -> impl Iterator<Item = &Role> {
-        self.roles.iter().filter(|role| role.worker_count() > 0)
-    }
-
-    pub(crate) fn name(&self) -> Option<&Node> {
-        self.field(&["name"])
-    }
-
-    pub(crate) fn model_path(&self) -> Option<&Node> {
-        self.field(&["model", "path"])
-    }
-
-    pub(crate) fn container(&self) -> Option<&Node> {
-        self.field(&["model", "container"])
-    }
-
-    pub(crate) fn precision(&self) -> Option<&Node> {
-        self.field(&["model", "precision"])
-    }
-
-    /// The variables that every role gets, and that beat a role's own.
-    pub(crate) fn shared_env(&self) -> Option<&Map> {
-        self.field(&["environment"])?.as_map()
-    }
-
-    /// The variables of each role that runs, and those that all get.
-    pub(crate) fn variable_sections(&self) -> impl Iterator<Item = &Map> {
-        self.running_roles().map(|role| &role.env).chain(self.shared_env())
-    }
-
-    pub(crate) fn gpus_per_node(&self) -> i64 {
-        self.field(&["resources", "gpus_per_node"]).and_then(|node| integer(node)).unwrap_or(4)
-    }
-
-    pub(crate) fn gpus_per_worker(&self, role: &Role) -> i64 {
-        let prefill = self.role(RoleKind::Prefill).filter(|_| role.kind == RoleKind::Decode);
-        count(&role.gpus).unwrap_or_else(|| match (role.node_count(), role.worker_count(), prefill) {
-            (Some(0), 1.., Some(prefill)) => self.gpus_per_worker(prefill),
-            (None | Some(0), ..) | (_, 0, _) => self.gpus_per_node(),
-            (Some(nodes), workers, _) => nodes.saturating_mul(self.gpus_per_node()).saturating_div(workers),
-        })
-    }
-
-    /// The frontend, by its name in schema 2.
-    pub(crate) fn frontend(&self) -> &str {
-        match self.field(&["frontend", "type"]).and_then(|node| node.as_str()) {
-            Some("sglang") if self.target.schema == Schema::V1 => "sglang-router",
-            stated => stated.unwrap_or("dynamo"),
+        let mut workers = SmallVec::new();
+        for role in roles {
+            workers.extend(common.make_worker(*release, role.kind, role.span, role.flags.share(), role.env.share()));
         }
-    }
-
-    pub(crate) fn benchmark_type(&self) -> &str {
-        self.field(&["benchmark", "type"]).and_then(|node| node.as_str()).unwrap_or("manual")
-    }
-
-    /// Whether the benchmark scores the model's answers, rather than its speed.
-    pub(crate) fn is_accuracy_benchmark(&self) -> bool {
-        matches!(self.benchmark_type(), "gsm8k" | "gpqa" | "mmlu" | "longbenchv2" | "lm-eval")
-    }
-
-    /// The shortest random length, as a share of the stated one.
-    pub(crate) fn random_range_ratio(&self) -> f64 {
-        self.get(key::RANDOM_RANGE_RATIO).number().unwrap_or(0.8)
-    }
-
-    pub(crate) fn frontend_args(&self) -> Option<&Map> {
-        self.field(&["frontend", "args"])?.as_map()
-    }
-
-    /// Whether a role runs its engine's own server, with Dynamo beside it.
-    pub(crate) fn has_sidecar(&self, role: &Role) -> bool {
-        self.get_in_role(role.kind, key::SIDECAR).is_true() || self.get(key::DYNAMO_SIDECAR).is_true()
-    }
-
-    pub(crate) fn isl(&self) -> Option<&Node> {
-        self.field(&["benchmark", "isl"])
-    }
-
-    pub(crate) fn osl(&self) -> Option<&Node> {
-        self.field(&["benchmark", "osl"])
-    }
-
-    pub(crate) fn use_chat_template(&self) -> Option<&Node> {
-        self.field(&["benchmark", "use_chat_template"])
-    }
-
-    /// The field, and its values if they all parse.
-    pub(crate) fn concurrencies(&self) -> Option<(&Node, Option<Vec<i64>>)> {
-        let node = self.field(&["benchmark", "concurrencies"])?;
-        let values = match &node.value {
-            Value::List(items) => items.iter().map(|item| integer(item)).collect(),
-            Value::Str(text) => text.split('x').map(|part| part.trim().parse().ok()).collect(),
-            _ => None,
+        let length = |node: Option<&Node>| integer(node?);
+        let lengths = length(deployment.isl()).zip(length(deployment.osl()));
+        let id = JobId {
+            variant: (!selector.is_empty()).then(|| selector.into()),
+            workload: lengths.map(|(isl, osl)| Workload::Fixed { isl, osl }),
+            ..JobId::default()
         };
-        Some((node, values))
+        let points = deployment.concurrencies().and_then(|(_, values)| values).unwrap_or_default();
+        let (file, file_span) = (PathBuf::new(), deployment.span);
+        Self { id, deployment, workers, template: None, points, file, file_span, extras: Extras::default() }
     }
-}
 
-/// What a top-level key of an override file holds.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Layer {
-    Base,
-    Override,
-    /// Each list in it holds one value for each of its jobs.
-    Zip,
-}
+    /// Of a job from YAML: `override_a`, `zip_override_b[0]`, or a sweep's `tp=4, conc=8`. Empty for a plain file.
+    pub(crate) fn selector(&self) -> &str {
+        self.id.variant.as_deref().unwrap_or_default()
+    }
 
-impl Layer {
-    pub(crate) fn of(key: &str) -> Option<Layer> {
-        match key {
-            "base" => Some(Self::Base),
-            _ if key.starts_with("override_") => Some(Self::Override),
-            _ => key.starts_with(super::overrides::ZIP_PREFIX).then_some(Self::Zip),
+    /// The top-level key of the override file that it comes from.
+    pub(crate) fn key(&self) -> &str {
+        match self.selector().rsplit_once('[') {
+            Some((key, _)) if key.starts_with(overrides::ZIP_PREFIX) => key,
+            _ => self.selector(),
+        }
+    }
+
+    pub(crate) fn worker(&self, kind: RoleKind) -> Option<&Worker> {
+        self.workers.iter().map(Deref::deref).find(|worker| worker.kind == kind)
+    }
+
+    /// The roles that have workers, each with what one of those is.
+    pub(crate) fn running_workers(&self) -> impl Iterator<Item = (&Role, &Shared<Worker>)> {
+        self.roles.iter().zip(&self.workers).filter(|(role, _)| role.worker_count() > 0)
+    }
+
+    /// Whether a script starts the engine itself. Otherwise it submits the YAML.
+    pub(crate) fn is_one_server(&self) -> bool {
+        let ([role], [worker]) = (&self.roles[..], &self.workers[..]) else { return false };
+        let is_alone = role.kind == RoleKind::Agg && role.worker_count() == 1 && role.node_count() == Some(1);
+        is_alone && worker.engine.command(&Map::default()).is_some()
+    }
+
+    pub(crate) fn speculates(&self) -> bool {
+        self.workers.iter().any(|worker| worker.speculation.is_some())
+    }
+
+    /// The requests that the decode or aggregated workers run at once, all together, if their cap is stated.
+    pub(crate) fn capacity(&self) -> Option<i64> {
+        let (role, worker) = self.running_workers().find(|(_, worker)| worker.generates())?;
+        Some(worker.capacity()?.saturating_mul(role.worker_count()))
+    }
+
+    pub(crate) fn client(&self) -> Client<'_> {
+        let peak = self.concurrencies().and_then(|(node, values)| {
+            let (at, peak) = values?.into_iter().enumerate().max_by_key(|(_, value)| *value)?;
+            Some((node.as_list().and_then(|items| items.get(at)).map_or(node.span, |item| item.span), peak))
+        });
+        let template = self.get(key::USE_CHAT_TEMPLATE);
+        Client {
+            name: self.benchmark_type(),
+            scores_answers: self.is_accuracy_benchmark(),
+            isl: self.isl(),
+            osl: self.osl(),
+            range_ratio: self.get(key::RANDOM_RANGE_RATIO).number().unwrap_or(0.8),
+            no_chat_template: (template.boolean() == Some(false)).then_some(template.span),
+            peak,
+        }
+    }
+
+    pub(crate) fn load<'a>(&self, role: &'a Role, client: &'a Client<'a>) -> Load<'a> {
+        Load {
+            workers: role.worker_count(),
+            gpus: self.gpus_per_worker(role),
+            gpus_per_node: self.gpus_per_node(),
+            stated_workers: role.workers.as_ref(),
+            stated_gpus: role.gpus.as_ref(),
+            stated_nodes: role.nodes.as_ref(),
+            client,
         }
     }
 }
 
-/// Whether text that does not parse was meant to be a recipe, going by the keys that start its lines.
-pub(crate) fn resembles_recipe(text: &str) -> bool {
-    const SECTIONS: [&str; 8] = ["model", "resources", "backend", "engine", "roles", "benchmark", "base", "sweep"];
-    text.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| SECTIONS.contains(&key))
+impl Deref for Job {
+    type Target = Deployment;
+
+    fn deref(&self) -> &Deployment {
+        &self.deployment
+    }
 }
 
-/// Whether a path is that of the variables that every role gets.
-pub(crate) fn is_shared_env(path: &[&str]) -> bool {
-    path == ["environment"]
+impl Common {
+    /// What a role's flags and variables start in this job. `None` if recipec has no facts about the engine.
+    pub(crate) fn make_worker(
+        &self,
+        release: Release,
+        kind: RoleKind,
+        span: Span,
+        flags: Map,
+        env: Map,
+    ) -> Option<Shared<Worker>> {
+        let names = [self.precision(), self.model_path()].into_iter().flatten();
+        let setup = Setup {
+            release,
+            origin: self.origin,
+            runs_dynamo: self.frontend() == "dynamo" && !self.has_sidecar(kind),
+            model: self.model.clone(),
+            hardware: self.hardware.clone(),
+            checkpoint_names: names.filter_map(|node| Some(node.as_str()?.into())).collect(),
+            shared_env: self.shared_env().cloned().unwrap_or_default(),
+        };
+        Some(Shared::new(Worker::new(engine::of(self.engine?), kind, span, flags, env, setup)))
+    }
+}
+
+impl JobId {
+    /// As findings name a job of source: `bs64 (band low, variant mtp, conc 8)`.
+    pub(crate) fn label(&self) -> String {
+        self.label_with(&[])
+    }
+
+    /// The same with further details, such as a role.
+    pub(crate) fn label_with(&self, more: &[String]) -> String {
+        let mut details = Vec::new();
+        details.extend(self.band.as_ref().map(|band| format!("band {band}")));
+        details.extend(self.variant.as_ref().map(|variant| format!("variant {variant}")));
+        if self.names_workload {
+            details.extend(self.workload.map(|workload| workload.to_string()));
+        }
+        details.extend(self.conc.map(|conc| format!("conc {conc}")));
+        details.extend_from_slice(more);
+        if details.is_empty() { self.recipe.to_string() } else { format!("{} ({})", self.recipe, details.join(", ")) }
+    }
+}
+
+impl Extras {
+    /// A key of the `inferencex` block.
+    pub(crate) fn setting(&self, name: &str) -> Option<&Node> {
+        self.inferencex.as_ref()?.as_map()?.get(name).filter(|node| !node.is_null())
+    }
+}
+
+impl fmt::Display for Workload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Fixed { isl, osl } if isl % 1024 == 0 && osl % 1024 == 0 => {
+                write!(f, "{}k{}k", isl / 1024, osl / 1024)
+            }
+            Self::Fixed { isl, osl } => write!(f, "{isl}_{osl}"),
+            Self::Agentic => f.write_str("agentic"),
+        }
+    }
 }

@@ -7,7 +7,7 @@ use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::EngineKind;
 use crate::engine::{self, Origin, RoleKind};
-use crate::srt::{Deployment, Role, Schema};
+use crate::srt::{Common, Deployment, Role, Schema};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum RolePart {
@@ -24,7 +24,7 @@ pub(super) const PARTS: [RolePart; 5] =
 pub(crate) type FieldPath = SmallVec<[&'static str; 3]>;
 
 /// The path of a part of a role in the deployment's layout.
-pub(crate) fn role_path(deployment: &Deployment, role: RoleKind, part: RolePart) -> FieldPath {
+pub(crate) fn role_path(deployment: &Common, role: RoleKind, part: RolePart) -> FieldPath {
     path_in(deployment.target.schema, deployment.engine.unwrap_or(EngineKind::Sglang), role, part)
 }
 
@@ -103,11 +103,11 @@ pub(super) fn take_roles(fields: &mut Map, schema: Schema, engine: Option<Engine
 
 /// The whole YAML document, with its sections in schema order.
 pub(crate) fn document(deployment: Deployment) -> Map {
-    let Deployment { origin, span, target, engine, roles, mut fields, .. } = deployment;
+    let Deployment { common: Common { origin, span, target, engine, mut fields, .. }, roles, .. } = deployment;
     let writes_json = origin == Origin::Source && engine.is_some_and(|kind| engine::of(kind).maps_are_json());
     for Role { kind, span, nodes, workers, gpus, mut flags, env } in roles {
-        if writes_json && flags.rare(|entry| holds_map(&entry.node)).next().is_some() {
-            flags = flags.note((), || with_json(&flags).into_shared()).cloned().unwrap_or_else(|| with_json(&flags));
+        if writes_json && flags.iter().any(|entry| holds_map(&entry.node)) {
+            flags.nodes_mut().for_each(maps_to_json);
         }
         let filled = |map: Map| (!map.is_empty()).then(|| Node::new(map, span));
         let [nodes, workers, gpus] = [nodes, workers, gpus].map(|count| count.map(|entry| entry.node));
@@ -124,22 +124,16 @@ pub(crate) fn document(deployment: Deployment) -> Map {
     fields
 }
 
-/// Readies the fields for many copies, so that each section that no copy changes is sorted and written once.
-pub(crate) fn share_sections(deployment: &mut Deployment) {
+/// Readies the fields for many copies, which share each section that they do not change.
+pub(crate) fn share_sections(deployment: &mut Common) {
     sort(&mut deployment.fields, fields::top(deployment.target.schema));
     for section in deployment.fields.nodes_mut().filter_map(|node| node.value.as_map_mut()) {
-        *section = std::mem::take(section).into_shared();
+        section.share();
     }
 }
 
 fn holds_map(node: &Node) -> bool {
     node.as_map().is_some() || node.as_list().is_some_and(|items| items.iter().any(holds_map))
-}
-
-fn with_json(flags: &Map) -> Map {
-    let mut flags = flags.clone();
-    flags.nodes_mut().for_each(maps_to_json);
-    flags
 }
 
 /// srtctl would hand a map to the engine in Python's syntax, also one that is an item of a list.
@@ -151,20 +145,32 @@ fn maps_to_json(node: &mut Node) {
     }
 }
 
-/// A section that is still shared is as [`share_sections`] has sorted it.
+/// A section that is in order already is left as it is, so that a shared one is not copied.
 fn sort(section: &mut Map, known: &Fields) {
     let mut ranks = SmallVec::<[usize; 16]>::new();
     for (key, node) in section.iter_mut() {
         let found = known.find(key, None);
         ranks.push(found.map_or(usize::MAX, |(rank, _)| rank));
         if let (Value::Map(map), Some((_, field))) = (&mut node.value, found)
-            && !field.children.is_empty()
-            && !map.is_shared()
+            && !is_sorted(map, &field.children)
         {
             sort(map, &field.children);
         }
     }
     section.sort_by_ranks(&ranks);
+}
+
+fn is_sorted(section: &Map, known: &Fields) -> bool {
+    let mut last = 0;
+    known.is_empty()
+        || section.iter().all(|entry| {
+            let Some((rank, field)) = known.find(&entry.key, None) else {
+                last = usize::MAX;
+                return true;
+            };
+            std::mem::replace(&mut last, rank) <= rank
+                && entry.node.as_map().is_none_or(|map| is_sorted(map, &field.children))
+        })
 }
 
 /// The dotted YAML path of the innermost entry at a span.

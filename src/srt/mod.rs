@@ -1,13 +1,11 @@
 //! srt-slurm's two layouts, its override and sweep files, and what it demands of a job.
-//!
-//! Only this module knows YAML paths.
 
 mod cluster;
 mod convert;
-mod deployment;
+pub(crate) mod deployment;
 pub(crate) mod derive;
 pub(crate) mod fields;
-pub(crate) mod job;
+mod job;
 mod layout;
 mod overrides;
 mod python;
@@ -19,8 +17,9 @@ mod zip_traps;
 
 pub(crate) use cluster::read_cluster;
 pub(crate) use convert::{convert, other_spellings};
-pub(crate) use deployment::{Deployment, Role, Schema, Target};
+pub(crate) use deployment::{Common, Deployment, Role, Schema, Target};
 pub(crate) use fields::{check_fields, check_role_fields};
+pub(crate) use job::{Extras, Job, JobId, Workload};
 pub(crate) use layout::{RolePart, document, path_of, role_part, role_path, share_sections};
 pub(crate) use overrides::has_variants;
 pub(crate) use read::read;
@@ -35,9 +34,9 @@ pub(crate) const SHARED_ENV: [&str; 1] = ["environment"];
 pub(crate) struct RecipeFile {
     pub(crate) kind: FileKind,
     /// What srtctl runs when it is given no selector, in its order.
-    pub(crate) variants: Vec<Variant>,
+    pub(crate) variants: Vec<Job>,
     /// The `base` of an override file, which runs only when it is selected.
-    pub(crate) base: Option<Variant>,
+    pub(crate) base: Option<Job>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,13 +44,6 @@ pub(crate) enum FileKind {
     Plain,
     Override,
     Sweep,
-}
-
-pub(crate) struct Variant {
-    /// The selector of an override variant, such as `override_a` or `zip_override_b[0]`, or the parameters of a sweep
-    /// point, such as `tp=4, conc=8`. Empty for a plain file.
-    pub(crate) selector: String,
-    pub(crate) deployment: Deployment,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -64,13 +56,13 @@ pub(crate) struct ReadOptions<'a> {
 
 impl RecipeFile {
     /// The variants, or else the base, which is then the only job that the file can give.
-    pub(crate) fn jobs(&self) -> &[Variant] {
+    pub(crate) fn jobs(&self) -> &[Job] {
         if self.variants.is_empty() { self.base.as_slice() } else { &self.variants }
     }
 
     /// The jobs of `file.yaml:SELECTOR`, or all for an empty selector.
     /// None if the selector matches nothing, which srtctl refuses.
-    pub(crate) fn selected(&self, selector: &str) -> Vec<&Variant> {
+    pub(crate) fn selected(&self, selector: &str) -> Vec<&Job> {
         if selector.is_empty() {
             return self.variants.iter().collect();
         }
@@ -82,18 +74,10 @@ impl RecipeFile {
         }
         let pattern = selector.contains(['*', '?']).then(|| globset::Glob::new(selector).ok()).flatten();
         let pattern = pattern.map(|glob| glob.compile_matcher());
-        let matches = |variant: &&Variant| match &pattern {
+        let matches = |variant: &&Job| match &pattern {
             Some(pattern) => pattern.is_match(variant.key()),
-            None => variant.selector == selector || variant.key() == selector,
+            None => variant.selector() == selector || variant.key() == selector,
         };
         self.variants.iter().filter(matches).collect()
-    }
-}
-
-impl Variant {
-    /// The top-level key that an override variant comes from.
-    pub(crate) fn key(&self) -> &str {
-        let item = self.selector.rsplit_once('[').filter(|_| self.selector.starts_with(overrides::ZIP_PREFIX));
-        item.map_or(&self.selector, |(key, _)| key)
     }
 }

@@ -1,6 +1,6 @@
 //! Override files: a `base`, with `override_NAME` variants and `zip_override_NAME` groups laid over it.
 
-use super::read::{Budget, Job, is_recipe, weight, weight_of_map};
+use super::read::{Budget, Expanded, is_recipe, weight, weight_of_map};
 use super::{python, zip_traps};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -25,7 +25,11 @@ pub(super) fn is_override_file(root: &Map) -> bool {
 }
 
 /// Gives the base and the variants.
-pub(super) fn expand(document: &Document, root: &Map, diagnostics: &mut Vec<Diagnostic>) -> (Option<Job>, Vec<Job>) {
+pub(super) fn expand(
+    document: &Document,
+    root: &Map,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> (Option<Expanded>, Vec<Expanded>) {
     let (mut base, span) = match root.entry("base") {
         Some(Entry { node: Node { value: Value::Map(map), .. }, key_span, .. }) => (map.clone(), *key_span),
         other => {
@@ -54,7 +58,7 @@ pub(super) fn expand(document: &Document, root: &Map, diagnostics: &mut Vec<Diag
         return (None, Vec::new());
     }
     let jobs = expansion.jobs;
-    (Some(Job { selector: "base".into(), span, fields: base }), jobs)
+    (Some(Expanded { selector: "base".into(), span, fields: base }), jobs)
 }
 
 struct Expansion<'a> {
@@ -62,7 +66,7 @@ struct Expansion<'a> {
     base: &'a Map,
     base_weight: usize,
     budget: Budget,
-    jobs: Vec<Job>,
+    jobs: Vec<Expanded>,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
 
@@ -92,7 +96,7 @@ impl<'a> Expansion<'a> {
                 fields.set("name", self.name(suffix, entry.key_span));
             }
         }
-        self.jobs.push(Job { selector: entry.key.to_string(), span: entry.key_span, fields });
+        self.jobs.push(Expanded { selector: entry.key.to_string(), span: entry.key_span, fields });
         Ok(())
     }
 
@@ -139,7 +143,7 @@ impl<'a> Expansion<'a> {
                 merge(&mut fields, intended);
                 zip_traps::apply(self.base, &item, entry, &mut fields, self.diagnostics);
             }
-            self.jobs.push(Job { selector: format!("{}[{index}]", entry.key), span: entry.key_span, fields });
+            self.jobs.push(Expanded { selector: format!("{}[{index}]", entry.key), span: entry.key_span, fields });
         }
         Ok(())
     }

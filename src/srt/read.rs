@@ -2,18 +2,18 @@
 
 use foldhash::HashSet;
 
-use super::{FileKind, ReadOptions, RecipeFile, Variant, cluster, fields, layout, overrides, sweep};
+use super::{FileKind, Job, ReadOptions, RecipeFile, cluster, fields, layout, overrides, sweep};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Value};
 use crate::base::{limits, suggest};
 use crate::catalog::{EngineKind, Hardware, Model, Release};
 use crate::engine::{self, Origin, RoleKind};
-use crate::srt::{Deployment, Schema, Target};
+use crate::srt::{Common, Deployment, Schema, Target};
 use crate::yaml::Document;
 
 /// One job's whole document.
-pub(super) struct Job {
+pub(super) struct Expanded {
     pub(super) selector: String,
     pub(super) span: Span,
     pub(super) fields: Map,
@@ -33,19 +33,19 @@ pub(crate) fn read(document: &Document, options: ReadOptions, diagnostics: &mut 
     } else {
         let mut fields = root.clone();
         fields.remove("lock");
-        (FileKind::Plain, None, vec![Job { selector: String::new(), span, fields }])
+        (FileKind::Plain, None, vec![Expanded { selector: String::new(), span, fields }])
     };
 
     let non_text_keys: HashSet<Span> = document.non_text_keys.iter().map(|key| key.span).collect();
-    let variant = |Job { selector, span, mut fields }: Job, diagnostics: &mut Vec<Diagnostic>| {
+    let variant = |Expanded { selector, span, mut fields }: Expanded, diagnostics: &mut Vec<Diagnostic>| {
         let schema = take_schema(&mut fields, span, diagnostics);
         diagnostics.extend(sweep::misplaced(&fields));
         if !non_text_keys.is_empty() {
             refuse_keys(&fields, schema, &non_text_keys, diagnostics);
         }
-        Variant { selector, deployment: deployment(fields, span, schema, options) }
+        Job::new(deployment(fields, span, schema, options), &selector)
     };
-    let variants: Vec<Variant> = jobs.into_iter().map(|job| variant(job, diagnostics)).collect();
+    let variants: Vec<Job> = jobs.into_iter().map(|job| variant(job, diagnostics)).collect();
     let mut unselected = Vec::new();
     let base = base.map(|job| variant(job, if variants.is_empty() { diagnostics } else { &mut unselected }));
     Some(RecipeFile { kind, variants, base })
@@ -131,7 +131,7 @@ fn deployment(mut fields: Map, span: Span, schema: Schema, options: ReadOptions)
         fields.get_at(&["resources", "gpu_type"]).and_then(|node| Hardware::recognize(node.as_str()?, node.span));
     let target = options.target.filter(|target| target.schema == schema).unwrap_or(Target::any(schema));
     let release = engine.and_then(|engine| release_of(&fields, engine)).unwrap_or_default();
-    Deployment { origin, span, target, engine, release, model, hardware, roles, fields }
+    Deployment { common: Common { origin, span, target, engine, model, hardware, fields }, release, roles }
 }
 
 /// InferenceX's launcher adds the model and the benchmark's command, so a fragment has neither.

@@ -97,7 +97,9 @@ fn real_recipes_convert_to_valid_schema_2_fields() {
 
 /// A job with one aggregated worker whose `fields` are given.
 fn with_fields(fields: &str) -> Deployment {
-    Deployment { fields: map(fields), ..job(&format!("{HEAD}resources: {{agg_workers: 1}}")) }
+    let mut deployment = job(&format!("{HEAD}resources: {{agg_workers: 1}}"));
+    deployment.fields = map(fields);
+    deployment
 }
 
 #[test]
@@ -127,7 +129,9 @@ fn fields_convert_in_both_directions() {
         ),
     ] {
         for (target, spelling) in [("1", old), ("2", new)] {
-            let expected = document(Deployment { target: target.parse().unwrap(), ..with_fields(spelling) });
+            let mut expected = with_fields(spelling);
+            expected.target = target.parse().unwrap();
+            let expected = document(expected);
             for stated in [old, new] {
                 assert_same(converted(with_fields(stated), target).unwrap(), expected.clone(), stated);
             }
@@ -198,7 +202,7 @@ fn swept_values_become_text_in_pythons_spelling() {
     let jobs = recipe(&format!("{HEAD}{sweep}")).unwrap().variants;
     let expected = "name: demo_a1e-05_b[1, 2]\nenvironment: {A: '1e-05 1,2 {node}'}\nextra_mount: [1, 2]";
     assert_same(jobs[0].deployment.fields.clone(), map(&format!("{HEAD}{expected}")), "first job");
-    assert_eq!(jobs[1].selector, "a=True, b=[1, 2]");
+    assert_eq!(jobs[1].selector(), "a=True, b=[1, 2]");
 }
 
 #[test]

@@ -1,12 +1,14 @@
 //! One plain diagnostic. The formats that show it are in `report`.
 
 mod rule_id;
+mod shared;
 
 use std::ops::{Deref, DerefMut};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 pub(crate) use rule_id::RuleId;
+pub(crate) use shared::Shared;
 
 use crate::base::source::{Edit, Span};
 

@@ -55,6 +55,10 @@ impl Formula {
         }
     }
 
+    pub(crate) fn uses(&self, wanted: Arithmetic) -> bool {
+        matches!(self, Self::Apply(operator, left, right) if *operator == wanted || left.uses(wanted) || right.uses(wanted))
+    }
+
     /// The number of terms that bash would need. It has no `min` or `max`, so those spell each operand twice.
     pub(crate) fn size(&self) -> usize {
         match self {

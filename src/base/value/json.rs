@@ -60,12 +60,18 @@ impl Value {
 impl Node {
     /// Parses JSON held in a string. Every part gets the string's span. The error says why it is not JSON.
     pub(crate) fn parse_json(text: &str, span: Span) -> Result<Node, String> {
-        let too_deep = || limits::NESTING.exceeded(span).message.clone();
-        let json = serde_json::from_str(text).map_err(|error| {
-            if error.to_string().starts_with("recursion limit") { too_deep() } else { error.to_string() }
-        })?;
-        let node = Node::from_serde(&json, span);
-        if node.depth() > limits::NESTING.max { Err(too_deep()) } else { Ok(node) }
+        let (mut depth, mut is_quoted, mut bytes) = (0_usize, false, text.bytes());
+        while let Some(byte) = bytes.next() {
+            match (byte, is_quoted) {
+                (b'"', _) => is_quoted = !is_quoted,
+                (b'\\', true) => _ = bytes.next(),
+                (b'[' | b'{', false) => depth += 1,
+                (b']' | b'}', false) => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            limits::NESTING.check(depth, span).map_err(|fault| fault.message.clone())?;
+        }
+        Ok(Node::from_serde(&serde_json::from_str(text).map_err(|error| error.to_string())?, span))
     }
 
     pub(crate) fn from_serde(json: &serde_json::Value, span: Span) -> Node {

@@ -1,12 +1,10 @@
 //! A map that keeps the order and the places of its keys.
 
-use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::key_index::KeyIndex;
-use super::notes::Notes;
 use super::{Node, Text, Value};
 use crate::base::source::Span;
 
@@ -17,7 +15,7 @@ pub(crate) struct Map(Storage);
 enum Storage {
     Own(Content),
     /// A change makes a copy first.
-    Shared(Arc<(Content, Notes)>),
+    Shared(Arc<Content>),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,45 +43,29 @@ impl Map {
         Self(Storage::Own(Content { entries: Vec::with_capacity(capacity), index: KeyIndex::default() }))
     }
 
-    /// Makes clones cheap, and lets them share their notes.
+    /// Makes clones cheap.
     pub(crate) fn into_shared(self) -> Self {
         match self.0 {
-            Storage::Own(content) => Self(Storage::Shared(Arc::new((content, Notes::default())))),
+            Storage::Own(content) => Self(Storage::Shared(Arc::new(content))),
             Storage::Shared(_) => self,
         }
     }
 
-    pub(crate) fn is_shared(&self) -> bool {
-        matches!(self.0, Storage::Shared(_))
-    }
-
-    /// Computes something from a shared map once for each key. `None` if it is not shared, or has no more room.
-    ///
-    /// The key must hold all else that `compute` reads.
-    pub(crate) fn note<Key, Note>(&self, key: Key, compute: impl FnOnce() -> Note) -> Option<&Note>
-    where
-        Key: PartialEq + Clone + Any + Send + Sync,
-        Note: Any + Send + Sync,
-    {
-        if let Storage::Shared(shared) = &self.0 { shared.1.get_or_add(key, compute) } else { None }
-    }
-
-    /// The entries that pass a test which few pass. A shared map that has none is searched only once.
-    pub(crate) fn rare<Test: Fn(&Entry) -> bool + 'static>(&self, test: Test) -> impl Iterator<Item = &Entry> {
-        const { assert!(size_of::<Test>() == 0, "a test is known by its type, so it may capture nothing") };
-        let has_none = self.note(TypeId::of::<Test>(), || !self.iter().any(&test)) == Some(&true);
-        self.content().entries[..if has_none { 0 } else { self.len() }].iter().filter(move |entry| test(entry))
+    /// Does so in place, and gives a clone.
+    pub(crate) fn share(&mut self) -> Self {
+        *self = std::mem::take(self).into_shared();
+        self.clone()
     }
 
     fn content(&self) -> &Content {
         match &self.0 {
             Storage::Own(content) => content,
-            Storage::Shared(shared) => &shared.0,
+            Storage::Shared(shared) => shared,
         }
     }
 
     fn content_mut(&mut self) -> &mut Content {
-        if self.is_shared() {
+        if matches!(self.0, Storage::Shared(_)) {
             self.unshare();
         }
         let Storage::Own(content) = &mut self.0 else { unreachable!("the content was just copied") };

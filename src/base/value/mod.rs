@@ -4,7 +4,6 @@ mod formula;
 mod json;
 mod key_index;
 mod map;
-mod notes;
 
 use std::sync::Arc;
 

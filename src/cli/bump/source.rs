@@ -69,7 +69,7 @@ impl Compiled {
         let mut diagnostics = Vec::new();
         let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
         let families = matrix::expand(&program, options, &mut diagnostics, |family| {
-            let named = |job: &matrix::Job| {
+            let named = |job: &crate::srt::Job| {
                 let key = job.extras.inferencex.as_ref().and_then(|block| block.as_map()?.get("key")?.as_str());
                 let names = [family.name()].into_iter().chain(key.map(str::to_owned)).collect();
                 (names, Job { deployment: job.deployment.clone(), image: Some(job.extras.image.clone()) })

@@ -69,7 +69,7 @@ impl Run<'_> {
             let job = Job { deployment: variant.deployment.clone(), image: None };
             let runs_it = |user: &&User| {
                 user.selector.is_empty()
-                    || recipe.selected(&user.selector).iter().any(|it| it.selector == variant.selector)
+                    || recipe.selected(&user.selector).iter().any(|it| it.selector() == variant.selector())
             };
             let moves = self.job_moves(&job, users.iter().filter(runs_it))?;
             let user = users.iter().filter(runs_it).find(|user| user.moves && !moves);

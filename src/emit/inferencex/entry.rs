@@ -7,10 +7,9 @@ use super::recipes::{Placed, RecipeName};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Value};
 use crate::engine::{self, Layout, RoleKind};
-use crate::expr::Workload;
 use crate::inferencex::fragment::has_telemetry;
 use crate::inferencex::master::{Scenario, doubling};
-use crate::srt::{Role, Schema};
+use crate::srt::{Role, Schema, Workload};
 use crate::yaml;
 
 /// These stand on the entry if all rows agree, and else on each row.
@@ -72,8 +71,8 @@ pub(super) fn workload_fields(member: Member, multinode: bool) -> Map {
 pub(super) fn row_fields(member: Member, key: &KeyJobs, recipe: &RecipeName) -> Map {
     let (deployment, multinode) = (&member.job.deployment, key.multinode);
     let mut row = Fields(Map::default(), member.span());
-    if let (false, [role]) = (multinode, deployment.roles.as_slice()) {
-        row.sizes(member.layout(role), false);
+    if let (false, [worker]) = (multinode, &member.job.workers[..]) {
+        row.sizes(worker.layout, false);
     }
     if member.speculation_label() != "none" {
         row.set("spec-decoding", member.speculation_label());
@@ -114,7 +113,10 @@ pub(super) fn row_fields(member: Member, key: &KeyJobs, recipe: &RecipeName) -> 
 
 fn pool(member: Member, role: &Role, workers: i64) -> Fields {
     let mut pool = Fields(Map::default(), member.span());
-    pool.set("num-worker", workers).sizes(member.layout(role), true);
+    pool.set("num-worker", workers);
+    if let Some(worker) = member.job.worker(role.kind) {
+        pool.sizes(worker.layout, true);
+    }
     pool
 }
 

@@ -10,15 +10,17 @@ use serde::Serialize;
 use tera::{Context, Tera};
 
 use super::Writer;
-use super::key::{KeyJobs, Member};
+use super::key::{self, KeyJobs, Member};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::printable;
 use crate::base::value::Text;
-use crate::emit::dispatch::{self, Arm, Choice};
-use crate::emit::{self, shell};
+use crate::emit::dispatch::{self, Choice};
+use crate::emit::shell::Speller;
+use crate::emit::{self};
 use crate::inferencex::layout::{self, ScriptName};
 use crate::inferencex::master::Scenario;
-use crate::language::matrix::{Outcome, Segment};
+use crate::language::matrix::{Launch, Segment};
+use crate::srt::Extras;
 
 /// The variables that tell apart keys which share a script, with the entry's field for each.
 const KEY_VARIABLES: [(&str, &str); 3] = [("FRAMEWORK", "framework"), ("IMAGE", "image"), ("RUNNER_TYPE", "runner")];
@@ -32,8 +34,14 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
         for &member in &key.members {
             let first_finding = writer.diagnostics.len();
             arm::check_client(member, &mut writer.diagnostics);
-            writer.excuse(first_finding, [member].into_iter());
-            scripts.entry((member.scenario(), file_name(key, member))).or_default().push((key, member));
+            writer.drop_allowed(first_finding, [member].into_iter());
+            scripts
+                .entry((
+                    member.scenario(),
+                    file_name(key, member.scenario(), &member.job.extras, member.speculation_label()),
+                ))
+                .or_default()
+                .push((key, member));
         }
     }
     for ((scenario, name), served) in scripts {
@@ -47,34 +55,35 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
             );
             writer.diagnostics.push(fault.help("give a file name without a folder"));
         } else if let Some(path) = writer.place(layout::script_folder(scenario), Path::new(&name), span) {
-            let choices = choices(&served, &name);
+            let speller = Speller::default();
+            let choices = choices(&served, &name, &speller);
             let first_finding = writer.diagnostics.len();
             check_points(&served, &choices, &name, &mut writer.diagnostics);
-            writer.excuse(first_finding, served.iter().map(|(_, member)| *member));
-            let text = text(&served, choices.into_iter().map(|(_, choice)| choice).collect(), scenario);
+            writer.drop_allowed(first_finding, served.iter().map(|(_, member)| *member));
+            let text = text(&served, choices.into_iter().map(|(_, choice)| choice).collect(), scenario, &speller);
             writer.add(first.family, path, text, span, None);
         }
     }
 }
 
 /// The name that the runner's launchers try first.
-fn file_name(key: &KeyJobs, member: Member) -> String {
-    let path = member.setting("script").map(|stated| stated.to_text().to_string()).unwrap_or_else(|| {
+fn file_name(key: &KeyJobs, scenario: Scenario, extras: &Extras, speculation_label: &str) -> String {
+    let path = extras.setting("script").map(|stated| stated.to_text().to_string()).unwrap_or_else(|| {
         let name = ScriptName {
-            scenario: member.scenario(),
+            scenario,
             model_prefix: key.text("model-prefix"),
             precision: key.text("precision"),
             framework: key.text("framework"),
-            speculates: member.speculation_label() == "mtp",
+            speculates: speculation_label == "mtp",
         };
         name.paths(layout::fleet(key.text("runner"))).swap_remove(0)
     });
-    let name = path.strip_prefix(&format!("{}/", layout::script_folder(member.scenario()))).unwrap_or(&path);
+    let name = path.strip_prefix(&format!("{}/", layout::script_folder(scenario))).unwrap_or(&path);
     format!("{}.sh", name.trim_end_matches(".sh"))
 }
 
 /// Each segment of each band that is this script's, with a job of that band.
-fn choices<'a>(served: &Served<'a>, script: &str) -> Vec<(Member<'a>, Choice)> {
+fn choices<'a>(served: &Served<'a>, name: &str, speller: &Speller) -> Vec<(Member<'a>, Choice)> {
     let varies = |(_, field): &(&str, &str)| served.iter().any(|(key, _)| key.text(field) != served[0].0.text(field));
     let key_variables: Vec<_> = KEY_VARIABLES.into_iter().filter(varies).collect();
     let mut choices = Vec::new();
@@ -83,17 +92,26 @@ fn choices<'a>(served: &Served<'a>, script: &str) -> Vec<(Member<'a>, Choice)> {
     {
         let (key, first) = jobs[0];
         let choice = |segment: &Segment| {
-            let member = match &segment.outcome {
-                Outcome::Run { job, .. } => Member::new(first.family, first.band, job).ok()??,
-                Outcome::Refuse(_) => first,
+            let (extras, speculates) = match &segment.launch {
+                Launch::Serve(script) if script.extras.inferencex.is_some() => (&script.extras, script.speculates),
+                Launch::Refuse(_) => (&first.job.extras, first.job.speculates()),
+                _ => return None,
             };
-            let stated_key = |member: Member| member.setting("key").map(|name| name.to_text());
-            if file_name(key, member) != script || stated_key(member) != stated_key(first) {
+            let label = key::speculation_label(extras, speculates);
+            let stated_key = |extras: &Extras| extras.setting("key").map(|name| name.to_text());
+            if file_name(key, first.scenario(), extras, label) != name
+                || stated_key(extras) != stated_key(&first.job.extras)
+            {
                 return None;
             }
-            let mut choice = Choice::new(first.band, segment, |_, dram_tests| arm::of(member, dram_tests));
+            let arm = match &segment.launch {
+                Launch::Serve(script) => Ok(arm::of(script, first.scenario(), speller)),
+                Launch::Refuse(reason) => Err(reason.clone()),
+                Launch::Submit(_) => return None,
+            };
+            let mut choice = Choice::new(first.band, segment, arm);
             for (_, value) in choice.row.iter_mut().filter(|(name, _)| *name == "SPEC_DECODING") {
-                *value = member.speculation_label().into();
+                *value = label.into();
             }
             choice.row.extend(key_variables.iter().map(|(name, field)| (*name, Text::from(key.text(field)))));
             Some(choice)
@@ -166,22 +184,22 @@ struct View {
     has: Vec<&'static str>,
 }
 
-fn text(served: &Served, mut choices: Vec<Choice>, scenario: Scenario) -> String {
+fn text(served: &Served, mut choices: Vec<Choice>, scenario: Scenario, speller: &Speller) -> String {
     static TEMPLATE: LazyLock<Tera> = LazyLock::new(|| {
         let mut tera = Tera::new();
         tera.add_raw_template("harness", include_str!("harness/script.sh.tera")).expect("the embedded template parses");
         tera
     });
-    let mut arms: Vec<&mut Arm> = choices.iter_mut().filter_map(|choice| choice.arm.as_mut().ok()).collect();
-    let has = arm::complete(&mut arms);
-    let dispatch = dispatch::render(&choices);
+
+    let has = arm::complete(&mut choices);
+    let dispatch = dispatch::render(&choices, speller);
     let mut keys: Vec<String> = served.iter().map(|(key, _)| printable(&key.name)).collect();
     keys.dedup();
     let first = served[0].1;
     let view = View {
         header: emit::header(first.family.source),
         keys,
-        lint: shell::lint_directive(&dispatch),
+        lint: speller.lint_directive(),
         dispatch,
         is_agentic: scenario == Scenario::Agentic,
         engine: first.engine.name(),

@@ -7,11 +7,9 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
 use crate::catalog::EngineKind;
-use crate::engine::{self, Layout};
-use crate::expr::Workload;
 use crate::inferencex::master::Scenario;
-use crate::language::matrix::{Band, Family, Job};
-use crate::srt::Role;
+use crate::language::matrix::{Band, Family};
+use crate::srt::{Extras, Job, Workload};
 
 /// The jobs of one master entry.
 pub(super) struct KeyJobs<'a> {
@@ -30,7 +28,6 @@ pub(super) struct Member<'a> {
     pub(super) family: &'a Family<'a>,
     pub(super) band: &'a Band<'a>,
     pub(super) job: &'a Job,
-    pub(super) settings: &'a Map,
     pub(super) engine: EngineKind,
     pub(super) workload: Workload,
 }
@@ -125,13 +122,15 @@ impl<'a> KeyJobs<'a> {
 
 impl<'a> Member<'a> {
     /// `None` for a job that has no `inferencex` block.
-    pub(super) fn new(family: &'a Family<'a>, band: &'a Band<'a>, job: &'a Job) -> Result<Option<Self>, Diagnostic> {
-        let Some(settings) = job.extras.inferencex.as_ref().and_then(|node| node.as_map()) else { return Ok(None) };
-        let span = band.layer.unwrap_or(family.recipe).span;
+    fn new(family: &'a Family<'a>, band: &'a Band<'a>, job: &'a Job) -> Result<Option<Self>, Diagnostic> {
+        if job.extras.inferencex.as_ref().and_then(|node| node.as_map()).is_none() {
+            return Ok(None);
+        }
+        let span = band.plan.band.unwrap_or(family.recipe).span;
         let missing = |name, help: &str| {
             Diagnostic::error(RuleId::MissingSetting, span, format!("a master row needs `{name}`")).help(help)
         };
-        let workload = job.workload.ok_or_else(|| missing("workload", "set it, such as `workload = 8k1k`"))?;
+        let workload = job.id.workload.ok_or_else(|| missing("workload", "set it, such as `workload = 8k1k`"))?;
         if job.points.is_empty() {
             return Err(missing("conc", "set it, such as `conc = 4..64`"));
         }
@@ -139,38 +138,25 @@ impl<'a> Member<'a> {
             Diagnostic::error(RuleId::UnsupportedSetting, span, "InferenceX cannot run the mocker")
                 .help("write `unset inferencex` here")
         })?;
-        Ok(Some(Self { family, band, job, settings, engine, workload }))
+        Ok(Some(Self { family, band, job, engine, workload }))
     }
 
     /// The name of its band, or of its recipe.
     pub(super) fn span(self) -> Span {
-        self.band.layer.unwrap_or(self.family.recipe).span
+        self.band.plan.band.unwrap_or(self.family.recipe).span
     }
 
     pub(super) fn setting(self, name: &str) -> Option<&'a Node> {
-        self.settings.get(name).filter(|node| !node.is_null())
+        self.job.extras.setting(name)
     }
 
     pub(super) fn scenario(self) -> Scenario {
         if self.workload == Workload::Agentic { Scenario::Agentic } else { Scenario::Fixed }
     }
 
-    pub(super) fn layout(self, role: &Role) -> Layout {
-        engine::of(self.engine).layout(&role.flags)
-    }
-
-    pub(super) fn speculates(self) -> bool {
-        self.job
-            .deployment
-            .roles
-            .iter()
-            .any(|role| engine::of(self.engine).speculation(&role.flags, &role.env).is_some())
-    }
-
     /// The row's `spec-decoding`.
     pub(super) fn speculation_label(self) -> &'a str {
-        let stated = self.setting("spec-decoding").and_then(|label| label.as_str());
-        stated.unwrap_or_else(|| if self.speculates() { "mtp" } else { "none" })
+        speculation_label(&self.job.extras, self.job.speculates())
     }
 
     pub(super) fn hardware_vendor(self) -> Option<&'a str> {
@@ -216,4 +202,10 @@ impl<'a> Member<'a> {
         fields.set("multinode", Node::derived(multinode, self.span()));
         Ok(fields)
     }
+}
+
+/// A row's `spec-decoding`: the stated label, or else what the flags say.
+pub(super) fn speculation_label(extras: &Extras, speculates: bool) -> &str {
+    let stated = extras.setting("spec-decoding").and_then(|label| label.as_str());
+    stated.unwrap_or(if speculates { "mtp" } else { "none" })
 }

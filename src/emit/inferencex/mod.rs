@@ -76,7 +76,7 @@ pub(crate) fn build(
         let view = Key { name: &key.name, fields: Block { map: &fields, span: key.span } };
         rules::tree::check_entry(view, &mut writer.diagnostics);
         recipes::check_selection(view, &placed, &mut writer.diagnostics);
-        writer.excuse(first_finding, key.members.iter().copied());
+        writer.drop_allowed(first_finding, key.members.iter().copied());
         let is_amd = key.first().hardware_vendor() == Some("amd");
         entries.push(MasterEntry {
             key: key.name.clone(),
@@ -117,7 +117,7 @@ impl Writer<'_> {
     }
 
     /// Drops the findings from `first` on that an `allow` of one of these jobs silences.
-    fn excuse<'a>(&mut self, first: usize, members: impl Iterator<Item = key::Member<'a>> + Clone) {
+    fn drop_allowed<'a>(&mut self, first: usize, members: impl Iterator<Item = key::Member<'a>> + Clone) {
         let is_allowed =
             |found: &mut Diagnostic| members.clone().any(|member| member.job.extras.allowed.contains(&found.rule));
         self.diagnostics.extract_if(first.., is_allowed).for_each(drop);

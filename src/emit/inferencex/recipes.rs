@@ -8,12 +8,11 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::normalize;
 use crate::base::value::{Map, Node};
 use crate::catalog::EngineKind;
-use crate::expr::Workload;
 use crate::inferencex::fragment;
 use crate::inferencex::layout::{self, MULTI_NODE_RECIPES};
 use crate::inferencex::master::{Key, Scenario};
 use crate::srt::derive::{AGENTIC_COMMAND, AGENTIC_ENV};
-use crate::srt::{self, Deployment, Schema};
+use crate::srt::{self, Deployment, Schema, Workload};
 use crate::{emit, engine, yaml};
 
 pub(super) const CONC: &[&str] = &["benchmark", "env", "CONC"];
@@ -192,7 +191,7 @@ pub(super) fn fragment_of(member: Member, conc: Option<i64>) -> Deployment {
         // The launcher measures power only for multi-node rows.
         fields.remove("telemetry");
         fields.set_at(CONC, Node::derived(conc.to_string().as_str(), span));
-        if member.speculation_label() != "none" && !member.speculates() {
+        if member.speculation_label() != "none" && !member.job.speculates() {
             fields.set_at(&["benchmark", "env", "SPEC_DECODING"], Node::derived("mtp", span));
         }
         deployment.roles.iter_mut().for_each(|role| engine::inferencex::respell(member.engine, &mut role.flags, span));

@@ -34,8 +34,7 @@ fn of_member(member: Member, multinode: bool, generation: Schema) -> Vec<String>
     } else if !multinode {
         // A harness script runs without srt-slurm. These fields would have changed the server or the client.
         let fields = &member.job.deployment.fields;
-        let of_server = ["environment", "setup_script"].into_iter().filter(|name| fields.get(name).is_some());
-        names.extend(of_server.map(|name| format!("srt.{name}")));
+        names.extend(fields.get("setup_script").map(|_| "srt.setup_script".to_owned()));
         names.extend(benchmark_options(member).map(|name| format!("srt.benchmark.{name}")));
     }
     names
@@ -43,7 +42,7 @@ fn of_member(member: Member, multinode: bool, generation: Schema) -> Vec<String>
 
 /// What a fragment leaves out although its row does not carry it.
 fn left_to_launcher(member: Member, multinode: bool) -> Vec<String> {
-    let kept = recipes::fragment_of(member, (!multinode).then_some(1)).fields;
+    let kept = recipes::fragment_of(member, (!multinode).then_some(1)).common.fields;
     let lacks = |path: &[&str]| kept.get_at(path).is_none();
     let variables = member.job.extras.client_env.iter().filter(|entry| lacks(&["benchmark", "env", &entry.key]));
     let options = benchmark_options(member).filter(|name| lacks(&["benchmark", name]));

@@ -1,7 +1,7 @@
 //! The tokens of a decode step against the buffer that DeepEP dispatches them through.
 
 use super::ALL_TO_ALL;
-use super::demands::ranks;
+use super::checks::ranks;
 use crate::base::diagnostic::Severity::Warning;
 use crate::engine::{Cap, Findings, Knob, Worker, integer, product};
 

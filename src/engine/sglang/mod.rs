@@ -1,6 +1,6 @@
 //! SGLang: its spelling of the typed settings, and what its flags mean.
 
-mod demands;
+mod checks;
 mod dispatch;
 mod speculation;
 

@@ -1,6 +1,6 @@
 //! What SGLang asserts of its speculation flags.
 
-use super::demands::{PAGE, PP, RANKS, ranks};
+use super::checks::{PAGE, PP, RANKS, ranks};
 use super::{ALGORITHM, DFLASH_BLOCK, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, OVERLAP, STEPS, TOPK};
 use crate::base::diagnostic::Severity::{Error, Warning};
 use crate::base::version::Version;

@@ -1,6 +1,6 @@
 //! TensorRT-LLM, whose flags are the keys of a config file.
 
-mod demands;
+mod checks;
 
 use super::command::{self, option};
 use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};

@@ -1,6 +1,6 @@
 //! vLLM: its spelling of the typed settings, and what its flags mean.
 
-mod demands;
+mod checks;
 mod transfer;
 
 use super::command;

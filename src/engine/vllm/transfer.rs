@@ -3,7 +3,7 @@
 use crate::base::diagnostic::Severity::{Error, Warning};
 use crate::base::value::{Entry, Map};
 use crate::base::version::Version;
-use crate::engine::{Findings, FlagPath, Knob, RoleKind, Worker};
+use crate::engine::{Findings, FlagPath, Knob, Load, RoleKind, Worker};
 
 const TRANSFER: &str = "kv-transfer-config";
 pub(super) const CONNECTOR: FlagPath = &[TRANSFER, "kv_connector"];
@@ -16,14 +16,6 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let Some((transfer, config)) = transfer_config(worker) else { return };
     let (flags, refused) = (&worker.flags, worker.always_refused());
     check_role(worker, found);
-    let workers = worker.role().worker_count();
-    if workers > 1
-        && has_connector(config, "NixlConnector", &|nixl| nixl.get("engine_id").is_some_and(|id| !id.is_null()))
-    {
-        let message = format!("all {workers} {} workers get the same NIXL `engine_id`", worker.name());
-        let help = "remove `engine_id`, so that each worker makes its own";
-        found.report(Error, [transfer].into_iter().chain(&worker.role().workers), message, help);
-    }
     // The engine looks at this name only, and not at `PYTORCH_ALLOC_CONF`.
     let allocator = worker.variable("PYTORCH_CUDA_ALLOC_CONF");
     let expandable = allocator.filter(|entry| entry.node.to_text().contains("expandable_segments:True"));
@@ -34,6 +26,16 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     {
         let message = "vLLM refuses SimpleCPUOffloadConnector with expandable segments";
         found.report(refused, [transfer, variable], message, "add `enable-cumem-allocator`, or remove the variable");
+    }
+}
+
+pub(super) fn check_engine_id(worker: &Worker, load: &Load, found: &mut Findings) {
+    let Some((transfer, config)) = transfer_config(worker) else { return };
+    let states_id = |nixl: &Map| nixl.get("engine_id").is_some_and(|id| !id.is_null());
+    if load.workers > 1 && has_connector(config, "NixlConnector", &states_id) {
+        let message = format!("all {} {} workers get the same NIXL `engine_id`", load.workers, worker.name());
+        let help = "remove `engine_id`, so that each worker makes its own";
+        found.report(Error, [transfer].into_iter().chain(load.stated_workers), message, help);
     }
 }
 
@@ -76,7 +78,7 @@ pub(super) fn check_pair(prefill: &Worker, decode: &Worker, found: &mut Findings
             let setting = nixl.get_at(&["kv_connector_extra_config", "enforce_handshake_compat"]);
             setting.is_some_and(|setting| setting.as_bool() == Some(false))
         };
-        decode.release.version().is_some_and(|release| release >= HANDSHAKE_HAS_METHOD)
+        decode.setup.release.version().is_some_and(|release| release >= HANDSHAKE_HAS_METHOD)
             && transfer_config(decode)
                 .is_none_or(|(_, config)| has_connector(config, "NixlConnector", &|nixl| !is_lenient(nixl)))
     };
@@ -88,7 +90,7 @@ pub(super) fn check_pair(prefill: &Worker, decode: &Worker, found: &mut Findings
     }
 }
 
-fn transfer_config<'w>(worker: &'w Worker) -> Option<(&'w Entry, &'w Map)> {
+fn transfer_config(worker: &Worker) -> Option<(&Entry, &Map)> {
     let stated = worker.flags.stated(TRANSFER)?;
     Some((stated.entry, stated.json().ok()?.as_map()?))
 }

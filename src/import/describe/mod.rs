@@ -17,9 +17,9 @@ use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Text, Value};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::{self, Origin, RoleKind};
-use crate::srt::derive::{self, Benchmark, Implied};
-use crate::srt::job::{Key, key};
-use crate::srt::{self, Deployment, Role, RolePart, Schema};
+use crate::srt::deployment::{Key, key};
+use crate::srt::derive::{self, Implied};
+use crate::srt::{self, Deployment, Role, RolePart, Schema, Workload};
 use crate::syntax::spell;
 
 /// The benchmark that a fixed workload implies.
@@ -62,7 +62,7 @@ pub(super) fn describe(
     let fields = fields_beside(deployment, &roles);
     let mut describer = Describer { deployment, context, fields, release: Release::Unknown, settings: Vec::new() };
 
-    let name = describer.take_text(key::NAME);
+    let name = describer.take_text(deployment.name_key());
     describer.model(declarations);
     describer.hardware(declarations);
     describer.engine()?;
@@ -120,7 +120,7 @@ fn fields_beside(deployment: &Deployment, roles: &[&Role]) -> Map {
 /// A positive integer, as source.
 fn count(entry: Option<&Entry>, sweep: &Sweep) -> Option<String> {
     let node = &entry?.node;
-    let number = srt::job::integer(node).filter(|number| *number > 0);
+    let number = srt::deployment::integer(node).filter(|number| *number > 0);
     number.map(|number| number.to_string()).or_else(|| sweep.count(node).map(str::to_owned))
 }
 
@@ -261,7 +261,7 @@ impl Describer<'_> {
             self.set(None, &["workload"], workload, taken.iter().flatten());
         }
         if let Some(conc) = self.conc() {
-            let taken = self.take(key::CONCURRENCIES);
+            let taken = self.take(self.deployment.concurrencies_key());
             self.set(None, &["conc"], conc, &taken);
         }
     }
@@ -337,7 +337,7 @@ fn agentic_fields() -> Map {
         precision,
         gpu_type,
         gpus_per_node,
-        benchmark: Some((Benchmark::Agentic, span)),
+        benchmark: Some((Workload::Agentic, span)),
         points_span: None,
         client_env,
         serves_directly: None,

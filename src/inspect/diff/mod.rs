@@ -155,7 +155,7 @@ fn with_file(view: &View) -> Vec<Stated> {
         role: None,
         path: vec!["file".into()],
         setting: None,
-        value: crate::emit::portable(&job.file).as_str().into(),
+        value: crate::emit::portable(&view.row.file_of(job)).as_str().into(),
         span: view.row.span,
         key_span: view.row.span,
     });

@@ -30,7 +30,8 @@ pub(super) fn pairs<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Vec<P
         Kind::Yaml { variant, .. } => variant.key(),
         Kind::Source(_) => &row.recipe,
     };
-    let is_zip_item = |row: &Row| matches!(&row.kind, Kind::Yaml { variant, .. } if variant.key() != variant.selector);
+    let is_zip_item =
+        |row: &Row| matches!(&row.kind, Kind::Yaml { variant, .. } if variant.key() != variant.selector());
     link(&mut sides, |it| (!is_zip_item(it.row)).then(|| (&it.row.path, name(it.row), it.row.workload)));
     for (side, inventory) in sides.iter_mut().zip([old, new]) {
         side.par_iter_mut().filter(|it| it.partner.is_none()).for_each(|it| it.content = content(inventory, it.row));

@@ -139,7 +139,7 @@ fn roles(view: &mut View, outline: &Outline, subject: &Subject, named: Option<Ro
     if !subject.is_per_role() {
         return vec![None];
     }
-    let running: Vec<RoleKind> = match view.deployment() {
+    let running: Vec<RoleKind> = match view.job.as_deref() {
         Some(job) => job.running_roles().map(|role| role.kind).collect(),
         // An error elsewhere need not keep this value from being explained.
         None => match trace(view, outline, &Name::of(None, &["topology"])).and_then(|trace| trace.value) {

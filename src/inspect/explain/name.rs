@@ -150,7 +150,7 @@ impl Subject {
 
     /// Its place among a job's values.
     pub(super) fn path(&self, view: &View) -> Vec<Text> {
-        let kind = view.deployment().and_then(|job| job.engine);
+        let kind = view.job.as_deref().and_then(|job| job.engine);
         let flag = |keys: &[Text]| {
             let head = kind.map_or_else(|| keys[..1].to_vec(), |kind| flag_path(kind, &keys[0]).0);
             [&["flags".into()], &head[..], &keys[1..]].concat()

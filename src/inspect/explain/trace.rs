@@ -9,7 +9,7 @@ use crate::engine::RoleKind;
 use crate::expr::{Datum, Item, ReadOnly, Reference, Setting};
 use crate::inspect::View;
 use crate::inspect::outline::Outline;
-use crate::inspect::shape::{RoleShape, Shape};
+use crate::inspect::shape::RoleShape;
 use crate::inspect::values::{Stated, gathered};
 use crate::language::eval::history::{Record, Verdict};
 use crate::language::resolve::{Layer, Plan};
@@ -98,7 +98,7 @@ impl<'a> Tracer<'_, 'a> {
     }
 
     fn role_shape(&self) -> Option<RoleShape> {
-        let job = self.view.deployment()?;
+        let job = self.view.job.as_deref()?;
         Some(RoleShape::of(job, job.role(self.role?)?))
     }
 
@@ -118,8 +118,8 @@ impl<'a> Tracer<'_, 'a> {
     }
 
     fn capacity(&mut self) {
-        let Some(job) = self.view.deployment() else { return self.trace.failed = true };
-        self.trace.value = Shape::of(job, Default::default(), Vec::new()).capacity().map(Value::Int);
+        let Some(job) = self.view.job.as_deref() else { return self.trace.failed = true };
+        self.trace.value = job.capacity().map(Value::Int);
         self.role = job.running_roles().map(|role| role.kind).find(|kind| *kind != RoleKind::Prefill);
         let how = "the decode or aggregated workers, times the requests that each runs at once";
         self.derive(how, &[&["workers"], &["batch"], &["parallel"]]);
@@ -132,7 +132,7 @@ impl<'a> Tracer<'_, 'a> {
             ReadOnly::Eval => self.derive("it is true only in a harness script's accuracy job", &[]),
             ReadOnly::Recipe | ReadOnly::Band | ReadOnly::Variant => self.derive("it is the declared name", &[]),
             ReadOnly::Dram => {
-                self.role = self.view.deployment().and_then(|job| job.running_roles().next()).map(|role| role.kind);
+                self.role = self.view.job.as_deref().and_then(|job| job.running_roles().next()).map(|role| role.kind);
                 let inputs: [&[&str]; 3] = [&["hardware", "dram-mib"], &["inferencex", "dram-utilization"], &["gpus"]];
                 self.derive("the first role's share of the node's host memory, in GB", &inputs);
             }
@@ -184,7 +184,7 @@ impl<'a> Tracer<'_, 'a> {
             Setting::EngineVersion => (None, "it is read from the image's tag", &[&["image"]]),
             Setting::Name => (built, "the stem of the YAML file's name", &[&["file"]]),
             Setting::File => (
-                job.and_then(|job| job.file.file_stem()).map(|stem| stem.to_string_lossy().as_ref().into()),
+                job.and_then(|job| Some(self.view.row.file_of(job).file_stem()?.to_string_lossy().as_ref().into())),
                 "the names of the recipe, the band, the workload, the concurrency and the variant",
                 &[],
             ),
@@ -208,7 +208,7 @@ impl<'a> Tracer<'_, 'a> {
 
     /// A field that no recipe assigns comes from the declaration, or else from the catalog.
     fn fact(&mut self, setting: Setting, keys: &[Text]) {
-        let (Some(key), Some(job)) = (keys.first(), self.view.deployment()) else { return };
+        let (Some(key), Some(job)) = (keys.first(), self.view.job.as_deref()) else { return };
         let stated = match setting {
             Setting::Model => job.model.as_ref().map(|model| &model.stated),
             _ => job.hardware.as_ref().map(|hardware| &hardware.stated),

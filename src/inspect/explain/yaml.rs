@@ -3,7 +3,6 @@
 use super::name::{Name, Subject};
 use super::trace::{Step, Tracer};
 use crate::base::value::Node;
-use crate::engine::{self, Worker};
 use crate::expr::Setting;
 use crate::inspect::inventory::Kind;
 use crate::inspect::shape::{RoleShape, Shape};
@@ -14,7 +13,7 @@ impl Tracer<'_, '_> {
     /// In YAML a value has one line, and in an override file also the line of the `base` that it replaced.
     pub(super) fn in_yaml(&mut self, subject: &Subject) {
         let Kind::Yaml { variant, base, .. } = &self.view.row.kind else { return };
-        let job = &variant.deployment;
+        let job = *variant;
         let line = |part: &Stated| match part.key_span.file == part.span.file && part.key_span.start <= part.span.start
         {
             true if !self.view.inventory.sources.text(part.key_span.to(part.span)).contains('\n') => {
@@ -45,8 +44,9 @@ impl Tracer<'_, '_> {
         (self.trace.value, self.trace.steps) = (value, steps);
         match subject {
             Subject::Setting(setting @ (Setting::Parallel | Setting::Speculative), keys) => {
-                let Some((kind, role)) = job.engine.zip(self.role.and_then(|role| job.role(role))) else { return };
-                let worker = Worker::new(engine::of(kind), job, role);
+                let Some((role, worker)) = self.role.and_then(|role| job.role(role).zip(job.worker(role))) else {
+                    return;
+                };
                 let is_parallel = *setting == Setting::Parallel;
                 let slots =
                     if is_parallel { worker.engine.parallel_slots() } else { worker.engine.speculative_slots() };

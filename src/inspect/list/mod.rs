@@ -109,7 +109,7 @@ fn is_same_size(a: &Shape, b: &Shape) -> bool {
 }
 
 fn size(jobs: &[Shape]) -> Vec<String> {
-    let capacities = || jobs.iter().filter_map(Shape::capacity);
+    let capacities = || jobs.iter().filter_map(|job| job.capacity);
     let capacity = match capacities().min().zip(capacities().max()) {
         Some((least, most)) if least < most => format!("{least}-{most}"),
         Some((only, _)) => only.to_string(),

@@ -1,54 +1,29 @@
 //! Puts a point's settings together as one job.
 
 use std::fmt::Write;
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use super::pattern::{Outline, Pattern};
-use super::worker::Worker;
+use smallvec::SmallVec;
+
+use super::replay::{ENTRY_WEIGHT, Same};
+use super::role::RoleSettings;
+use super::template::{Template, TemplateKey};
 use super::{Point, Stage};
-use crate::base::diagnostic::RuleId;
+use crate::base::diagnostic::Shared;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text};
 use crate::catalog::{EngineKind, Release};
-use crate::engine::{self, Origin};
-use crate::expr::{Datum, Failed, Item, Setting, Topology, Workload};
-use crate::srt::{self, Deployment, Schema, Target, derive};
+use crate::engine::{Origin, Worker};
+use crate::expr::{Datum, Failed, Item, Setting, Topology};
+use crate::srt::{self, Common, Deployment, Extras, Job, JobId, Role, Schema, Target, derive};
 
-/// One YAML file's worth of work.
-#[derive(Clone)]
-pub(crate) struct Job {
-    /// The YAML's path below the source's folder, with its ending.
-    pub(crate) file: PathBuf,
-    /// The `file` setting, or else the name of the band or the recipe.
-    pub(crate) file_span: Span,
-    /// The concurrencies that it runs, in their order.
-    pub(crate) points: Vec<i64>,
-    /// Computing the file read `conc`, so each point has a file of its own.
-    pub(crate) is_per_point: bool,
-    pub(crate) workload: Option<Workload>,
-    pub(crate) topology: Topology,
-    pub(crate) deployment: Deployment,
-    pub(crate) extras: Extras,
-    pub(crate) pattern: Arc<Pattern>,
-}
-
-/// What scripts and InferenceX need beyond the YAML.
-#[derive(Clone, Default)]
-pub(crate) struct Extras {
-    /// The `image` setting, even where `srt` gives the YAML another container.
-    pub(crate) image: Text,
-    pub(crate) setup: Vec<Text>,
-    pub(crate) client_flags: Map,
-    pub(crate) client_env: Map,
-    pub(crate) client_setup: Vec<Text>,
-    pub(crate) inferencex: Option<Node>,
-    /// The rules that are silenced, for the findings of the InferenceX output.
-    pub(crate) allowed: Vec<RuleId>,
-    /// The host GB for KV offload, where the recipe gives what is needed to compute it.
-    pub(crate) dram: Option<i64>,
-    /// The accepted length, where it belongs in the master and not in the YAML.
-    pub(crate) master_acceptance: Option<Node>,
+/// All that a worker is made of, beside a stated `engine-version`.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct WorkerKey {
+    settings: Same<RoleSettings>,
+    template: Same<Template>,
+    topology_span: Span,
+    /// The accepted length is pinned in the flags, and not in InferenceX's master.
+    is_pinned: bool,
 }
 
 /// What a point cannot know about its job.
@@ -64,98 +39,102 @@ pub(crate) struct Naming<'a> {
 }
 
 impl Point<'_> {
-    /// Computes what a script uses, so that the tests in the ledger are those that split a band into segments.
-    pub(crate) fn trace_script(&mut self) {
-        let topology = self.topology().map(|(topology, _)| topology);
-        let _ = (self.workers(topology), self.extras(), self.facts(Setting::Model));
-    }
-
     pub(crate) fn job(&mut self, naming: Naming) -> Result<Job, Failed> {
         let Stage::At { workload, conc } = self.stage else { return Err(Failed) };
         // Each is computed before any may end the job, so that one run reports them all.
-        let (staff, file, name) = (self.staff(), self.label(Setting::File), self.label(Setting::Name));
+        let (sized, file, name) = (self.sized_roles(), self.label(Setting::File), self.label(Setting::Name));
         let runner = self.stated(Setting::Inferencex, &["runner"], None, usize::MAX);
-        let (Ok(mut staff), Ok(file), Ok(name), Ok(runner)) = (staff, file, name, runner) else {
-            self.check_pattern(workload, naming.target);
+        let (Ok(sized), Ok(file), Ok(name), Ok(runner)) = (sized, file, name, runner) else {
+            self.check_template(workload, naming.target);
             drop(self.extras());
             return Err(Failed);
         };
         let plan = self.table.plan;
-        // They are copied into the job's file, its name and its findings.
+        // These names are copied into the job's file, its name and its findings.
         let names = [Some(plan.recipe), plan.band, plan.variant].into_iter().flatten().map(|layer| layer.name.len());
         self.ledger.spend(names.sum(), plan.recipe.span)?;
         let file_span = file.as_ref().map_or(plan.band.unwrap_or(plan.recipe).span, |(_, span)| *span);
-        let outline = Outline {
+        let key = TemplateKey {
             workload,
-            is_aggregated: matches!(staff.topology, Topology::Aggregated(_)),
-            serves_directly: runner.is_some() && staff.is_one_server(),
+            is_aggregated: matches!(sized.topology, Topology::Aggregated(_)),
+            serves_directly: runner.is_some() && sized.is_one_worker_on_one_node(),
             name_span: name.as_ref().map_or(file_span, |(_, span)| *span),
             points_span: (!naming.points.is_empty()).then_some(naming.points_span),
         };
-        let pattern = self.pattern(outline, naming.target);
-        let is_per_point = self.read_conc;
+        let template = self.template(key, naming.target);
+        // Only the YAML decides whether each point gets a file, so this comes before the lines of the scripts are read.
+        let id = plan.job_id(workload, naming.names_workload, if self.read_conc { conc } else { None });
         let mut extras = self.extras();
-        let (pattern, engine, release) = (pattern?, self.engine()?, self.stated_release()?);
-        let schema = pattern.target().schema;
 
+        let (template, engine) = (template?, self.engine()?);
+        let (release, schema) = (self.stated_release()?.unwrap_or(template.release), template.common.target.schema);
         // Accuracy jobs share this YAML, so InferenceX's launcher pins the length itself.
         let pins_in_master =
-            runner.is_some() && !staff.is_one_server() && schema == Schema::V1 && engine != EngineKind::Trtllm;
-        for worker in &mut staff.workers {
-            match worker.acceptance.take() {
-                Some(length) if pins_in_master => extras.master_acceptance = Some(length),
-                Some(length) => engine::of(engine).pin_acceptance(&length, &mut worker.flags, &mut worker.env),
-                None => {}
+            runner.is_some() && !key.serves_directly && schema == Schema::V1 && engine != EngineKind::Trtllm;
+        let (mut roles, mut workers) = (Vec::with_capacity(sized.roles.len()), SmallVec::new());
+        for role in &sized.roles {
+            if pins_in_master && role.settings.acceptance.is_some() {
+                extras.master_acceptance = role.settings.acceptance.clone();
             }
+            let worker = self.worker(WorkerKey {
+                settings: Same(role.settings.clone()),
+                template: Same(template.clone()),
+                topology_span: sized.topology_span,
+                is_pinned: !pins_in_master,
+            })?;
+            roles.push(role.as_written(&worker, schema));
+            workers.push(worker);
         }
-        extras.image = pattern.image.clone();
+        extras.image = template.image.clone();
 
-        let own_point = conc.filter(|_| is_per_point);
-        let points = own_point.map_or_else(|| naming.points.to_vec(), |conc| vec![conc]);
-        let default_file = || self.default_file(workload.filter(|_| naming.names_workload), own_point);
-        let file = file.map_or_else(default_file, |(file, _)| file);
+        let points = id.conc.map_or_else(|| naming.points.to_vec(), |conc| vec![conc]);
+        let file = file.map_or_else(|| default_file(&id), |(file, _)| file);
         let stem = file.strip_suffix(".yml").unwrap_or(&file);
         let name = name.map_or_else(|| stem.rsplit('/').next().unwrap_or(stem).into(), |(name, _)| name);
         let file = if file.ends_with(".yml") { file } else { file + ".yaml" }.as_str().into();
-        let topology = staff.topology;
-        let deployment = pattern.fill(name, &points, release, staff.into_roles(schema));
-        Ok(Job { file, file_span, points, is_per_point, workload, topology, deployment, extras, pattern })
+        let mut common = Common::clone(&template.common);
+        template.labels.fill(&mut common.fields, name, &points);
+        let (deployment, template) = (Deployment { common, release, roles }, Some(template.common.clone()));
+        Ok(Job { id, deployment, workers, template, points, file, file_span, extras })
+    }
+
+    fn worker(&mut self, key: WorkerKey) -> Result<Shared<Worker>, Failed> {
+        // The key holds on to a role's settings and to a template, which nothing else may have kept.
+        let weight = |worker: &Shared<Worker>| {
+            let facts = worker.model().map_or(0, |model| model.stated.memory());
+            size_of::<Worker>() + ENTRY_WEIGHT + facts + worker.flags.as_written().memory() + worker.env.memory()
+        };
+        self.replayed(&self.table.replays().workers, key.clone(), weight, |point| {
+            let (Same(settings), Same(template)) = (&key.settings, &key.template);
+            let (flags, mut env) = match (template.common.engine, key.is_pinned) {
+                (Some(engine), true) => settings.pinned(engine),
+                _ => (settings.flags.clone(), settings.env.clone()),
+            };
+            env.extend(template.role_env.iter().cloned());
+            let (flags, env) = (flags.into_shared(), env.into_shared());
+            let release = point.stated_release()?.unwrap_or(template.release);
+            template.common.make_worker(release, settings.kind, key.topology_span, flags, env).ok_or(Failed)
+        })
     }
 
     /// The flags, variables and fields of a job that failed, so that a fault elsewhere hides no slip among them.
-    pub(crate) fn remains(&mut self, usual: Target) -> Option<Deployment> {
+    pub(crate) fn partial_job(&mut self, usual: Target) -> Option<Job> {
         let (engine, target) = (self.engine().ok()?, self.target(usual).ok()?);
         let span = self.table.plan.recipe.span;
-        let topology = self.topology().map_or(Topology::Aggregated(1), |(topology, _)| topology);
-        let roles = topology.roles().map(|(kind, workers)| {
+        let count = |key: &str, value: i64| Some(Entry::new(key, Node::derived(value, span)));
+        let mut roles = Vec::new();
+        for (kind, workers) in self.topology().map_or(Topology::Aggregated(1), |(topology, _)| topology).roles() {
             let (flags, env) = self.flags_and_env(kind).unwrap_or_default();
-            let worker = Worker { kind, workers, gpus: (1, span), nodes: None, flags, env, acceptance: None };
-            worker.into_role(workers, span, target.schema)
-        });
-        let mut deployment = Deployment {
-            roles: roles.collect(),
-            origin: Origin::Source,
-            span,
-            target,
-            engine: Some(engine),
-            release: self.release().unwrap_or(Release::Unknown),
-            model: None,
-            hardware: None,
-            fields: derive::with_engine(self.section(Setting::Srt, &[]), engine, span),
-        };
+            let (nodes, workers, gpus) = (count("nodes", workers), count("workers", workers), count("gpus", 1));
+            roles.push(Role { kind, span, nodes, workers, gpus, flags, env });
+        }
+        let release = self.release().unwrap_or(Release::Unknown);
+        let fields = derive::with_engine(self.section(Setting::Srt, &[]), engine, span);
+        let common =
+            Common { origin: Origin::Source, span, target, engine: Some(engine), model: None, hardware: None, fields };
+        let mut deployment = Deployment { common, release, roles };
         srt::convert(&mut deployment, &mut Vec::new());
-        Some(deployment)
-    }
-
-    fn default_file(&self, workload: Option<Workload>, conc: Option<i64>) -> Text {
-        let plan = self.table.plan;
-        let mut stem = plan.recipe.name.clone();
-        let mut add = |part: std::fmt::Arguments| _ = write!(stem, "-{part}");
-        plan.band.into_iter().for_each(|band| add(format_args!("{}", band.name)));
-        workload.into_iter().for_each(|workload| add(format_args!("{workload}")));
-        conc.into_iter().for_each(|conc| add(format_args!("c{conc}")));
-        plan.variant.into_iter().for_each(|variant| add(format_args!("{}", variant.name)));
-        stem
+        Some(Job::new(deployment, ""))
     }
 
     pub(super) fn client_env(&mut self) -> Map {
@@ -170,7 +149,7 @@ impl Point<'_> {
             .collect()
     }
 
-    fn extras(&mut self) -> Extras {
+    pub(super) fn extras(&mut self) -> Extras {
         let inferencex = self.kept(Setting::Inferencex, &[]);
         self.partial |= inferencex.is_err();
         let inferencex = inferencex
@@ -190,4 +169,22 @@ impl Point<'_> {
             ..Extras::default()
         }
     }
+}
+
+/// `<recipe>[-<band>][-<workload>][-c<conc>][-<variant>]`
+fn default_file(id: &JobId) -> Text {
+    let mut stem = id.recipe.clone();
+    if let Some(band) = &id.band {
+        stem.extend(["-", band]);
+    }
+    if let (Some(workload), true) = (id.workload, id.names_workload) {
+        let _ = write!(stem, "-{workload}");
+    }
+    if let Some(conc) = id.conc {
+        let _ = write!(stem, "-c{conc}");
+    }
+    if let Some(variant) = &id.variant {
+        stem.extend(["-", variant]);
+    }
+    stem
 }

@@ -240,7 +240,7 @@ impl<'t> Point<'t> {
         let task = Task { position: step.position, role: Some(role), is_condition: false };
         let item = self.assigned(step, Some(role))?.ok_or(Failed)?;
         let (engine, release) = (engine::of(self.engine()?), self.release()?);
-        // Only now, since a trace must see what the settings were made from.
+        // The kept settings are looked up only after their inputs were read, since a replay must ask for those too.
         if let Some((_, known)) = self.groups.iter().find(|(known, _)| *known == task) {
             return known.clone();
         }

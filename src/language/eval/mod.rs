@@ -1,26 +1,28 @@
 //! Evaluates one band at one point. For each slot, the last assignment whose conditions hold wins.
 //!
 //! A [`Table`] sorts a plan's assignments by slot, once. A [`Point`] then computes values on demand, so that a name
-//! means the setting's final value, and builds the [`Job`].
+//! means the setting's final value, and builds the job and its [`Script`].
 
 mod guards;
 pub(crate) mod history;
 mod job;
 mod lookup;
-mod pattern;
 mod read;
 mod replay;
+mod role;
+mod script;
 mod settings;
+mod sizes;
 mod slots;
-mod staff;
 mod table;
-mod worker;
+mod template;
 
 use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-pub(crate) use job::{Extras, Job, Naming};
+pub(crate) use job::Naming;
+pub(crate) use script::Script;
 pub(crate) use table::{Table, Tables, accuracy_context};
 
 use self::replay::Trace;
@@ -30,8 +32,9 @@ use crate::base::limits;
 use crate::base::source::Span;
 use crate::catalog::{EngineKind, Release};
 use crate::engine::{RoleKind, Settings};
-use crate::expr::{self, Datum, Failed, Ledger, Reference, Scope, Workload};
+use crate::expr::{self, Datum, Failed, Ledger, Reference, Scope};
 use crate::language::resolve::Action;
+use crate::srt::Workload;
 
 /// Most points evaluate no more conditions and expressions than this.
 const USUAL_TASKS: usize = 14;
@@ -53,7 +56,7 @@ pub(crate) struct Point<'t> {
     /// A value was left out because it failed.
     pub(crate) partial: bool,
     /// `workload` or `conc` failed, so what reads the one that is absent fails without a word.
-    pub(crate) is_adrift: bool,
+    pub(crate) axes_failed: bool,
     /// A whole section is being gathered, which leaves out a key that fails.
     is_lenient: bool,
     memo: HashMap<Task, Result<Datum, Failed>>,
@@ -77,23 +80,21 @@ struct Task {
 
 impl<'t> Point<'t> {
     pub(crate) fn new(table: &'t Table<'t>, stage: Stage) -> Self {
-        let memo = HashMap::with_capacity_and_hasher(USUAL_TASKS, Default::default());
-        let (ledger, groups, stack, trace, engine, release, dram) = Default::default();
         Self {
             table,
             stage,
-            ledger,
+            ledger: Ledger::default(),
             read_conc: false,
             partial: false,
-            is_adrift: false,
+            axes_failed: false,
             is_lenient: false,
-            memo,
-            groups,
-            stack,
-            trace,
-            engine,
-            release,
-            dram,
+            memo: HashMap::with_capacity_and_hasher(USUAL_TASKS, Default::default()),
+            groups: Vec::new(),
+            stack: Vec::new(),
+            trace: Trace::default(),
+            engine: None,
+            release: None,
+            dram: None,
         }
     }
 

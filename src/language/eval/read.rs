@@ -7,9 +7,9 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Formula, Text};
 use crate::engine::{self, RoleKind};
-use crate::expr::{self, Datum, Decimal, Failed, Field, Item, ReadOnly, Record, Reference, Setting, Workload};
+use crate::expr::{self, Datum, Decimal, Failed, Field, Item, ReadOnly, Record, Reference, Setting};
 use crate::language::resolve::Layer;
-use crate::srt;
+use crate::srt::{self, Workload};
 
 /// InferenceX gives a job at most this much host memory, however much the node has.
 const MOST_DRAM_MIB: i64 = 2_861_022;
@@ -129,7 +129,7 @@ impl<'t> Point<'t> {
     fn shared(&mut self, setting: Setting, keys: &[&str], span: Span) -> Read {
         Ok(match (setting, self.stage) {
             (Setting::Workload, _) => self.workload(span)?.map(Datum::Workload),
-            (Setting::Conc, Stage::At { conc: None, .. }) if self.is_adrift => return Err(Failed),
+            (Setting::Conc, Stage::At { conc: None, .. }) if self.axes_failed => return Err(Failed),
             (Setting::Conc, Stage::At { conc, .. }) => {
                 self.read_conc |= conc.is_some();
                 conc.map(|conc| tracked(conc, Formula::Conc))
@@ -206,7 +206,7 @@ impl<'t> Point<'t> {
     fn workload(&mut self, span: Span) -> Result<Option<Workload>, Failed> {
         match self.stage {
             Stage::Workload => Err(self.too_early(&"the workload", span)),
-            Stage::At { workload: None, .. } if self.is_adrift => Err(Failed),
+            Stage::At { workload: None, .. } if self.axes_failed => Err(Failed),
             Stage::Conc(workload) | Stage::At { workload, .. } => Ok(workload),
         }
     }

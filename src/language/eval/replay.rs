@@ -1,4 +1,4 @@
-//! Computes a role's settings, or a job's pattern, once for all the jobs in which they come out the same.
+//! Computes a part of a job, such as a role's flags, once for all the jobs in which it comes out the same.
 //!
 //! Given the assignments, such a result depends only on the conditions and expressions that were evaluated for it.
 //! Which one is evaluated next follows from the values so far, so the evaluations seen form a decision tree. A later
@@ -12,64 +12,51 @@ use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::pattern::{Outline, Pattern};
-use super::worker::Worker;
+use super::job::WorkerKey;
+use super::role::RoleSettings;
+use super::template::{Template, TemplateKey};
 use super::{Point, Task};
+use crate::base::diagnostic::Shared;
 use crate::base::value::{Entry, Map, Text};
 use crate::catalog::EngineKind;
-use crate::engine::{Method, Parallel, RoleKind};
+use crate::engine::{Method, Parallel, RoleKind, Worker};
 use crate::expr::{Datum, Facts, Failed};
 
 /// About how many bytes one core keeps for later jobs.
 const MOST_KEPT: usize = 8 << 20;
 
-/// Roughly the bytes of an entry, with its text and its share of the notes.
-const ENTRY_WEIGHT: usize = 4 * size_of::<Entry>();
-
-/// About how many fields a pattern has beside those that the recipe states.
-const IMPLIED_FIELDS: usize = 16;
-
+/// Roughly the bytes of an entry of a map, with its text and what a worker works out about it.
+pub(super) const ENTRY_WEIGHT: usize = 3 * size_of::<Entry>();
 /// Longer text is seldom the same twice.
 const LONGEST_ANSWER: usize = 256;
 
-/// What is being computed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Topic {
-    Worker(RoleKind),
-    Flags(RoleKind),
-    Env(RoleKind),
-    Pattern(Outline),
-}
-
-/// The trees of one set of assignments.
+/// The trees of one set of assignments, for each kind of part.
+#[derive(Default)]
 pub(super) struct Replays {
-    trees: Mutex<Trees>,
-    kept: Kept,
+    pub(super) flags: Trees<RoleKind, Map>,
+    pub(super) env: Trees<RoleKind, Map>,
+    pub(super) roles: Trees<RoleKind, Arc<RoleSettings>>,
+    pub(super) templates: Trees<TemplateKey, Arc<Template>>,
+    pub(super) workers: Trees<WorkerKey, Shared<Worker>>,
+    pub(super) kept: Kept,
 }
 
-/// Each node, by the way that leads to it.
-type Trees = HashMap<Way, Node>;
+/// A tree for each key. Its nodes are stored by the way that leads to them.
+pub(super) struct Trees<Key, Part>(Mutex<HashMap<Way<Key>, Node<Part>>>);
 
 #[derive(PartialEq, Eq, Hash)]
-enum Way {
-    Root(Topic),
+enum Way<Key> {
+    Root(Key),
     After(NodeId, Answer),
 }
 
 type NodeId = usize;
 
 #[derive(Clone)]
-enum Node {
+enum Node<Part> {
     Ask(NodeId, Task),
     /// With the bytes that it counts for against the limit on computed values.
-    Leaf(Known, usize),
-}
-
-#[derive(Clone)]
-enum Known {
-    Section(Map),
-    Worker(Worker),
-    Pattern(Arc<Pattern>),
+    Leaf(Part, usize),
 }
 
 /// A value that holds no place and no formula, so that equal ones have the same effect.
@@ -81,24 +68,30 @@ enum Answer {
     Decimal(Text),
     Str(Text),
     Engine(EngineKind),
-    Model(SameFacts),
-    Hardware(SameFacts),
+    Model(Same<Facts>),
+    Hardware(Same<Facts>),
     Parallel(Arc<Parallel>),
     Speculative(Option<Box<Speculation>>),
 }
 
-/// Facts hold places, so only the very same ones are equal.
-struct SameFacts(Arc<Facts>);
+/// Equal only to the very same value. That suits one that holds places, and one too large to compare.
+pub(super) struct Same<T>(pub(super) Arc<T>);
 
-impl PartialEq for SameFacts {
+impl<T> PartialEq for Same<T> {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
 
-impl Eq for SameFacts {}
+impl<T> Eq for Same<T> {}
 
-impl Hash for SameFacts {
+impl<T> Clone for Same<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> Hash for Same<T> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         Arc::as_ptr(&self.0).hash(state);
     }
@@ -115,8 +108,8 @@ impl Answer {
             Datum::Decimal(digits) => Self::Decimal(digits.clone()),
             Datum::Str(text) if text.len() <= LONGEST_ANSWER => Self::Str(text.clone()),
             Datum::Engine(kind) => Self::Engine(*kind),
-            Datum::Model(facts) => Self::Model(SameFacts(facts.clone())),
-            Datum::Hardware(facts) => Self::Hardware(SameFacts(facts.clone())),
+            Datum::Model(facts) => Self::Model(Same(facts.clone())),
+            Datum::Hardware(facts) => Self::Hardware(Same(facts.clone())),
             Datum::Parallel(parallel) => Self::Parallel(parallel.clone()),
             Datum::Speculative(None) => Self::Speculative(None),
             Datum::Speculative(Some(it)) if it.acceptance.is_none() => {
@@ -128,7 +121,7 @@ impl Answer {
 
     fn bytes(&self) -> usize {
         let facts = if let Self::Model(facts) | Self::Hardware(facts) = self { facts.0.stated.memory() } else { 0 };
-        size_of::<(Way, Node)>() + facts
+        size_of::<(Way<WorkerKey>, Node<Map>)>() + facts
     }
 }
 
@@ -146,23 +139,19 @@ impl Kept {
     }
 }
 
-impl Replays {
-    pub(super) fn new(kept: Kept) -> Self {
-        Self { trees: Mutex::default(), kept }
+impl<Key, Part> Default for Trees<Key, Part> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<Key: Eq + Hash, Part> Trees<Key, Part> {
+    fn nodes(&self) -> MutexGuard<'_, HashMap<Way<Key>, Node<Part>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn trees(&self) -> MutexGuard<'_, Trees> {
-        self.trees.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn learn(&self, topic: Topic, answers: Vec<(Task, Answer)>, known: Known, spent: usize) {
-        let own = match &known {
-            Known::Section(map) => map.len() * ENTRY_WEIGHT,
-            Known::Worker(_) => ENTRY_WEIGHT,
-            Known::Pattern(_) => IMPLIED_FIELDS * ENTRY_WEIGHT,
-        };
-        self.kept.add(spent + own + answers.iter().map(|(_, answer)| answer.bytes()).sum::<usize>());
-        let (nodes, mut way) = (&mut *self.trees(), Way::Root(topic));
+    fn learn(&self, key: Key, answers: Vec<(Task, Answer)>, leaf: Node<Part>) {
+        let (nodes, mut way) = (&mut *self.nodes(), Way::Root(key));
         for (task, answer) in answers {
             let unused = nodes.len();
             match nodes.entry(way).or_insert(Node::Ask(unused, task)) {
@@ -170,7 +159,7 @@ impl Replays {
                 _ => return,
             }
         }
-        nodes.insert(way, Node::Leaf(known, spent));
+        nodes.insert(way, leaf);
     }
 }
 
@@ -179,9 +168,9 @@ impl Replays {
 pub(super) struct Trace {
     /// How many such results are being computed, one inside the other.
     depth: usize,
-    /// Without what these needed in turn, which shows in their values.
+    /// The outermost evaluations only. If `batch = size` is one, `size` is not, since its effect shows in `batch`.
     tasks: Vec<Task>,
-    /// The bytes that these took, since they take them again in a replay.
+    /// The bytes that those evaluations took. A replay runs them again, so a leaf must not count them too.
     spent: usize,
 }
 
@@ -197,44 +186,19 @@ impl Trace {
 }
 
 impl Point<'_> {
-    /// A section that is shared with the other jobs in which it comes out the same.
-    pub(super) fn shared_section(&mut self, topic: Topic, compute: impl FnOnce(&mut Self) -> Map) -> Map {
-        match self.replayed(topic, |point| Ok(Known::Section(compute(point).into_shared()))) {
-            Ok(Known::Section(map)) => map,
-            _ => unreachable!("the topic of a section leads to one"),
-        }
-    }
-
-    pub(super) fn shared_worker(
+    /// The part that an earlier job computed for this key and the same answers, or else a new one.
+    ///
+    /// `compute` may depend on the point only through `key` and the conditions and expressions of assignments.
+    /// `weight` gives about the bytes that keeping a part takes.
+    pub(super) fn replayed<Key: Clone + Eq + Hash, Part: Clone>(
         &mut self,
-        role: RoleKind,
-        compute: impl FnOnce(&mut Self) -> Result<Worker, Failed>,
-    ) -> Result<Worker, Failed> {
-        match self.replayed(Topic::Worker(role), |point| compute(point).map(Known::Worker))? {
-            Known::Worker(worker) => Ok(worker),
-            _ => unreachable!("the topic of a worker leads to one"),
-        }
-    }
-
-    pub(super) fn shared_pattern(
-        &mut self,
-        outline: Outline,
-        compute: impl FnOnce(&mut Self) -> Result<Pattern, Failed>,
-    ) -> Result<Arc<Pattern>, Failed> {
-        match self.replayed(Topic::Pattern(outline), |point| Ok(Known::Pattern(compute(point)?.into())))? {
-            Known::Pattern(pattern) => Ok(pattern),
-            _ => unreachable!("the topic of a pattern leads to one"),
-        }
-    }
-
-    /// `compute` may depend on the point only through the conditions and expressions of assignments.
-    fn replayed(
-        &mut self,
-        topic: Topic,
-        compute: impl FnOnce(&mut Self) -> Result<Known, Failed>,
-    ) -> Result<Known, Failed> {
-        if let Some(known) = self.replay(topic) {
-            return Ok(known);
+        trees: &Trees<Key, Part>,
+        key: Key,
+        weight: fn(&Part) -> usize,
+        compute: impl FnOnce(&mut Self) -> Result<Part, Failed>,
+    ) -> Result<Part, Failed> {
+        if let Some(part) = self.replay(trees, key.clone()) {
+            return Ok(part);
         }
         let own_spent = |point: &Self| point.ledger.spent() - point.trace.spent;
         let (first_task, spent, faults) = (self.trace.tasks.len(), own_spent(self), self.ledger.diagnostics.len());
@@ -245,22 +209,26 @@ impl Point<'_> {
         let is_clean = !self.partial && self.ledger.diagnostics.len() == faults;
         self.partial |= was_partial;
 
-        let replays = self.table.replays();
-        if let Some(known) = result.as_ref().ok().filter(|_| is_clean && !replays.kept.is_full())
+        let kept = &self.table.replays().kept;
+        if let Ok(part) = &result
+            && is_clean
+            && !kept.is_full()
             && let Some(answers) = self.answers_since(first_task)
         {
-            replays.learn(topic, answers, known.clone(), own_spent(self) - spent);
+            let spent = own_spent(self) - spent;
+            kept.add(spent + weight(part) + answers.iter().map(|(_, answer)| answer.bytes()).sum::<usize>());
+            trees.learn(key, answers, Node::Leaf(part.clone(), spent));
         }
         result
     }
 
-    fn replay(&mut self, topic: Topic) -> Option<Known> {
-        let mut way = Way::Root(topic);
+    fn replay<Key: Eq + Hash, Part: Clone>(&mut self, trees: &Trees<Key, Part>, key: Key) -> Option<Part> {
+        let mut way = Way::Root(key);
         loop {
-            let node = self.table.replays().trees().get(&way)?.clone();
+            let node = trees.nodes().get(&way)?.clone();
             match node {
                 Node::Ask(id, task) => way = Way::After(id, Answer::of(&self.run(task).ok()?)?),
-                Node::Leaf(known, spent) => return self.ledger.spend_if_free(spent).then_some(known),
+                Node::Leaf(part, spent) => return self.ledger.spend_if_free(spent).then_some(part),
             }
         }
     }

@@ -11,8 +11,8 @@ use crate::base::value::{Map, Node, Text, Value};
 use crate::base::version::Version;
 use crate::catalog::{EngineKind, Release};
 use crate::engine;
-use crate::expr::{self, Datum, Facts, Failed, Item, Setting, Topology, Workload};
-use crate::srt::Target;
+use crate::expr::{self, Datum, Facts, Failed, Item, Setting, Topology};
+use crate::srt::{Target, Workload};
 
 impl Point<'_> {
     pub(super) fn optional(&mut self, setting: Setting) -> Result<Option<Item>, Failed> {

@@ -20,7 +20,7 @@ const ACCURACY_HEADROOM: i64 = 256;
 const STEP_WEIGHT: usize = 5 * size_of::<Step>();
 
 pub(crate) struct Table<'p> {
-    pub(super) plan: &'p Plan<'p>,
+    pub(crate) plan: &'p Plan<'p>,
     /// For a harness script's accuracy job.
     pub(super) accuracy: bool,
     sorted: Arc<Sorted<'p>>,
@@ -109,7 +109,13 @@ impl<'p> Sorted<'p> {
         };
         let in_order = stated.chain(accuracy.map(|it| (plan.layers.len(), it))).enumerate().map(step).collect();
         let (steps, variables, by_engine) = Default::default();
-        let mut sorted = Self { in_order, steps, variables, by_engine, replays: Replays::new(kept.clone()) };
+        let mut sorted = Self {
+            in_order,
+            steps,
+            variables,
+            by_engine,
+            replays: Replays { kept: kept.clone(), ..Replays::default() },
+        };
         // Flags and variables are found by their slots alone.
         let mut keyed = 0;
         for &step in &sorted.in_order {

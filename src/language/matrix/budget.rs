@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::Run;
 use super::forecast::{self, Forecast, Multiplier};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits::{self, Limit};
 use crate::base::source::Span;
-use crate::language::eval::Naming;
 use crate::language::resolve::Program;
 
 /// A job whose values take fewer bytes, as all real ones do, does not count towards its family's memory.
@@ -74,13 +74,13 @@ impl Budget {
     }
 
     /// Learns that a plan has further jobs. Once there are many, counts those of the whole run ahead.
-    pub(super) fn expect_jobs(&self, more: usize, multiplier: Multiplier, program: &Program, naming: Naming) {
+    pub(super) fn expect_jobs(&self, more: usize, multiplier: Multiplier, run: &Run) {
         if more == 0 {
             return;
         }
         let (count, forecast) = &self.further_jobs[multiplier as usize];
         let are_many = count.fetch_add(more, Ordering::Relaxed) + more > MANY_JOBS;
-        if are_many && forecast.has_too_many_jobs(program, naming, multiplier) {
+        if are_many && forecast.has_too_many_jobs(run, multiplier) {
             self.deployments.add(limits::DEPLOYMENTS.max + 1);
         }
     }

@@ -3,7 +3,6 @@
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Edit, Span};
 use crate::language::resolve::{Action, Assignment, Plan};
-use crate::srt::derive;
 use crate::syntax::spell;
 
 /// The rules that judge one key or one value by itself.
@@ -42,7 +41,7 @@ impl<'p> Places<'p> {
     /// Names the assignment at fault, and keeps the fix only if each edit replaces a whole key or a literal value.
     pub(super) fn adapt(&self, diagnostic: &mut Diagnostic) {
         diagnostic.path = self.around(diagnostic.span).map(Assignment::path);
-        derive::advise(diagnostic);
+
         diagnostic.fix = diagnostic.fix.take().and_then(|mut fix| {
             // The key of an enclosing section lies outside its assignments.
             let anywhere = |edit| self.0.iter().find_map(|assignment| respell(edit, assignment));

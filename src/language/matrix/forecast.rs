@@ -1,15 +1,15 @@
 //! Finds that a run will pass a limit, at a fraction of the cost of running until it does. No count is ever too high.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rayon::prelude::*;
 
-use super::Job;
 use super::budget::Meter;
+use super::{Run, points};
 use crate::base::limits;
-use crate::expr::Workload;
-use crate::language::eval::{Naming, Point, Stage, Table, Tables};
+use crate::language::eval::Tables;
 use crate::language::resolve::Program;
 use crate::syntax::ast::DeclarationKind;
 
@@ -44,58 +44,30 @@ pub(super) struct Forecast {
 
 impl Forecast {
     /// Only for [`Multiplier::Points`] is any job evaluated: a band's first, which tells if each point gets its own.
-    pub(super) fn has_too_many_jobs(&self, program: &Program, naming: Naming, multiplier: Multiplier) -> bool {
-        self.visit(program, |band| {
-            let first = (multiplier == Multiplier::Points).then(|| band.job(0, naming)).flatten();
-            let is_per_point = first.is_some_and(|job| job.is_per_point);
-            self.jobs.fetch_add(if is_per_point { band.points.len() } else { 1 }, Relaxed);
-        });
-        self.jobs.load(Relaxed) > limits::DEPLOYMENTS.max
-    }
-
-    fn is_past_a_limit(&self) -> bool {
-        self.jobs.load(Relaxed) > limits::DEPLOYMENTS.max || self.tested_points.load(Relaxed) > limits::LOOP_TURNS.max
-    }
-
-    /// Gives `count` the bands of the recipes that no core has taken yet.
-    fn visit(&self, program: &Program, count: impl Fn(&Band)) {
-        let mut tables = Tables::default();
+    pub(super) fn has_too_many_jobs(&self, run: &Run, multiplier: Multiplier) -> bool {
+        let (program, mut tables) = (run.program, Tables::default());
         let recipes = std::iter::from_fn(|| program.recipes.get(self.next_recipe.fetch_add(1, Relaxed)));
         let families = recipes.flat_map(|recipe| program.families(*recipe, &mut Vec::new()));
-        for plan in families.flat_map(|family| family.plans) {
-            let (table, tests_points) = (tables.table(&plan), plan.tests_points());
-            let workloads = Point::new(&table, Stage::Workload).workloads().unwrap_or_default().0;
-            for workload in workloads {
-                if self.is_past_a_limit() {
-                    return;
+        for plan in families.flat_map(|family| family.plans).map(Arc::new) {
+            let table = tables.table(&plan);
+            for (band, _) in points(&plan, &table) {
+                if plan.tests_points() {
+                    self.tested_points.fetch_add(band.listed().count().max(1), Relaxed);
                 }
-                let Ok(listed) = Point::new(&table, Stage::Conc(workload)).points() else { continue };
-                let listed = listed.map_or(vec![None], |(points, _)| points.into_iter().map(Some).collect());
-                let mut band = Band { table: &table, workload, points: Vec::new() };
-                self.tested_points.fetch_add(if tests_points { listed.len() } else { 0 }, Relaxed);
-                let is_kept = |conc: &Option<i64>| !tests_points || matches!(band.point(*conc).skipped(), Ok(None));
-                band.points = listed.into_iter().filter(is_kept).collect();
-                if !band.points.is_empty() {
-                    count(&band);
+                if let (concs @ [first, ..], false) = (&band.concs()[..], band.has_failed) {
+                    let job = || band.point(&table, *first).job(band.naming(run.options.usual_target(), first));
+                    let is_per_point = multiplier == Multiplier::Points && job().is_ok_and(|job| job.id.conc.is_some());
+                    self.jobs.fetch_add(if is_per_point { concs.len() } else { 1 }, Relaxed);
+                }
+                if self.has_counted_too_many() || self.tested_points.load(Relaxed) > limits::LOOP_TURNS.max {
+                    return self.has_counted_too_many();
                 }
             }
         }
-    }
-}
-
-/// A plan at one workload, with the points that are not skipped. It has at least one.
-struct Band<'a> {
-    table: &'a Table<'a>,
-    workload: Option<Workload>,
-    points: Vec<Option<i64>>,
-}
-
-impl<'a> Band<'a> {
-    fn point(&self, conc: Option<i64>) -> Point<'a> {
-        Point::new(self.table, Stage::At { workload: self.workload, conc })
+        self.has_counted_too_many()
     }
 
-    fn job(&self, at: usize, naming: Naming) -> Option<Job> {
-        self.point(self.points[at]).job(Naming { points: &[], ..naming }).ok()
+    fn has_counted_too_many(&self) -> bool {
+        self.jobs.load(Relaxed) > limits::DEPLOYMENTS.max
     }
 }

@@ -2,27 +2,28 @@
 
 mod band;
 mod budget;
+mod check;
 mod fixes;
 mod forecast;
+mod points;
 mod segments;
 mod unused;
 
+use std::ops::Deref;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub(crate) use check::Checker;
+pub(crate) use points::{BandPoints, Skipped, points};
 use rayon::prelude::*;
-pub(crate) use segments::{Outcome, Segment};
+pub(crate) use segments::{Launch, Segment};
 
 use self::budget::{Budget, Meter};
 use crate::base::diagnostic::{self, Diagnostic, RuleId};
-use crate::base::source::Span;
-use crate::base::value::Text;
-use crate::expr::Workload;
-pub(crate) use crate::language::eval::Job;
 use crate::language::eval::{Table, Tables};
 use crate::language::resolve::{Layer, Plan, Program, Recipe};
 use crate::rules::Levels;
-use crate::srt::{Schema, Target};
+use crate::srt::{Job, Schema, Target};
 
 /// Small shares of the recipes keep every core busy to the end.
 const SHARES_PER_CORE: usize = 64;
@@ -60,26 +61,13 @@ pub(crate) struct Family<'p> {
 /// One band at one workload.
 #[derive(Clone)]
 pub(crate) struct Band<'p> {
-    /// `None` in a recipe that has no bands.
-    pub(crate) layer: Option<&'p Layer>,
-    pub(crate) workload: Option<Workload>,
-    /// The listed concurrencies that are not skipped, in their order.
-    pub(crate) points: Vec<i64>,
-    pub(crate) skipped: Vec<Skipped>,
+    pub(crate) listed: BandPoints<'p>,
     /// One for all points, or one for each.
     pub(crate) jobs: Vec<Arc<Job>>,
     /// What a script does at each `CONC`, in rising order.
     pub(crate) segments: Vec<Segment>,
     /// The same for a harness script's accuracy job. Empty outside `inferencex`.
     pub(crate) accuracy_segments: Vec<Segment>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Skipped {
-    /// `None` in a band that has no `conc`.
-    pub(crate) conc: Option<i64>,
-    pub(crate) reason: Text,
-    pub(crate) span: Span,
 }
 
 impl Family<'_> {
@@ -99,9 +87,11 @@ impl Family<'_> {
     }
 }
 
-impl Band<'_> {
-    pub(crate) fn name(&self) -> Option<&str> {
-        self.layer.map(|layer| layer.name.as_str())
+impl<'p> Deref for Band<'p> {
+    type Target = BandPoints<'p>;
+
+    fn deref(&self) -> &BandPoints<'p> {
+        &self.listed
     }
 }
 
@@ -122,7 +112,7 @@ impl<'p> Run<'p> {
 }
 
 /// What some neighbouring recipes gave.
-struct Harvest<T> {
+struct Gathered<T> {
     results: Vec<T>,
     diagnostics: Vec<Diagnostic>,
     /// How many diagnostics were left when they were last merged.
@@ -148,22 +138,22 @@ pub(crate) fn expand<'p, T: Send>(
 ) -> Vec<T> {
     let tables = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
     let run = Run { program, options, budget: Budget::new(program), tables };
-    let empty = || Harvest { results: Vec::new(), diagnostics: Vec::new(), merged: 0 };
-    let harvests: Vec<Harvest<T>> = program
+    let empty = || Gathered { results: Vec::new(), diagnostics: Vec::new(), merged: 0 };
+    let shares: Vec<Gathered<T>> = program
         .recipes
         .par_iter()
         .with_max_len(program.recipes.len().div_ceil(SHARES_PER_CORE * run.tables.len()))
-        .fold(empty, |harvest, recipe| expand_recipe(&run, *recipe, &each, harvest))
-        .map(|harvest| Harvest { diagnostics: diagnostic::merge(harvest.diagnostics), ..harvest })
+        .fold(empty, |gathered, recipe| expand_recipe(&run, *recipe, &each, gathered))
+        .map(|gathered| Gathered { diagnostics: diagnostic::merge(gathered.diagnostics), ..gathered })
         .collect();
     let mut kept = Vec::with_capacity(program.recipes.len());
     if let Some(fault) = program.recipes.first().and_then(|first| run.budget.fault(program.layers[first.layer].span)) {
         // Which recipe passed the limit depends on the threads, so none of their findings is reported.
         diagnostics.push(fault);
     } else {
-        for mut harvest in harvests {
-            kept.append(&mut harvest.results);
-            diagnostics.append(&mut harvest.diagnostics);
+        for mut gathered in shares {
+            kept.append(&mut gathered.results);
+            diagnostics.append(&mut gathered.diagnostics);
         }
         let mut late = unused::report(program, diagnostics);
         options.levels.apply(&mut late);
@@ -177,27 +167,29 @@ fn expand_recipe<'p, T>(
     run: &Run<'p>,
     recipe: Recipe,
     each: &impl Fn(Family<'p>) -> T,
-    mut harvest: Harvest<T>,
-) -> Harvest<T> {
+    mut gathered: Gathered<T>,
+) -> Gathered<T> {
     if run.budget.is_over() {
-        return harvest;
+        return gathered;
     }
     let source = run.program.roots[recipe.root].as_path();
-    let before = harvest.diagnostics.len();
-    let families = run.program.families(recipe, &mut harvest.diagnostics);
-    let is_sound = harvest.diagnostics[before..].iter().all(|diagnostic| diagnostic.rule != RuleId::Declaration);
+    let before = gathered.diagnostics.len();
+    let families = run.program.families(recipe, &mut gathered.diagnostics);
+    let is_sound = gathered.diagnostics[before..].iter().all(|diagnostic| diagnostic.rule != RuleId::Declaration);
     for planned in families {
         let held = Meter::for_family();
         let expand = |plan| band::expand(run, &held, plan, source);
         // Handing one band to the pool costs more than it saves.
         let expanded: Vec<_> = if planned.plans.len() == 1 {
-            planned.plans.iter().map(expand).collect()
+            planned.plans.into_iter().map(expand).collect()
         } else {
-            planned.plans.par_iter().map(expand).collect()
+            planned.plans.into_par_iter().map(expand).collect()
         };
         if let Some(fault) = held.fault(planned.recipe.span) {
-            planned.plans.iter().for_each(|plan| unused::excuse(plan, false));
-            harvest.diagnostics.push(fault);
+            for plan in run.program.families(recipe, &mut Vec::new()).iter().flat_map(|family| &family.plans) {
+                unused::mark_used(plan, false);
+            }
+            gathered.diagnostics.push(fault);
             break;
         }
         let mut family = Family {
@@ -214,12 +206,12 @@ fn expand_recipe<'p, T>(
             family.bands.append(&mut plan.bands);
             family.diagnostics.append(&mut plan.diagnostics);
         }
-        harvest.diagnostics.extend(family.diagnostics.iter().cloned());
-        merge_if_many(&mut harvest.diagnostics, &mut harvest.merged);
+        gathered.diagnostics.extend(family.diagnostics.iter().cloned());
+        merge_if_many(&mut gathered.diagnostics, &mut gathered.merged);
         if run.budget.is_over() {
             break;
         }
-        harvest.results.push(each(family));
+        gathered.results.push(each(family));
     }
-    harvest
+    gathered
 }

@@ -7,8 +7,8 @@ use crate::expr::Setting;
 use crate::language::resolve::{Action, Assignment, GuardKind, Plan, Program};
 use crate::rules;
 
-/// Counts as winners the assignments about which this plan proves nothing.
-pub(super) fn excuse(plan: &Plan, fully_evaluated: bool) {
+/// Marks as used each assignment that might have had an effect. In a plan that failed, that is all of them.
+pub(super) fn mark_used(plan: &Plan, fully_evaluated: bool) {
     let assignments = || plan.layers.iter().flat_map(|layer| &layer.body.assignments);
     plan.layers.iter().for_each(|layer| *layer.body.reached.get_or_init(|| ()));
     if !fully_evaluated {
@@ -37,7 +37,7 @@ pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic>
     let errors: HashSet<_> =
         found.iter().filter(|found| found.rule == RuleId::UnknownName).map(|found| found.span).collect();
     let mut diagnostics: Vec<Diagnostic> =
-        program.doubts.iter().filter(|doubt| !errors.contains(&doubt.span)).cloned().collect();
+        program.unresolved_names.iter().filter(|name| !errors.contains(&name.span)).cloned().collect();
     let built: HashSet<_> = program.root_files.iter().collect();
     let mut seen = HashSet::default();
     for body in program.layers.iter().map(|layer| &layer.body).filter(|body| seen.insert(body.span)) {

@@ -18,6 +18,12 @@ pub(super) struct Definition<'m> {
     state: State<'m>,
 }
 
+impl Definition<'_> {
+    pub(super) fn value(&self) -> Option<(Span, Datum)> {
+        if let State::Done(Ok(datum)) = &self.state { Some((self.span, datum.clone())) } else { None }
+    }
+}
+
 #[derive(Clone)]
 enum State<'m> {
     Constant(&'m ast::Expr),

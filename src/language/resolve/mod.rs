@@ -16,6 +16,7 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use body::computed_section;
 pub(crate) use constants::check_fact;
+use foldhash::HashMap;
 pub(crate) use load::Root;
 
 pub(crate) use plan::Plan;
@@ -53,7 +54,8 @@ pub(crate) fn resolve(
         recipes,
         roots: roots.iter().map(|root| root.relative.clone()).collect(),
         root_files: modules.iter().filter(|module| module.root.is_some()).map(|module| module.file).collect(),
-        doubts: resolver.doubts,
+        constants: resolver.definitions.iter().flat_map(|module| module.values()).filter_map(|it| it.value()).collect(),
+        unresolved_names: resolver.unresolved_names,
     })
 }
 
@@ -65,7 +67,9 @@ pub(crate) struct Program {
     pub(crate) roots: Vec<PathBuf>,
     pub(crate) root_files: Vec<FileId>,
     /// Names that a profile reads and nothing here defines. A file outside this run might, so they are only warnings.
-    pub(crate) doubts: Vec<Diagnostic>,
+    pub(crate) unresolved_names: Vec<Diagnostic>,
+    /// The value of each constant outside a loop, by the place of its name.
+    pub(crate) constants: HashMap<Span, Datum>,
 }
 
 #[derive(Clone, Copy)]

@@ -11,7 +11,8 @@ use crate::base::value::Text;
 use crate::base::wording::listing;
 use crate::base::{limits, suggest};
 use crate::engine::RoleKind;
-use crate::expr::{self, Datum, Failed, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind, Workload};
+use crate::expr::{self, Datum, Failed, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind};
+use crate::srt::Workload;
 use crate::syntax::ast::{self, MOST_NAME_PARTS, Name, StatementKind};
 
 pub(super) struct Resolver<'m> {
@@ -25,7 +26,7 @@ pub(super) struct Resolver<'m> {
     /// The definitions being computed, outermost first.
     pub(super) computing: Vec<Name>,
     pub(super) ledger: Ledger,
-    pub(super) doubts: Vec<Diagnostic>,
+    pub(super) unresolved_names: Vec<Diagnostic>,
     pub(super) place: Place,
 }
 
@@ -61,7 +62,7 @@ impl<'m> Resolver<'m> {
             tested,
             computing: Vec::new(),
             ledger,
-            doubts: Vec::new(),
+            unresolved_names: Vec::new(),
             place,
         }
     }

@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::{Child, Layer, LayerId, Program, Recipe};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::{limits, suggest};
+use crate::srt::{JobId, Workload};
 use crate::syntax::ast::DeclarationKind;
 
 /// A recipe, or one variant of it. It gets one launch script.
@@ -158,6 +159,11 @@ fn nested_in_band(band: &Layer, parent: &Layer) -> Diagnostic {
 }
 
 impl Plan<'_> {
+    pub(crate) fn job_id(&self, workload: Option<Workload>, names_workload: bool, conc: Option<i64>) -> JobId {
+        let [band, variant] = [self.band, self.variant].map(|layer| layer.map(|layer| layer.name.clone()));
+        JobId { recipe: self.recipe.name.clone(), band, variant, workload, names_workload, conc }
+    }
+
     pub(crate) fn is_damaged(&self) -> bool {
         self.layers.iter().any(|layer| layer.damaged)
     }

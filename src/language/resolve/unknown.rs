@@ -30,7 +30,7 @@ impl Resolver<'_> {
         }
         let whole = join(&path.segments);
         let mut fault = Diagnostic::error(RuleId::UnknownName, path.span, format!("there is nothing named `{whole}`"));
-        if self.ledger.diagnostics.len() + self.doubts.len() < MOST_SUGGESTIONS {
+        if self.ledger.diagnostics.len() + self.unresolved_names.len() < MOST_SUGGESTIONS {
             fault = match self.declared_out_of_sight(&whole).or_else(|| self.declared_out_of_sight(&head.text)) {
                 Some(span) => not_imported(fault, span),
                 None => fault.help(self.advice(&whole, &head.text)),
@@ -40,7 +40,7 @@ impl Resolver<'_> {
             self.ledger.spend(2 * size_of::<Details>(), path.span)?;
             let mut doubt = fault.clone();
             doubt.severity = Severity::Warning;
-            self.doubts.push(doubt);
+            self.unresolved_names.push(doubt);
             return Ok(TermKind::Unknown(fault));
         }
         Err(self.fail(fault))

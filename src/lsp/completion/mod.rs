@@ -14,13 +14,14 @@ use super::names::{Index, Space};
 use super::surroundings::{LazySurroundings, Surroundings};
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
+use crate::lsp::position::EditorPositions;
 use crate::syntax::ast::DeclarationKind;
 use crate::syntax::spell;
 use crate::{rules, srt, yaml};
 
 pub(super) fn complete(workspace: &Workspace, params: TextDocumentPositionParams) -> Answer<Vec<CompletionItem>> {
     let Some((document, offset)) = workspace.locate(&params) else { return Ok(Vec::new()) };
-    if document.language == Language::Yaml && !srt::job::resembles_recipe(&document.file().text) {
+    if document.language == Language::Yaml && !srt::deployment::resembles_recipe(&document.file().text) {
         return Ok(Vec::new());
     }
     let request = Request { workspace, document, cursor: Cursor::at(document, offset) };

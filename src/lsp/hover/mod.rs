@@ -12,12 +12,13 @@ use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
 use crate::base::source::{SourceFile, Span};
 use crate::expr::{self, Datum, Function, ReadOnly, Reference};
+use crate::lsp::position::EditorPositions;
 use crate::{rules, srt};
 
 pub(super) fn hover(workspace: &Workspace, params: TextDocumentPositionParams) -> Answer<Option<Hover>> {
     let Some((document, offset)) = workspace.locate(&params) else { return Ok(None) };
     let file = document.file();
-    if document.language == Language::Yaml && !srt::job::resembles_recipe(&file.text) {
+    if document.language == Language::Yaml && !srt::deployment::resembles_recipe(&file.text) {
         return Ok(None);
     }
     let cursor = Cursor::at(document, offset);

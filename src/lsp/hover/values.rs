@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::base::source::{Span, printable};
 use crate::base::value::{Node, Text};
-use crate::engine::{Flags, RoleKind};
+use crate::engine::RoleKind;
 use crate::expr::{Datum, Reference, Setting};
 use crate::lsp::analysis::Inputs;
 use crate::lsp::cursor::Cursor;
@@ -13,7 +13,7 @@ use crate::lsp::diagnostics::some_of;
 use crate::lsp::keys::without_layer;
 use crate::lsp::plans::{Plans, Spot};
 use crate::lsp::workspace::{Document, Workspace};
-use crate::srt::{self, Deployment, RolePart};
+use crate::srt::{self, Job, RolePart};
 
 const MOST_ROWS: usize = 20;
 const MOST_PLACES_IN_A_ROW: usize = 6;
@@ -36,14 +36,14 @@ pub(super) fn in_source(
     Plans::using(document, cursor.word.start, workspace, workspace)?.visit(None, |spot| {
         for role in roles(spot, reference, enclosing) {
             let value = match reference {
-                Reference::Setting { setting: Setting::Conc, .. } => Some(format!("{:?}", spot.points).into()),
+                Reference::Setting { setting: Setting::Conc, .. } => Some(format!("{:?}", spot.band.points).into()),
                 _ => match spot.point().read(reference, role, Span::default()) {
                     Ok(datum) => datum.as_ref().map(spelling),
                     Err(_) => continue,
                 },
             };
             let place = [
-                spot.workload.map(|workload| workload.to_string()),
+                spot.band.workload.map(|workload| workload.to_string()),
                 spot.conc.map(|conc| format!("c{conc}")),
                 role.map(|role| role.name().into()),
             ];
@@ -106,17 +106,17 @@ fn needed_coordinates(readings: &[Reading]) -> Vec<usize> {
 /// A file with one job already shows its values.
 pub(super) fn in_yaml(workspace: &Workspace, document: &Document, path: &[&str]) -> Option<String> {
     let (recipe, _) = Inputs::recipe_file(&document.path, workspace).filter(|(recipe, _)| recipe.jobs().len() > 1)?;
-    let rows = recipe.jobs().iter().map(|job| (stated(&job.deployment, without_layer(path)), job.selector.clone()));
+    let rows = recipe.jobs().iter().map(|job| (stated(job, without_layer(path)), job.selector().to_owned()));
     table(rows)
 }
 
-fn stated(job: &Deployment, path: &[&str]) -> Option<Text> {
+fn stated(job: &Job, path: &[&str]) -> Option<Text> {
     let scalar = |node: &Node| node.as_map().is_none().then(|| node.to_text());
     let Some((role, part, keys)) = srt::role_part(path) else { return scalar(job.fields.get_at(path)?) };
     let role = job.role(role)?;
     match part {
         RolePart::Flags if keys.is_empty() => None,
-        RolePart::Flags => scalar(&Flags::new(job.engine?, &role.flags).at(keys)?.node),
+        RolePart::Flags => scalar(&job.worker(role.kind)?.flags.at(keys)?.node),
         RolePart::Env => scalar(role.env.get_at(keys)?),
         RolePart::Nodes => scalar(&role.nodes.as_ref()?.node),
         RolePart::Workers => scalar(&role.workers.as_ref()?.node),

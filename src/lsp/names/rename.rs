@@ -11,6 +11,7 @@ use crate::engine::RoleKind;
 use crate::expr::{ReadOnly, Setting};
 use crate::lsp::Answer;
 use crate::lsp::analysis::Findings;
+use crate::lsp::position::EditorPositions;
 use crate::lsp::workspace::{Draft, Workspace};
 use crate::syntax::spell;
 

@@ -8,7 +8,7 @@ use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::SourceFile;
 use crate::base::value::Map;
 use crate::rules::{self, Levels};
-use crate::srt::{self, FileKind, ReadOptions, Target, Variant};
+use crate::srt::{self, FileKind, Job, ReadOptions, Target};
 use crate::yaml;
 
 /// Each lookup walks the whole job, so a job with more findings than this leaves the rest without a path.
@@ -41,23 +41,27 @@ pub(crate) fn yaml(file: &SourceFile, options: Options) -> Checked {
     let document = match yaml::read(file) {
         Ok(document) => document,
         Err(fault) => {
-            return Checked { is_recipe: srt::job::resembles_recipe(&file.text), jobs: 0, diagnostics: vec![fault] };
+            return Checked {
+                is_recipe: srt::deployment::resembles_recipe(&file.text),
+                jobs: 0,
+                diagnostics: vec![fault],
+            };
         }
     };
     let mut of_file = Vec::new();
     let Some(recipe) = srt::read(&document, options.for_reading(), &mut of_file) else { return Checked::default() };
 
-    let check_variant = |Variant { selector, deployment }: &Variant| {
+    let check_variant = |job: &Job| {
         let mut found = Vec::new();
-        rules::check(deployment, &mut found);
+
         // The name of a file with many jobs describes none of them, but its folders describe them all.
         let described_by = if recipe.kind == FileKind::Plain { &file.path } else { &file.path.with_file_name("_") };
-        rules::check_labels(deployment, described_by, &mut found);
+        rules::check(job, described_by, &mut found);
         for diagnostic in found.iter_mut().filter(|diagnostic| diagnostic.path.is_none()).take(PATHS_LOOKED_UP) {
-            diagnostic.path = srt::path_of(deployment, diagnostic.span);
+            diagnostic.path = srt::path_of(job, diagnostic.span);
         }
         if recipe.jobs().len() > 1 {
-            found.iter_mut().for_each(|diagnostic| diagnostic.jobs.push(selector.clone()));
+            found.iter_mut().for_each(|diagnostic| diagnostic.jobs.push(job.selector().into()));
         }
         found
     };

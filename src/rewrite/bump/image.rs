@@ -8,7 +8,7 @@ use crate::base::version::Version;
 use crate::catalog::{EngineKind, Release};
 use crate::engine::Origin;
 use crate::srt::Deployment;
-use crate::srt::job::key;
+use crate::srt::deployment::key;
 
 #[derive(Clone)]
 pub(crate) struct Image(String);

@@ -21,7 +21,7 @@ use crate::base::value::{Map, Text, Value};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::{self, Migration};
 use crate::srt::Deployment;
-use crate::srt::job::key;
+use crate::srt::deployment::key;
 
 pub(crate) struct Bump {
     pub(crate) old: Image,
@@ -187,7 +187,9 @@ impl Unit<'_> {
             let migrates = *moves && before.engine == Some(migration.engine.kind());
             before.roles.len() == after.roles.len()
                 && before.roles.iter().zip(&after.roles).all(|(before, after)| match migrates {
-                    true => migration.meaning(before) == migration.meaning(after),
+                    true => {
+                        migration.meaning(&before.flags, &before.env) == migration.meaning(&after.flags, &after.env)
+                    }
                     false => before.flags == after.flags && before.env == after.env,
                 })
         })

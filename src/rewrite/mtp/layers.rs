@@ -9,7 +9,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text, Value};
 use crate::srt::FileKind;
-use crate::srt::job::Layer;
+use crate::srt::deployment::Layer;
 
 pub(super) struct Job<'a> {
     /// In an override file, the top-level key that gives this job.

@@ -10,7 +10,7 @@ use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::twin::{self, Adjustment, Tuning};
 use crate::engine::{self, Engine, Method, RoleKind, Speculative};
-use crate::srt::job::key;
+use crate::srt::deployment::key;
 use crate::srt::{Deployment, Role};
 
 /// What a twin's name and file gain, and what its variant is called.
@@ -94,9 +94,9 @@ impl<'a> Baseline<'a> {
     /// What to tell about the twin's capacity.
     fn note(&self, twin: &Deployment) -> Option<String> {
         let role = twin.running_roles().last()?;
-        let capacity = |role: &Role| Some(self.engine.capacity(&role.flags)?.saturating_mul(role.worker_count()));
-        let Some(new) = capacity(role) else { return twin::caveat(self.engine.kind(), &role.flags).map(Into::into) };
-        let old = capacity(self.job.role(role.kind)?).filter(|old| new < *old)?;
+        let capacity = |job: &Deployment| crate::srt::Job::new(job.clone(), "").capacity();
+        let Some(new) = capacity(twin) else { return twin::caveat(self.engine.kind(), &role.flags).map(Into::into) };
+        let old = capacity(self.job).filter(|old| new < *old)?;
         let unserved: Vec<String> =
             twin.concurrencies()?.1?.into_iter().filter(|it| *it > new).map(|it| it.to_string()).collect();
         (!unserved.is_empty()).then(|| {

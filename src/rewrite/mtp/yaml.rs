@@ -6,8 +6,8 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{SourceFile, Span};
 use crate::base::value::{Map, Node, Text, Value};
 use crate::project::check;
-use crate::srt::job::key;
-use crate::srt::{self, Deployment, ReadOptions, RecipeFile, RolePart, Variant};
+use crate::srt::deployment::key;
+use crate::srt::{self, Deployment, Job, ReadOptions, RecipeFile, RolePart};
 use crate::{rules, yaml};
 
 /// A value for a path in one job's YAML.
@@ -27,8 +27,8 @@ pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -
             .find(Diagnostic::is_error)
             .unwrap_or_else(|| refusal(start, "the file has no jobs")));
     }
-    let in_job = |variant: &Variant, mut refusal: Diagnostic| {
-        refusal.jobs.extend((recipe.jobs().len() > 1).then(|| variant.selector.clone()));
+    let in_job = |variant: &Job, mut refusal: Diagnostic| {
+        refusal.jobs.extend((recipe.jobs().len() > 1).then(|| variant.selector().to_owned()));
         refusal
     };
     refuse_mixed(recipe.jobs())?;
@@ -41,7 +41,7 @@ pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -
     }
 
     let mut patch = Patch::new(file, document);
-    let name = recipe.jobs()[0].deployment.get(key::NAME).path();
+    let name = recipe.jobs()[0].get(recipe.jobs()[0].name_key()).path();
     layers::rename(&mut patch, recipe.kind, &name, SUFFIX)?;
     layers::assign(&mut patch, recipe.kind, &jobs)?;
     let twins = srt::read(patch.document(), options, &mut Vec::new());
@@ -52,7 +52,7 @@ pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -
 
     let notes = baselines.iter().zip(&twins).filter_map(|(baseline, twin)| {
         let note = baseline.note(&twin.deployment)?;
-        Some(if twins.len() > 1 { format!("{}: {note}", twin.selector) } else { note })
+        Some(if twins.len() > 1 { format!("{}: {note}", twin.selector()) } else { note })
     });
     let notes = notes.collect();
     let (text, changes) = patch.finish();
@@ -60,7 +60,7 @@ pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -
 }
 
 /// The twin of such a file would repeat the jobs that speculate already, under new names.
-fn refuse_mixed(variants: &[Variant]) -> Result<(), Diagnostic> {
+fn refuse_mixed(variants: &[Job]) -> Result<(), Diagnostic> {
     let mut speculating = variants.iter().filter_map(|variant| Some((variant, speculating_role(&variant.deployment)?)));
     let Some((first, (_, span))) = speculating.next() else { return Ok(()) };
     let count = 1 + speculating.count();
@@ -71,7 +71,7 @@ fn refuse_mixed(variants: &[Variant]) -> Result<(), Diagnostic> {
     let help =
         "move the other variants to a file of their own, or `recipec import` it and give `mtp` the `.recipe` file";
     let mut refusal = refusal(span, message).help(help);
-    refusal.jobs.push(first.selector.clone());
+    refusal.jobs.push(first.selector().to_owned());
     Err(refusal)
 }
 
@@ -117,7 +117,7 @@ fn verify(
     recipe: &RecipeFile,
     jobs: Vec<layers::Job>,
     name: &[&str],
-) -> Result<Vec<Variant>, String> {
+) -> Result<Vec<Job>, String> {
     let twins = twins
         .map(|it| if it.variants.is_empty() { Vec::from_iter(it.base) } else { it.variants })
         .filter(|it| it.len() == recipe.jobs().len())

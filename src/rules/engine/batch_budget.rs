@@ -1,11 +1,12 @@
 //! Request caps against the token budgets that must carry them.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::RuleId;
-use crate::engine::{Findings, Worker};
+use crate::engine::{Findings, Load, Worker};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::BatchBudget,
+    checks: &[Check::Load(check)],
     summary: "A request cap or token budget that is too small for the batch",
     why: "It is an error where the engine does not start: an SGLang cap below the number of attention DP ranks, a \
           prefill chunk that is no multiple of the page size, or a vLLM step with fewer tokens than sequences.\n\n\
@@ -15,6 +16,6 @@ pub(super) const RULE: Rule = Rule {
     good: example!(sglang, ["tp-size: 8", "dp-size: 8", "enable-dp-attention: true", "max-running-requests: 32"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    worker.engine.check_budget(worker, found);
+fn check(worker: &Worker, load: &Load, found: &mut Findings) {
+    worker.engine.check_budget(worker, load, found);
 }

@@ -1,12 +1,12 @@
 //! Jobs that run, but whose numbers do not mean what they seem to.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
-use crate::engine::{self, Findings, Knob, Worker, involving};
-use crate::srt::fields::boolean;
+use crate::engine::{self, Findings, Knob, Load, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::BenchmarkPolicy,
+    checks: &[Check::Load(check)],
     summary: "Speculative decoding that is measured in a way that distorts the result",
     why: "All three cases are warnings, since the job runs.\n\n\
           - Without the chat template, prompts are unlike those that the draft was trained on, and it is accepted at \
@@ -26,24 +26,24 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     let Some(speculation) = worker.speculation.as_ref().filter(|_| worker.generates()) else { return };
-    let job = worker.job();
+    let client = load.client;
     let Some(length) = speculation.acceptance.as_ref().and_then(|length| length.as_f64()) else {
-        let turned_off = job.use_chat_template().filter(|node| boolean(node) == Some(false));
-        if let Some(node) = turned_off.filter(|_| job.benchmark_type() == "sa-bench") {
+        if let Some(span) = client.no_chat_template
+            && client.name == "sa-bench"
+        {
             let message =
                 "speculation is measured without the chat template, which distorts how many drafts are accepted";
-            let finding = found.start(Severity::Warning, node.span, message).help("turn the chat template on");
+            let finding = found.start(Severity::Warning, span, message).help("turn the chat template on");
             found.push(involving(finding, worker.knob(Knob::Method)));
         }
         return;
     };
     let (pin, tokens) = (worker.engine.pin(worker), speculation.tokens);
     let misplaced = |model: &str| engine::misplaced_acceptance(model, speculation.method, tokens, length);
-    if job.is_accuracy_benchmark() {
-        let message =
-            format!("a pinned accepted length lets wrong tokens through, and `{}` scores them", job.benchmark_type());
+    if client.scores_answers {
+        let message = format!("a pinned accepted length lets wrong tokens through, and `{}` scores them", client.name);
         found.report(Severity::Warning, pin, message, "remove the pin from accuracy jobs");
     } else if let Some((other, golden)) = worker.model().and_then(|model| misplaced(&model.name)) {
         let message =

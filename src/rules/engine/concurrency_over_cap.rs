@@ -1,11 +1,12 @@
 //! The benchmark's concurrency against the requests that the workers run at once.
 
-use super::{Rule, peak_concurrency};
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
-use crate::engine::{Cap, Findings, Knob, Worker, involving};
+use crate::engine::{Cap, Findings, Knob, Load, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ConcurrencyOverCap,
+    checks: &[Check::Load(check)],
     summary: "A concurrency of more than twice what the workers run at once",
     why: "Requests beyond the capacity wait in a queue, so such a point measures the queue. Half of all real recipes \
           go somewhat past it to keep the batch full, so this warns only above twice the capacity.\n\nThe capacity is \
@@ -25,16 +26,15 @@ pub(super) const RULE: Rule = Rule {
 
 const TOLERATED: i64 = 2;
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     if !worker.generates() {
         return;
     }
     let stated = worker.cap(Cap::Batch);
     let Some(cap) = stated.map(|(_, cap)| cap).or_else(|| worker.engine.implied_cap(worker)) else { return };
-    let (each, workers) = (worker.engine.running_requests(cap, &worker.layout), worker.role().worker_count());
+    let (each, workers) = (worker.engine.running_requests(cap, &worker.layout), load.workers);
     let capacity = each.saturating_mul(workers);
-    let peak =
-        peak_concurrency(worker.job()).filter(|(_, peak)| each > 0 && *peak > capacity.saturating_mul(TOLERATED));
+    let peak = load.client.peak.filter(|(_, peak)| each > 0 && *peak > capacity.saturating_mul(TOLERATED));
     let Some((span, peak)) = peak else { return };
 
     let message = match workers {
@@ -54,7 +54,6 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     };
     let ranks = worker.knob(Knob::Ranks).filter(|_| each != cap);
     let speculation = worker.knob(Knob::Method).filter(|_| stated.is_none());
-    let entries =
-        stated.map(|(entry, _)| entry).into_iter().chain(ranks).chain(speculation).chain(&worker.role().workers);
+    let entries = stated.map(|(entry, _)| entry).into_iter().chain(ranks).chain(speculation).chain(load.stated_workers);
     found.push(involving(found.start(Severity::Warning, span, message).help(help), entries));
 }

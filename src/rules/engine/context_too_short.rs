@@ -1,12 +1,13 @@
 //! The context limit against the benchmark's lengths.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
-use crate::engine::{Cap, Findings, Worker};
-use crate::srt::job::integer;
+use crate::engine::{Cap, Findings, Load, Worker};
+use crate::srt::deployment::integer;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ContextTooShort,
+    checks: &[Check::Load(check)],
     summary: "A context limit below the length of the benchmark's requests",
     why: "A decode or aggregated worker must hold the input and the output, and a prefill worker the input. The client \
           draws each length from a range that ends at the stated one.\n\nA limit inside that range is a warning: the \
@@ -24,16 +25,16 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let job = worker.job();
-    let (Some((entry, limit)), Some(isl)) = (worker.cap(Cap::Context), job.isl()) else { return };
-    let osl = job.osl().filter(|_| worker.generates());
+fn check(worker: &Worker, load: &Load, found: &mut Findings) {
+    let client = load.client;
+    let (Some((entry, limit)), Some(isl)) = (worker.cap(Cap::Context), client.isl) else { return };
+    let osl = client.osl.filter(|_| worker.generates());
     let (input, output) = (integer(isl).unwrap_or(0), osl.and_then(|osl| integer(osl)).unwrap_or(0));
     let needed = input.saturating_add(output);
-    if limit >= needed || !matches!(job.benchmark_type(), "sa-bench" | "sglang-bench") {
+    if limit >= needed || !matches!(client.name, "sa-bench" | "sglang-bench") {
         return;
     }
-    let (severity, effect) = match (limit as f64) < input as f64 * job.random_range_ratio() {
+    let (severity, effect) = match (limit as f64) < input as f64 * client.range_ratio {
         true => (Severity::Error, "no request fits"),
         false => (Severity::Warning, "the longest requests do not fit"),
     };

@@ -1,15 +1,18 @@
 //! Flags, and keys inside flags, that the engine's release or entry point does not take.
 
-use super::{Rule, flag_value, new_key, with_fix};
+use super::{Check, Rule, flag_value, new_key, with_fix};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::{DynamoCatalog, Flag, FlagSet, Life, Notes, Successor, Window};
-use crate::engine::{Findings, Guess, Standing, Stated, Worker, dashed, guess, guess_among, is_keying_error, standing};
-use crate::srt::Deployment;
+use crate::engine::{
+    Findings, FlagSupport, Guess, Stated, Worker, dashed, flag_support, guess, guess_among, is_keying_error,
+};
+use crate::srt::Common;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::EngineFlag,
+    checks: &[Check::Common(check_frontend), Check::Worker(check)],
     summary: "A flag that the engine's release does not take: misspelt, not yet added, removed or refused under Dynamo",
     why: "The engine stops on an unknown flag, after the nodes are allocated and the image is pulled. Keys inside JSON \
           flags and config sections are checked too.\n\n\
@@ -24,20 +27,20 @@ pub(super) const RULE: Rule = Rule {
     good: example!(sglang, ["tp-size: 8", "mem-fraction-static: 0.8"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, found: &mut Findings) {
     let is_command_line = worker.engine.maps_are_json();
     for stated in worker.flags.iter().filter(|stated| stated.is_passed() || !is_command_line) {
-        let finding = match standing(worker.engine, stated, worker.window) {
-            Standing::Taken(flag) => {
+        let finding = match flag_support(worker.engine, stated, worker.window) {
+            FlagSupport::Taken(flag) => {
                 check_inside(worker, stated, flag, found);
                 refused_by_dynamo(worker, stated.entry, flag, found)
             }
-            Standing::Absent(flag, life) => {
+            FlagSupport::Absent(flag, life) => {
                 (!is_dynamos(worker, stated.entry)).then(|| absent(worker, stated.entry, flag, life, found))
             }
-            Standing::Ambiguous(_) | Standing::Unknown if is_taken_on_the_way(worker, stated.entry) => None,
-            Standing::Ambiguous(flags) => Some(ambiguous(worker, stated.entry, &flags, found)),
-            Standing::Unknown => unknown(worker, stated.entry, found),
+            FlagSupport::Ambiguous(_) | FlagSupport::Unknown if is_taken_on_the_way(worker, stated.entry) => None,
+            FlagSupport::Ambiguous(flags) => Some(ambiguous(worker, stated.entry, &flags, found)),
+            FlagSupport::Unknown => unknown(worker, stated.entry, found),
         };
         found.extend(finding);
     }
@@ -55,7 +58,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
 fn guess_for(worker: &Worker, key: &str) -> Guess {
     // No engine has this many flags, and a search for each would take minutes in a huge file.
     const MOST_FLAGS: usize = 1024;
-    if worker.stated.len() > MOST_FLAGS { Guess::Nothing } else { guess(worker.engine, key, worker.window) }
+    if worker.flags.as_written().len() > MOST_FLAGS { Guess::Nothing } else { guess(worker.engine, key, worker.window) }
 }
 
 /// The flag of Dynamo's worker that a key names. They go on a command line, so a config file has none.
@@ -65,7 +68,7 @@ fn dynamo_flag(worker: &Worker, key: &str) -> Option<&'static Flag> {
 }
 
 fn is_dynamos(worker: &Worker, entry: &Entry) -> bool {
-    worker.runs_dynamo && dynamo_flag(worker, &entry.key).is_some()
+    worker.setup.runs_dynamo && dynamo_flag(worker, &entry.key).is_some()
 }
 
 /// Whether srtctl or Dynamo takes the key before the engine sees it.
@@ -74,7 +77,7 @@ fn is_taken_on_the_way(worker: &Worker, entry: &Entry) -> bool {
 }
 
 fn refused_by_dynamo(worker: &Worker, entry: &Entry, flag: &Flag, found: &Findings) -> Option<Diagnostic> {
-    if !flag.is_for_server() || !worker.runs_dynamo || is_dynamos(worker, entry) {
+    if !flag.is_for_server() || !worker.setup.runs_dynamo || is_dynamos(worker, entry) {
         return None;
     }
     let message = format!(
@@ -97,8 +100,11 @@ fn absent(worker: &Worker, entry: &Entry, flag: &Flag, life: &Life, found: &Find
         worker.with_release(finding.subject(key.as_str()))
     };
     let rename = |finding: Diagnostic, name: &str| {
-        let is_free =
-            worker.stated.iter().all(|other| other.key == *key || worker.engine.slot(&other.key).name != name);
+        let is_free = worker
+            .flags
+            .as_written()
+            .iter()
+            .all(|other| other.key == *key || worker.engine.slot(&other.key).name != name);
         with_fix(
             finding,
             format!("write `{name}`"),
@@ -143,8 +149,11 @@ fn unknown(worker: &Worker, entry: &Entry, found: &Findings) -> Option<Diagnosti
         return Some(start(worker.always_refused()).help("only a Dynamo worker takes it, and this job starts none"));
     }
     let rename = |finding: Diagnostic, name: &str| {
-        let is_free =
-            worker.stated.iter().all(|other| worker.engine.slot(&other.key).name != worker.engine.slot(name).name);
+        let is_free = worker
+            .flags
+            .as_written()
+            .iter()
+            .all(|other| worker.engine.slot(&other.key).name != worker.engine.slot(name).name);
         let edit = new_key(entry, name).filter(|_| is_free && (finding.is_error() || is_keying_error(key, name)));
         with_fix(finding.suggest(Some(name)), format!("write `{name}`"), [edit])
     };
@@ -162,7 +171,7 @@ fn unknown(worker: &Worker, entry: &Entry, found: &Findings) -> Option<Diagnosti
     })
 }
 
-fn check_inside(worker: &Worker, stated: &Stated, flag: &'static Flag, found: &mut Findings) {
+fn check_inside(worker: &Worker, stated: Stated, flag: &'static Flag, found: &mut Findings) {
     let Some(known) = worker.engine.catalog().inner(flag) else { return };
     if let Some(path) = stated.inner {
         let key = path.split(['.', '+']).next().unwrap_or(path);
@@ -211,7 +220,7 @@ fn check_keys(worker: &Worker, flag: &Flag, known: &'static FlagSet, keys: &Map,
 }
 
 /// Which Dynamo runs is seldom known, so only a slip from an argument of any release is reported.
-pub(super) fn check_frontend(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check_frontend(job: &Common, found: &mut Vec<Diagnostic>) {
     let Some(args) = job.frontend_args().filter(|args| !args.is_empty() && job.frontend() == "dynamo") else { return };
     let Some(known) = DynamoCatalog::get().frontend() else { return };
     for entry in args {

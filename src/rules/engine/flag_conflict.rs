@@ -1,11 +1,12 @@
 //! Flags and variables that are each valid, but not together.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::RuleId;
-use crate::engine::{Findings, Worker};
+use crate::engine::{Findings, Load, Worker};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::FlagConflict,
+    checks: &[Check::Worker(check), Check::Load(check_copies)],
     summary: "A flag that needs another, or that rules another out",
     why: "These are errors, because the engine refuses them or the workers cannot talk to each other.\n\n\
           | Engine | Conflicts |\n|---|---|\n\
@@ -20,6 +21,10 @@ pub(super) const RULE: Rule = Rule {
     good: example!(sglang, ["tp-size: 8", "enable-hierarchical-cache: true"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, found: &mut Findings) {
     worker.engine.check_conflicts(worker, found);
+}
+
+fn check_copies(worker: &Worker, load: &Load, found: &mut Findings) {
+    worker.engine.check_copies(worker, load, found);
 }

@@ -1,11 +1,12 @@
 //! One flag under two of its names.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Findings, Stated, Worker};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::FlagSpeltTwice,
+    checks: &[Check::Worker(check)],
     summary: "One flag that is given under two spellings",
     why: "`tp-size`, `tp_size` and `tensor-parallel-size` are different YAML keys, so an override of one leaves the \
           other in place. srtctl passes both in alphabetical order and the engine keeps the last, whichever was meant. \
@@ -14,9 +15,9 @@ pub(super) const RULE: Rule = Rule {
     good: example!(sglang, ["tp-size: 8"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, found: &mut Findings) {
     for (lost, kept) in worker.flags.repeated() {
-        let value = |stated: &Stated| (stated.negated, stated.entry.node.to_text());
+        let value = |stated: Stated| (stated.negated, stated.entry.node.to_text());
         let (message, help) = match value(lost) == value(kept) {
             true => (format!("`{}` repeats `{}`", lost.entry.key, kept.entry.key), "remove one of them"),
             false => (

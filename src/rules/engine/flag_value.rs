@@ -1,6 +1,6 @@
 //! Values that a flag does not take: their type, their range, their choices and their JSON.
 
-use super::{Rule, new_text, with_fix};
+use super::{Check, Rule, new_text, with_fix};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::base::value::{Entry, Node, Value};
@@ -9,6 +9,7 @@ use crate::engine::{Findings, Origin, Stated, Worker, integer, is_keying_error};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::FlagValue,
+    checks: &[Check::Worker(check)],
     summary: "A flag's value that has the wrong type, is out of range, is none of its choices or is not JSON",
     why: "srtctl passes values on without reading them, and the engine's parser stops on a wrong one. Two traps come \
           from srtctl itself: it passes the text `\"true\"` as a value, which a switch does not take, and it prints a \
@@ -19,7 +20,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(sglang, ["tp-size: 8", "mem-fraction-static: 0.82"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, found: &mut Findings) {
     for stated in worker.flags.iter() {
         let flag = stated.flag.filter(|flag| stated.inner.is_none() && flag.life.meets(worker.window));
         match flag {
@@ -27,7 +28,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
                 flag.into_iter().for_each(|flag| check_typed(worker, flag, stated.entry, found))
             }
             _ if !stated.is_passed() => {}
-            _ if stated.entry.node.as_map().is_some() && worker.origin != Origin::Source => {
+            _ if stated.entry.node.as_map().is_some() && worker.setup.origin != Origin::Source => {
                 found.push(python_mapping(stated.entry, found));
             }
             Some(flag) => check_words(worker, flag, stated, found),
@@ -48,9 +49,9 @@ fn python_mapping(entry: &Entry, found: &Findings) -> Diagnostic {
 }
 
 /// A value that becomes the words of a command line, where `8` and `"8"` are the same.
-fn check_words(worker: &Worker, flag: &Flag, stated: &Stated, found: &mut Findings) {
+fn check_words(worker: &Worker, flag: &Flag, stated: Stated, found: &mut Findings) {
     let (entry, node, kind) = (stated.entry, &stated.entry.node, flag.kind_in(worker.window));
-    let is_filled_in = node.indirect && worker.origin != Origin::Source;
+    let is_filled_in = node.indirect && worker.setup.origin != Origin::Source;
     let finding = match (kind, &node.value) {
         (FlagKind::Bool, Value::Bool(_)) => None,
         (FlagKind::Bool, _) if flag.value_optional => None,
@@ -109,7 +110,7 @@ fn check_word(
     }
 }
 
-fn check_json(worker: &Worker, flag: &Flag, stated: &Stated, found: &mut Findings) {
+fn check_json(worker: &Worker, flag: &Flag, stated: Stated, found: &mut Findings) {
     let entry = stated.entry;
     match stated.json() {
         Ok(node) => check_inner(worker, flag, node, found),

@@ -1,12 +1,12 @@
 //! The batches that a benchmark reaches against those that have a CUDA graph.
 
-use super::{Rule, peak_concurrency};
-use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
-use crate::engine::{Cap, Findings, Knob, Worker, involving};
-use crate::rules::job::near_miss;
+use super::{Check, Rule};
+use crate::base::diagnostic::{RuleId, Severity};
+use crate::engine::{Cap, Findings, Load, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::GraphCoverage,
+    checks: &[Check::Load(check)],
     summary: "Decode batches larger than the largest CUDA graph",
     why: "A batch that has no graph runs without one and is much slower, so the sweep's largest points understate the \
           hardware. A rank's batch is its share of the largest concurrency, up to its request cap. This is a \
@@ -23,7 +23,7 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     let Some(graphs) = worker.generates().then(|| worker.engine.graphs(worker)).flatten() else { return };
     let stated = worker.cap(Cap::Batch);
     // Each engine's default lets at least this many requests run on a large GPU.
@@ -32,8 +32,8 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let layout = &worker.layout;
     let batches = layout.dp.saturating_mul(layout.pp);
     let most = worker.engine.running_requests(cap, layout) / batches;
-    let Some((span, peak)) = (most > graphs.requests).then(|| peak_concurrency(worker.job())).flatten() else { return };
-    let batch = most.min(peak / worker.role().worker_count().max(1) / batches);
+    let Some((span, peak)) = load.client.peak else { return };
+    let batch = most.min(peak / load.workers.max(1) / batches);
     if batch > graphs.requests {
         let message =
             format!("{} runs batches of up to {batch}, but has graphs only up to {}", worker.name(), graphs.requests);
@@ -42,12 +42,5 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
             .related(span, format!("the benchmark reaches concurrency {peak}"))
             .help(format!("capture graphs for batches of {batch}, or lower the request cap"));
         found.push(involving(finding, stated.map(|(entry, _)| entry)));
-    }
-}
-
-pub(super) fn check_near_misses(worker: &Worker, found: &mut Vec<Diagnostic>) {
-    // A list steps through many sizes on purpose.
-    for entry in worker.knob(Knob::CaptureSizes).filter(|entry| entry.node.formula.is_none()) {
-        near_miss::report(&entry.node, "the graph size", found);
     }
 }

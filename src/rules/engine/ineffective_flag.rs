@@ -1,11 +1,12 @@
 //! Flags that never reach the engine.
 
-use super::{Rule, new_key, new_text, with_fix};
+use super::{Check, Rule, new_key, new_text, with_fix};
 use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Findings, Worker};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::IneffectiveFlag,
+    checks: &[Check::Worker(check)],
     summary: "A flag that does not reach the engine, such as `false` on a switch that is on by default",
     why: "srtctl writes nothing for `false`, so the engine keeps its default. For a switch that is on by default, the \
           job then measures the opposite of what the recipe says. The way to turn it off is `no-NAME: true`, which \
@@ -15,7 +16,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(vllm, ["tensor-parallel-size: 8", "no-enable-prefix-caching: true"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, found: &mut Findings) {
     worker.engine.check_overridden(worker, found);
     // A config file keeps its `false`.
     if !worker.engine.maps_are_json() {
@@ -23,7 +24,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     }
     for stated in worker.flags.iter().filter(|stated| stated.entry.node.as_bool() == Some(false) && !stated.negated) {
         let (entry, Some(flag)) = (stated.entry, stated.flag) else { continue };
-        let (message, off) = match (stated.inner, worker.engine.negation(&entry.key, worker.release)) {
+        let (message, off) = match (stated.inner, worker.engine.negation(&entry.key, worker.setup.release)) {
             (Some(_), _) => (format!("srtctl writes nothing for `false`, so `{}` keeps its default", entry.key), None),
             (None, Some(off)) if flag.is_on_by_default(worker.window) && !worker.flags.states(flag) => {
                 (format!("srtctl writes nothing for `false`, and `{}` is on by default", entry.key), Some(off))

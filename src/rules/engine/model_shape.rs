@@ -1,12 +1,13 @@
 //! Parallel sizes against the model's heads and experts.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
 use crate::catalog::EngineKind;
 use crate::engine::{Findings, Knob, Worker};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ModelShape,
+    checks: &[Check::Worker(check)],
     summary: "Parallel sizes that the model's heads or experts cannot be split by",
     why: "Attention heads are split over the GPUs of one attention rank, and experts over the expert parallel GPUs. \
           The engine asserts that both come out even when it builds the model, so this is an error. It is checked for \
@@ -15,7 +16,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(sglang, model "qwen3-32b", ["tp-size: 8"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, found: &mut Findings) {
     let Some(model) = worker.model() else { return };
     let (tp, before) = (worker.engine.attention_tp(worker), found.count());
     let heads = model.count("attention-heads").unwrap_or(0);

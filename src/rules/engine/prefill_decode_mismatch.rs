@@ -1,6 +1,6 @@
 //! What the two sides of a disaggregated job must agree on.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
 use crate::base::value::Text;
 use crate::engine::{Agreement, Findings, Knob, Worker};
@@ -24,6 +24,7 @@ macro_rules! pair {
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::PrefillDecodeMismatch,
+    checks: &[Check::Pair(check)],
     summary: "Prefill and decode disagree on the KV cache that one sends to the other",
     why: "Both sides load their weights before the first request shows that they do not match. The KV cache type, the \
           page or block size, the transfer backend and the served name are compared where both sides state them. It \
@@ -34,7 +35,7 @@ pub(super) const RULE: Rule = Rule {
     good: pair!("page-size: 64"),
 };
 
-pub(super) fn check(prefill: &Worker, decode: &Worker, found: &mut Findings) {
+fn check(prefill: &Worker, decode: &Worker, found: &mut Findings) {
     for Agreement { flag, severity, because, default } in prefill.engine.agreements() {
         let entries = [decode, prefill].map(|worker| worker.flags.at(flag));
         let values = entries.map(|entry| entry.map(|entry| entry.node.to_text()).or(default.map(Text::from)));
@@ -61,7 +62,7 @@ fn check_cache_type(prefill: &Worker, decode: &Worker, found: &mut Findings) {
     let message =
         format!("{}'s KV cache is `{kind}`, but {} leaves its type to the model", stating.name(), other.name());
     let finding = found.start(Severity::Warning, entry.node.span, message).help("state the same type for both");
-    let span = other.knob(Knob::CacheType).next().map_or(other.role().span, |entry| entry.node.span);
+    let span = other.knob(Knob::CacheType).next().map_or(other.span, |entry| entry.node.span);
     found.push(finding.related(span, format!("{} names no type", other.name())));
 }
 

@@ -1,12 +1,13 @@
 //! Speculative decoding against the model, the release and itself.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
 use crate::catalog::Notes;
 use crate::engine::{Findings, Knob, Method, Worker};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Speculation,
+    checks: &[Check::Worker(check)],
     summary: "Speculative decoding that lacks its draft, or whose settings disagree",
     why: "MTP drafts with layers of the checkpoint, so the model must have some. EAGLE3 and DFlash need a draft model. \
           A pinned accepted length lies between 1 and the drafted tokens plus one.\n\nWhat the engine refuses is an \
@@ -15,7 +16,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(sglang, ["tp-size: 8", "speculative-algorithm: EAGLE3", "speculative-draft-model-path: my-draft"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
+fn check(worker: &Worker, found: &mut Findings) {
     worker.engine.check_speculation(worker, found);
     let Some(speculation) = &worker.speculation else { return };
     let (method, before) = (speculation.method.name(), found.count());

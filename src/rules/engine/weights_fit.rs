@@ -1,11 +1,12 @@
 //! The size of the weights against the memory of a worker's GPUs.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Findings, Knob, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::WeightsFit,
+    checks: &[Check::Worker(check)],
     summary: "Weights that do not fit into the memory of a worker's GPUs",
     why: "It is an error if the weights are too large even with every parameter at the narrowest width that the \
           recipe names. It is a warning if the usual checkpoint, with a copy of the attention layers for each DP rank, \
@@ -19,13 +20,13 @@ const GIB: f64 = (1 << 30) as f64;
 /// The share of a GPU beyond which weights leave no useful KV cache.
 const USABLE: f64 = 0.9;
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let job = worker.job();
-    let (Some(model), Some(hardware)) = (worker.model(), &job.hardware) else { return };
+fn check(worker: &Worker, found: &mut Findings) {
+    let (Some(model), Some(hardware)) = (worker.model(), &worker.setup.hardware) else { return };
     let Some(memory) = hardware.get("memory").and_then(|bytes| bytes.as_f64()) else { return };
-    let labels = [job.precision(), job.model_path(), model.get("precision"), model.get("repo")].into_iter().flatten();
+    let labels = [model.get("precision"), model.get("repo")].into_iter().flatten();
     let hints = labels.chain(worker.knob(Knob::Quantization).map(|entry| &entry.node));
-    let Some(weights) = model.weights(hints.filter_map(|node| node.as_str())) else { return };
+    let names = worker.setup.checkpoint_names.iter().map(|name| name.as_str());
+    let Some(weights) = model.weights(names.chain(hints.filter_map(|node| node.as_str()))) else { return };
 
     let gpus = worker.engine.gpus_per_copy(worker).max(1);
     let copies = if worker.layout.dp_attention && gpus == worker.layout.gpus { worker.layout.dp } else { 1 };
@@ -33,7 +34,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
     let likely = (weights.likely + (copies - 1) as f64 * weights.attention) / gpus as f64;
     let fraction = worker.engine.weights_fraction(worker);
     let usable = memory * fraction.map_or(USABLE, |(_, fraction)| fraction);
-    if likely <= usable || worker.stated.is_empty() || worker.knob(Knob::Offload).next().is_some() {
+    if likely <= usable || worker.flags.as_written().is_empty() || worker.knob(Knob::Offload).next().is_some() {
         return;
     }
     let weights_take = format!("the {}-bit weights of `{}` take", weights.bits, model.name);
@@ -51,7 +52,7 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
             ),
         ),
     };
-    let span = worker.knob(Knob::Gpus).next().map_or(worker.role().span, |entry| entry.node.span);
+    let span = worker.knob(Knob::Gpus).next().map_or(worker.span, |entry| entry.node.span);
     let finding = found
         .start(severity, span, message)
         .related(model.span, format!("this is `{}`", model.name))

@@ -1,11 +1,12 @@
 //! A worker's parallel sizes against the GPUs that srtctl gives it.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
-use crate::engine::{Findings, Knob, Worker, involving};
+use crate::engine::{Findings, Knob, Load, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::WorldSize,
+    checks: &[Check::Load(check)],
     summary: "A worker whose parallel sizes need more GPUs than it has, or fewer",
     why: "srtctl gives each worker its GPUs without reading the engine's flags.\n\n\
           | Engine | GPUs that a worker needs |\n|---|---|\n\
@@ -18,10 +19,10 @@ pub(super) const RULE: Rule = Rule {
     good: example!(sglang, ["tp-size: 8"]),
 };
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let (role, needed, given) = (worker.role(), worker.layout.gpus, worker.job().gpus_per_worker(worker.role()));
+fn check(worker: &Worker, load: &Load, found: &mut Findings) {
+    let (needed, given) = (worker.layout.gpus, load.gpus);
     // A role with no flags at all leaves its sizes to a script or to a file.
-    if needed == given || given < 1 || role.flags.is_empty() {
+    if needed == given || given < 1 || worker.flags.as_written().is_empty() {
         return;
     }
     let (name, gpus) = (worker.name(), if needed == 1 { "GPU" } else { "GPUs" });
@@ -29,11 +30,11 @@ pub(super) fn check(worker: &Worker, found: &mut Findings) {
         true => (Severity::Error, format!("{name} needs {needed} {gpus} but each worker has {given}")),
         false => (Severity::Warning, format!("{name} uses {needed} {gpus} but each worker has {given}")),
     };
-    let span = worker.knob(Knob::Gpus).next().map_or(role.span, |entry| entry.node.span);
+    let span = worker.knob(Knob::Gpus).next().map_or(worker.span, |entry| entry.node.span);
     let help = format!("give each {name} worker {needed} {gpus}, or change the parallel sizes to make {given}");
     let finding = involving(found.start(severity, span, message).subject(name).help(help), worker.knob(Knob::Gpus));
-    found.push(match &role.gpus {
+    found.push(match load.stated_gpus {
         Some(gpus) => finding.related(gpus.node.span, format!("each worker has {given}")),
-        None => involving(finding, role.nodes.iter().chain(&role.workers)),
+        None => involving(finding, load.stated_nodes.into_iter().chain(load.stated_workers)),
     });
 }

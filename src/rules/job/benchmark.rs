@@ -1,14 +1,15 @@
 //! The benchmark exists and has the fields that it needs.
 
-use super::{Rule, error_if};
+use super::{Check, JobFinding, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::Value;
 use crate::engine::Origin;
-use crate::srt::job::{Key, key, names};
-use crate::srt::{Deployment, Schema};
+use crate::srt::deployment::{Field, Key, key, names};
+use crate::srt::{Common, Job, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Benchmark,
+    checks: &[Check::Common(check), Check::Job(check_concurrencies)],
     summary: "A benchmark that does not exist, lacks a field or has one out of range",
     why: "Schema 1 checks the benchmark only after every worker has loaded the model, so a missing `osl` costs the \
           whole start-up. Schema 2 also refuses a key that belongs to another type of benchmark.\n\nIt is a warning \
@@ -18,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: [4, 8]}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     let (kind, schema) = (job.get(key::BENCHMARK_TYPE), job.target.schema);
     // The launcher gives a fragment its benchmark.
     if job.origin == Origin::Fragment && !kind.is_set() {
@@ -29,12 +30,10 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     let name = job.benchmark_type();
     let own_dataset = name == "sa-bench" && job.get(key::DATASET_NAME).text() == Some("custom");
     let (needed, least): (&[Key], &[(Key, i64)]) = match name {
-        "sa-bench" if own_dataset => (&[key::DATASET_PATH, key::CONCURRENCIES], &[(key::NUM_PROMPTS_MULT, 1)]),
-        "sa-bench" => {
-            (&[key::ISL, key::OSL, key::CONCURRENCIES], &[(key::ISL, 1), (key::OSL, 1), (key::NUM_PROMPTS_MULT, 1)])
-        }
-        "sglang-bench" => (&[key::ISL, key::OSL, key::CONCURRENCIES], &[(key::ISL, 1), (key::OSL, 1)]),
-        "trace-replay" => (&[key::TRACE_FILE, key::CONCURRENCIES], &[]),
+        "sa-bench" if own_dataset => (&[key::DATASET_PATH], &[(key::NUM_PROMPTS_MULT, 1)]),
+        "sa-bench" => (&[key::ISL, key::OSL], &[(key::ISL, 1), (key::OSL, 1), (key::NUM_PROMPTS_MULT, 1)]),
+        "sglang-bench" => (&[key::ISL, key::OSL], &[(key::ISL, 1), (key::OSL, 1)]),
+        "trace-replay" => (&[key::TRACE_FILE], &[]),
         "custom" if job.origin != Origin::Fragment => (&[key::BENCHMARK_COMMAND], &[]),
         "mooncake-router" => (&[], &[(key::TTFT_THRESHOLD, 0), (key::ITL_THRESHOLD, 0)]),
         "gsm8k" => (
@@ -49,9 +48,8 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
         ),
         _ => (&[], &[]),
     };
-    for field in needed.iter().map(|key| job.get(*key)).filter(|field| !field.is_set() || field.text() == Some("")) {
-        let finding = RULE.error_at(kind.span, format!("the `{name}` benchmark needs {field}"));
-        found.push(finding.related(field.span, "missing here"));
+    for key in needed {
+        found.extend(missing(job, job.get(*key)));
     }
     for (field, least) in least.iter().map(|(key, least)| (job.get(*key), *least)) {
         if let Some(value) = field.integer().filter(|value| *value < least) {
@@ -81,7 +79,27 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_sa_bench(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check_concurrencies(job: &Job, found: &mut Vec<Diagnostic>) {
+    if matches!(job.benchmark_type(), "sa-bench" | "sglang-bench" | "trace-replay")
+        && let Some(finding) = missing(job, job.get(job.concurrencies_key()))
+    {
+        found.push(if job.origin == Origin::Source {
+            finding.help("set `conc`, as in `conc = 4..64`")
+        } else {
+            finding
+        });
+    }
+}
+
+fn missing(job: &Common, field: Field) -> Option<Diagnostic> {
+    if field.is_set() && field.text() != Some("") {
+        return None;
+    }
+    let message = format!("the `{}` benchmark needs {field}", job.benchmark_type());
+    Some(RULE.error_at(job.get(key::BENCHMARK_TYPE).span, message).related(field.span, "missing here"))
+}
+
+fn check_sa_bench(job: &Common, found: &mut Vec<Diagnostic>) {
     check_rate(job, found);
     found.extend(RULE.unknown_name(Severity::Warning, job.get(key::DATASET_NAME), ["random", "custom"]));
     let ratio = job.get(key::RANDOM_RANGE_RATIO);
@@ -96,7 +114,7 @@ fn check_sa_bench(job: &Deployment, found: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_rate(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check_rate(job: &Common, found: &mut Vec<Diagnostic>) {
     let rate = job.get(key::REQ_RATE);
     let Some(node) = rate.node else { return };
     let zero_is_refused = job.benchmark_type() == "sglang-bench";

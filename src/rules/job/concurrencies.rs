@@ -2,14 +2,15 @@
 
 use foldhash::HashSet;
 
-use super::{Rule, error_if, telemetry};
+use super::{Check, JobFinding, Rule, error_if, telemetry};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::value::Node;
-use crate::srt::Deployment;
+use crate::srt::{Deployment, Job};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Concurrencies,
+    checks: &[Check::Job(check)],
     summary: "A list of concurrencies that the client cannot read, or that repeats a value",
     why: "`concurrencies` is a list, or numbers joined by `x`. srtctl loads any text, such as `4,8`, and the client \
           fails on it once the workers are up.\n\nA repeated value overwrites the first run's results. That is a \
@@ -18,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "benchmark: {type: sa-bench, isl: 1024, osl: 1024, concurrencies: \"4x8\"}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let measures_power = telemetry::measures_power(job);
     if !measures_power && !matches!(job.benchmark_type(), "sa-bench" | "sglang-bench" | "trace-replay") {
         return;

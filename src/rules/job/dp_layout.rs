@@ -1,14 +1,15 @@
 //! srtctl can lay out the processes of a data-parallel vLLM worker.
 
-use super::{Rule, error_if};
+use super::{Check, JobFinding, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::Entry;
 use crate::engine::launcher::{self, DataParallel};
-use crate::srt::job::{integer, key};
-use crate::srt::{Deployment, Role};
+use crate::srt::deployment::{integer, key};
+use crate::srt::{Deployment, Job, Role};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::DpLayout,
+    checks: &[Check::Job(check)],
     summary: "A data-parallel vLLM worker that srtctl cannot split into one process for each node",
     why: "With `dp_launch_mode: per_node`, srtctl computes each node's ranks inside the job. The sizes must be YAML \
           integers, which a sweep placeholder never is. They must use every GPU of the worker, a replica must divide \
@@ -32,7 +33,7 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     for role in job.running_roles() {
         let Some(sizes) = launcher::data_parallel(job.engine, &role.flags) else { continue };
         let per_node = job.get(key::DP_LAUNCH_MODE).text().map(|mode| mode == "per_node").or(job.is_since(68));

@@ -1,12 +1,13 @@
 //! The recipe names one Dynamo to install, in a form that srtctl takes.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::srt::job::{Field, key};
-use crate::srt::{Deployment, Schema};
+use crate::srt::deployment::{Field, key};
+use crate::srt::{Common, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::DynamoSource,
+    checks: &[Check::Common(check)],
     summary: "More than one source for Dynamo, or one that srtctl refuses",
     why: "Dynamo comes from one place: a release, a wheel, a commit or the top of the tree. A wheel is named by its \
           version, and patches need a commit to build. In schema 2, `rev` must not be a branch that moves, such as \
@@ -15,7 +16,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "dynamo: {hash: \"9d3c913\"}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     let (wheel, top) = (job.get(key::DYNAMO_WHEEL), job.get(key::DYNAMO_TOP_OF_TREE));
     let (git, rev) = (job.get(key::DYNAMO_GIT), job.get(key::DYNAMO_REV));
     let commit = match job.target.schema {

@@ -1,14 +1,15 @@
 //! Braces in a worker's variables mean what their author thinks.
 
-use super::{Rule, template};
+use super::{Check, JobFinding, Rule, template};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::base::value::Entry;
 use crate::catalog::EngineKind;
-use crate::srt::Deployment;
+use crate::srt::{Deployment, Job};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::EnvPlaceholder,
+    checks: &[Check::Job(check)],
     summary: "Braces in a worker's variable that end the job or are never filled in",
     why: "srtctl passes each variable of an SGLang or vLLM worker through Python's formatter, inside the job. JSON or \
           a lone brace raises an error there, or is garbled; write `{{` and `}}` for a brace.\n\nOnly `{node}` and \
@@ -18,9 +19,9 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "environment:", "  MY_LIMITS: '{{\"depth\": 4}}'"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let has_brace = |entry: &Entry| entry.node.as_str().is_some_and(|text| text.contains(['{', '}']));
-    for entry in job.variable_sections().flat_map(|section| section.rare(has_brace)) {
+    for entry in job.variable_sections().flatten().filter(|entry| has_brace(entry)) {
         found.extend(entry.node.as_str().and_then(|text| fault(job, entry, text)));
     }
 }

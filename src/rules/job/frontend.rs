@@ -1,15 +1,16 @@
 //! The frontend exists, and suits the engine and the workers.
 
-use super::{Rule, error_if};
+use super::{Check, JobFinding, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::catalog::EngineKind;
 use crate::engine::{Origin, RoleKind};
-use crate::srt::job::names::{FORK_FRONTENDS, FRONTENDS, Frontend};
-use crate::srt::job::{Field, key};
-use crate::srt::{Deployment, Schema};
+use crate::srt::deployment::names::{FORK_FRONTENDS, FRONTENDS, Frontend};
+use crate::srt::deployment::{Field, key};
+use crate::srt::{Deployment, Job, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Frontend,
+    checks: &[Check::Job(check)],
     summary: "A frontend that does not exist, or does not suit the engine or the workers",
     why: "Schema 1 looks up `frontend.type` only after the workers have started. Each router works with one engine. An \
           engine's own server (`vllm`, `trtllm_serve`, and `sglang` in schema 2) needs \
@@ -20,7 +21,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "backend: {type: vllm}", "frontend: {type: vllm, enable_multiple_frontends: false}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let (kind, schema) = (job.get(key::FRONTEND_TYPE), job.target.schema);
     let name = kind.text().unwrap_or("dynamo");
     let Some(frontend) = FRONTENDS.iter().find(|frontend| frontend.name_in(schema) == Some(name)) else {
@@ -90,8 +91,8 @@ fn check_direct(job: &Deployment, frontend: &Frontend, kind: Field, found: &mut 
         (!is_trtllm).then(|| "cannot split prefill and decode".to_owned())
     } else if is_trtllm && before(51) {
         Some(format!("serves an aggregated worker from srt-slurm 1.0.51, but the target is {}", job.target))
-    } else if job.workers(RoleKind::Agg) > 1 {
-        Some(format!("serves one aggregated worker, not {}", job.workers(RoleKind::Agg)))
+    } else if job.workers_of(RoleKind::Agg) > 1 {
+        Some(format!("serves one aggregated worker, not {}", job.workers_of(RoleKind::Agg)))
     } else if before(49) && job.worker_nodes() > 1 {
         Some(format!("spans nodes from srt-slurm 1.0.49, but the target is {}", job.target))
     } else {

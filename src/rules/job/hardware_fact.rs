@@ -1,14 +1,15 @@
 //! The recipe agrees with what is known of its nodes.
 
-use super::{Rule, error_if};
+use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::Entry;
 use crate::catalog::Hardware;
-use crate::srt::job::key;
-use crate::srt::{Deployment, Schema};
+use crate::srt::deployment::key;
+use crate::srt::{Common, Job, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::HardwareFact,
+    checks: &[Check::Common(check), Check::Job(check_variables)],
     summary: "More GPUs than a node has, or an image or kernels for other hardware",
     why: "Slurm never grants 8 GPUs on a GB300 node, which has 4, and an `arm64` image does not start on an x86 node. \
           Using fewer GPUs than a node has is fine.\n\nIt is a warning that `TORCH_CUDA_ARCH_LIST` or a variable like \
@@ -18,12 +19,12 @@ pub(super) const RULE: Rule = Rule {
     good: example!("resources: {gpu_type: gb300, gpus_per_node: 4, agg_nodes: 2, agg_workers: 8}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     let Some(hardware) = &job.hardware else { return };
     report(hardware, [node_size(job, hardware), image(job, hardware)].into_iter().flatten(), found);
 }
 
-pub(super) fn check_variables(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check_variables(job: &Job, found: &mut Vec<Diagnostic>) {
     let Some(hardware) = &job.hardware else { return };
     report(hardware, kernel_targets(job, hardware), found);
 }
@@ -32,7 +33,7 @@ fn report(hardware: &Hardware, faults: impl Iterator<Item = Diagnostic>, found: 
     found.extend(faults.map(|fault| fault.related(hardware.span, "the hardware")));
 }
 
-fn node_size(job: &Deployment, hardware: &Hardware) -> Option<Diagnostic> {
+fn node_size(job: &Common, hardware: &Hardware) -> Option<Diagnostic> {
     let (stated, real, name) = (job.get(key::GPUS_PER_NODE), hardware.get("gpus-per-node")?.as_int()?, &hardware.name);
     let (severity, message) = match stated.integer() {
         Some(count) if count > real => (Severity::Error, format!("a {name} node has {real} GPUs, not {count}")),
@@ -45,7 +46,7 @@ fn node_size(job: &Deployment, hardware: &Hardware) -> Option<Diagnostic> {
     Some(RULE.at(severity, stated.span, message).help(format!("set {stated} to {real}, and count the nodes again")))
 }
 
-fn image(job: &Deployment, hardware: &Hardware) -> Option<Diagnostic> {
+fn image(job: &Common, hardware: &Hardware) -> Option<Diagnostic> {
     /// What an image's name may say, the fact that it speaks of, and that fact's value.
     const MARKS: [(&str, &str, &str); 5] = [
         ("arm64", "cpu-arch", "aarch64"),
@@ -68,10 +69,10 @@ fn image(job: &Deployment, hardware: &Hardware) -> Option<Diagnostic> {
     Some(finding.help(format!("use the image's build for {real}")))
 }
 
-fn kernel_targets<'a>(job: &'a Deployment, hardware: &'a Hardware) -> impl Iterator<Item = Diagnostic> + 'a {
+fn kernel_targets<'a>(job: &'a Job, hardware: &'a Hardware) -> impl Iterator<Item = Diagnostic> + 'a {
     const ROCM_TARGETS: &str = "PYTORCH_ROCM_ARCH";
     let lists_targets = |entry: &Entry| entry.key.ends_with("_CUDA_ARCH_LIST") || entry.key == ROCM_TARGETS;
-    job.variable_sections().flat_map(move |section| section.rare(lists_targets)).filter_map(move |entry| {
+    job.variable_sections().flatten().filter(move |entry| lists_targets(entry)).filter_map(move |entry| {
         let (for_cuda, list) = (entry.key != ROCM_TARGETS, entry.node.to_text());
         let arch = hardware.get("arch")?.as_str()?;
         let mut targets = list.split([';', ',', ' ']).filter(|target| !target.is_empty());

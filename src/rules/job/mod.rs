@@ -38,7 +38,7 @@ mod hardware_fact;
 mod label_mismatch;
 mod mooncake_store;
 mod mount;
-pub(crate) mod near_miss;
+mod near_miss;
 mod node_allocation;
 mod placement;
 mod profiling;
@@ -49,16 +49,14 @@ mod telemetry;
 mod template;
 mod topology;
 
-pub(crate) use label_mismatch::check as check_labels;
-
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::base::source::{Edit, Span};
 use crate::base::suggest;
 use crate::base::value::Node;
 use crate::engine::Origin;
-use crate::srt::Deployment;
-use crate::srt::job::Field;
+use crate::srt::Common;
+use crate::srt::deployment::Field;
 
 pub(super) const RULES: &[&Rule] = &[
     &benchmark::RULE,
@@ -81,33 +79,6 @@ pub(super) const RULES: &[&Rule] = &[
     &telemetry::RULE,
     &topology::RULE,
 ];
-
-/// The rules that read no count, flag or variable of a role and no engine release, and of the name and the
-/// concurrencies only whether they are set.
-pub(super) fn check_fields_alone(job: &Deployment, found: &mut Vec<Diagnostic>) {
-    hardware_fact::check(job, found);
-    dynamo_source::check(job, found);
-    services::check(job, found);
-    benchmark::check(job, found);
-    near_miss::check(job, found);
-    telemetry::check(job, found);
-    mount::check(job, found);
-}
-
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
-    topology::check(job, found);
-    node_allocation::check(job, found);
-    dp_layout::check(job, found);
-    placement::check(job, found);
-    hardware_fact::check_variables(job, found);
-    frontend::check(job, found);
-    role_engine::check(job, found);
-    mooncake_store::check(job, found);
-    concurrencies::check(job, found);
-    profiling::check(job, found);
-    reserved_port::check(job, found);
-    env_placeholder::check(job, found);
-}
 
 /// An error if the job is sure to fail, and else a warning.
 fn error_if(certain: bool) -> Severity {
@@ -144,14 +115,20 @@ impl Rule {
     }
 }
 
-impl Diagnostic {
+trait JobFinding {
     /// Points at a field as well, if the recipe states it.
+    fn with_field(self, field: Field, message: impl Into<String>) -> Self;
+
+    /// Offers to write other text for a value that YAML spells out itself.
+    fn with_new_text(self, job: &Common, node: &Node, text: String) -> Self;
+}
+
+impl JobFinding for Diagnostic {
     fn with_field(self, field: Field, message: impl Into<String>) -> Self {
         if field.is_set() { self.related(field.span, message) } else { self }
     }
 
-    /// Offers to write other text for a value that YAML spells out itself.
-    fn with_new_text(self, job: &Deployment, node: &Node, text: String) -> Self {
+    fn with_new_text(self, job: &Common, node: &Node, text: String) -> Self {
         if job.origin == Origin::Source || node.indirect {
             return self;
         }

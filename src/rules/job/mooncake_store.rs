@@ -1,12 +1,13 @@
 //! A Mooncake master is started only for workers that use it.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::engine::{RoleKind, launcher};
-use crate::srt::Deployment;
+use crate::srt::Job;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::MooncakeStore,
+    checks: &[Check::Job(check)],
     summary: "A Mooncake store that neither prefill nor decode uses",
     why: "srtctl refuses to start a Mooncake master for a disaggregated job unless one of the roles transfers its KV \
           cache through Mooncake.",
@@ -30,7 +31,7 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let (Some(master), Some(engine)) = (job.mooncake_master(), job.engine) else { return };
     let Some(requirement) = launcher::mooncake_requirement(engine).filter(|_| job.is_disaggregated()) else { return };
     let roles = job.roles.iter().filter(|role| role.kind != RoleKind::Agg);

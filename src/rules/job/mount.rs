@@ -1,14 +1,15 @@
 //! Mounts name a host path and a container path.
 
-use super::{Rule, template};
+use super::{Check, Rule, template};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::suggest;
-use crate::srt::Deployment;
-use crate::srt::job::key;
+use crate::srt::Common;
+use crate::srt::deployment::key;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Mount,
+    checks: &[Check::Common(check)],
     summary: "A mount without a container path, or with a placeholder that srtctl lacks",
     why: "srtctl reads mounts inside the job. An `extra_mount` without a colon ends it, and so does anything in braces \
           in `container_mounts` that is not one of srtctl's placeholders. Write `$HOME` there, not `${HOME}`.",
@@ -16,7 +17,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "extra_mount: [\"/data/traces:/traces\"]"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     for mount in job.get(key::EXTRA_MOUNT).items() {
         if let Some(path) = mount.text().filter(|text| !text.contains(':')) {
             let finding = RULE.error_at(mount.span, "this mount has no path in the container");

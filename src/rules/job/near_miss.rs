@@ -1,13 +1,15 @@
 //! A length that is one slip of the finger away from a power of two.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::value::Node;
-use crate::srt::Deployment;
-use crate::srt::job::{integer, key};
+use crate::engine::{Findings, Knob, Worker};
+use crate::srt::Common;
+use crate::srt::deployment::{integer, key};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::NearMissNumber,
+    checks: &[Check::Common(check), Check::Worker(check_graph_sizes)],
     summary: "A benchmark length or graph size that is one digit away from a power of two",
     why: "A job with an input length of 8102 runs well, and its results are published as those of 8192. This is \
           always a warning. Round numbers such as 1000 pass, and so do limits and concurrencies, which are often \
@@ -16,23 +18,26 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "benchmark: {type: sa-bench, isl: 8192, osl: 1024, concurrencies: [4]}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     for (key, what) in [(key::ISL, "the input length"), (key::OSL, "the output length")] {
-        job.get(key).node.into_iter().for_each(|node| report(node, what, found));
+        found.extend(job.get(key).node.and_then(|node| near_power(node, what)));
+    }
+}
+
+fn check_graph_sizes(worker: &Worker, found: &mut Findings) {
+    // A formula steps through many sizes on purpose.
+    for entry in worker.knob(Knob::CaptureSizes).filter(|entry| entry.node.formula.is_none()) {
+        found.extend(near_power(&entry.node, "the graph size"));
     }
 }
 
 /// Warns if an integer has one wrong digit, or two swapped, for a power of two from 1024 up.
-pub(crate) fn report(node: &Node, what: &str, found: &mut Vec<Diagnostic>) {
+fn near_power(node: &Node, what: &str) -> Option<Diagnostic> {
     // A multiple of 64 or of 100 was chosen, not mistyped.
-    let Some(number) = integer(node).filter(|number| *number >= 1000 && number % 64 != 0 && number % 100 != 0) else {
-        return;
-    };
+    let number = integer(node).filter(|number| *number >= 1000 && number % 64 != 0 && number % 100 != 0)?;
     let digits = number.to_string();
     let is_near = |power: &String| power.len() == digits.len() && strsim::osa_distance(power, &digits) == 1;
-    if let Some(power) = (10..=24).map(|exponent| (1 << exponent).to_string()).find(is_near) {
-        let finding =
-            Diagnostic::warning(RULE.id, node.span, format!("{what} {number} is one digit away from {power}"));
-        found.push(finding.suggest(Some(&power)));
-    }
+    let power = (10..=24).map(|exponent| (1 << exponent).to_string()).find(is_near)?;
+    let finding = Diagnostic::warning(RULE.id, node.span, format!("{what} {number} is one digit away from {power}"));
+    Some(finding.suggest(Some(&power)))
 }

@@ -1,14 +1,15 @@
 //! The workers fit the nodes, each on GPUs of its own, and leave no node idle.
 
-use super::{Rule, error_if};
+use super::{Check, JobFinding, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::wording::counted;
 use crate::engine::RoleKind;
-use crate::srt::job::{Allocation, key};
-use crate::srt::{Deployment, Role, Schema};
+use crate::srt::deployment::{Allocation, key};
+use crate::srt::{Deployment, Job, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::NodeAllocation,
+    checks: &[Check::Job(check)],
     summary: "Workers that do not fit their nodes, share GPUs or leave a node idle",
     why: "srtctl places workers only once Slurm has granted the nodes. Workers that do not fit then end the job with \
           an index error, and a whole-node worker that lands on a partly used node gets GPUs that are taken. recipec \
@@ -32,7 +33,7 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let Some(allocation) = job.allocation() else { return };
     // Schema 2 takes an unstated node size from the cluster's settings, which may be elsewhere.
     let severity = error_if(job.target.schema == Schema::V1 || job.get(key::GPUS_PER_NODE).is_set());

@@ -1,14 +1,15 @@
 //! The frontend, the client and the parts of a heterogeneous job have somewhere to run.
 
-use super::{Rule, error_if};
+use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::catalog::EngineKind;
 use crate::engine::RoleKind;
-use crate::srt::job::key;
-use crate::srt::{Deployment, Role, Schema};
+use crate::srt::deployment::key;
+use crate::srt::{Deployment, Job, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Placement,
+    checks: &[Check::Job(check)],
     summary: "A frontend, client or heterogeneous job that cannot be placed as asked",
     why: "A placement is looked up inside the job, where an unknown name, or a decode node in a job without decode \
           workers, ends it. srtctl also refuses a dedicated node together with another placement, and `het_jobs` on \
@@ -17,7 +18,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "benchmark: {client_placement: head}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let is_old = job.target.schema == Schema::V1;
     let places: &[&str] = &["head", "first_decode", "last_decode", "dedicated"][..if is_old { 3 } else { 4 }];
     let parts = [(key::FRONTEND_PLACEMENT, key::DEDICATED_FRONTEND), (key::CLIENT_PLACEMENT, key::DEDICATED_CLIENT)];
@@ -30,7 +31,7 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
         } else if dedicated.is_true() {
             let finding = RULE.error_at(placement.span, format!("{placement} must be `head` beside {dedicated}"));
             found.push(finding.related(dedicated.span, "asks for a node of its own").help("keep one of the two"));
-        } else if place != "dedicated" && job.workers(RoleKind::Decode) == 0 {
+        } else if place != "dedicated" && job.workers_of(RoleKind::Decode) == 0 {
             let finding = RULE.error_at(placement.span, format!("`{place}` is no node: the job has no decode workers"));
             found.push(finding.help("write `head`"));
         }

@@ -1,14 +1,15 @@
 //! The profiler suits the engine, and has a section for each role.
 
-use super::{Rule, error_if};
+use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::catalog::EngineKind;
 use crate::engine::launcher;
-use crate::srt::Deployment;
-use crate::srt::job::{Field, key};
+use crate::srt::Job;
+use crate::srt::deployment::{Field, key};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Profiling,
+    checks: &[Check::Job(check)],
     summary: "A profiler that the engine lacks, or profiling sections that do not match the roles",
     why: "srtctl refuses profiling unless each role that runs has a section and no other does. `nsys-time` needs \
           `delay_secs` and `duration_secs` instead. TensorRT-LLM has no `torch` profiler, and under `nsys` srtctl \
@@ -17,7 +18,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(one_worker, "profiling:", "  type: nsys", "  aggregated: {start_step: 10, stop_step: 20}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let kind = job.get(key::PROFILING_TYPE);
     let Some(name) = kind.text().filter(|name| *name != "none") else { return };
     found.extend(RULE.unknown_name(Severity::Warning, kind, ["none", "nsys", "nsys-time", "torch"]));

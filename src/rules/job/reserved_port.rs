@@ -1,15 +1,16 @@
 //! A port that the recipe chooses is free on its nodes.
 
-use super::{Rule, error_if};
+use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::{RoleKind, launcher};
-use crate::srt::Deployment;
-use crate::srt::job::integer;
+use crate::srt::deployment::integer;
+use crate::srt::{Deployment, Job};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ReservedPort,
+    checks: &[Check::Job(check)],
     summary: "A port that the nodes, srtctl or another exporter already use",
     why: "An exporter that cannot bind its port records nothing, and a required one fails the job. It is an error to \
           use a port that a `hardware` declaration lists in `reserved-ports`, one of srtctl's own, or the same port \
@@ -21,7 +22,7 @@ pub(super) const RULE: Rule = Rule {
 
 const RESERVED_PORTS: &str = "reserved-ports";
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let chosen = job.chosen_ports();
     for (at, (port, field)) in chosen.clone().enumerate() {
         found.extend(reserved(job, port, field.span));

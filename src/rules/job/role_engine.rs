@@ -1,15 +1,16 @@
 //! Schema 2's engines for each role, sidecars and failover fit the rest of the job.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::launcher;
-use crate::srt::job::{Field, key};
-use crate::srt::{Deployment, Role, Schema};
+use crate::srt::deployment::{Field, key};
+use crate::srt::{Deployment, Job, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::RoleEngine,
+    checks: &[Check::Job(check)],
     summary: "In schema 2, a role's engine, sidecar or failover that the rest of the job rules out",
     why: "`engine` stands at the top or on every role. Engines for each role rule out Dynamo, sidecars, failover, \
           heterogeneous jobs, profiling and a Mooncake master. `extra_args` is for TensorRT-LLM, and `kv_events` for \
@@ -19,7 +20,7 @@ pub(super) const RULE: Rule = Rule {
     good: example!(schema_2, "engine: sglang", "roles:", "  agg: {nodes: 1, workers: 1}"),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     if job.target.schema == Schema::V1 {
         return;
     }

@@ -2,13 +2,14 @@
 
 use foldhash::HashMap;
 
-use super::Rule;
+use super::{Check, JobFinding, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::srt::job::{Service, key};
-use crate::srt::{Deployment, Schema};
+use crate::srt::deployment::{Service, key};
+use crate::srt::{Common, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Services,
+    checks: &[Check::Common(check)],
     summary: "In schema 2, services, host commands or log patterns that srtctl refuses",
     why: "Services have names of their own, and a generic one has a command. There is at most one Mooncake master. \
           etcd and NATS share a node, so both are dedicated or neither. A pool is a service with `nodes`. A terminal \
@@ -32,7 +33,7 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     if job.target.schema == Schema::V1 {
         return;
     }
@@ -58,7 +59,7 @@ pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
     check_host(job, found);
 }
 
-fn check_one(job: &Deployment, service: Service, named: &HashMap<&str, Service>, found: &mut Vec<Diagnostic>) {
+fn check_one(job: &Common, service: Service, named: &HashMap<&str, Service>, found: &mut Vec<Diagnostic>) {
     let [pool, terminal, external, command] =
         [key::POOL, key::TERMINAL, key::EXTERNAL, key::COMMAND].map(|key| service.fields.get(key));
     if service.kind == "generic" && command.items().next().is_none() && !external.is_set() {
@@ -79,7 +80,7 @@ fn check_one(job: &Deployment, service: Service, named: &HashMap<&str, Service>,
     }
 }
 
-fn check_host(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check_host(job: &Common, found: &mut Vec<Diagnostic>) {
     let commands = job.get(key::HOST_COMMANDS).items().chain(job.get(key::HOST_TEARDOWN).items());
     for command in commands.filter(|command| command.text().is_some_and(|text| text.trim().is_empty())) {
         found.push(RULE.error_at(command.span, format!("{command} holds a blank command")));

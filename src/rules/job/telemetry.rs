@@ -1,13 +1,14 @@
-//! Power telemetry and the tachometer are set up as srtctl demands.
+//! Power telemetry and the tachometer are set up as srtctl report.
 
-use super::{Rule, error_if};
+use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::engine::Origin;
-use crate::srt::job::{Field, key};
-use crate::srt::{Deployment, Schema};
+use crate::srt::deployment::{Field, key};
+use crate::srt::{Common, Job, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Telemetry,
+    checks: &[Check::Common(check), Check::Job(check_concurrencies)],
     summary: "Power telemetry or a tachometer that srtctl refuses",
     why: "Power telemetry needs a DCGM exporter, a sample at least every 3 seconds, a join timeout above four request \
           timeouts and 2 seconds, and no dedicated node for etcd. Schema 1 also needs `sa-bench` with its client on \
@@ -20,20 +21,19 @@ pub(super) const RULE: Rule = Rule {
 
 const LONGEST_PERIOD_SECONDS: f64 = 3.0;
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     if measures_power(job) {
-        let may_be_for_fork = job.target.release.is_none() && job.get(key::TELEMETRY_PROVIDER).is_set();
-        let mut demands = Demands { severity: error_if(!may_be_for_fork), found };
-        check_collector(job, &mut demands);
-        check_benchmark(job, &mut demands);
+        let mut report = Report { severity: power_severity(job), found };
+        check_collector(job, &mut report);
+        check_benchmark(job, &mut report);
     }
     if job.get(key::TACHOMETER_ENABLED).boolean().unwrap_or(job.target.schema == Schema::V2) {
-        check_tachometer(job, &mut Demands { severity: Severity::Error, found });
+        check_tachometer(job, &mut Report { severity: Severity::Error, found });
     }
 }
 
 /// Before 1.0.59 the same block runs a metrics scraper, unless its provider says otherwise.
-pub(super) fn measures_power(job: &Deployment) -> bool {
+pub(super) fn measures_power(job: &Common) -> bool {
     job.get(key::TELEMETRY_ENABLED).is_true()
         && match job.get(key::TELEMETRY_PROVIDER).text() {
             Some(provider) => provider == "dcgm-power",
@@ -41,12 +41,12 @@ pub(super) fn measures_power(job: &Deployment) -> bool {
         }
 }
 
-struct Demands<'a> {
+struct Report<'a> {
     severity: Severity,
     found: &'a mut Vec<Diagnostic>,
 }
 
-impl Demands<'_> {
+impl Report<'_> {
     /// `what` completes a sentence that starts with the field's name.
     fn refuse(&mut self, field: Field, what: &str) {
         let mut finding = RULE.at(self.severity, field.span, format!("{field} {what}"));
@@ -85,74 +85,86 @@ impl Demands<'_> {
     }
 }
 
-fn check_collector(job: &Deployment, demands: &mut Demands) {
+fn check_collector(job: &Common, report: &mut Report) {
     let exporter = job.get(key::TELEMETRY_DCGM);
     let measures_cpu = job.get(key::TELEMETRY_CPU).is_set() || job.get(key::TELEMETRY_CPU_ENABLED).is_true();
     if !exporter.is_set() && !measures_cpu {
-        demands.refuse(exporter, "is needed to measure power");
+        report.refuse(exporter, "is needed to measure power");
     }
-    demands.exporter(exporter);
-    demands.folder(job.get(key::TELEMETRY_FOLDER));
+    report.exporter(exporter);
+    report.folder(job.get(key::TELEMETRY_FOLDER));
 
     let (period, request) = (job.get(key::TELEMETRY_PERIOD), job.get(key::TELEMETRY_REQUEST_TIMEOUT));
-    [period, request, job.get(key::TELEMETRY_STARTUP_TIMEOUT)].into_iter().for_each(|field| demands.positive(field));
+    [period, request, job.get(key::TELEMETRY_STARTUP_TIMEOUT)].into_iter().for_each(|field| report.positive(field));
     let longest = LONGEST_PERIOD_SECONDS * if job.target.schema == Schema::V2 { 1000.0 } else { 1.0 };
     if period.number().is_some_and(|period| period > longest) {
-        demands.refuse(period, &format!("is the time between samples, and must be at most {longest}"));
+        report.refuse(period, &format!("is the time between samples, and must be at most {longest}"));
     } else if !period.is_set() && job.get(key::TELEMETRY_PROVIDER).is_set() {
-        demands.refuse(period, &format!("must be stated and at most {longest}: beside `provider` its default is 5"));
+        report.refuse(period, &format!("must be stated and at most {longest}: beside `provider` its default is 5"));
     }
     let (join, least) = (job.get(key::TELEMETRY_JOIN_TIMEOUT), 4.0 * request.number().unwrap_or(2.0) + 2.0);
     if join.number().is_some_and(|seconds| seconds <= least) {
-        demands.refuse(join, &format!("must be above {least}, which is four request timeouts and 2 seconds"));
+        report.refuse(join, &format!("must be above {least}, which is four request timeouts and 2 seconds"));
     }
 }
 
-fn check_benchmark(job: &Deployment, demands: &mut Demands) {
+fn check_benchmark(job: &Common, report: &mut Report) {
     let (kind, placement) = (job.get(key::BENCHMARK_TYPE), job.get(key::CLIENT_PLACEMENT));
     match (job.target.schema, job.benchmark_type()) {
         (_, "sa-bench") | (Schema::V2, "custom" | "manual") => {}
-        (Schema::V1, _) => demands.refuse(kind, "must be `sa-bench` to measure power"),
-        (Schema::V2, _) => demands.refuse(kind, "must be `sa-bench`, `custom` or `manual` to measure power"),
+        (Schema::V1, _) => report.refuse(kind, "must be `sa-bench` to measure power"),
+        (Schema::V2, _) => report.refuse(kind, "must be `sa-bench`, `custom` or `manual` to measure power"),
     }
     if job.target.schema == Schema::V1 && placement.text().is_some_and(|place| place != "head") {
-        demands.refuse(placement, "must be `head` to measure power");
+        report.refuse(placement, "must be `head` to measure power");
     }
     if let Some(dedicated) = job.dedicated_discovery() {
-        demands.refuse(dedicated, "gives etcd and NATS a node of their own, which power telemetry does not allow");
-    }
-    // A launcher writes a fragment's concurrencies, and the `benchmark` rule asks for those of `sa-bench`.
-    let concurrencies = job.get(key::CONCURRENCIES);
-    if !concurrencies.is_set() && job.benchmark_type() == "custom" && job.origin != Origin::Fragment {
-        demands.refuse(concurrencies, "is needed to measure power, which has a window for each concurrency");
+        report.refuse(dedicated, "gives etcd and NATS a node of their own, which power telemetry does not allow");
     }
 }
 
-fn check_tachometer(job: &Deployment, demands: &mut Demands) {
+/// A launcher writes a fragment's concurrencies, and the `benchmark` rule asks for those of `sa-bench`.
+fn check_concurrencies(job: &Job, found: &mut Vec<Diagnostic>) {
+    if job.benchmark_type() != "custom" || job.origin == Origin::Fragment || !measures_power(job) {
+        return;
+    }
+    let concurrencies = job.get(job.concurrencies_key());
+    if !concurrencies.is_set() {
+        let mut report = Report { severity: power_severity(job), found };
+        report.refuse(concurrencies, "is needed to measure power, which has a window for each concurrency");
+    }
+}
+
+/// A `provider` may be meant for a fork, unless the release is known.
+fn power_severity(job: &Common) -> Severity {
+    error_if(job.target.release.is_some() || !job.get(key::TELEMETRY_PROVIDER).is_set())
+}
+
+fn check_tachometer(job: &Common, report: &mut Report) {
     let observability = job.get(key::OBSERVABILITY_ENABLED);
     if job.target.schema == Schema::V1 && !observability.is_true() {
-        demands.refuse(job.get(key::TACHOMETER_ENABLED), &format!("needs {observability}"));
+        report.refuse(job.get(key::TACHOMETER_ENABLED), &format!("needs {observability}"));
     }
-    demands.not_blank(job.get(key::TACHOMETER_BINARY));
-    demands.positive(job.get(key::TACHOMETER_RATE));
+    report.not_blank(job.get(key::TACHOMETER_BINARY));
+    report.positive(job.get(key::TACHOMETER_RATE));
     for field in [key::TACHOMETER_SYNC, key::TACHOMETER_THREADS].map(|key| job.get(key)) {
         if field.integer().is_some_and(|number| number < 0) {
-            demands.refuse(field, "must not be negative");
+            report.refuse(field, "must not be negative");
         }
     }
     let (folder, dcgm) = (job.get(key::TACHOMETER_FOLDER), job.get(key::TACHOMETER_DCGM));
-    demands.folder(folder);
-    demands.exporter(dcgm);
-    demands.exporter(job.get(key::TACHOMETER_NODE));
+    report.folder(folder);
+    report.exporter(dcgm);
+    report.exporter(job.get(key::TACHOMETER_NODE));
 
     if measures_power(job) {
         if dcgm.is_set() && job.get(key::TELEMETRY_DCGM).is_set() {
-            demands.refuse(dcgm, "must be left out beside telemetry, whose exporter the tachometer shares");
+            report.refuse(dcgm, "must be left out beside telemetry, whose exporter the tachometer shares");
         }
         let power_folder = job.get(key::TELEMETRY_FOLDER);
         if folder.text().unwrap_or("tachometer") == power_folder.text().unwrap_or("power") {
             let (stated, other) = if folder.is_set() { (folder, power_folder) } else { (power_folder, folder) };
-            demands.refuse(stated, &format!("must differ from {other}"));
+            report.refuse(stated, &format!("must differ from {other}"));
         }
     }
 }

@@ -1,16 +1,17 @@
 //! The counts of nodes, workers and GPUs make a job that srtctl will submit.
 
-use super::Rule;
+use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::Entry;
 use crate::engine::RoleKind;
-use crate::srt::job::{integer, key};
-use crate::srt::{Deployment, Role, Schema};
+use crate::srt::deployment::{integer, key};
+use crate::srt::{Deployment, Job, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Topology,
+    checks: &[Check::Job(check)],
     summary: "Counts of nodes, workers or GPUs that are missing, mixed or not positive",
     why: "A job is either aggregated, or has both prefill and decode workers. `srtctl dry-run` accepts any counts, and \
           `srtctl apply` then refuses them. Schema 2 also refuses `nodes: 0`: shared nodes are `nodes: colocate` on \
@@ -35,7 +36,7 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-pub(super) fn check(job: &Deployment, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let per_node = job.get(key::GPUS_PER_NODE);
     if let Some(count @ ..=0) = per_node.integer() {
         found.push(RULE.error_at(per_node.span, format!("a node cannot have {count} GPUs")));

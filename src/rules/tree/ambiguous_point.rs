@@ -25,6 +25,7 @@ recipe dsr1-fp8-b200-sglang {
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::AmbiguousPoint,
+    checks: &[],
     summary: "a point that two bands of one InferenceX harness script would both take",
     why: "All keys with the same model prefix, precision, GPU, framework and speculation share one script, and it \
           learns which row it runs only from variables such as `CONC`, `TP` and `ISL`. If two bands fit a listed \

@@ -10,6 +10,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ChangelogAppendOnly,
+    checks: &[],
     summary: "an `append-only` changelog entry for a change that does more than add points",
     why: "Such an entry runs only the new points and joins them to the published curves. So every new entry must have \
           it, none may select accuracy jobs, and, against `--base`, its keys must keep every old point and gain at \

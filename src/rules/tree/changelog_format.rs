@@ -8,6 +8,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ChangelogFormat,
+    checks: &[],
     summary: "a changelog that InferenceX's merge gate refuses for its layout",
     why: "The merge tools work on the bytes of the file. It must be UTF-8 without tabs or carriage returns, and each \
           entry must start with `- config-keys:` in the first column. A new entry follows exactly one empty line, and \

@@ -12,6 +12,7 @@ const MERGED: File = changelog!("dsr1-fp8-b200-sglang", "100");
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ChangelogHistory,
+    checks: &[],
     summary: "a changelog whose old bytes changed since `--base`",
     why: "The merge gate wants the old file, byte for byte, at the start of the new one: even trimming a trailing \
           space fails it. The one edit that it allows is to replace old links with numbered ones, in a change that \

@@ -7,6 +7,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ChangelogLink,
+    checks: &[],
     summary: "a `pr-link` that is neither a pull request's URL nor the placeholder `XXX`",
     why: "The merge tool replaces `XXX` with the pull request's number, and refuses any other placeholder. That is an \
           error in an entry that `--base` shows to be new. Otherwise it is a warning, as is an `XXX` that was merged \

@@ -9,6 +9,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ChangelogMissing,
+    checks: &[],
     summary: "a key that changed since `--base` and has no new changelog entry",
     why: "CI runs only the keys that new entries name, so the published results would no longer be those of the \
           configuration. A key has changed if its fields, its points, its script or its recipe have. Comments and \

@@ -10,6 +10,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ChangelogUnknownKey,
+    checks: &[],
     summary: "a new changelog entry that names a key which no master has",
     why: "CI makes its jobs from the keys of the new entries, and stops at one that it cannot find, so this is an \
           error. Old entries may name retired keys. An entry is new if `--base` does not have it, or, without \

@@ -11,6 +11,7 @@ use crate::srt::Deployment;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ConcListMismatch,
+    checks: &[],
     summary: "a master row whose concurrencies are not those of its recipe",
     why: "With `sa-bench` the recipe's list is what runs, while accuracy jobs are picked from the master's. A row that \
           lists only the recipe's highest concurrency is a known shorthand and passes. It is a warning, since the job \

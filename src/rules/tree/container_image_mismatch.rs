@@ -7,6 +7,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ContainerImageMismatch,
+    checks: &[],
     summary: "a recipe whose `model.container` is not its master's `image`",
     why: "The job runs the recipe's image, and its results are filed under the master's. A container without a `/` or \
           a `:`, such as `dynamo-sglang`, is taken for a launcher's alias of the master's image. `nvcr.io#` and \

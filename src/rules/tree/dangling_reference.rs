@@ -12,6 +12,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::DanglingReference,
+    checks: &[],
     summary: "a master row whose script, recipe or variant does not exist",
     why: "InferenceX looks for the file only once the job has its machine. A 1.x launcher also takes recipes from its \
           own clone of srt-slurm, so a missing `CONFIG_FILE` is an error only if its folder is in the tree. Otherwise \
@@ -40,7 +41,7 @@ pub(super) fn check(row: Row, references: &[Reference], tree: &Tree, diagnostics
             .recipe(path)
             .filter(|recipe| !reference.selector.is_empty() && recipe.selected(reference.selector).is_empty())
         {
-            let selectors = recipe.variants.iter().map(|variant| variant.selector.as_str());
+            let selectors = recipe.variants.iter().map(|variant| variant.selector());
             let diagnostic = Diagnostic::error(
                 RULE.id,
                 reference.span,

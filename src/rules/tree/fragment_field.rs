@@ -8,6 +8,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::FragmentField,
+    checks: &[],
     summary: "a recipe in a 2.x InferenceX tree that sets a field which the launcher writes",
     why: "The launcher fills in the model, the image, the precision, the workload and the switch for telemetry from \
           the master row, and hands the row's variables to the client. It refuses a recipe that states one of them, \

@@ -62,6 +62,7 @@ backend:
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::GoldenAcceptance,
+    checks: &[],
     summary: "an agentic run that does not pin the golden acceptance for its draft length",
     why: "InferenceX compares speculative agentic runs at a fixed number of accepted tokens, taken from \
           `golden_al_distribution/` by model and draft length. A pin from another draft length makes the result faster \

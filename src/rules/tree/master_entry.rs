@@ -9,6 +9,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::MasterEntry,
+    checks: &[],
     summary: "fields of an InferenceX master entry that do not fit together",
     why: "One entry that InferenceX refuses stops the sweep of every key. So these are errors: a row without exactly \
           one of `conc-list` and a range, a `dcp-size` that does not divide `tp`, `router` or `kv-p2p-transfer` on \

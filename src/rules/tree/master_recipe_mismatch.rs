@@ -11,11 +11,12 @@ use crate::engine::{self, RoleKind};
 use crate::inferencex::master::Block;
 use crate::inferencex::references::Kind;
 use crate::rules::Rule;
-use crate::srt::job::integer;
+use crate::srt::deployment::integer;
 use crate::srt::{Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::MasterRecipeMismatch,
+    checks: &[],
     summary: "a master row that describes another deployment than its recipe starts",
     why: "The recipe decides what runs, and the row decides how the result is labelled and by how many GPUs it is \
           divided. They are compared on worker counts, parallel sizes, sequence lengths, engine, speculation, KV \

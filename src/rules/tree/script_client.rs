@@ -9,6 +9,7 @@ const PATH: &str = "benchmarks/single_node/fixed_seq_len/dsr1_fp8_b200_mtp.sh";
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ScriptClient,
+    checks: &[],
     summary: "a harness script whose benchmark client has a stray word, or no chat template under speculation",
     why: "`run_benchmark_serving` gives up on a word that is no option, after the model has loaded, and the script \
           still exits with 0: that is an error. Without `--use-chat-template` or `--dsv4`, a draft model sees prompts \

@@ -12,6 +12,7 @@ use crate::srt::Schema;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::UnknownRunner,
+    checks: &[],
     summary: "a master's runner that `runners.yaml` does not list, or that has no launcher",
     why: "A job waits for a machine with its label, and that machine's name picks `runners/launch_FLEET.sh`. It is a \
           warning, because the labels that count are those on the CI host, and some there are missing from the file.",

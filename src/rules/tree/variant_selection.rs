@@ -6,11 +6,12 @@ use crate::inferencex::fragment::{client_variable, objection};
 use crate::inferencex::master::{Row, listed};
 use crate::inferencex::references::Reference;
 use crate::rules::Rule;
-use crate::srt::job::integer;
-use crate::srt::{Deployment, Variant};
+use crate::srt::deployment::integer;
+use crate::srt::{Deployment, Job};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::VariantSelection,
+    checks: &[],
     summary: "a point of a 2.x InferenceX tree that matches no variant of its recipe, or several",
     why: "The launcher picks the variant whose GPUs, engine, speculation, parallel flags and `benchmark.env.CONC` \
           agree with the point, and fails unless there is exactly one. It knows each parallel flag by one or two \
@@ -20,11 +21,11 @@ pub(super) const RULE: Rule = Rule {
     good: &[FRAGMENT],
 };
 
-pub(super) fn check_multi_node(reference: &Reference, variants: &[&Variant], diagnostics: &mut Vec<Diagnostic>) {
+pub(super) fn check_multi_node(reference: &Reference, variants: &[&Job], diagnostics: &mut Vec<Diagnostic>) {
     if let [first, second, ..] = variants {
         let message = format!("this selects {} variants, but a multi-node row runs one", variants.len());
         let diagnostic = Diagnostic::error(RULE.id, reference.span, message)
-            .help(format!("end the name with a selector, such as `:{}`", first.selector));
+            .help(format!("end the name with a selector, such as `:{}`", first.selector()));
         diagnostics.push(diagnostic.related(second.deployment.span, "this is one of them"));
     }
 }
@@ -33,7 +34,7 @@ pub(super) fn check_multi_node(reference: &Reference, variants: &[&Variant], dia
 pub(super) fn check<'a>(
     row: Row,
     reference: &Reference,
-    variants: &[&'a Variant],
+    variants: &[&'a Job],
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<&'a Deployment> {
     let mut jobs: Vec<&Deployment> = Vec::new();
@@ -68,7 +69,7 @@ pub(super) fn check<'a>(
     }
     if let Some(&conc) = ambiguous.first() {
         let names = variants.iter().filter(|variant| objection(&variant.deployment, row, conc).is_none());
-        let names: Vec<&str> = names.map(|variant| variant.selector.as_str()).take(2).collect();
+        let names: Vec<&str> = names.map(|variant| variant.selector()).take(2).collect();
         let help =
             format!("`{}` both fit: give each its own `benchmark.env.CONC`, or add a selector", names.join("` and `"));
         let diagnostic = error(&ambiguous, "several variants").help(help);

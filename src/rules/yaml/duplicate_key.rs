@@ -8,6 +8,7 @@ use crate::yaml::{self, Document, Duplicate};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::DuplicateKey,
+    checks: &[],
     summary: "A map that has the same key twice",
     why: "The loader keeps the last value and drops the first without a word, so the job may not be the one that \
           was meant. That is a warning. In an override file it is an error, because srtctl reads those with a \

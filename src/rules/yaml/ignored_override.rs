@@ -5,6 +5,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::IgnoredOverride,
+    checks: &[],
     summary: "A part of an override file that srtctl passes over",
     why: "srtctl reads only `base` and the keys that start with `override_` or `zip_override_`, so a misspelt \
           prefix drops a variant without a word. It also ignores the content of `override_base`, a zip group's \

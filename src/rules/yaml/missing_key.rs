@@ -5,6 +5,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::MissingKey,
+    checks: &[],
     summary: "A required key that is left out",
     why: "The loader refuses the file, so this is an error. An InferenceX fragment needs no `model`, because its \
           launcher adds one. A fragment is a schema-2 file that states neither a model nor a benchmark to run.",

@@ -5,6 +5,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::SweepPlaceholder,
+    checks: &[],
     summary: "A placeholder that is not filled in, or a parameter that nothing uses",
     why: "srtctl leaves a `{name}` as it is when `sweep` has no such parameter, and in keys and the recipe's \
           `name`. A parameter that nothing uses runs each job several times. These are warnings. Without quotes, \

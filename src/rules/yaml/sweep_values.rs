@@ -5,6 +5,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::SweepValues,
+    checks: &[],
     summary: "A sweep parameter that is no list of values",
     why: "A number in place of the list stops srtctl, and is an error. Text is swept letter by letter, a map key by \
           key, and an empty list leaves the sweep without jobs; these are warnings. A sweep has no `mode`: it \

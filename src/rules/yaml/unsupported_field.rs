@@ -28,6 +28,7 @@ macro_rules! built_for {
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::UnsupportedField,
+    checks: &[],
     summary: "An `srt` field that the srt-slurm version being built cannot express",
     why: "The `srt` block takes the spellings of both schemas, and recipec converts them. Some fields exist in only \
           one schema, and leaving them out would change the job, so this is an error. So is a count, flag or \

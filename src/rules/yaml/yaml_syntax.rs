@@ -5,6 +5,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::YamlSyntax,
+    checks: &[],
     summary: "A file that PyYAML refuses",
     why: "srtctl and InferenceX read their files with PyYAML, so nothing in such a file runs. PyYAML is stricter \
           than most editors: it refuses a tab outside quotes and comments, a second document, and an anchor that is \

@@ -5,6 +5,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ZipLength,
+    checks: &[],
     summary: "A zip group whose lists do not pair up",
     why: "Variant i of a group takes item i of every list, so the lists need one length. A list of one item is \
           repeated. srtctl refuses the file when lengths differ, when a list is empty, and when the group has no \

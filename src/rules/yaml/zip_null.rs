@@ -5,6 +5,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ZipNull,
+    checks: &[],
     summary: "A null that does not work in a zip variant",
     why: "srtctl lays a zip variant over the base twice. So a null in the group removes nothing, and a null in the \
           base is lost, which matters for vLLM's `connector` and in TensorRT-LLM's config. The job runs with \

@@ -5,6 +5,7 @@ use crate::rules::Rule;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::ZipQuotes,
+    checks: &[],
     summary: "Quoted text that a zip variant turns into a boolean or a number",
     why: "srtctl writes zip variants as YAML 1.2 and reads them back as YAML 1.1. On the way `\"on\"`, `\"off\"`, \
           `\"yes\"`, `\"no\"` and times such as `\"4:00:00\"` lose their quotes, in the base too. Where the loader \

@@ -9,22 +9,22 @@ use crate::base::suggest;
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::engine::Origin;
 use crate::srt::layout::{self, RolePart};
-use crate::srt::{Deployment, Role, Schema};
+use crate::srt::{Common, Job, Role, Schema};
 
 /// Reports unknown, missing and wrongly typed fields.
-pub(crate) fn check_fields(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {
+pub(crate) fn check_fields(deployment: &Common, diagnostics: &mut Vec<Diagnostic>) {
     let mut checker = Checker { deployment, diagnostics, path: SmallVec::new(), engine: None };
     checker.section(super::top(deployment.target.schema), &deployment.fields, deployment.span);
 }
 
 /// The same for the counts and the variables of the roles.
-pub(crate) fn check_role_fields(deployment: &Deployment, diagnostics: &mut Vec<Diagnostic>) {
+pub(crate) fn check_role_fields(deployment: &Job, diagnostics: &mut Vec<Diagnostic>) {
     let mut checker = Checker { deployment, diagnostics, path: SmallVec::new(), engine: None };
     deployment.roles.iter().for_each(|role| checker.role(role));
 }
 
 pub(super) struct Checker<'a> {
-    pub(super) deployment: &'a Deployment,
+    pub(super) deployment: &'a Common,
     pub(super) diagnostics: &'a mut Vec<Diagnostic>,
     /// The keys that lead to the value in hand.
     pub(super) path: SmallVec<[&'a str; 8]>,
@@ -45,7 +45,7 @@ impl<'a> Checker<'a> {
                 }
             }
         }
-        if role.env.rare(|entry| entry.node.as_str().is_none()).next().is_some() {
+        if role.env.iter().any(|entry| entry.node.as_str().is_none()) {
             self.path = layout::role_path(self.deployment, role.kind, RolePart::Env).as_slice().into();
             self.free_map(&Type::Text, &role.env);
         }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use smallvec::SmallVec;
 
 use crate::base::value::Value;
-use crate::srt::job::integer;
+use crate::srt::deployment::integer;
 
 /// What a field takes, from a spelling such as `list<int> | str?`.
 #[derive(Deserialize)]

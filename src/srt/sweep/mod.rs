@@ -3,7 +3,7 @@
 mod traps;
 
 use super::python;
-use super::read::{Budget, Job, weight, weight_of_map};
+use super::read::{Budget, Expanded, weight, weight_of_map};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
@@ -15,7 +15,7 @@ struct Parameter<'a> {
     values: Vec<Node>,
 }
 
-pub(super) fn expand(root: &Map, span: Span, diagnostics: &mut Vec<Diagnostic>) -> Vec<Job> {
+pub(super) fn expand(root: &Map, span: Span, diagnostics: &mut Vec<Diagnostic>) -> Vec<Expanded> {
     let mut template = root.clone();
     template.remove("sweep");
     let jobs = root.entry("sweep").map_or(Ok(Vec::new()), |sweep| {
@@ -79,7 +79,7 @@ fn parameters<'a>(sweep: &'a Entry, diagnostics: &mut Vec<Diagnostic>) -> Result
     listed.iter().map(&mut parameter).collect()
 }
 
-fn jobs(template: &Map, parameters: &[Parameter], span: Span, sweep: Span) -> Result<Vec<Job>, Diagnostic> {
+fn jobs(template: &Map, parameters: &[Parameter], span: Span, sweep: Span) -> Result<Vec<Expanded>, Diagnostic> {
     let count = parameters.iter().fold(1_usize, |count, parameter| count.saturating_mul(parameter.values.len()));
     let mut budget = Budget::default();
     budget.add_jobs(count, weight_of_map(template) + parameters.len() * size_of::<Node>(), sweep)?;
@@ -100,7 +100,7 @@ fn jobs(template: &Map, parameters: &[Parameter], span: Span, sweep: Span) -> Re
             fields.set("name", Node::derived(whole.as_str(), name.span));
         }
         budget.add_bytes(2 * selector.len(), sweep)?;
-        Ok(Job { selector, span, fields })
+        Ok(Expanded { selector, span, fields })
     };
     (0..count).map(job).collect()
 }

@@ -7,13 +7,15 @@ use crate::syntax::ast::{Block, DeclarationKind, Statement, StatementKind};
 
 /// Indentation is only a hint, so it is not sought along a huge line.
 const LONGEST_LINE: usize = 400;
-const UNCLOSED_STRING: &str = "this string is never closed";
+
+/// The subject of the error for a string without its closing quote.
+const OF_STRING: &str = "string";
 
 impl Parser<'_> {
     pub(super) fn unclosed_string(&self, span: Span) -> Diagnostic {
         let quote = self.at(span.start as usize);
         let help = format!("end it with `{}` on the same line; in `\"...\"`, `\\n` is a new line", self.source(quote));
-        self.error(quote, UNCLOSED_STRING).help(help)
+        self.error(quote, "this string is never closed").help(help).subject(OF_STRING)
     }
 
     /// `fault` is what stands where the brackets at `span` should go on with `follower`.
@@ -52,7 +54,7 @@ impl Parser<'_> {
         }
         self.unclosed = Some(block.span.start);
         let lost_in_string = |error: &Diagnostic| {
-            error.message == UNCLOSED_STRING && self.rest_of_line(error.span.start as usize).contains('}')
+            error.subject == OF_STRING && self.rest_of_line(error.span.start as usize).contains('}')
         };
         if self.errors.iter().any(lost_in_string) {
             return;

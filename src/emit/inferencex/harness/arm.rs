@@ -3,13 +3,13 @@
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::suggest;
 use crate::base::value::{Entry, Map, Node, Value};
-use crate::emit::dispatch::Arm;
+use crate::emit::dispatch::{self, Arm, Choice, Statement};
 use crate::emit::inferencex::key::Member;
 use crate::emit::server::{self, RunTime};
-use crate::emit::shell::{quote, word};
+use crate::emit::shell::Speller;
 use crate::engine;
-use crate::expr::Test;
 use crate::inferencex::master::Scenario;
+use crate::language::eval::Script;
 
 const RUN_TIME: RunTime =
     RunTime { model_path: r#""${MODEL_PATH:-$MODEL}""#, served_name: r#""$MODEL""#, port: r#""$PORT""# };
@@ -36,39 +36,40 @@ const CLIENT_OPTIONS: [&str; 18] = [
     "trust-remote-code",
 ];
 
-pub(super) fn of(member: Member, dram_tests: &[Test]) -> Arm {
-    let extras = &member.job.extras;
-    let mut arm = server::arm(member.job, dram_tests, RUN_TIME);
+pub(super) fn of(script: &Script, scenario: Scenario, speller: &Speller) -> Arm {
+    let extras = &script.extras;
+    let mut arm = server::arm(script, RUN_TIME, speller);
     for (name, lines) in [("setup", &extras.setup), ("client_setup", &extras.client_setup)] {
         arm.statements.extend((!lines.is_empty()).then(|| server::function(name, lines)));
     }
-    let flags = member.job.deployment.roles.first().map(|role| role.flags.clone()).unwrap_or_default();
-    let served_name = engine::inferencex::name_for_client(member.engine, &flags);
+    let served_name = engine::inferencex::name_for_client(script.engine.kind(), &script.flags);
     let mut variables = Map::default();
     let mut client = Vec::new();
-    if member.scenario() == Scenario::Agentic {
+    if scenario == Scenario::Agentic {
         variables.extend(served_name.map(|name| Entry::new("SERVED_MODEL_NAME", name.clone())));
     } else {
-        client
-            .push(served_name.map_or(r#"--model "$MODEL""#.into(), |name| {
-                format!(r#"--model {} --tokenizer "$MODEL""#, word(name))
-            }));
+        client.push(served_name.map_or(r#"--model "$MODEL""#.into(), |name| {
+            format!(r#"--model {} --tokenizer "$MODEL""#, speller.word(name))
+        }));
         let states = |name| extras.client_flags.iter().find(|entry| option(entry) == name);
-        let backend = engine::of(member.engine).command(&flags).filter(|_| states("backend").is_none());
-        client.extend(backend.map(|command| format!("--backend {}", command.client_backend)));
+        if states("backend").is_none() {
+            client.push(format!("--backend {}", script.command.client_backend));
+        }
         let has_template = states("dsv4").is_some_and(|entry| entry.node.as_bool() == Some(true));
-        if member.speculates() && !has_template && states("use-chat-template").is_none() {
+        if script.speculates && !has_template && states("use-chat-template").is_none() {
             client.push("--use-chat-template".into());
         }
     }
     for entry in &extras.client_flags {
         let row = |values: &[Node]| {
-            values.iter().fold(quote(&format!("--{}", option(entry))), |row, value| row + " " + &word(value))
+            values
+                .iter()
+                .fold(speller.text(&format!("--{}", option(entry))), |row, value| row + " " + &speller.word(value))
         };
         client.extend(values(&entry.node).map(row));
     }
     variables.extend(extras.client_env.iter().cloned());
-    arm.arrays.extend([("client_variables", server::variables(&variables)), ("client", client)]);
+    arm.arrays.extend([("client_variables", speller.assignments(&variables)), ("client", client)]);
     arm
 }
 
@@ -136,17 +137,18 @@ pub(super) fn merge(throughput: &Arm, accuracy: &Arm) -> Option<Arm> {
 
 /// Drops the arrays that no arm fills, and gives each arm an empty form of what only others define. Names all that is
 /// defined.
-pub(super) fn complete(arms: &mut [&mut Arm]) -> Vec<&'static str> {
-    let filled = arms.iter().flat_map(|arm| &arm.arrays).filter(|(_, rows)| !rows.is_empty());
-    let mut defined: Vec<&str> = filled.map(|(name, _)| *name).collect();
-    arms.iter_mut().for_each(|arm| arm.arrays.retain(|(name, _)| defined.contains(name)));
-    for (name, start, empty) in
-        [("config", "config=", "''"), ("setup", "setup()", " { :; }"), ("client_setup", "client_setup()", " { :; }")]
+pub(super) fn complete(choices: &mut [Choice]) -> Vec<&'static str> {
+    let arrays = choices.iter().flat_map(|choice| &choice.arm).flat_map(|arm| &arm.arrays);
+    let mut defined: Vec<&str> = arrays.filter(|(_, rows)| !rows.is_empty()).map(|(name, _)| *name).collect();
+    for arm in choices.iter_mut().flat_map(|choice| &mut choice.arm) {
+        arm.arrays.retain(|(name, _)| defined.contains(name));
+    }
+    for empty in
+        [Statement::variable("config", "''"), server::function("setup", &[]), server::function("client_setup", &[])]
     {
-        let defines = |arm: &Arm| arm.statements.iter().any(|statement| statement.starts_with(start));
-        if arms.iter().any(|arm| defines(arm)) {
+        let name = empty.name;
+        if dispatch::define_everywhere(choices, empty) {
             defined.push(name);
-            arms.iter_mut().filter(|arm| !defines(arm)).for_each(|arm| arm.statements.push(format!("{start}{empty}")));
         }
     }
     defined

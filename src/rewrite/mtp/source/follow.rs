@@ -37,7 +37,7 @@ pub(super) fn statements(
         }
     }
     let scoped = |((role, statement), jobs): ((RoleKind, String), Vec<&Job>)| {
-        let all: Vec<&Job> = declared.jobs.iter().filter(|job| job.deployment.workers(role) > 0).collect();
+        let all: Vec<&Job> = declared.jobs.iter().filter(|job| job.deployment.workers_of(role) > 0).collect();
         if jobs.len() == all.len() { statement } else { format!("when {} {{ {statement} }}", condition(&jobs, &all)) }
     };
     needed.into_iter().map(scoped).collect()

@@ -96,7 +96,7 @@ fn jobs<'a>(family: &'a Family) -> impl Iterator<Item = Job> + 'a {
         band.jobs.iter().map(move |job| {
             let (recipe, first_point) = (family.recipe.name.to_string(), job.points.first().copied());
             let place = Place { recipe, band: band.name().unwrap_or_default().to_owned(), position, first_point };
-            Job { place, deployment: job.deployment.clone(), conc: first_point.filter(|_| job.is_per_point) }
+            Job { place, deployment: job.deployment.clone(), conc: job.id.conc }
         })
     })
 }

@@ -17,7 +17,7 @@ use crate::project::compile::Root;
 use crate::project::config::Config;
 use crate::project::overlay::{Edited, Overlay};
 use crate::srt::Deployment;
-use crate::srt::job::key;
+use crate::srt::deployment::key;
 use crate::syntax::{self, spell};
 
 /// A `.recipe` file with all that is needed to compile it.
@@ -134,7 +134,7 @@ fn requested(baselines: &[Baseline], request: &Request) -> Vec<String> {
     let memory = request.tuning.memory.as_ref().map(|memory| format!("memory = {}", memory.to_text()));
     let tuning: Vec<String> = batch.into_iter().chain(memory).collect();
     if !tuning.is_empty() {
-        let runs = |kind: &RoleKind| baselines.iter().any(|baseline| baseline.job.workers(*kind) > 0);
+        let runs = |kind: &RoleKind| baselines.iter().any(|baseline| baseline.job.workers_of(*kind) > 0);
         let roles: Vec<&str> = [RoleKind::Decode, RoleKind::Agg].into_iter().filter(runs).map(RoleKind::name).collect();
         statements.push(format!("{} {{ {} }}", roles.join(", "), tuning.join("; ")));
     }

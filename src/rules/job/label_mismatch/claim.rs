@@ -3,9 +3,9 @@
 use crate::base::source::Span;
 use crate::base::wording::counted;
 use crate::catalog::{EngineKind, Hardware};
-use crate::engine::{self, Cap, Flags, RoleKind};
-use crate::srt::job::key;
-use crate::srt::{Deployment, Role};
+use crate::engine::{self, Cap, RoleKind};
+use crate::srt::deployment::key;
+use crate::srt::{Job, Role};
 
 pub(super) const TOPICS: usize = 10;
 
@@ -130,7 +130,7 @@ impl Claim<'_> {
     }
 
     /// `None` if the claim holds, or if the recipe does not tell.
-    pub(super) fn contradiction(self, job: &Deployment) -> Contradiction {
+    pub(super) fn contradiction(self, job: &Job) -> Contradiction {
         let at = |key| vec![job.get(key).span];
         match self.says {
             Says::Workers(prefill, decode) => workers(job, [prefill, decode]),
@@ -158,9 +158,8 @@ impl Claim<'_> {
             Says::Concurrency(claimed) => concurrency(job, claimed),
             Says::Batch(claimed) => batch(job, claimed),
             Says::DecodeLayout(size, dp_attention) => {
-                let (decode, engine) =
-                    (job.role(RoleKind::Decode)?, job.engine.filter(|it| *it == EngineKind::Trtllm)?);
-                let real = engine::of(engine).layout(&decode.flags);
+                let decode = job.worker(RoleKind::Decode).filter(|it| it.engine.kind() == EngineKind::Trtllm)?;
+                let real = decode.layout;
                 let truth = || format!("decode is {}{}", if real.dp_attention { "dep" } else { "tep" }, real.tp);
                 ((real.tp, real.dp_attention) != (size, dp_attention)).then(|| (truth(), vec![decode.span]))
             }
@@ -172,7 +171,7 @@ fn count_span(role: &Role) -> Span {
     role.workers.as_ref().map_or(role.span, |entry| entry.node.span)
 }
 
-fn workers(job: &Deployment, claimed: [i64; 2]) -> Contradiction {
+fn workers(job: &Job, claimed: [i64; 2]) -> Contradiction {
     let roles = [job.role(RoleKind::Prefill)?, job.role(RoleKind::Decode)?];
     let real = roles.map(Role::worker_count);
     if real == claimed || real.contains(&0) || roles.map(Role::node_count) == claimed.map(Some) {
@@ -183,7 +182,7 @@ fn workers(job: &Deployment, claimed: [i64; 2]) -> Contradiction {
     Some((truth, wrong.map(|(role, _)| count_span(role)).collect()))
 }
 
-fn lengths(job: &Deployment, claimed: [Option<i64>; 2]) -> Contradiction {
+fn lengths(job: &Job, claimed: [Option<i64>; 2]) -> Contradiction {
     let fields = [job.get(key::ISL), job.get(key::OSL)];
     let real = [fields[0].integer()?, fields[1].integer()?];
     // Both 8000 and 8192 are called 8k.
@@ -192,34 +191,33 @@ fn lengths(job: &Deployment, claimed: [Option<i64>; 2]) -> Contradiction {
     (!spans.is_empty()).then(|| (format!("the benchmark has {} tokens in and {} out", real[0], real[1]), spans))
 }
 
-fn concurrency(job: &Deployment, claimed: i64) -> Contradiction {
+fn concurrency(job: &Job, claimed: i64) -> Contradiction {
     let (node, values) = job.concurrencies()?;
     if values?.contains(&claimed) {
         return None;
     }
     // Some names give the rounded load of one worker instead.
-    let capacity = engine::of(job.engine?).capacity(&job.running_roles().last()?.flags);
+    let capacity = job.running_workers().last()?.1.capacity();
     let is_worker_load = capacity.is_some_and(|capacity| capacity.abs_diff(claimed) <= claimed.unsigned_abs() / 4);
     (!is_worker_load).then(|| ("that concurrency is not measured".to_owned(), vec![node.span]))
 }
 
-fn batch(job: &Deployment, claimed: i64) -> Contradiction {
-    let (engine, role) = (engine::of(job.engine?), job.running_roles().last()?);
-    let flags = Flags::new(engine.kind(), &role.flags);
-    let entry = flags.at(engine.cap_flag(Cap::Batch)?)?;
+fn batch(job: &Job, claimed: i64) -> Contradiction {
+    let (role, worker) = job.running_workers().last()?;
+    let entry = worker.flags.at(worker.engine.cap_flag(Cap::Batch)?)?;
     let cap = engine::integer(&entry.node).filter(|cap| *cap != claimed)?;
     // People name a batch loosely: by a worker's cap, by a rank's share of it, or by the load that they put on it.
-    let layout = engine.read_layout(&flags);
-    let running = engine.running_requests(cap, &layout);
-    let is_near = (running / layout.dp.max(1) / 2..=cap.saturating_mul(2)).contains(&claimed);
+
+    let running = worker.capacity()?;
+    let is_near = (running / worker.layout.dp.max(1) / 2..=cap.saturating_mul(2)).contains(&claimed);
     let is_meant = is_near || claimed == running || job.concurrencies()?.1?.contains(&claimed);
     (!is_meant).then(|| (format!("{}'s request cap is {cap}", role.kind.name()), vec![entry.node.span]))
 }
 
-fn speculation(job: &Deployment, claimed: bool, tokens: Option<i64>) -> Contradiction {
+fn speculation(job: &Job, claimed: bool, tokens: Option<i64>) -> Contradiction {
     let kind = job.engine.filter(|kind| *kind != EngineKind::Mocker)?;
-    let last = job.running_roles().last()?;
-    let truth = match engine::of(kind).speculation(&last.flags, &last.env) {
+    let (_, last) = job.running_workers().last()?;
+    let truth = match &last.speculation {
         None if claimed => format!("{} does not speculate", last.kind.name()),
         Some(_) if !claimed => format!("{} speculates", last.kind.name()),
         // Only on TensorRT-LLM do people agree on what the number counts.

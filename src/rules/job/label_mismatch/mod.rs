@@ -5,15 +5,16 @@ mod claim;
 use std::path::Path;
 
 use self::claim::{Claim, TOPICS};
-use super::Rule;
+use super::{Check, JobFinding, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::catalog::EngineKind;
 use crate::engine;
-use crate::srt::Deployment;
-use crate::srt::job::key;
+use crate::srt::deployment::key;
+use crate::srt::{Deployment, Job};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::LabelMismatch,
+    checks: &[Check::Path(check)],
     summary: "A name, path or recorded image that disagrees with what the job runs",
     why: "Results are filed under these labels, and a copied recipe often keeps the old ones. The job's name, its \
           file's name and its folders are read for workers (`1p3d`, `ctx1_gen3`; either may count nodes), lengths \
@@ -34,7 +35,7 @@ const EXAMPLE_8K: &str =
 const FOLDERS_READ: usize = 7;
 
 /// Compares a job with its name, and with the path of the YAML that holds it.
-pub(crate) fn check(job: &Deployment, path: &Path, found: &mut Vec<Diagnostic>) {
+fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
     let name = job.name();
     let folders = path.parent().into_iter().flat_map(|folder| folder.iter().rev()).filter_map(|part| part.to_str());
     let folders = folders.take_while(|folder| !folder.ends_with("recipes")).take(FOLDERS_READ);

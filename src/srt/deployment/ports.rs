@@ -51,7 +51,7 @@ impl Deployment {
             (8700, on(self.mooncake_master().is_some(), 3), "the Mooncake master", true),
             (5400, on(vllm, processes), "the NIXL side channels", false),
             (6100, on(!dynamo, 1), "the first worker's HTTP server", false),
-            (7200, on(sglang && self.workers(RoleKind::Prefill) > 0, 1), "the prefill bootstrap", false),
+            (7200, on(sglang && self.workers_of(RoleKind::Prefill) > 0, 1), "the prefill bootstrap", false),
             (7500, on(dynamo, processes), "Dynamo's system servers", false),
             (
                 8300,

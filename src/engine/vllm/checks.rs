@@ -3,7 +3,9 @@
 use super::{ACCEPTED, DCP, DP, DRAFT, EXPERT_PARALLEL, METHOD, PCP, PP, TOKENS, TP, Vllm, either, transfer};
 use crate::base::diagnostic::Severity::{Error, Warning};
 use crate::base::value::Entry;
-use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, Method, Speculative, Worker, product};
+use crate::engine::{
+    Agreement, Cap, EngineChecks, Findings, FlagPath, Graphs, Knob, Load, Method, Speculative, Worker, product,
+};
 
 const BATCHED_TOKENS: FlagPath = &["max-num-batched-tokens"];
 const CACHE_TYPE: FlagPath = &["kv-cache-dtype"];
@@ -15,7 +17,7 @@ const CAPTURE_SIZES: &[FlagPath] = &[
     &["compilation-config", "max_cudagraph_capture_size"],
 ];
 
-impl Demands for Vllm {
+impl EngineChecks for Vllm {
     fn knob(&self, knob: Knob) -> &'static [FlagPath] {
         match knob {
             Knob::Gpus => &[TP, DP, PP, PCP],
@@ -136,7 +138,7 @@ impl Demands for Vllm {
         }
     }
 
-    fn check_budget(&self, worker: &Worker, found: &mut Findings) {
+    fn check_budget(&self, worker: &Worker, load: &Load, found: &mut Findings) {
         let Some((entry, tokens)) = worker.count(BATCHED_TOKENS) else { return };
         // Only methods that draft a whole block at once take slots from the step.
         let drafts_at_once = |speculation: &&Speculative| matches!(speculation.method, Method::Dspark | Method::Dflash);
@@ -159,7 +161,7 @@ impl Demands for Vllm {
             // The cap is often far above the load, so a short step matters only if the benchmark fills it.
             Some((_, cap))
                 if tokens < product(&[cap, worker.step_tokens()])
-                    && load_of_rank(worker) > tokens / worker.step_tokens() =>
+                    && load_of_rank(worker, load) > tokens / worker.step_tokens() =>
             {
                 found.require_full_step(worker, (entry, tokens));
             }
@@ -194,13 +196,16 @@ impl Demands for Vllm {
         transfer::check(worker, found);
     }
 
+    fn check_copies(&self, worker: &Worker, load: &Load, found: &mut Findings) {
+        transfer::check_engine_id(worker, load, found);
+    }
+
     fn check_pair(&self, prefill: &Worker, decode: &Worker, found: &mut Findings) {
         transfer::check_pair(prefill, decode, found);
     }
 }
 
 /// A DP rank's share of the benchmark's largest concurrency, or 0 if the job states none.
-fn load_of_rank(worker: &Worker) -> i64 {
-    let peak = worker.job().concurrencies().and_then(|(_, values)| values?.into_iter().max());
-    peak.unwrap_or(0) / product(&[worker.role().worker_count(), worker.layout.dp]).max(1)
+fn load_of_rank(worker: &Worker, load: &Load) -> i64 {
+    load.client.peak.map_or(0, |(_, peak)| peak) / product(&[load.workers, worker.layout.dp]).max(1)
 }

@@ -1,9 +1,9 @@
 //! A role's flags, variables and counts.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::Point;
-use super::replay::Topic;
+use super::replay::ENTRY_WEIGHT;
 use super::slots::typed_slots;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
@@ -14,10 +14,9 @@ use crate::engine::{self, Layout, RoleKind, Speculative};
 use crate::expr::{self, Datum, Failed, Item, Setting};
 use crate::srt::derive;
 
-#[derive(Clone)]
-pub(super) struct Worker {
+/// What source assigns to one role.
+pub(super) struct RoleSettings {
     pub(super) kind: RoleKind,
-    pub(super) workers: i64,
     pub(super) gpus: (i64, Span),
     /// As stated. Zero is `colocate`.
     pub(super) nodes: Option<(i64, Span)>,
@@ -27,22 +26,35 @@ pub(super) struct Worker {
     pub(super) acceptance: Option<Node>,
 }
 
+impl RoleSettings {
+    /// The flags and variables with the accepted length pinned in them.
+    pub(super) fn pinned(&self, engine: EngineKind) -> (Map, Map) {
+        let (mut flags, mut env) = (self.flags.clone(), self.env.clone());
+        if let Some(length) = &self.acceptance {
+            engine::of(engine).pin_acceptance(length, &mut flags, &mut env);
+        }
+        (flags, env)
+    }
+}
+
 impl Point<'_> {
-    pub(super) fn worker(&mut self, kind: RoleKind, workers: i64) -> Result<Worker, Failed> {
-        let one = self.shared_worker(kind, |point| {
+    pub(super) fn role_settings(&mut self, kind: RoleKind) -> Result<Arc<RoleSettings>, Failed> {
+        let weight = |role: &Arc<RoleSettings>| (1 + role.flags.len()) * size_of::<Entry>();
+        self.replayed(&self.table.replays().roles, kind, weight, |point| {
             let (flags, env) = point.flags_and_env(kind)?;
             let (typed, gpus, nodes) = (point.check_typed(kind), point.gpus(kind), point.nodes(kind));
             let acceptance = typed.and_then(|()| point.acceptance(kind, &flags, &env))?;
-            Ok(Worker { kind, workers: 1, gpus: gpus?, nodes: nodes?, flags, env, acceptance })
-        });
-        Ok(Worker { workers, ..one? })
+            Ok(Arc::new(RoleSettings { kind, gpus: gpus?, nodes: nodes?, flags, env, acceptance }))
+        })
     }
 
     pub(super) fn flags_and_env(&mut self, role: RoleKind) -> Result<(Map, Map), Failed> {
-        let copied = self.table.sections(self.engine()?).copied;
-        copied.map_or(Ok(()), |(bytes, span)| self.ledger.spend(bytes, span))?;
-        let flags = self.shared_section(Topic::Flags(role), |point| point.flags(role).unwrap_or_default());
-        let env = self.shared_section(Topic::Env(role), |point| point.env(role).unwrap_or_default());
+        if let Some((bytes, span)) = self.table.sections(self.engine()?).copied {
+            self.ledger.spend(bytes, span)?;
+        }
+        let (replays, weight) = (self.table.replays(), |map: &Map| map.len() * ENTRY_WEIGHT);
+        let flags = self.replayed(&replays.flags, role, weight, |point| Ok(point.flags(role)?.into_shared()))?;
+        let env = self.replayed(&replays.env, role, weight, |point| Ok(point.env(role)?.into_shared()))?;
         Ok((flags, env))
     }
 
@@ -229,7 +241,7 @@ fn inputs(kind: EngineKind) -> &'static Inputs {
     })
 }
 
-fn is_variable_name(name: &str) -> bool {
+pub(super) fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && crate::base::value::all_bytes(name, |byte| byte.is_ascii_alphanumeric() | (byte == b'_'))
 }

@@ -6,8 +6,8 @@ use super::integer;
 use crate::base::source::Span;
 use crate::base::value::{Map, Node};
 use crate::engine::RoleKind;
-use crate::srt::Deployment;
 use crate::srt::fields::boolean;
+use crate::srt::{Common, Deployment};
 
 type Path = &'static [&'static str];
 
@@ -25,11 +25,13 @@ pub(crate) struct Field<'a> {
     paths: [Path; 2],
 }
 
-impl Deployment {
+impl Common {
     pub(crate) fn get(&self, key: Key) -> Field<'_> {
         Field::find(Some(&self.fields), self.span, [&[], key.0[self.target.schema as usize]])
     }
+}
 
+impl Deployment {
     /// A field of a role in schema 2, other than its counts, flags and variables.
     pub(crate) fn get_in_role(&self, kind: RoleKind, key: Key) -> Field<'_> {
         const ROLES: [Path; 3] = [&["roles", "prefill"], &["roles", "decode"], &["roles", "agg"]];

@@ -94,8 +94,8 @@ impl Deployment {
     pub(crate) fn engine_colocates(&self) -> bool {
         self.engine == Some(EngineKind::Vllm)
             && self.get(key::COLOCATION).is_true()
-            && self.workers(RoleKind::Prefill) > 0
-            && self.workers(RoleKind::Decode) > 0
+            && self.workers_of(RoleKind::Prefill) > 0
+            && self.workers_of(RoleKind::Decode) > 0
             && self.gpus_per_node() > 0
             && (self.worker_gpus() <= self.gpus_per_node() || self.get(key::COLOCATION_ACROSS_NODES).is_true())
     }

@@ -7,7 +7,7 @@ use super::{
 use crate::base::diagnostic::Severity::{Error, Warning};
 use crate::base::value::Entry;
 use crate::engine::{
-    Agreement, Demands, Findings, FlagPath, Graphs, Knob, RoleKind, Worker, integer, largest, product,
+    Agreement, EngineChecks, Findings, FlagPath, Graphs, Knob, Load, RoleKind, Worker, integer, largest, product,
 };
 
 const STEP_TOKENS: FlagPath = &["max_num_tokens"];
@@ -17,7 +17,7 @@ const CACHE_TYPE: FlagPath = &["kv_cache_config", "dtype"];
 const TRANSCEIVER: FlagPath = &["cache_transceiver_config", "backend"];
 const SLOTS: FlagPath = &["moe_config", "load_balancer", "num_slots"];
 
-impl Demands for Trtllm {
+impl EngineChecks for Trtllm {
     fn knob(&self, knob: Knob) -> &'static [FlagPath] {
         match knob {
             Knob::Gpus => &[TP, PP, CP],
@@ -130,11 +130,11 @@ impl Demands for Trtllm {
         }
     }
 
-    fn check_budget(&self, worker: &Worker, found: &mut Findings) {
+    fn check_budget(&self, worker: &Worker, load: &Load, found: &mut Findings) {
         let Some((entry, tokens)) = worker.count(STEP_TOKENS) else { return };
         found.require_full_step(worker, (entry, tokens));
-        let reads_prompts = worker.kind != RoleKind::Decode && worker.job().benchmark_type() == "sa-bench";
-        if let Some(isl) = worker.job().isl().filter(|_| reads_prompts && !worker.flags.is_on("enable_chunked_prefill"))
+        let reads_prompts = worker.kind != RoleKind::Decode && load.client.name == "sa-bench";
+        if let Some(isl) = load.client.isl.filter(|_| reads_prompts && !worker.flags.is_on("enable_chunked_prefill"))
             && let Some(length) = integer(isl).filter(|length| tokens < *length)
         {
             let message = format!("a step of {tokens} tokens cannot hold a prompt of {length}");
@@ -153,8 +153,7 @@ impl Demands for Trtllm {
         for (with, without) in [(prefill, decode), (decode, prefill)] {
             if let (Some(entry), None) = (with.flags.at(TRANSCEIVER), without.flags.at(TRANSCEIVER)) {
                 let message = format!("{} has a cache transceiver, but {} names none", with.name(), without.name());
-                let finding =
-                    found.start(Warning, without.role().span, message).related(entry.node.span, "the other side's");
+                let finding = found.start(Warning, without.span, message).related(entry.node.span, "the other side's");
                 found.push(finding.help("give both the same `cache_transceiver_config.backend`"));
             }
         }
@@ -163,7 +162,7 @@ impl Demands for Trtllm {
     fn check_conflicts(&self, worker: &Worker, found: &mut Findings) {
         const LM_HEAD: FlagPath = &["enable_lm_head_tp_in_adp"];
         if worker.flags.is_on(LM_HEAD[0]) && !worker.layout.dp_attention {
-            let stated = worker.flags.at(LM_HEAD).into_iter().chain(worker.stated.entry(ATTENTION_DP[0]));
+            let stated = worker.flags.at(LM_HEAD).into_iter().chain(worker.flags.as_written().entry(ATTENTION_DP[0]));
             let message = "a tensor parallel LM head under attention DP needs attention DP";
             found.report(Error, stated, message, "set `enable_attention_dp`, or turn this off");
         }

@@ -4,7 +4,9 @@ use super::{ACCEPTED, ALGORITHM, ALL_TO_ALL, DRAFT, DRAFT_TOKENS, DSPARK_BLOCK, 
 use crate::base::diagnostic::Severity::{Error, Warning};
 use crate::base::value::Entry;
 use crate::base::version::Version;
-use crate::engine::{Agreement, Cap, Demands, Findings, FlagPath, Graphs, Knob, RankFlags, RoleKind, Worker, product};
+use crate::engine::{
+    Agreement, Cap, EngineChecks, Findings, FlagPath, Graphs, Knob, Load, RankFlags, RoleKind, Worker, product,
+};
 
 // Flags are read by their names in the catalog, which for the sizes are not the ones that `parallel` writes.
 const TP: FlagPath = &["tp-size"];
@@ -23,7 +25,7 @@ const GRAPH_SIZES: &[FlagPath] =
 
 const CAP_UNDER_SPECULATION: i64 = 48;
 
-impl Demands for Sglang {
+impl EngineChecks for Sglang {
     fn knob(&self, knob: Knob) -> &'static [FlagPath] {
         match knob {
             Knob::Gpus => &[TP, PP, DP, super::DP_ATTENTION, super::ATTENTION_DP],
@@ -124,14 +126,18 @@ impl Demands for Sglang {
             let message = "SGLang does not combine attention DP ranks with data parallel replicas";
             found.report(worker.always_refused(), worker.entries(RANKS), message, "keep only `attn-dp-size`");
         }
-        let spans_nodes = || worker.job().gpus_per_worker(worker.role()) > worker.job().gpus_per_node();
-        if layout.dp > 1
-            && !layout.dp_attention
-            && layout.gpus == worker.job().gpus_per_worker(worker.role())
-            && spans_nodes()
-        {
+    }
+
+    fn check_nodes(&self, worker: &Worker, load: &Load, found: &mut Findings) {
+        let layout = &worker.layout;
+        if layout.dp > 1 && !layout.dp_attention && layout.gpus == load.gpus && load.gpus > load.gpus_per_node {
             let message = "data parallel replicas without DP attention cannot span nodes";
-            found.report(worker.always_refused(), with_tp(&[DP]), message, "give each replica a worker of its own");
+            found.report(
+                worker.always_refused(),
+                worker.entries(&[DP, TP]),
+                message,
+                "give each replica a worker of its own",
+            );
         }
     }
 
@@ -164,12 +170,12 @@ impl Demands for Sglang {
         super::speculation::check(worker, found);
     }
 
-    fn check_budget(&self, worker: &Worker, found: &mut Findings) {
+    fn check_budget(&self, worker: &Worker, _: &Load, found: &mut Findings) {
         let ranks = ranks(worker);
         let cap = worker.cap(Cap::Batch);
         if let Some((entry, cap)) = cap.filter(|&(_, cap)| cap < ranks) {
             // Later releases raise each rank's share to one.
-            let is_raised = worker.release.version().is_some_and(|release| release >= Version::new(0, 5, 23));
+            let is_raised = worker.setup.release.version().is_some_and(|release| release >= Version::new(0, 5, 23));
             let message = format!("{cap} running requests over {ranks} attention DP ranks leave each rank none");
             let help = format!("the cap covers the whole worker: make it at least {ranks}");
             found.report(

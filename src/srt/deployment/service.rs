@@ -1,7 +1,7 @@
 //! The `services` of schema 2, and the settings of schema 1 that became services.
 
 use super::{Field, key};
-use crate::srt::Deployment;
+use crate::srt::{Common, Deployment};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Service<'a> {
@@ -29,11 +29,11 @@ impl Service<'_> {
     }
 }
 
-impl Deployment {
+impl Common {
     pub(crate) fn services(&self) -> impl Iterator<Item = Service<'_>> + Clone {
         self.get(key::SERVICES).items().map(|fields| Service {
             fields,
-            name: fields.get(key::NAME),
+            name: fields.get(key::SERVICE_NAME),
             kind: fields.get(key::TYPE).text().unwrap_or("generic"),
         })
     }
@@ -60,7 +60,9 @@ impl Deployment {
     pub(crate) fn dedicated_client(&self) -> Option<Field<'_>> {
         dedicated(self.get(key::DEDICATED_CLIENT), self.get(key::CLIENT_PLACEMENT))
     }
+}
 
+impl Deployment {
     /// The field that runs a Dynamo sidecar beside the workers, if one does.
     pub(crate) fn sidecar(&self) -> Option<Field<'_>> {
         let in_roles = self.roles.iter().map(|role| self.get_in_role(role.kind, key::SIDECAR));

@@ -1,6 +1,6 @@
 //! What an engine demands of its flags. The rules ask here, so that they name no flag themselves.
 
-use super::{Cap, FlagPath, RankFlags, Worker, involving};
+use super::{Cap, FlagPath, Load, RankFlags, Worker, involving};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::base::value::Entry;
@@ -41,7 +41,7 @@ pub(crate) struct Graphs<'w> {
 }
 
 /// Each check is for one rule, and does nothing unless the engine has demands of that kind.
-pub(crate) trait Demands {
+pub(crate) trait EngineChecks {
     fn knob(&self, _: Knob) -> &'static [FlagPath] {
         &[]
     }
@@ -102,13 +102,19 @@ pub(crate) trait Demands {
 
     fn check_parallel(&self, _: &Worker, _: &mut Findings) {}
 
+    /// Parallel sizes against the nodes that a worker spans.
+    fn check_nodes(&self, _: &Worker, _: &Load, _: &mut Findings) {}
+
     fn check_model(&self, _: &Worker, _: &mut Findings) {}
 
     fn check_speculation(&self, _: &Worker, _: &mut Findings) {}
 
-    fn check_budget(&self, _: &Worker, _: &mut Findings) {}
+    fn check_budget(&self, _: &Worker, _: &Load, _: &mut Findings) {}
 
     fn check_conflicts(&self, _: &Worker, _: &mut Findings) {}
+
+    /// Flags that suit one worker, but not several that all get them.
+    fn check_copies(&self, _: &Worker, _: &Load, _: &mut Findings) {}
 
     /// Flags that the engine or srtctl overrides.
     fn check_overridden(&self, _: &Worker, _: &mut Findings) {}

@@ -1,33 +1,39 @@
 //! The part of a job that its neighbours usually share: all but its roles, its name and its concurrencies.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use compact_str::format_compact;
 
 use super::Point;
+use super::replay::ENTRY_WEIGHT;
+use crate::base::diagnostic::Shared;
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::{Origin, RoleKind};
-use crate::expr::{Facts, Failed, Setting, Workload};
+use crate::expr::{Facts, Failed, Setting};
 use crate::language::resolve::Action;
-use crate::srt::derive::{self, Benchmark, Implied, Labels};
-use crate::srt::{self, Deployment, Role, Target};
+use crate::srt::derive::{self, Implied, Labels};
+use crate::srt::{self, Common, Deployment, Role, Target, Workload};
 
-/// A deployment with bare roles, and with blanks for its name and its concurrencies.
-pub(crate) struct Pattern {
-    deployment: Deployment,
-    labels: Labels,
+pub(super) struct Template {
+    /// With blanks for the name and the concurrencies.
+    pub(super) common: Shared<Common>,
+    pub(super) labels: Labels,
     /// The `image` setting, even where `srt` gives the YAML another container.
     pub(super) image: Text,
-    /// The rules that read only the pattern have found nothing in one of its jobs.
-    pub(crate) has_passed: AtomicBool,
+    /// The release that the image tells.
+    pub(super) release: Release,
+    /// The variables that one layout states in a field, and the other gives to each role.
+    pub(super) role_env: Map,
 }
 
-/// All that a pattern depends on beside the assignments.
+/// About how many fields a template has beside those that the recipe states.
+const IMPLIED_FIELDS: usize = 16;
+
+/// All that a template depends on beside the assignments.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Outline {
+pub(super) struct TemplateKey {
     pub(super) workload: Option<Workload>,
     pub(super) is_aggregated: bool,
     /// InferenceX also starts the job by a script.
@@ -37,7 +43,7 @@ pub(super) struct Outline {
     pub(super) points_span: Option<Span>,
 }
 
-/// The settings that a pattern is made of.
+/// The settings that a template is made of.
 struct Parts {
     target: Target,
     engine: (EngineKind, Span),
@@ -50,37 +56,18 @@ struct Parts {
     client_env: Map,
 }
 
-impl Pattern {
-    pub(super) fn target(&self) -> Target {
-        self.deployment.target
-    }
-
-    /// `release` is one that the recipe states, and replaces the image's.
-    pub(super) fn fill(&self, name: Text, points: &[i64], release: Option<Release>, roles: Vec<Role>) -> Deployment {
-        let Deployment { origin, span, target, engine, ref model, ref hardware, ref fields, .. } = self.deployment;
-        let (model, hardware, fields) = (model.clone(), hardware.clone(), fields.clone());
-        let release = release.unwrap_or(self.deployment.release);
-        let mut deployment = Deployment { origin, span, target, engine, release, model, hardware, roles, fields };
-        self.labels.fill(&mut deployment.fields, name, points);
-        // One layout has a field for variables that the other gives to each role.
-        for (role, bare) in deployment.roles.iter_mut().zip(&self.deployment.roles) {
-            role.env.extend(bare.env.iter().cloned());
-        }
-        deployment
-    }
-}
-
 impl Point<'_> {
     /// `usual` is for a recipe that has no `srt-version`.
-    pub(super) fn pattern(&mut self, outline: Outline, usual: Target) -> Result<Arc<Pattern>, Failed> {
-        self.shared_pattern(outline, |point| {
-            let parts = point.parts(outline.workload, usual)?;
-            Ok(point.assemble(parts, outline))
+    pub(super) fn template(&mut self, key: TemplateKey, usual: Target) -> Result<Arc<Template>, Failed> {
+        let weight = |_: &Arc<Template>| IMPLIED_FIELDS * ENTRY_WEIGHT;
+        self.replayed(&self.table.replays().templates, key, weight, |point| {
+            let parts = point.parts(key.workload, usual)?;
+            Ok(Arc::new(point.assemble(parts, key)))
         })
     }
 
-    /// Finds the faults in the settings of a pattern that cannot be made.
-    pub(super) fn check_pattern(&mut self, workload: Option<Workload>, usual: Target) {
+    /// Finds the faults in the settings of a template that cannot be made.
+    pub(super) fn check_template(&mut self, workload: Option<Workload>, usual: Target) {
         drop(self.parts(workload, usual));
     }
 
@@ -105,7 +92,7 @@ impl Point<'_> {
         })
     }
 
-    fn assemble(&mut self, parts: Parts, outline: Outline) -> Pattern {
+    fn assemble(&mut self, parts: Parts, key: TemplateKey) -> Template {
         let Parts { target, engine, image, gpus_per_node, stated, unset, client_env, .. } = parts;
         let ((model, model_span, model_path), (hardware, hardware_span)) = (parts.model, parts.hardware);
         let span = self.table.plan.recipe.span;
@@ -114,36 +101,36 @@ impl Point<'_> {
         let image_text = image.to_text();
         let labels = Labels::left_by(&stated);
         let implied = Implied {
-            name_span: outline.name_span,
+            name_span: key.name_span,
             engine,
             model_path,
             precision: model.stated.get("precision").cloned().unwrap_or_default(),
             container: image,
             gpu_type: Node::derived(hardware.base.clone(), hardware_span),
             gpus_per_node: Node::derived(gpus_per_node.0, gpus_per_node.1),
-            benchmark: outline.workload.map(|workload| match workload {
-                Workload::Fixed { isl, osl } => (Benchmark::Fixed { isl, osl }, workload_span),
-                Workload::Agentic => (Benchmark::Agentic, workload_span),
-            }),
-            points_span: outline.points_span,
+            benchmark: key.workload.map(|workload| (workload, workload_span)),
+            points_span: key.points_span,
             client_env,
-            serves_directly: outline.serves_directly.then_some(target.schema),
+            serves_directly: key.serves_directly.then_some(target.schema),
         };
-        let roles = RoleKind::ALL.into_iter().filter(|kind| (*kind == RoleKind::Agg) == outline.is_aggregated);
-        let mut deployment = Deployment {
+        let roles = RoleKind::ALL.into_iter().filter(|kind| (*kind == RoleKind::Agg) == key.is_aggregated);
+        let (mut model, mut hardware) = (model.into_model(model_span), hardware.into_hardware(hardware_span));
+        model.stated.share();
+        hardware.stated.share();
+        let common = Common {
             origin: Origin::Source,
             span,
             target,
             engine: Some(engine.0),
-            release,
-            model: Some(model.into_model(model_span)),
-            hardware: Some(hardware.into_hardware(hardware_span)),
-            roles: roles.map(|kind| Role::bare(kind, span)).collect(),
+            model: Some(model),
+            hardware: Some(hardware),
             fields: derive::fields(implied, stated, &unset),
         };
+        let mut deployment = Deployment { common, release, roles: roles.map(|kind| Role::bare(kind, span)).collect() };
         srt::convert(&mut deployment, &mut self.ledger.diagnostics);
         srt::share_sections(&mut deployment);
-        Pattern { deployment, labels, image: image_text, has_passed: AtomicBool::new(false) }
+        let role_env = deployment.roles.swap_remove(0).env;
+        Template { common: Shared::new(deployment.common), labels, image: image_text, release, role_env }
     }
 
     /// The model's facts, the place that names it, and srt-slurm's path to it.

@@ -13,7 +13,6 @@ macro_rules! keys {
 }
 
 keys! {
-    NAME = name;
     MODEL_PATH = model.path;
     ENGINE_TYPE = [backend.type] [engine.type];
     SCHEMA = [] [schema];
@@ -62,7 +61,6 @@ keys! {
     BENCHMARK_TYPE = benchmark.type;
     ISL = benchmark.isl;
     OSL = benchmark.osl;
-    CONCURRENCIES = benchmark.concurrencies;
     USE_CHAT_TEMPLATE = benchmark.use_chat_template;
     REQ_RATE = benchmark.req_rate;
     RANDOM_RANGE_RATIO = benchmark.random_range_ratio;
@@ -125,6 +123,7 @@ keys! {
 
 // These are relative to an exporter, an engine, a role or a service.
 keys! {
+    SERVICE_NAME = name;
     IMAGE = container_image;
     PORT = port;
     TYPE = type;

@@ -3,7 +3,7 @@
 use super::{Engine, Stated, dashed, spelling};
 use crate::catalog::{Flag, Life, Notes, Release, Successor, Window};
 
-pub(crate) enum Standing {
+pub(crate) enum FlagSupport {
     Taken(&'static Flag),
     /// Other releases take this spelling.
     Absent(&'static Flag, &'static Life),
@@ -12,24 +12,24 @@ pub(crate) enum Standing {
     Unknown,
 }
 
-pub(crate) fn standing(engine: &dyn Engine, stated: &Stated, window: Window) -> Standing {
+pub(crate) fn flag_support(engine: &dyn Engine, stated: Stated, window: Window) -> FlagSupport {
     let key = &stated.entry.key;
     if let Some(flag) = stated.flag {
         let life = if flag.has_one_life() { &flag.life } else { flag.life_of(&dashed(key)) };
-        return if life.meets(window) { Standing::Taken(flag) } else { Standing::Absent(flag, life) };
+        return if life.meets(window) { FlagSupport::Taken(flag) } else { FlagSupport::Absent(flag, life) };
     }
     // A prefix that is ambiguous among all releases may have only one meaning in this one.
     let prefix = dashed(key.split('.').next().unwrap_or(key));
     let longer = engine.catalog().flags.starting_with(&prefix, window).filter(|_| engine.maps_are_json());
     let longer: Vec<&Flag> = longer.collect();
     match longer[..] {
-        [] => Standing::Unknown,
-        [only] => Standing::Taken(only),
-        _ => Standing::Ambiguous(longer),
+        [] => FlagSupport::Unknown,
+        [only] => FlagSupport::Taken(only),
+        _ => FlagSupport::Ambiguous(longer),
     }
 }
 
-pub(crate) enum VariableStanding {
+pub(crate) enum VariableSupport {
     /// Declared, or one of the many that engines and libraries read without declaring them.
     Read,
     Misspelt(&'static str),
@@ -40,21 +40,21 @@ pub(crate) enum VariableStanding {
     },
 }
 
-pub(crate) fn variable_standing(engine: &dyn Engine, name: &str, release: Release, window: Window) -> VariableStanding {
+pub(crate) fn variable_support(engine: &dyn Engine, name: &str, release: Release, window: Window) -> VariableSupport {
     let catalog = engine.catalog();
     let life = catalog.variable(name);
     if life.is_some_and(|life| life.meets(window)) {
-        return VariableStanding::Read;
+        return VariableSupport::Read;
     }
     let removal = Notes::of(engine.kind()).removal(name, |name| catalog.variable(name).is_some());
     let refused =
         removal.as_ref().zip(release.version()).is_some_and(|(removal, version)| removal.is_refused_in(version));
     if refused || life.is_some_and(|life| life.last_before(window).is_some()) {
-        return VariableStanding::Removed {
+        return VariableSupport::Removed {
             successor: removal.map_or(Successor::Unknown, |removal| removal.then),
             refused,
         };
     }
     let nearest = (life.is_none() && removal.is_none()).then(|| spelling::nearest_variable(engine, name)).flatten();
-    nearest.map_or(VariableStanding::Read, VariableStanding::Misspelt)
+    nearest.map_or(VariableSupport::Read, VariableSupport::Misspelt)
 }

@@ -1,7 +1,22 @@
-//! One srt-slurm job. Source and YAML both become this, so rules and writers need not know which it was.
+//! What a recipe says of one srt-slurm job. Source and YAML both become this, so rules and writers need not know which
+//! it was.
+
+mod allocation;
+mod field;
+pub(crate) mod key;
+mod meaning;
+pub(crate) mod names;
+pub(crate) mod ports;
+mod service;
 
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 use std::str::FromStr;
+
+pub(crate) use allocation::Allocation;
+pub(crate) use field::{Field, Key};
+pub(crate) use meaning::{Layer, integer, is_shared_env, resembles_recipe};
+pub(crate) use service::Service;
 
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map};
@@ -12,6 +27,16 @@ use crate::engine::{Origin, RoleKind};
 /// Holds what the recipe states, wrong types and unknown keys included. Defaults are never filled in.
 #[derive(Clone, Debug)]
 pub(crate) struct Deployment {
+    pub(crate) common: Common,
+    pub(crate) release: Release,
+    /// Each role that states anything, in the order of [`RoleKind::ALL`].
+    pub(crate) roles: Vec<Role>,
+}
+
+/// All of a deployment but its roles. The jobs of a loop often differ only in those, in their name and in their
+/// concurrencies, so this type has no method that reads any of the three.
+#[derive(Clone, Debug)]
+pub(crate) struct Common {
     pub(crate) origin: Origin,
     /// Where a finding about the whole job belongs: the recipe's name, or the first key of its YAML.
     pub(crate) span: Span,
@@ -19,13 +44,24 @@ pub(crate) struct Deployment {
     pub(crate) target: Target,
     /// `None` for an engine that recipec has no facts about.
     pub(crate) engine: Option<EngineKind>,
-    pub(crate) release: Release,
     pub(crate) model: Option<Model>,
     pub(crate) hardware: Option<Hardware>,
-    /// Each role that states anything, in the order of [`RoleKind::ALL`].
-    pub(crate) roles: Vec<Role>,
-    /// Every other field, the engine's name included. Only `srt` knows the paths.
+    /// Every other field, the engine's name included.
     pub(crate) fields: Map,
+}
+
+impl Deref for Deployment {
+    type Target = Common;
+
+    fn deref(&self) -> &Common {
+        &self.common
+    }
+}
+
+impl DerefMut for Deployment {
+    fn deref_mut(&mut self) -> &mut Common {
+        &mut self.common
+    }
 }
 
 impl Deployment {

@@ -1,0 +1,98 @@
+//! Evaluates the job of one point and runs the rules on it. A build and `show` both come through here.
+
+use std::cell::LazyCell;
+use std::path::Path;
+
+use super::fixes::Places;
+use super::{BandPoints, Options, unused};
+use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::source::normalize;
+use crate::language::eval::{Naming, Point};
+use crate::srt::Job;
+use crate::{inferencex, rules};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Checker<'a> {
+    pub(crate) band: &'a BandPoints<'a>,
+    pub(crate) options: Options<'a>,
+    /// The folder of the source, relative to the project.
+    pub(crate) folder: &'a Path,
+}
+
+/// What one evaluation found, at the project's levels and without what is allowed.
+pub(crate) struct Verdict {
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// There is no error, and no value was lost to one elsewhere.
+    pub(crate) is_sound: bool,
+}
+
+impl Checker<'_> {
+    /// `point` is the band's at `conc`.
+    pub(crate) fn job(&self, point: &mut Point, conc: Option<i64>, naming: Naming) -> (Option<Job>, Verdict) {
+        let job = point.job(naming).ok();
+        let conc = if point.read_conc { conc } else { None };
+        if job.is_none() {
+            self.check_partial_job(point);
+        }
+        let verdict = self.finish(point, conc, job.is_some(), job.as_ref());
+        (job, verdict)
+    }
+
+    /// Where `workload` or `conc` has failed, finds the faults in whatever does not read them.
+    pub(super) fn without_axes(&self, mut point: Point) -> Verdict {
+        point.axes_failed = true;
+        drop(point.job(Naming { points: &[], ..self.band.naming(self.options.usual_target(), &None) }));
+        self.check_partial_job(&mut point);
+        self.finish(&mut point, None, false, None)
+    }
+
+    fn check_partial_job(&self, point: &mut Point) {
+        if let Some(job) = point.partial_job(self.options.usual_target()) {
+            let (mut found, places) = (Vec::new(), Places::of(&self.band.plan));
+            rules::check(&job, Path::new(""), &mut found);
+            point.ledger.diagnostics.extend(found.into_iter().filter(|found| places.stands_alone(found)));
+        }
+    }
+
+    /// Runs the rules on a job, if there is one, and adds all that its point found.
+    pub(super) fn finish(&self, point: &mut Point, conc: Option<i64>, gave_value: bool, job: Option<&Job>) -> Verdict {
+        let plan = &self.band.plan;
+        let is_whole = gave_value && !point.partial && !plan.is_damaged();
+        let mut diagnostics = std::mem::take(&mut point.ledger.diagnostics);
+        if plan.is_damaged() {
+            diagnostics.retain(|diagnostic| !matches!(diagnostic.rule, RuleId::MissingSetting | RuleId::UnsetValue));
+        }
+        let places = LazyCell::new(|| Places::of(plan));
+        if let Some(job) = job {
+            let mut found = Vec::new();
+            rules::check(job, &normalize(&self.folder.join(&job.file)), &mut found);
+            if let Some(settings) = &job.extras.inferencex
+                && let Some(map) = settings.as_map()
+            {
+                inferencex::check_settings(map, settings.span, &mut found);
+            }
+            // With a value missing, only a finding about one value by itself can be trusted.
+            if !is_whole {
+                found.retain(|it| places.stands_alone(it) || it.related.is_empty() && places.is_keyed(it.span));
+            }
+            // A field that the target cannot spell is unknown to it as well, and one finding says so.
+            let unspelt: Vec<_> =
+                diagnostics.iter().filter(|it| it.rule == RuleId::UnsupportedField).map(|it| it.span).collect();
+            diagnostics.append(&mut found);
+            diagnostics.retain(|found| found.rule != RuleId::UnknownKey || !unspelt.contains(&found.span));
+        }
+        if job.is_some() || !diagnostics.is_empty() {
+            let allowed = point.allowed();
+            if allowed.contains(&RuleId::UnusedAssignment) {
+                unused::mark_used(plan, false);
+            }
+            diagnostics.retain(|found| !allowed.contains(&found.rule));
+            self.options.levels.apply(&mut diagnostics);
+        }
+        for diagnostic in &mut diagnostics {
+            places.adapt(diagnostic);
+            diagnostic.jobs = vec![self.band.id(conc).label()];
+        }
+        Verdict { is_sound: is_whole && diagnostics.iter().all(|found| !found.is_error()), diagnostics }
+    }
+}

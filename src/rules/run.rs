@@ -1,0 +1,111 @@
+//! Runs the rules on a job. The argument of a check is all that it can read, so some results are kept for other jobs.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use smallvec::SmallVec;
+
+use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::catalog::EngineKind;
+use crate::engine::{Findings, Load, Worker};
+use crate::srt::deployment::key;
+use crate::srt::{Common, Job};
+
+pub(super) enum Check {
+    /// Runs once for all the jobs that differ only in their roles, name and concurrencies.
+    Common(fn(&Common, &mut Vec<Diagnostic>)),
+    /// Runs once for all the jobs that have this worker.
+    Worker(fn(&Worker, &mut Findings)),
+    Load(fn(&Worker, &Load, &mut Findings)),
+    /// Prefill, then decode.
+    Pair(fn(&Worker, &Worker, &mut Findings)),
+    Job(fn(&Job, &mut Vec<Diagnostic>)),
+    /// With the path of the YAML that holds the job.
+    Path(fn(&Job, &Path, &mut Vec<Diagnostic>)),
+}
+
+static CHECKS: LazyLock<Vec<(RuleId, &Check)>> =
+    LazyLock::new(|| super::all().flat_map(|rule| rule.checks.iter().map(|check| (rule.id, check))).collect());
+
+/// The rules that compute with the parallel sizes. One wrong size would set off them all, so the first error ends them.
+const OF_SIZES: [RuleId; 4] = [RuleId::WorldSize, RuleId::ParallelShape, RuleId::ModelShape, RuleId::WeightsFit];
+
+/// Runs every rule that looks at one job. `path` is that of the YAML that holds it.
+pub(crate) fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
+    match &job.template {
+        Some(template) => found.extend_from_slice(template.findings(check_common)),
+        None => found.append(&mut check_common(job)),
+    }
+    for (_, check) in CHECKS.iter() {
+        match check {
+            Check::Job(check) => check(job, found),
+            Check::Path(check) => check(job, path, found),
+            _ => {}
+        }
+    }
+    if job.engine != Some(EngineKind::Mocker) {
+        check_roles(job, found);
+    }
+}
+
+fn check_common(common: &Common) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for (_, check) in CHECKS.iter() {
+        if let Check::Common(check) = check {
+            check(common, &mut found);
+        }
+    }
+    found
+}
+
+fn check_worker(worker: &Worker) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for (rule, check) in CHECKS.iter() {
+        if let Check::Worker(check) = check {
+            check(worker, &mut Findings::new(*rule, &mut found));
+        }
+    }
+    found
+}
+
+fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
+    let client = job.client();
+    let mut checked = SmallVec::<[&Worker; 2]>::new();
+    for (role, worker) in job.running_workers() {
+        // A role with an engine of its own is not described by this one's catalog.
+        if job.get_in_role(role.kind, key::ROLE_ENGINE).is_set() {
+            continue;
+        }
+        let (load, mut own) = (job.load(role, &client), worker.findings(check_worker).to_vec());
+        for (rule, check) in CHECKS.iter() {
+            if let Check::Load(check) = check {
+                check(worker, &load, &mut Findings::new(*rule, &mut own));
+            }
+        }
+        drop_consequences_of_wrong_sizes(worker, &mut own);
+        found.append(&mut own);
+        checked.push(worker);
+    }
+    if let [prefill, decode, ..] = checked[..]
+        && !prefill.generates()
+    {
+        for (rule, check) in CHECKS.iter() {
+            if let Check::Pair(check) = check {
+                check(prefill, decode, &mut Findings::new(*rule, found));
+            }
+        }
+    }
+}
+
+fn drop_consequences_of_wrong_sizes(worker: &Worker, found: &mut Vec<Diagnostic>) {
+    if found.is_empty() {
+        return;
+    }
+    let mut has_failed = !worker.has_readable_sizes();
+    for rule in OF_SIZES {
+        if has_failed {
+            found.retain(|finding| finding.rule != rule);
+        }
+        has_failed |= found.iter().any(|finding| finding.rule == rule && finding.is_error());
+    }
+}
