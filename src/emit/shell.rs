@@ -140,10 +140,11 @@ impl Speller {
                     Arithmetic::Min => "<",
                     Arithmetic::Max => ">",
                 };
-                self.note(
-                    FalseAlarm::DivisionFirst,
-                    *operator == Arithmetic::Multiply && left.uses(Arithmetic::Divide),
-                );
+                // `min` and `max` spell their operands twice, so there any product follows any quotient.
+                let repeats =
+                    binding(formula) == 0 && formula.uses(Arithmetic::Divide) && formula.uses(Arithmetic::Multiply);
+                let follows = *operator == Arithmetic::Multiply && left.uses(Arithmetic::Divide);
+                self.note(FalseAlarm::DivisionFirst, repeats || follows);
                 match binding(formula) {
                     0 => format!("{0} {symbol} {1} ? {0} : {1}", operand(left, 1), operand(right, 1)),
                     own => format!("{} {symbol} {}", operand(left, own), operand(right, own + 1)),

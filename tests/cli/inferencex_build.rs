@@ -111,7 +111,8 @@ fn a_setting_that_has_no_place_is_named() {
     assert!(!build(body, "1").1.exits(0).stderr.contains("leave out"));
     build(&format!("{body}; topology = agg(2)"), "1").1.exits(0).says(&format!("1.x {all}\n"));
     build("srt.benchmark.num_prompts_mult = 20", "1").1.exits(0).says("leave out `srt.benchmark.num_prompts_mult`\n");
-    build("srt.environment.A = \"1\"", "1").1.exits(0).says("leave out `srt.environment`\n");
+    build("srt.setup_script = \"a.sh\"", "1").1.exits(0).says("leave out `srt.setup_script`\n");
+    assert!(!build("srt.environment.A = \"1\"", "1").1.exits(0).stderr.contains("leave out"));
     let (sandbox, run) = build(&format!("{body}; srt.benchmark.num_prompts_mult = 20"), "2");
     run.exits(0).says(&format!("2.x {all}, `srt.benchmark.num_prompts_mult`\n"));
     sandbox.run(&["check", "--deny-warnings", "a.recipe"]).exits(0);
