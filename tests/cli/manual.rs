@@ -69,6 +69,11 @@ fn the_tutorial_prints_what_it_says() {
 }
 
 #[test]
+fn the_launch_script_in_the_manual_is_what_build_writes() {
+    follow("docs/building.md");
+}
+
+#[test]
 fn the_source_and_settings_in_the_reference_have_no_finding() {
     let sandbox = Sandbox::new();
     let [language, building] =
