@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use super::Slot;
-use crate::base::value::{Entry, Map, Node, Text, Value, quick_hash};
+use crate::base::value::{Entry, Map, Node, Text, Value, is_same_key, quick_hash};
 use crate::catalog::{EngineKind, Flag, FlagCatalog, FlagKind, FlagSet, Release, Window};
 
 pub(crate) struct Flags<'a> {
@@ -62,26 +62,37 @@ impl<'a> Flags<'a> {
         &self.map
     }
 
-    fn key_at(&self, at: usize) -> Stated<'_> {
-        let (entry, Meaning { flag, negated, json }) = (&self.map.iter().as_slice()[at], &self.meanings[at]);
+    fn key<'f>(&self, entry: &'f Entry, Meaning { flag, negated, json }: &'f Meaning) -> Stated<'f> {
         Stated { entry, flag: *flag, negated: *negated, inner: split(self.engine, &entry.key).1, json }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Stated<'_>> {
-        (0..self.meanings.len()).map(|at| self.key_at(at))
+        self.map.iter().zip(&self.meanings).map(|(entry, meaning)| self.key(entry, meaning))
     }
 
-    /// Every key that names a flag, or a key inside it.
-    fn keys_of(&self, name: &str) -> impl Iterator<Item = Stated<'_>> {
+    /// The position of every key that names a flag, or a key inside it.
+    fn positions(&self, name: &str) -> impl Iterator<Item = usize> {
         let hash = quick_hash(name) as u32;
         let first = self.by_hash.partition_point(|(other, _)| *other < hash);
         let near = self.by_hash[first..].iter().take_while(move |(other, _)| *other == hash);
-        near.map(|(_, at)| self.key_at(*at as usize)).filter(move |key| key.flag.is_some_and(|flag| flag.name == name))
+        let is_named = move |at: &usize| self.meanings[*at].flag.is_some_and(|flag| is_same_key(flag.name, name));
+        near.map(|(_, at)| *at as usize).filter(is_named)
+    }
+
+    fn key_at(&self, at: usize) -> Stated<'_> {
+        self.key(&self.map.iter().as_slice()[at], &self.meanings[at])
     }
 
     /// The key that decides a flag. srtctl sorts the keys, and the engine keeps the last.
     pub(super) fn stated(&self, name: &str) -> Option<Stated<'_>> {
-        self.keys_of(name).filter(|key| key.inner.is_none() && key.is_passed()).max_by_key(|key| &key.entry.key)
+        let mut last: Option<Stated> = None;
+        for at in self.positions(name) {
+            let key = self.key_at(at);
+            if key.inner.is_none() && key.is_passed() && last.is_none_or(|last| last.entry.key < key.entry.key) {
+                last = Some(key);
+            }
+        }
+        last
     }
 
     /// Whether some spelling of a flag reaches the engine.
@@ -90,16 +101,20 @@ impl<'a> Flags<'a> {
     }
 
     /// Each key that loses to another spelling of its flag, with the key that wins.
-    pub(crate) fn repeated(&self) -> impl Iterator<Item = (Stated<'_>, Stated<'_>)> {
-        // Two keys cannot both be the flag's own name.
-        let others = self.iter().filter(|stated| stated.is_passed() && stated.inner.is_none());
-        let others =
-            others.filter_map(|stated| Some((stated, stated.flag.filter(|flag| flag.name != stated.entry.key)?)));
-        others.filter_map(|(stated, flag)| {
-            let kept = self.stated(flag.name)?;
-            let own_name = || self.iter().find(|other| other.entry.key == flag.name && other.is_passed());
-            Some((if kept.entry.key == stated.entry.key { own_name()? } else { stated }, kept))
-        })
+    pub(crate) fn repeated(&self) -> Vec<(Stated<'_>, Stated<'_>)> {
+        let mut repeated = Vec::new();
+        let shared_hashes = self.by_hash.chunk_by(|one, other| one.0 == other.0).filter(|keys| keys.len() > 1);
+        for (_, at) in shared_hashes.flatten() {
+            let lost = self.key_at(*at as usize);
+            if let Some(kept) = lost.flag.and_then(|flag| self.stated(flag.name))
+                && lost.is_passed()
+                && lost.inner.is_none()
+                && lost.entry.key != kept.entry.key
+            {
+                repeated.push((lost, kept));
+            }
+        }
+        repeated
     }
 
     /// A flag that reaches the engine, by its name in the catalog.
@@ -116,7 +131,7 @@ impl<'a> Flags<'a> {
 
     fn inside(&self, name: &str, rest: &[&str]) -> Option<&Entry> {
         let is_path = |inner: &str| inner.split('.').eq(rest.iter().copied());
-        let dotted = self.keys_of(name).find(|stated| stated.inner.is_some_and(is_path));
+        let dotted = self.positions(name).map(|at| self.key_at(at)).find(|stated| stated.inner.is_some_and(is_path));
         let entry = dotted.map(|stated| stated.entry).or_else(|| self.stated(name)?.content()?.entry_at(rest));
         entry.filter(|entry| !entry.node.is_null())
     }

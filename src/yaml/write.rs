@@ -1,6 +1,9 @@
 //! Writes YAML that PyYAML reads back as the same values.
 
+use std::cell::RefCell;
 use std::fmt::Write;
+
+use foldhash::HashMap;
 
 use super::scalar;
 use crate::base::value::{Map, Node, Value, all_bytes};
@@ -41,7 +44,7 @@ fn write_entries(map: &Map, indent: usize, out: &mut String) {
 
 fn write_value(value: &Value, indent: usize, out: &mut String) {
     match value {
-        Value::Map(map) if is_block(value) => write_entries(map, indent, out),
+        Value::Map(map) if is_block(value) => write_section(map, indent, out),
         Value::List(items) if is_block(value) => {
             for (at, item) in items.iter().enumerate() {
                 pad(if at > 0 { indent } else { 0 }, out);
@@ -54,6 +57,34 @@ fn write_value(value: &Value, indent: usize, out: &mut String) {
             out.push('\n');
         }
     }
+}
+
+/// The text of the shared maps that this thread wrote last, by their identity and indent.
+#[derive(Default)]
+struct Written {
+    /// Each entry holds its map, so that no other can get that identity.
+    texts: HashMap<(usize, usize), (Map, String)>,
+    bytes: usize,
+}
+
+/// The jobs of a loop share most of their sections, and a shared map never changes, so its text is copied.
+fn write_section(map: &Map, indent: usize, out: &mut String) {
+    const MOST_BYTES: usize = 512 * 1024;
+    thread_local!(static WRITTEN: RefCell<Written> = RefCell::default());
+    let Some(identity) = map.identity() else { return write_entries(map, indent, out) };
+    let copy = |written: &Written| written.texts.get(&(identity, indent)).map(|(_, text)| out.push_str(text));
+    if WRITTEN.with_borrow(copy).is_some() {
+        return;
+    }
+    let start = out.len();
+    write_entries(map, indent, out);
+    WRITTEN.with_borrow_mut(|written| {
+        if written.bytes > MOST_BYTES {
+            *written = Written::default();
+        }
+        written.bytes += out.len() - start;
+        written.texts.insert((identity, indent), (map.clone(), out[start..].to_owned()));
+    });
 }
 
 fn is_block(value: &Value) -> bool {

@@ -57,6 +57,11 @@ impl Map {
         self.clone()
     }
 
+    /// A number that only the clones of this shared map have, for as long as one of them exists.
+    pub(crate) fn identity(&self) -> Option<usize> {
+        if let Storage::Shared(shared) = &self.0 { Some(Arc::as_ptr(shared).addr()) } else { None }
+    }
+
     fn content(&self) -> &Content {
         match &self.0 {
             Storage::Own(content) => content,

@@ -18,7 +18,7 @@ use super::template::{Template, TemplateKey};
 use super::{Point, Task};
 use crate::base::diagnostic::Shared;
 use crate::base::value::{Entry, Map, Text};
-use crate::catalog::EngineKind;
+use crate::catalog::{EngineKind, Release};
 use crate::engine::{Method, Parallel, RoleKind, Worker};
 use crate::expr::{Datum, Facts, Failed};
 
@@ -33,6 +33,8 @@ const LONGEST_ANSWER: usize = 256;
 /// The trees of one set of assignments, for each kind of part.
 #[derive(Default)]
 pub(super) struct Replays {
+    pub(super) engine: Trees<(), EngineKind>,
+    pub(super) release: Trees<(), Release>,
     pub(super) flags: Trees<RoleKind, Map>,
     pub(super) env: Trees<RoleKind, Map>,
     pub(super) roles: Trees<RoleKind, Arc<RoleSettings>>,
@@ -220,6 +222,21 @@ impl Point<'_> {
             trees.learn(key, answers, Node::Leaf(part.clone(), spent));
         }
         result
+    }
+
+    /// A setting that is read often, and that this point may have `known` already.
+    ///
+    /// A trace must see the expressions behind it every time, and a replay runs just those.
+    pub(super) fn remembered<Part: Copy>(
+        &mut self,
+        known: Option<Part>,
+        trees: &Trees<(), Part>,
+        compute: impl FnOnce(&mut Self) -> Result<Part, Failed>,
+    ) -> Result<Part, Failed> {
+        if self.is_tracing() {
+            return self.replayed(trees, (), |_| size_of::<Part>(), compute);
+        }
+        known.map_or_else(|| compute(self), Ok)
     }
 
     fn replay<Key: Eq + Hash, Part: Clone>(&mut self, trees: &Trees<Key, Part>, key: Key) -> Option<Part> {

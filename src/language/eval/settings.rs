@@ -77,10 +77,8 @@ impl Point<'_> {
     }
 
     pub(crate) fn engine(&mut self) -> Result<EngineKind, Failed> {
-        if let Some(kind) = self.engine.filter(|_| !self.is_tracing()) {
-            return Ok(kind);
-        }
-        let kind = self.stated_engine()?.0;
+        let compute = |point: &mut Self| Ok(point.stated_engine()?.0);
+        let kind = self.remembered(self.engine, &self.table.replays().engine, compute)?;
         Ok(*self.engine.insert(kind))
     }
 
@@ -92,16 +90,13 @@ impl Point<'_> {
     }
 
     pub(crate) fn release(&mut self) -> Result<Release, Failed> {
-        if let Some(release) = self.release.filter(|_| !self.is_tracing()) {
-            return Ok(release);
-        }
-        let release = match self.stated_release()? {
-            Some(release) => release,
-            None => match self.optional(Setting::Image)? {
-                Some(image) => release_of(self.engine()?, &image.into_node()),
-                None => Release::Unknown,
-            },
-        };
+        let release = self.remembered(self.release, &self.table.replays().release, |point| {
+            if let Some(release) = point.stated_release()? {
+                return Ok(release);
+            }
+            let Some(image) = point.optional(Setting::Image)? else { return Ok(Release::Unknown) };
+            Ok(release_of(point.engine()?, &image.into_node()))
+        })?;
         Ok(*self.release.insert(release))
     }
 
