@@ -2,6 +2,7 @@
 
 pub(crate) mod diagnostic;
 pub(crate) mod limits;
+pub(crate) mod line_diff;
 pub(crate) mod source;
 pub(crate) mod suggest;
 pub(crate) mod value;

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::{Failure, Outcome, Status, terminal};
-use crate::base::diagnostic;
-use crate::base::source::{Sources, diff_lines};
+use crate::base::source::Sources;
 use crate::base::wording::counted;
+use crate::base::{diagnostic, line_diff};
 use crate::disk::transaction::Transaction;
 use crate::project::inputs::Project;
 use crate::{disk, syntax};
@@ -67,6 +67,5 @@ pub(super) fn run(args: Args) -> Outcome {
 }
 
 fn difference(path: &Path, before: &str, after: &str) -> String {
-    let name = path.display().to_string();
-    diff_lines(before, after).unified_diff().context_radius(1).header(&name, &format!("{name} (formatted)")).to_string()
+    format!("--- {0}\n+++ {0} (formatted)\n{1}", path.display(), line_diff::unified(before, after))
 }

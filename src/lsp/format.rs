@@ -4,7 +4,7 @@ use gen_lsp_types::{DocumentFormattingParams, TextEdit};
 
 use super::Answer;
 use super::workspace::Workspace;
-use crate::base::source::diff_lines;
+use crate::base::line_diff;
 use crate::lsp::position::EditorPositions;
 use crate::syntax;
 
@@ -15,12 +15,12 @@ pub(super) fn format(workspace: &Workspace, params: DocumentFormattingParams) ->
     let Ok(formatted) = syntax::format(file) else { return Ok(None) };
 
     // Only the lines that change are replaced, so that the cursor and marks elsewhere stay where they are.
-    let diff = diff_lines(&file.text, &formatted);
-    let changes = diff.ops().iter().filter(|change| change.tag() != similar::DiffTag::Equal);
+    let mut lines: Vec<&str> = formatted.split_inclusive('\n').collect();
+    lines.push("");
     let start_of = |line: usize| file.line_range(line + 1).start;
-    let edits = changes.map(|change| TextEdit {
-        range: file.editor_range(start_of(change.old_range().start)..start_of(change.old_range().end)),
-        new_text: change.new_range().filter_map(|line| diff.new_slice(line)).collect(),
+    let edits = line_diff::changes(&file.lines(), &lines).into_iter().map(|[old, new]| TextEdit {
+        range: file.editor_range(start_of(old.start)..start_of(old.end)),
+        new_text: lines[new].concat(),
     });
     Ok(Some(edits.collect()))
 }

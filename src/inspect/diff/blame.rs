@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
-use similar::DiffTag;
 
 use super::{NEW, OLD};
-use crate::base::source::{FileId, SourceFile, Sources, Span, diff_lines, normalize};
+use crate::base::line_diff;
+use crate::base::source::{FileId, SourceFile, Sources, Span, normalize};
 use crate::inspect::explain::{Name, trace};
 use crate::inspect::inventory::Inventory;
 use crate::inspect::outline::Outline;
@@ -55,18 +55,9 @@ impl<'a> Blame<'a> {
     }
 
     fn compare(&mut self, files: [Option<&SourceFile>; 2]) {
-        let [old, new] = files.map(|file| {
-            let lines = file
-                .into_iter()
-                .flat_map(|file| (1..=file.line(file.text.len())).map(|at| &file.text[file.line_range(at)]));
-            lines.map(str::trim_end).collect::<Vec<_>>()
-        });
-        let trimmed = [&old, &new].map(|lines| lines.iter().flat_map(|line| [line, "\n"]).collect::<String>());
-        for operation in diff_lines(&trimmed[OLD], &trimmed[NEW]).ops() {
-            let (tag, old_range, new_range) = operation.as_tag_tuple();
-            if tag == DiffTag::Equal {
-                continue;
-            }
+        let [old, new] = files.map(|file| file.map(SourceFile::lines).unwrap_or_default());
+        let [old, new] = [old, new].map(|lines| lines.into_iter().map(str::trim_end).collect::<Vec<_>>());
+        for [old_range, new_range] in line_diff::changes(&old, &new) {
             let hunk = self.edits.len();
             let line = |side: usize, at: Option<usize>| Some(Line { file: files[side]?.id, number: at? + 1 });
             for (old_at, new_at) in align(&old, old_range, &new, new_range) {
