@@ -1,35 +1,26 @@
 //! What the fuzz targets assert about any input. It is compiled only for them.
 
-use std::io;
 use std::path::Path;
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::base::source::{Files, Sources, apply_edits};
-use crate::language::matrix::Options;
-use crate::project::check;
-use crate::project::compile::{self, Compiled, Keep, Root};
-use crate::project::config::Config;
+use crate::base::source::{Sources, apply_edits};
+use crate::project::compile::Compiled;
+use crate::project::{Edited, InputFile, InputKind, Inputs, Keep, NoFiles, Overlay, Project};
+use crate::srt::Target;
 use crate::{report, syntax};
 
-struct OneFile<'a>(&'a [u8]);
-
-impl Files for OneFile<'_> {
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        match path.to_str() {
-            Some("a.recipe") => Ok(self.0.to_vec()),
-            Some("common.recipe") => Ok(include_bytes!("../examples/common.recipe").to_vec()),
-            _ => Err(io::ErrorKind::NotFound.into()),
-        }
-    }
+fn project(path: &str, kind: InputKind, bytes: &[u8], target: Option<Target>) -> Project {
+    let common = include_bytes!("../examples/common.recipe");
+    let files = Overlay::from([(path.into(), bytes.to_vec()), ("common.recipe".into(), common.to_vec())]);
+    let mut inputs = Inputs { files: vec![InputFile::named(Path::new(path), kind)], ..Inputs::default() };
+    inputs.config.target = target;
+    Project::read(inputs, &Edited::new(&files, &NoFiles), &Sources::default())
 }
 
-fn build(bytes: &[u8], sources: &mut Sources) -> Compiled {
-    let config = Config::default();
-    let roots = [Root { path: "a.recipe".into(), relative: "a.recipe".into() }];
+fn build(bytes: &[u8]) -> (Compiled, Sources) {
     let target = ["1", "2"][usize::from(bytes.first() == Some(&b'#'))].parse().ok();
-    compile::compile(&roots, &OneFile(bytes), sources, &config, target, Keep::TextAndValues)
-        .ok()
-        .expect("the root can be read")
+    let project = project("a.recipe", InputKind::Source, bytes, target);
+    (project.build(Keep::TextAndValues), project.sources)
 }
 
 fn show(diagnostics: &[Diagnostic], sources: &Sources) {
@@ -52,8 +43,7 @@ fn read_back(text: String) -> Result<crate::base::value::Node, Diagnostic> {
 
 /// Compiling and reporting end, and each YAML file reads back as the values that were written.
 pub fn source(bytes: &[u8]) {
-    let mut sources = Sources::default();
-    let compiled = build(bytes, &mut sources);
+    let (compiled, sources) = build(bytes);
     show(&compiled.diagnostics, &sources);
     let is_sound = !compiled.has_errors();
     for output in compiled.outputs.into_iter().filter(|output| is_sound && output.path.starts_with("srt-slurm")) {
@@ -77,7 +67,7 @@ pub fn format(bytes: &[u8]) {
     let Some(once) = formatted(&text) else { return };
     assert_eq!(formatted(&once).as_ref(), Some(&once));
     let built = |text: &str| {
-        let compiled = build(text.as_bytes(), &mut Sources::default());
+        let (compiled, _) = build(text.as_bytes());
         (!compiled.has_errors())
             .then(|| compiled.outputs.into_iter().map(|output| output.text.clone()).collect::<Vec<_>>())
     };
@@ -86,19 +76,12 @@ pub fn format(bytes: &[u8]) {
 
 /// Checking and reporting end, and what is read survives being written and read again.
 pub fn yaml(bytes: &[u8]) {
-    let mut sources = Sources::default();
-    let file = match sources.add("b200/1p1d-8k1k.yaml", bytes.to_vec()) {
-        Ok(file) => sources.file(file),
-        Err(fault) => return show(&[fault], &sources),
-    };
-    show(
-        &check::yaml(file, check::Options { levels: &Default::default(), target: None, cluster: None }).diagnostics,
-        &sources,
-    );
-    if let Some(map) = crate::yaml::read(file).ok().and_then(|document| document.root.value.into_map()) {
+    let project = project("b200/1p1d-8k1k.yaml", InputKind::Yaml, bytes, None);
+    show(&project.check().diagnostics, &project.sources);
+    if let Some(map) = project.yaml[0].document.as_ref().ok().and_then(|document| document.root.as_map()) {
         let mut text = String::new();
-        crate::yaml::write(&map, &mut text);
-        assert!(read_back(text).is_ok_and(|root| root.as_map() == Some(&map)));
+        crate::yaml::write(map, &mut text);
+        assert!(read_back(text).is_ok_and(|root| root.as_map() == Some(map)));
     }
 }
 

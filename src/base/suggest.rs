@@ -27,3 +27,8 @@ pub(crate) fn nearest_within<'a>(
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }
+
+/// The end of a message about an unknown name. It is empty if no known one is near.
+pub(crate) fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
+    nearest(name, known).map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default()
+}

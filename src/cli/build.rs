@@ -1,17 +1,18 @@
 //! `recipec build`.
 
-mod into;
+use std::path::{Path, PathBuf};
 
-use std::path::PathBuf;
-
-use super::{Outcome, Status, terminal};
-use crate::base::source::Sources;
+use super::{Failure, Outcome, Status, terminal};
+use crate::base::diagnostic::RuleId;
+use crate::base::source::{Sources, is_source, is_yaml, or_current, shown_folder};
 use crate::base::wording::counted;
-use crate::disk::output::{destination, masters, stale};
-use crate::disk::{self, Disk};
+use crate::disk::Disk;
+use crate::disk::output::stale::{self, Staleness};
+use crate::disk::output::{destination, masters};
 use crate::emit::Outputs;
-use crate::project::compile::{self, Keep};
-use crate::project::inputs::Project;
+use crate::emit::inferencex::Built;
+use crate::inferencex::Tree;
+use crate::project::{Inputs, Keep, Project, Search, Wanted, config, tree};
 use crate::srt::Target;
 
 /// Check .recipe files, then write all their srt-slurm YAML, launch scripts and InferenceX files, or none
@@ -47,21 +48,21 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let mut sources = Sources::default();
-    let project = Project::open(&args.paths, &mut sources)?;
-    let roots = project.roots()?;
-    let tree = args.into.as_deref().map(|folder| into::open(folder, &mut sources)).transpose()?;
-    let mut config = project.config.clone();
+    let mut inputs = Inputs::find(&args.paths, Search::of(Wanted::Source, args.srt_slurm), &Disk)?;
+    require_source(&inputs)?;
+    let tree = args.into.as_deref().map(open_checkout).transpose()?;
     if tree.is_some() {
-        config.outputs = Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) };
+        inputs.config.outputs = Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) };
     } else if args.stdout {
-        config.outputs = Outputs { launch: None, inferencex: None, ..Outputs::default() };
+        inputs.config.outputs = Outputs { launch: None, inferencex: None, ..Outputs::default() };
     }
     let keep = if args.check { Keep::TextAndValues } else { Keep::Text };
 
-    let compiled = compile::compile(&roots, &Disk, &mut sources, &config, args.srt_slurm, keep)?;
+    let project = Project::read(inputs, &Disk, &Sources::default()).complete()?;
+    let (inputs, mut sources) = (&project.inputs, project.sources.clone());
+    let compiled = project.build(keep);
     if let (Some(tree), Some(built)) = (&tree, &compiled.inferencex) {
-        into::admit(tree, built, compiled.has_errors())?;
+        admit(tree, built, compiled.has_errors())?;
     }
     terminal::diagnostics(&compiled.diagnostics, &sources);
     if compiled.has_errors() {
@@ -77,14 +78,14 @@ pub(super) fn run(args: Args) -> Outcome {
     }
 
     let configured =
-        project.root.as_ref().zip(project.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
-    let checkout = tree.as_ref().map(into::folder);
+        inputs.root.as_ref().zip(inputs.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
+    let checkout = tree.as_ref().map(|tree| or_current(&tree.root).to_owned());
     let folder = checkout.or(args.output).or(configured).unwrap_or_else(|| "build".into());
-    let destination = destination::Destination { folder: &folder, project: &project, roots: &roots, force: args.force };
+    let destination = destination::Destination { folder: &folder, inputs, force: args.force };
     let turn = (!args.check).then(|| destination.wait_for_turn()).transpose()?;
-    let masters = match (&config.outputs.inferencex, &compiled.inferencex) {
+    let masters = match (&inputs.config.outputs.inferencex, &compiled.inferencex) {
         (Some(below), Some(built)) => {
-            masters::note_left_out(built);
+            masters::left_out(built).iter().for_each(|note| terminal::note(note));
             let plan = masters::Plan {
                 below,
                 built,
@@ -96,12 +97,69 @@ pub(super) fn run(args: Args) -> Outcome {
         }
         _ => masters::Masters::default(),
     };
-    let Some(turn) = turn else { return stale::report(&destination, &compiled.outputs, masters, &mut sources) };
+    masters.notes.iter().for_each(|note| terminal::note(note));
+    let Some(turn) = turn else {
+        let stale = stale::find(&destination, &compiled.outputs, &masters, &mut sources)?;
+        return Ok(report_stale(&stale, compiled.outputs.len() + masters.unchanged, &sources));
+    };
     let tally = destination.write(turn, &compiled.outputs, &masters)?;
     let made = match (&tree, &compiled.inferencex) {
         (Some(_), Some(built)) => counted(built.entries.len(), "key"),
         _ => counted(compiled.jobs, "job"),
     };
-    terminal::note(&format!("{made} in {}: {tally}", disk::shown(&folder)));
+    terminal::note(&format!("{made} in {}: {tally}", shown_folder(&folder)));
     Ok(Status::Success)
+}
+
+fn require_source(inputs: &Inputs) -> Result<(), Failure> {
+    if let Some(other) = inputs.files.iter().find(|input| input.named && !is_source(&input.path)) {
+        let advice = if is_yaml(&other.path) { "; `recipec import` turns YAML into one" } else { "" };
+        return Err(Failure::Message(format!("{} is not a .recipe file{advice}", other.path.display())));
+    }
+    if inputs.files.is_empty() {
+        let paths: Vec<String> = inputs.paths.iter().map(|path| path.display().to_string()).collect();
+        let advice = match inputs.config.has_exclusions() {
+            true => format!(" that {} does not exclude", config::FILE_NAME),
+            false => "; `recipec init` writes a first one".into(),
+        };
+        return Err(Failure::Message(format!("there is no .recipe file in {}{advice}", paths.join(" or "))));
+    }
+    Ok(())
+}
+
+fn open_checkout(folder: &Path) -> Result<Tree, Failure> {
+    let root = tree::find(folder, &Disk).ok_or_else(|| tree::no_tree(folder, &Disk))?;
+    let mut sources = Sources::default();
+    let tree = tree::read_own_files(&root, &[], &Disk, &mut sources)?;
+    if tree.knows_all_keys() { Ok(tree) } else { Err(Failure::Faults(tree.faults, sources)) }
+}
+
+/// Refuses a checkout of the other generation, and a build that has nothing for it.
+fn admit(tree: &Tree, built: &Built, has_errors: bool) -> Result<(), Failure> {
+    if built.entries.is_empty() && built.left_out.is_empty() && !has_errors {
+        return Err(Failure::Message(
+            "no recipe has an `inferencex` block, so there is nothing for `--into` to write".into(),
+        ));
+    }
+    let [theirs, ours] = [tree.generation, built.generation].map(|generation| generation as u8 + 1);
+    if theirs != ours {
+        let root = shown_folder(&tree.root);
+        return Err(Failure::Message(format!(
+            "{root} runs srt-slurm {theirs}.x, but this build is for {ours}.x: pass `--srt-slurm {theirs}`"
+        )));
+    }
+    Ok(())
+}
+
+fn report_stale(stale: &Staleness, all_files: usize, sources: &Sources) -> Status {
+    terminal::diagnostics(&stale.diagnostics, sources);
+    for path in &stale.obsolete {
+        terminal::note(&format!("error[{}]: no source gives {} any more", RuleId::StaleOutput, path.display()));
+    }
+    if stale.files == 0 {
+        terminal::note(&format!("{} up to date", counted(all_files, "file")));
+        return Status::Success;
+    }
+    terminal::note(&format!("{} stale: run `recipec build` without --check", counted(stale.files, "file")));
+    Status::Findings
 }

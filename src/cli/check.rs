@@ -1,17 +1,18 @@
 //! `recipec check`.
 
-mod findings;
-
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use self::findings::Findings;
 use super::{Failure, Outcome, Status, terminal};
-use crate::base::source::SourceFile;
+use crate::base::source::Files;
+use crate::disk::Disk;
+use crate::disk::git::Revision;
 use crate::disk::transaction::Transaction;
-use crate::project::overlay::Overlay;
-use crate::rewrite::fix::{self, Repair};
+use crate::project::tree::{self, Base};
+use crate::project::{Inputs, Project, Report, Search, Wanted};
+use crate::rewrite::fix;
 use crate::srt::Target;
-use crate::{disk, report, rules};
+use crate::{report, rules};
 
 /// Find faults in srt-slurm YAML, in .recipe files or in an InferenceX tree
 #[derive(clap::Args)]
@@ -65,37 +66,66 @@ pub(super) fn run(args: Args) -> Outcome {
     if args.show_rules {
         return terminal::print(&rules::manual()).map(|()| Status::Success);
     }
-    let findings = Findings::gather(&args, &Overlay::new())?;
-    let findings = if args.fix { fix(findings, &args)? } else { findings };
-    let Findings { sources, diagnostics, summary, failures } = &findings;
+    let (paths, mut failures) = existing(&args.paths);
+    if paths.is_empty() {
+        failures.iter().for_each(terminal::failure);
+        return Ok(Status::Incomplete);
+    }
+    let mut projects = Project::read_each(find_inputs(&paths, &args)?, &Disk, &[]);
+    failures.extend(projects.iter_mut().flat_map(|project| project.unreadable.drain(..)));
+    // The process ends soon, which frees thousands of jobs faster than dropping them does.
+    let (found, fixed) = if args.fix { fix(projects)? } else { (Report::of(projects.leak()), 0) };
+
+    let Report { sources, diagnostics, .. } = &found;
     match args.format {
         Format::Human => terminal::diagnostics(diagnostics, sources),
         Format::Json => terminal::print(&report::json(diagnostics, sources))?,
         Format::Github => terminal::print(&report::github(diagnostics, sources))?,
         Format::Sarif => terminal::print(&report::sarif(diagnostics, sources))?,
     }
-    failures.iter().for_each(|failure| terminal::note(&format!("error: {failure}")));
-    terminal::note(&summary.line(diagnostics));
+    failures.iter().for_each(terminal::failure);
+    terminal::note(&report::summary(&found, fixed, failures.len()));
     if !failures.is_empty() {
-        return Err(Failure::Reported);
+        return Ok(Status::Incomplete);
     }
     let fails = diagnostics.iter().any(|diagnostic| diagnostic.is_error() || args.deny_warnings);
     Ok(if fails { Status::Findings } else { Status::Success })
 }
 
-/// Writes the repaired files, and gives what is still wrong with them.
-fn fix(found: Findings, args: &Args) -> Result<Findings, Failure> {
-    let as_read = |file: &SourceFile| (file.path.clone(), file.encoding.encode(&file.text));
-    let mut originals: Overlay = found.sources.iter().map(as_read).collect();
-    let Repair { files, fixed, mut remaining } = fix::repair(found, |overlay| Findings::gather(args, overlay))?;
+/// The arguments that name something, and a failure for each of the others.
+fn existing(arguments: &[PathBuf]) -> (Vec<PathBuf>, Vec<Failure>) {
+    let (mut paths, mut failures) = (Vec::new(), Vec::new());
+    for path in if arguments.is_empty() { vec![".".into()] } else { arguments.to_vec() } {
+        match Disk.kind(&path) {
+            Ok(_) => paths.push(path),
+            Err(error) => failures.push(Failure::io("read", &path, &error)),
+        }
+    }
+    (paths, failures)
+}
+
+fn find_inputs(paths: &[PathBuf], args: &Args) -> Result<Vec<Inputs>, Failure> {
+    let (only_recipes, enclosing_trees) = (args.only_recipes, args.base.is_some());
+    let search = Search { wanted: Wanted::All, target: args.srt_slurm, only_recipes, enclosing_trees };
+    let mut all = Inputs::find_each(paths, search, &Disk)?;
+    if let Some(name) = &args.base {
+        if all.iter().all(|inputs| inputs.trees.is_empty()) {
+            return Err(tree::no_tree(&paths[0], &Disk));
+        }
+        for (root, base) in all.iter_mut().flat_map(|inputs| &mut inputs.trees) {
+            *base = Some(Arc::new(Base::read(root, name, &Revision::open(root, name)?)?));
+        }
+    }
+    Ok(all)
+}
+
+/// Writes the repaired files. Gives what is still wrong with them, and the number of fixes.
+fn fix(projects: Vec<Project>) -> Result<(Report, usize), Failure> {
+    let mut repair = fix::repair(projects, &Disk);
     let mut transaction = Transaction::default();
-    for (path, repaired) in files {
-        let original = originals.remove(&path).map_or_else(|| disk::read(&path), Ok)?;
-        transaction.edit_bytes(&path, original, repaired)?;
+    for (path, repaired) in repair.files {
+        transaction.edit_bytes(&path, repair.originals.remove(&path).unwrap_or_default(), repaired)?;
     }
     transaction.commit()?;
-    // A fix that is still on offer was tried, and did harm.
-    remaining.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.fix = None);
-    remaining.summary.fixed = fixed;
-    Ok(remaining)
+    Ok((repair.remaining, repair.fixed))
 }

@@ -1,20 +1,16 @@
 //! `recipec diff`.
 
-use std::io;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
-
-use super::scope::{no_recipes, read};
+use super::scope::no_recipes;
 use super::{Failure, Outcome, Status, terminal};
 use crate::base::diagnostic::Diagnostic;
-use crate::base::source::{Files, Sources, normalize};
+use crate::base::source::{Files, Sources};
 use crate::base::wording::counted;
-use crate::disk::git::Revision;
-use crate::disk::{self, Disk};
+use crate::disk::Disk;
+use crate::disk::git::{GitError, Revision};
 use crate::inspect::{Inventory, diff};
-use crate::project::config::{self, Config};
-use crate::project::inputs::{Input, Project};
+use crate::project::{Inputs, Project, Search, Wanted};
 use crate::srt::Target;
 
 /// Say what changes in the deployments since a git revision, and which edit each change comes from
@@ -51,26 +47,28 @@ pub(super) fn run(args: Args) -> Outcome {
     let paths = if args.paths.is_empty() { vec![PathBuf::from(".")] } else { args.paths.clone() };
     let revision = open(&paths[0], &args.revision)?;
     let (present, gone): (Vec<PathBuf>, Vec<PathBuf>) = paths.iter().cloned().partition(|path| path.exists());
-    if let Some(path) = gone.iter().find(|path| revision.files_below(path).is_empty()) {
+    if let Some(path) = gone.iter().find(|path| revision.kind(path).is_err()) {
         return Err(Failure::Message(format!(
             "{} is neither in the work tree nor in {}",
             path.display(),
             args.revision
         )));
     }
-    let mut sources = Sources::default();
+    let search = Search::of(Wanted::All, args.srt_slurm);
     // What was deleted still belongs to the project of the folder that held it.
     let above = paths[0].ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
-    let anchors = if present.is_empty() { vec![above.to_owned()] } else { present.clone() };
-    let project = Project::open(&anchors, &mut sources)?;
-    let inputs = if present.is_empty() { Vec::new() } else { project.inputs(disk::is_source_or_yaml)? };
-    let old_config = old_config(&revision, &args.revision, project.root.as_deref().unwrap_or(above), &mut sources)?;
-    let old_inputs = old_inputs(&revision, &paths, &project, &old_config);
-
-    let [old_options, options] = [&old_config, &project.config].map(|config| config.options(args.srt_slurm));
-    let old = read(old_inputs, &revision, &mut sources, old_options)?;
-    let new = read(inputs, &Disk, &mut sources, options)?;
-    let (old, new) = (Inventory::new(&old, &sources, old_options), Inventory::new(&new, &sources, options));
+    let inputs =
+        if present.is_empty() { Inputs::around(above, &Disk)? } else { Inputs::find(&present, search, &Disk)? };
+    let mut old_inputs = inputs.in_revision(&paths, above, search, &revision).inspect_err(|failure| {
+        if matches!(failure, Failure::Faults(..)) {
+            terminal::note(&format!("the configuration of {} cannot be read:", args.revision));
+        }
+    })?;
+    // The findings of the revision's trees would cost time and change no job.
+    old_inputs.trees.clear();
+    let old = Project::read(old_inputs, &revision, &Sources::default()).complete()?;
+    let new = Project::read(inputs, &Disk, &old.sources).complete()?;
+    let (old, new) = (Inventory::new(&old), Inventory::new(&new));
     // Any other error of the revision is history, and often what the edit repairs.
     let old_errors: Vec<Diagnostic> = old.losses().cloned().collect();
     if old.is_empty() && new.is_empty() && old_errors.is_empty() && new.errors.is_empty() {
@@ -82,12 +80,12 @@ pub(super) fn run(args: Args) -> Outcome {
             "{} does not compile, so not every job can be compared. It has {errors}:",
             args.revision
         ));
-        terminal::diagnostics(&old_errors, &sources);
+        terminal::diagnostics(&old_errors, new.sources);
         if !new.errors.is_empty() {
             terminal::note("in the work tree:");
         }
     }
-    terminal::diagnostics(&new.errors, &sources);
+    terminal::diagnostics(&new.errors, new.sources);
 
     let diff = diff::diff(&old, &new);
     terminal::print(&match args.format {
@@ -99,43 +97,10 @@ pub(super) fn run(args: Args) -> Outcome {
 }
 
 fn open(near: &Path, revision: &str) -> Result<Revision, Failure> {
-    Revision::open(near, revision).map_err(|failure| match failure {
-        Failure::Message(message) if Path::new(revision).exists() && message.contains(revision) => {
+    Revision::open(near, revision).map_err(|error| match error {
+        GitError::UnknownRevision(message) if Path::new(revision).exists() => {
             Failure::Message(format!("{message}; the revision comes first, as in `recipec diff HEAD {revision}`"))
         }
-        other => other,
+        other => other.into(),
     })
-}
-
-/// The revision's own `recipec.toml`, since its srt-slurm version decides what the jobs were.
-fn old_config(revision: &Revision, name: &str, root: &Path, sources: &mut Sources) -> Result<Config, Failure> {
-    let path = normalize(&root.join(config::FILE_NAME));
-    let bytes = match revision.read(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Config::default()),
-        other => other.map_err(|error| Failure::io("read", &path, &error))?,
-    };
-    sources.add(&path, bytes).and_then(|file| Config::parse(sources.file(file))).map_err(|fault| {
-        terminal::note(&format!("the configuration of {name} cannot be read:"));
-        terminal::diagnostics(&[fault], sources);
-        Failure::Reported
-    })
-}
-
-/// What [`Project::inputs`] would have given in the revision.
-fn old_inputs(revision: &Revision, paths: &[PathBuf], project: &Project, config: &Config) -> Vec<Input> {
-    let (mut inputs, mut seen) = (Vec::new(), HashSet::default());
-    for argument in paths {
-        for path in revision.files_below(argument) {
-            let named = path == normalize(argument);
-            let folder = if named { argument.parent().unwrap_or(Path::new("")) } else { argument };
-            let inside = path.strip_prefix(normalize(folder)).unwrap_or(&path);
-            let (real, root) = (revision.identity(folder), project.root.as_deref().map(|root| revision.identity(root)));
-            let relative = root.and_then(|root| real.strip_prefix(root).ok()).unwrap_or(Path::new("")).join(inside);
-            let is_excluded = || relative.ancestors().take(inside.iter().count()).any(|path| config.excludes(path));
-            if (named || disk::is_source_or_yaml(&path) && !is_excluded()) && seen.insert(real.join(inside)) {
-                inputs.push(Input { path, relative, named });
-            }
-        }
-    }
-    inputs
 }

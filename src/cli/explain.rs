@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::scope::{Format, Scope, split_selector};
 use super::{Failure, Outcome, Status, terminal};
+use crate::base::source::is_source_or_yaml;
 use crate::base::suggest;
 use crate::inspect::{Refusal, explain};
-use crate::{disk, rules};
+use crate::rules;
 
 /// Say where a value comes from, or what a rule finds
 #[derive(clap::Args)]
@@ -38,16 +39,21 @@ pub(super) fn run(Args { name, mut scope, format }: Args) -> Outcome {
     if let Some(page) = page.as_ref().filter(|_| is_bare) {
         return terminal::print(page).map(|()| Status::Success);
     }
+    let (mut repeats_name, mut suggests) = (false, false);
     let outcome = scope.run(|inventory, selection, _| match explain::explain(inventory, selection, &name) {
         Ok(explanation) => Ok(if as_json { explanation.json() } else { explanation.human() }),
         Err(refusal @ Refusal::Call(_)) => page.ok_or(refusal),
+        Err(refusal @ Refusal::Name { has_suggestion, .. }) => {
+            (repeats_name, suggests) = (true, has_suggestion);
+            page.ok_or(refusal)
+        }
         Err(refusal) => Err(refusal),
     });
     match (outcome, suggest::nearest(&name, rules::all().map(|rule| rule.id.name())).filter(|_| is_bare)) {
-        (Err(Failure::Message(message)), Some(rule)) if !message.contains("did you mean") => {
+        (Err(Failure::Message(_)), Some(rule)) if !suggests => {
             Err(Failure::Message(format!("there is no rule or value `{name}`; did you mean `{rule}`?")))
         }
-        (Err(Failure::Message(message)), None) if is_bare && !message.contains(&format!("`{name}`")) => {
+        (Err(Failure::Message(message)), None) if is_bare && !repeats_name => {
             Err(Failure::Message(format!("there is no rule `{name}`, and {message}")))
         }
         (outcome, _) => outcome,
@@ -56,9 +62,8 @@ pub(super) fn run(Args { name, mut scope, format }: Args) -> Outcome {
 
 /// The paths may also come first, as they do for the other commands.
 fn name_among_paths(first: String, scope: &mut Scope) -> Result<String, Failure> {
-    let is_path = |path: &Path| path.exists() || split_selector(path).is_some() || disk::is_source_or_yaml(path);
-    let is_surely_path =
-        first.contains('/') && Path::new(&first).exists() || disk::is_source_or_yaml(Path::new(&first));
+    let is_path = |path: &Path| path.exists() || split_selector(path).is_some() || is_source_or_yaml(path);
+    let is_surely_path = first.contains('/') && Path::new(&first).exists() || is_source_or_yaml(Path::new(&first));
     match scope.paths.iter().position(|path| !is_path(path)).filter(|_| is_path(Path::new(&first))) {
         Some(at) => Ok(std::mem::replace(&mut scope.paths[at], first.into()).to_string_lossy().into_owned()),
         None if is_surely_path => Err(no_name()),

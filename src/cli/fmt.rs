@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::{Failure, Outcome, Status, terminal};
-use crate::base::source::Sources;
+use crate::base::source::{Files, Sources, is_source};
 use crate::base::wording::counted;
 use crate::base::{diagnostic, line_diff};
+use crate::disk::Disk;
 use crate::disk::transaction::Transaction;
-use crate::project::inputs::Project;
-use crate::{disk, syntax};
+use crate::project::{Inputs, Search, Wanted};
+use crate::syntax;
 
 /// Format .recipe files in place
 #[derive(clap::Args)]
@@ -29,11 +30,12 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Outcome {
     let mut sources = Sources::default();
     let (mut files, mut errors) = (Vec::new(), Vec::new());
-    for input in Project::all_inputs(&args.paths, disk::is_source, &mut sources)? {
-        if !disk::is_source(&input.path) {
+    let projects = Inputs::find_each(&args.paths, Search::of(Wanted::Source, None), &Disk)?;
+    for input in projects.iter().flat_map(|inputs| &inputs.files) {
+        if !is_source(&input.path) {
             return Err(Failure::Message(format!("{} is not a .recipe file", input.path.display())));
         }
-        match sources.add(&input.path, disk::read(&input.path)?) {
+        match sources.add(&input.path, Disk.bytes(&input.path)?) {
             Ok(file) => files.push(file),
             Err(error) => errors.push(error),
         }

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 
 use super::{Failure, Outcome, Status, terminal};
 use crate::base::diagnostic::{self, Diagnostic, Severity};
-use crate::base::source::{Files, Sources};
+use crate::base::source::{Files, Sources, is_source, is_yaml};
 use crate::base::wording::counted;
+use crate::disk::Disk;
 use crate::disk::transaction::{self, Transaction};
-use crate::disk::{self, Disk};
 use crate::emit::shell;
 use crate::import::{self, Imported};
-use crate::project::config;
-use crate::project::inputs::{self, Project};
+use crate::project::config::{self, Config};
+use crate::project::{Inputs, Search, Wanted};
 use crate::srt::Schema;
 
 /// Turn srt-slurm YAML into .recipe source that builds back to the same jobs
@@ -35,22 +35,21 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args) -> Outcome {
     let mut sources = Sources::default();
-    let inputs = Project::all_inputs(&args.paths, disk::is_yaml, &mut sources)?;
+    let projects = Inputs::find_each(&args.paths, Search::of(Wanted::Yaml, None), &Disk)?;
     let root = common_folder(&args.paths);
     let (mut files, mut faults) = (Vec::new(), Vec::new());
-    for input in &inputs {
-        if !disk::is_yaml(&input.path) {
+    for input in projects.iter().flat_map(|inputs| &inputs.files) {
+        if !is_yaml(&input.path) {
             return Err(Failure::Message(format!("{} is not a .yaml or .yml file", input.path.display())));
         }
         let real = folder_of(&input.path).join(input.path.file_name().unwrap_or_default());
-        match sources.add(&input.path, disk::read(&input.path)?) {
+        match sources.add(&input.path, Disk.bytes(&input.path)?) {
             Ok(file) => files.push((file, real.strip_prefix(&root).unwrap_or(&real).to_owned())),
             Err(fault) => faults.push(fault),
         }
     }
 
-    let settings = args.output.join(config::FILE_NAME);
-    let kept = settings.is_file().then(|| inputs::read_config(&settings, &mut sources)).transpose()?;
+    let kept = Config::read(&args.output, &Disk)?;
     let schema = kept.map(|config| config.target.map_or(Schema::V2, |target| target.schema));
 
     let tree = root.file_name().and_then(|name| name.to_str()).unwrap_or("recipes");
@@ -140,7 +139,7 @@ fn report(imported: &Imported, refused: &[String], output: &Path, root: &Path) -
         }
     }
     let word = |path: &Path| shell::quote(&path.to_string_lossy());
-    let source = imported.files.iter().filter(|(path, _)| disk::is_source(path));
+    let source = imported.files.iter().filter(|(path, _)| is_source(path));
     let (count, bytes) = source.fold((0, 0), |(count, bytes), (_, text)| (count + 1, bytes + text.len()));
     let settings = output.join(config::FILE_NAME);
     let _ = writeln!(

@@ -1,4 +1,4 @@
-//! The command line. Only here are files written, and git and the terminal reached.
+//! The command line. It holds arguments and printing.
 
 mod build;
 mod bump;
@@ -16,16 +16,13 @@ mod mtp;
 mod schema;
 mod scope;
 mod show;
-pub(crate) mod terminal;
+mod terminal;
 
-use std::io;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::base::source::Unreadable;
-use crate::base::suggest;
+use crate::base::failure::Failure;
 
 /// Room for the deepest input that the limits admit, whatever stack the system gives a thread.
 const STACK_BYTES: usize = 16 * 1024 * 1024;
@@ -72,9 +69,9 @@ pub fn run() -> ExitCode {
     match stacker::grow(STACK_BYTES, || dispatch(command)) {
         Ok(Status::Success) => ExitCode::SUCCESS,
         Ok(Status::Findings) => ExitCode::from(1),
-        Err(Failure::Reported) => ExitCode::from(2),
-        Err(Failure::Message(message)) => {
-            terminal::note(&format!("error: {message}"));
+        Ok(Status::Incomplete) => ExitCode::from(2),
+        Err(failure) => {
+            terminal::failure(&failure);
             ExitCode::from(2)
         }
     }
@@ -100,35 +97,12 @@ fn dispatch(command: Command) -> Outcome {
     }
 }
 
-pub(crate) type Outcome = Result<Status, Failure>;
+type Outcome = Result<Status, Failure>;
 
-pub(crate) enum Status {
+enum Status {
     Success,
     /// The input has faults, or the command refuses it: exit status 1.
     Findings,
-}
-
-/// A wrong call or an I/O failure: exit status 2.
-pub(crate) enum Failure {
-    Message(String),
-    /// The cause was already printed.
-    Reported,
-}
-
-impl Failure {
-    /// `action` completes "cannot": read, write, remove.
-    pub(crate) fn io(action: &str, path: &Path, error: &io::Error) -> Self {
-        Self::Message(format!("cannot {action} {}: {error}", path.display()))
-    }
-}
-
-impl From<Unreadable> for Failure {
-    fn from(Unreadable { path, error }: Unreadable) -> Self {
-        Self::io("read", &path, &error)
-    }
-}
-
-/// The end of a message about an unknown name. It is empty if no known one is near.
-fn did_you_mean<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> String {
-    suggest::nearest(name, known).map(|nearest| format!("; did you mean `{nearest}`?")).unwrap_or_default()
+    /// The command went on without a file that it could not read: exit status 2.
+    Incomplete,
 }

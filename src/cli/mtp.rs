@@ -1,24 +1,19 @@
 //! `recipec mtp`.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::{Failure, Outcome, Status, terminal};
-use crate::base::diagnostic::Diagnostic;
-use crate::base::source::{FileId, Files, Sources, Span};
+use crate::base::source::is_source;
 use crate::base::value::Value;
 use crate::base::wording::counted;
+use crate::disk::Disk;
 use crate::disk::transaction::Transaction;
-use crate::disk::{self, Disk};
 use crate::engine::Method;
 use crate::engine::twin::Tuning;
-use crate::project::check;
-use crate::project::cluster::Clusters;
-use crate::project::inputs::{Input, Project};
-use crate::rewrite::mtp::source::Subject;
-use crate::rewrite::mtp::{self, Request, Twin};
+use crate::project::{Inputs, Search, Wanted};
+use crate::rewrite::mtp::{self, Accepted, Plan, Request};
 
 /// Derive the speculative twin of a recipe: X.yaml gives X-mtp.yaml, and a .recipe gains a variant
 #[derive(clap::Args)]
@@ -68,7 +63,7 @@ impl Args {
             }
             (Method::Mtp, Some(_)) => Some("`--draft` needs the draft's `--method`, such as eagle3".to_owned()),
             (Method::Ngram, Some(_)) => Some("`--method ngram` uses no draft model".to_owned()),
-            _ if self.output.is_some() && self.files.iter().any(|path| disk::is_source(path)) => {
+            _ if self.output.is_some() && self.files.iter().any(|path| is_source(path)) => {
                 Some("`-o` is for YAML: a .recipe file gains its variant in place".to_owned())
             }
             _ => self
@@ -85,130 +80,30 @@ impl Args {
 
 pub(super) fn run(args: Args) -> Outcome {
     let request = args.request()?;
-    let mut sources = Sources::default();
-    let project = Project::open(&args.files, &mut sources)?;
-    let inputs = project.inputs(|_| true)?;
-    let files = inputs.len();
-    let mut run = Run {
-        project: &project,
-        request: &request,
-        sources,
-        clusters: Clusters::default(),
-        taken: BTreeSet::new(),
-        transaction: Transaction::default(),
-    };
-    let (mut report, mut diagnostics, mut refused) = (String::new(), Vec::new(), 0);
-    for input in inputs {
-        let verdict = match run.sources.add(&input.path, disk::read(&input.path)?) {
-            Ok(file) if disk::is_source(&input.path) => run.source(file, input)?,
-            Ok(file) => run.yaml(file, &input, args.output.as_deref())?,
-            Err(fault) => Err(vec![fault]),
-        };
-        match verdict {
-            Ok(Made { heading, twin, warnings }) => {
-                report += &format!("{heading}\n");
-                report.extend(twin.changes.iter().map(|change| format!("  {change}\n")));
-                report.extend(twin.notes.iter().map(|note| format!("  note: {note}\n")));
-                diagnostics.extend(warnings);
-            }
-            Err(reasons) => {
-                refused += 1;
-                diagnostics.extend(reasons);
-            }
+    let inputs = Inputs::find(&args.files, Search::of(Wanted::Source, None), &Disk)?;
+    let exists = |path: &Path| path.symlink_metadata().is_ok();
+    let plan = Plan::new(&inputs, &request, args.output.as_deref(), &exists, &Disk)?;
+
+    let (mut transaction, mut report) = (Transaction::default(), String::new());
+    for Accepted { baseline, path, twin } in &plan.accepted {
+        let baseline = plan.sources.file(*baseline);
+        if let Some(path) = path {
+            transaction.create(path, &baseline.encoding.encode(&twin.text))?;
+            report += &format!("wrote {}\n", path.display());
+        } else {
+            transaction.edit(baseline, &twin.text)?;
+            report += &format!("added the variant `{}` to {}\n", mtp::SUFFIX, baseline.path.display());
         }
+        report.extend(twin.changes.iter().map(|change| format!("  {change}\n")));
+        report.extend(twin.notes.iter().map(|note| format!("  note: {note}\n")));
     }
-    run.transaction.commit()?;
+    transaction.commit()?;
     terminal::print_lines(&report)?;
-    terminal::diagnostics(&diagnostics, &run.sources);
+    terminal::diagnostics(&plan.diagnostics, &plan.sources);
+    let refused = inputs.files.len() - plan.accepted.len();
     if refused == 0 {
         return Ok(Status::Success);
     }
-    terminal::note(&format!("refused {refused} of {}", counted(files, "file")));
+    terminal::note(&format!("refused {refused} of {}", counted(inputs.files.len(), "file")));
     Ok(Status::Findings)
-}
-
-struct Run<'a> {
-    project: &'a Project,
-    request: &'a Request,
-    sources: Sources,
-    clusters: Clusters,
-    /// The twins of this run, which are not on the disk yet.
-    taken: BTreeSet<PathBuf>,
-    transaction: Transaction,
-}
-
-struct Made {
-    heading: String,
-    twin: Twin,
-    /// The findings that the baseline does not have.
-    warnings: Vec<Diagnostic>,
-}
-
-/// A twin, or the reasons to refuse it.
-type Verdict = Result<Made, Vec<Diagnostic>>;
-
-impl Run<'_> {
-    fn source(&mut self, file: FileId, input: Input) -> Result<Verdict, Failure> {
-        let path = input.path.clone();
-
-        let subject = Subject { root: input.into(), file, files: &Disk, config: &self.project.config };
-        let made = mtp::source::twin(&subject, &mut self.sources, self.request).and_then(|outcome| {
-            let warnings = judge(Span::new(file, 0..0), &outcome.before, outcome.after)?;
-            Ok(Made {
-                heading: format!("added the variant `{}` to {}", mtp::SUFFIX, path.display()),
-                twin: outcome.twin,
-                warnings,
-            })
-        });
-        if let Ok(made) = &made {
-            self.transaction.edit(self.sources.file(file), &made.twin.text)?;
-        }
-        Ok(made)
-    }
-
-    fn yaml(&mut self, file: FileId, input: &Input, folder: Option<&Path>) -> Result<Verdict, Failure> {
-        self.clusters.load_for(&input.path, &mut self.sources)?;
-        let options = check::Options {
-            levels: &self.project.config.levels,
-            target: self.project.config.target,
-            cluster: self.clusters.of(&input.path),
-        };
-        let twin = match mtp::yaml::twin(self.sources.file(file), options.for_reading(), self.request) {
-            Ok(twin) => twin,
-            Err(refusal) => return Ok(Err(vec![refusal])),
-        };
-        let (path, start) = (twin_path(&input.path, folder), Span::new(file, 0..0));
-        if path.symlink_metadata().is_ok() || !self.taken.insert(Disk.identity(&path)) {
-            let refusal = mtp::refusal(start, format!("the twin {} exists already", path.display()));
-            return Ok(Err(vec![refusal.help("remove it, or write to another folder with `-o`")]));
-        }
-
-        let twin_file = self.sources.add_text(&path, twin.text.clone());
-        let [before, after] = [file, twin_file].map(|file| check::yaml(self.sources.file(file), options).diagnostics);
-        let verdict = judge(start, &before, after);
-        if verdict.is_ok() {
-            self.transaction.create(&path, &self.sources.file(file).encoding.encode(&twin.text))?;
-        }
-        Ok(verdict.map(|warnings| Made { heading: format!("wrote {}", path.display()), twin, warnings }))
-    }
-}
-
-/// The twin's new warnings, or a refusal with its new errors.
-fn judge(baseline: Span, before: &[Diagnostic], after: Vec<Diagnostic>) -> Result<Vec<Diagnostic>, Vec<Diagnostic>> {
-    let mut new = mtp::new_findings(before, after);
-    if !new.iter().any(Diagnostic::is_error) {
-        return Ok(new);
-    }
-    new.retain(Diagnostic::is_error);
-    let message = format!("the twin would have {}, shown below, so it is not written", counted(new.len(), "new error"));
-    new.iter_mut().for_each(|error| error.fix = None);
-    new.insert(0, mtp::refusal(baseline, message));
-    Err(new)
-}
-
-fn twin_path(baseline: &Path, folder: Option<&Path>) -> PathBuf {
-    let mut name = baseline.file_stem().unwrap_or_default().to_owned();
-    name.push(format!("-{}.", mtp::SUFFIX));
-    name.push(baseline.extension().unwrap_or("yaml".as_ref()));
-    folder.map_or_else(|| baseline.with_file_name(&name), |folder| folder.join(&name))
 }

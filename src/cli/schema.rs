@@ -2,6 +2,7 @@
 
 use super::{Outcome, Status, terminal};
 use crate::emit::schema::{self, Kind};
+use crate::project::config;
 
 /// Print a JSON Schema, with which editors complete and check YAML
 #[derive(clap::Args)]
@@ -17,6 +18,6 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    terminal::print(&schema::text(args.kind))?;
+    terminal::print(&schema::text(args.kind, config::schema))?;
     Ok(Status::Success)
 }

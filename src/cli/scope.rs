@@ -5,13 +5,10 @@ use std::path::{Path, PathBuf};
 use super::{Failure, Outcome, Status, terminal};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits;
-use crate::base::source::{Files, Sources};
-use crate::disk::{self, Disk};
-use crate::inspect::{Input, Inventory, Refusal, Selection};
-use crate::language::matrix::Options;
-use crate::project::cluster::Clusters;
-use crate::project::compile::Root;
-use crate::project::inputs::{self, Project};
+use crate::base::source::{is_source_or_yaml, is_yaml};
+use crate::disk::Disk;
+use crate::inspect::{Inventory, Refusal, Selection};
+use crate::project::{Project, Search, Wanted};
 use crate::srt::Target;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -64,30 +61,29 @@ impl Scope {
     ) -> Outcome {
         let file = |path: &PathBuf| split_selector(path).map_or_else(|| path.clone(), |(file, _)| file);
         let paths: Vec<PathBuf> = self.paths.iter().map(file).collect();
-        let is_name = |path: &&PathBuf| path.iter().count() == 1 && !disk::is_source_or_yaml(path) && !path.exists();
+        let is_name = |path: &&PathBuf| path.iter().count() == 1 && !is_source_or_yaml(path) && !path.exists();
         if let Some(name) = paths.iter().find(is_name).filter(|_| self.recipe.is_none()).map(|name| name.display()) {
             return Err(Failure::Message(format!(
                 "cannot read {name}: there is no such file or folder; to choose a recipe, write `--recipe {name}`"
             )));
         }
-        let mut sources = Sources::default();
-        let project = Project::open(&paths, &mut sources)?;
-        let options = project.config.options(self.srt_slurm);
-        let input = read(project.inputs(disk::is_source_or_yaml)?, &Disk, &mut sources, options)?;
-        let inventory = Inventory::new(&input, &sources, options);
+        let project = Project::open(&paths, Search::of(Wanted::All, self.srt_slurm), &Disk)?;
+        let inventory = Inventory::new(&project);
         if inventory.is_empty() && inventory.errors.is_empty() {
             return Err(no_recipes(&paths));
         }
         let mut errors = inventory.errors.clone();
         let result = command(&inventory, &self.selection(), &mut errors);
-        terminal::diagnostics(&errors, &sources);
+        terminal::diagnostics(&errors, &project.sources);
         match result {
             Ok(text) => {
                 terminal::print(&text).map(|()| if errors.is_empty() { Status::Success } else { Status::Findings })
             }
             // What was asked for may be missing only because of an error.
-            Err(Refusal::Call(message)) if inventory.losses().next().is_none() => Err(Failure::Message(message)),
-            Err(Refusal::Call(message) | Refusal::Point(message)) => {
+            Err(Refusal::Call(message) | Refusal::Name { message, .. }) if inventory.losses().next().is_none() => {
+                Err(Failure::Message(message))
+            }
+            Err(Refusal::Call(message) | Refusal::Name { message, .. } | Refusal::Point(message)) => {
                 terminal::note(&format!("error: {message}"));
                 Ok(Status::Findings)
             }
@@ -98,7 +94,7 @@ impl Scope {
 /// Splits `FILE.yaml:SELECTOR`, unless a file has that whole name.
 pub(super) fn split_selector(path: &Path) -> Option<(PathBuf, String)> {
     let text = path.to_str().filter(|_| !path.exists())?;
-    let at = text.match_indices(':').map(|(at, _)| at).find(|at| disk::is_yaml(Path::new(&text[..*at])))?;
+    let at = text.match_indices(':').map(|(at, _)| at).find(|at| is_yaml(Path::new(&text[..*at])))?;
     Some((text[..at].into(), text[at + 1..].into()))
 }
 
@@ -106,23 +102,4 @@ pub(super) fn no_recipes(paths: &[PathBuf]) -> Failure {
     let paths: Vec<String> = paths.iter().map(|path| path.display().to_string()).collect();
     let place = if paths.is_empty() { "the current folder".into() } else { paths.join(" or ") };
     Failure::Message(format!("there is no recipe in {place}, in source or in srt-slurm YAML"))
-}
-
-pub(super) fn read(
-    inputs: Vec<inputs::Input>,
-    files: &dyn Files,
-    sources: &mut Sources,
-    options: Options,
-) -> Result<Input, Failure> {
-    let (source, yaml): (Vec<_>, Vec<_>) = inputs.into_iter().partition(|input| disk::is_source(&input.path));
-    let roots: Vec<Root> = source.into_iter().map(Root::from).collect();
-    let mut input = Input::of_source(&roots, files, sources)?;
-    let mut clusters = Clusters::default();
-    yaml.iter().try_for_each(|file| clusters.load_for(&file.path, sources))?;
-    let with_cluster = |file: inputs::Input| {
-        let (cluster, named) = (clusters.of(&file.path), file.named);
-        (file.into(), cluster, named)
-    };
-    input.add_yaml(yaml.into_iter().map(with_cluster).collect(), files, sources, options)?;
-    Ok(input)
 }

@@ -8,12 +8,12 @@ use crate::base::source::{Sources, printable};
 use crate::report;
 
 /// Prints a result as it is. A reader that has gone away, such as `head`, is no failure.
-pub(crate) fn print(text: &str) -> Result<(), Failure> {
+pub(super) fn print(text: &str) -> Result<(), Failure> {
     print_all([text])
 }
 
 /// Prints many pieces in a few large writes.
-pub(crate) fn print_all<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
+pub(super) fn print_all<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
     let mut stdout = io::BufWriter::with_capacity(256 * 1024, io::stdout().lock());
     match pieces.into_iter().try_for_each(|piece| stdout.write_all(piece.as_bytes())).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -24,19 +24,26 @@ pub(crate) fn print_all<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result
 }
 
 /// Prints lines for people as a result, with control characters spelt out.
-pub(crate) fn print_lines(text: &str) -> Result<(), Failure> {
+pub(super) fn print_lines(text: &str) -> Result<(), Failure> {
     print(&printable_lines(text))
 }
 
 /// Tells the user something on standard error.
-pub(crate) fn note(text: &str) {
+pub(super) fn note(text: &str) {
     // With standard error closed there is nowhere left to say so.
     let _ = io::stderr().write_all(printable_lines(text).as_bytes());
 }
 
-pub(crate) fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources) {
+pub(super) fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources) {
     let color = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let _ = io::stderr().write_all(report::human(diagnostics, sources, color).as_bytes());
+}
+
+pub(super) fn failure(failure: &Failure) {
+    match failure {
+        Failure::Message(message) => note(&format!("error: {message}")),
+        Failure::Faults(faults, sources) => diagnostics(faults, sources),
+    }
 }
 
 fn printable_lines(text: &str) -> String {

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
+use crate::base::failure::Failure;
 use crate::base::limits;
-use crate::base::source::{Files, normalize};
-use crate::cli::Failure;
+use crate::base::source::{Files, PathKind, PathTest, Unreadable, normalize, or_current};
 use crate::disk::Disk;
+use crate::project::cluster;
 
 /// As many links as a path may pass through before it counts as a loop.
 const MOST_LINKS: usize = 16;
@@ -28,18 +29,30 @@ struct Blob {
     is_link: bool,
 }
 
+/// Why a revision cannot be opened, with the message for the user.
+pub(crate) enum GitError {
+    UnknownRevision(String),
+    Other(String),
+}
+
+impl From<GitError> for Failure {
+    fn from((GitError::UnknownRevision(message) | GitError::Other(message)): GitError) -> Self {
+        Self::Message(message)
+    }
+}
+
 impl Revision {
     /// Opens `revision` of the repository that holds `near`, a file or a folder.
-    pub(crate) fn open(near: &Path, revision: &str) -> Result<Revision, Failure> {
+    pub(crate) fn open(near: &Path, revision: &str) -> Result<Revision, GitError> {
         let real = Disk.identity(near);
         let folder = real.ancestors().find(|folder| folder.is_dir()).unwrap_or(&real);
         let top = run(folder, &["rev-parse", "--show-toplevel"])?.map_err(|why| {
-            let near = if near.as_os_str().is_empty() { Path::new(".") } else { near };
-            Failure::Message(format!("{} is not in a git repository that can be read: {why}", near.display()))
+            let near = or_current(near);
+            GitError::Other(format!("{} is not in a git repository that can be read: {why}", near.display()))
         })?;
         let top = Disk.identity(Path::new(top.trim_end_matches(['\r', '\n'])));
 
-        let unknown = || Failure::Message(format!("git knows no revision `{revision}` in {}", top.display()));
+        let unknown = || GitError::UnknownRevision(format!("git knows no revision `{revision}` in {}", top.display()));
         // No revision starts with a dash, and git would take one that did for an option.
         if revision.starts_with('-') {
             return Err(unknown());
@@ -51,7 +64,7 @@ impl Revision {
             return Err(unknown());
         }
         let listing = run(&top, &["ls-tree", "-r", "-z", "--full-tree", commit.trim()])?
-            .map_err(|why| Failure::Message(format!("git cannot list `{revision}`: {why}")))?;
+            .map_err(|why| GitError::Other(format!("git cannot list `{revision}`: {why}")))?;
         let blobs = listing.split('\0').filter_map(listed_blob).collect();
 
         let mut command = git(&top, &["cat-file", "--batch"]);
@@ -61,13 +74,12 @@ impl Revision {
         Ok(Revision { top, blobs, reader: Mutex::new((child, output)) })
     }
 
-    /// The files below a folder, sorted and spelt as `folder` is. Hidden entries are left out, as on disk.
-    /// The path of a file gives that file.
-    pub(crate) fn files_below(&self, folder: &Path) -> Vec<PathBuf> {
-        let Some(inside) = self.inside(folder) else { return Vec::new() };
-        let below = self.blobs.range(inside.clone()..).map_while(|(path, _)| path.strip_prefix(&inside).ok());
-        let is_hidden = |path: &Path| path.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
-        below.filter(|path| !is_hidden(path)).map(|path| normalize(&folder.join(path))).collect()
+    /// The files at or below a path of the work tree, relative to it.
+    fn below(&self, path: &Path) -> impl Iterator<Item = &Path> {
+        let blobs = |inside: PathBuf| {
+            self.blobs.range(inside.clone()..).map_while(move |(path, _)| path.strip_prefix(&inside).ok())
+        };
+        self.inside(path).into_iter().flat_map(blobs)
     }
 
     /// The path below the top of the work tree. The file, and folders above it, may be gone from the disk.
@@ -97,6 +109,9 @@ impl Revision {
 
 impl Files for Revision {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        if is_of_machine(path) {
+            return Disk.read(path);
+        }
         let mut inside = self.inside(path).ok_or(io::ErrorKind::NotFound)?;
         for _ in 0..MOST_LINKS {
             let blob = self.blobs.get(&inside).ok_or(io::ErrorKind::NotFound)?;
@@ -109,9 +124,35 @@ impl Files for Revision {
         Err(io::Error::other("its links form a loop"))
     }
 
+    fn kind(&self, path: &Path) -> io::Result<PathKind> {
+        match self.below(path).next() {
+            _ if is_of_machine(path) => Ok(PathKind::File),
+            Some(rest) if rest.as_os_str().is_empty() => Ok(PathKind::File),
+            Some(_) => Ok(PathKind::Folder),
+            None => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    fn walk(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
+        let mut files = Vec::new();
+        for below in self.below(folder) {
+            let path = normalize(&folder.join(below));
+            let is_hidden = below.iter().any(|part| part.as_encoded_bytes().starts_with(b"."));
+            if !is_hidden && wanted(&path) && !path.ancestors().take(below.iter().count()).any(excluded) {
+                files.push(path);
+            }
+        }
+        Ok(files)
+    }
+
     fn identity(&self, path: &Path) -> PathBuf {
         self.inside(path).map_or_else(|| Disk.identity(path), |inside| self.top.join(inside))
     }
+}
+
+/// `srtslurm.yaml` describes a cluster and is seldom committed, so the one on disk holds for every revision.
+fn is_of_machine(path: &Path) -> bool {
+    cluster::is_cluster_file(path) && Disk.is_file(path)
 }
 
 impl Drop for Revision {
@@ -136,7 +177,7 @@ fn git(folder: &Path, args: &[&str]) -> Command {
 }
 
 /// Gives git's output, or the first line of its complaint.
-fn run(folder: &Path, args: &[&str]) -> Result<Result<String, String>, Failure> {
+fn run(folder: &Path, args: &[&str]) -> Result<Result<String, String>, GitError> {
     let output = git(folder, args).output().map_err(not_run)?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     Ok(match output.status.success() {
@@ -145,8 +186,8 @@ fn run(folder: &Path, args: &[&str]) -> Result<Result<String, String>, Failure> 
     })
 }
 
-fn not_run(error: io::Error) -> Failure {
-    Failure::Message(match error.kind() {
+fn not_run(error: io::Error) -> GitError {
+    GitError::Other(match error.kind() {
         io::ErrorKind::NotFound => "this needs git, which is not installed or not on PATH".into(),
         _ => format!("cannot run git: {error}"),
     })

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use foldhash::HashSet;
 use tempfile::{NamedTempFile, TempPath};
 
+use crate::base::failure::Failure;
 use crate::base::source::{Files, SourceFile};
-use crate::cli::Failure;
 use crate::disk::Disk;
 
 const STAGING_PREFIX: &str = ".recipec-tmp-";

@@ -1,27 +1,26 @@
 //! Builds a folder's draft in memory, and drafts again until every job comes back as it was.
 
-use std::io;
 use std::path::Path;
 
 use foldhash::HashMap;
 
 use super::compare::compare;
 use super::describe::refusal;
-use super::folder::{self, Job};
+use super::folder;
 use super::original::Original;
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::base::source::{Files, Sources};
-use crate::language::matrix::{self, Family};
-use crate::language::resolve::{self, Root};
-use crate::rules::Levels;
-use crate::srt::{self, Deployment, FileKind, ReadOptions, Schema};
-use crate::{emit, syntax, yaml};
+use crate::base::source::Sources;
+use crate::emit::{self, Outputs};
+use crate::language::matrix::Family;
+use crate::project::{Edited, InputFile, InputKind, Inputs, NoFiles, Overlay, Project, YamlFile};
+use crate::srt::{self, Deployment, FileKind, Job, ReadOptions, Schema};
+use crate::syntax;
 
 const DRAFT: &str = "draft.recipe";
 
 pub(super) struct Proof<'a> {
     pub(super) source: String,
-    pub(super) jobs: Vec<Job<'a>>,
+    pub(super) jobs: Vec<folder::Job<'a>>,
     pub(super) warnings: Vec<Diagnostic>,
 }
 
@@ -93,22 +92,11 @@ enum Verdict {
 struct Build {
     /// Formatted.
     source: String,
-    /// By the name of the file that each gives.
-    families: HashMap<String, Built>,
+    /// By the name of the file that each family gives: its job as srtctl would read it from the written YAML, and its
+    /// errors.
+    families: HashMap<String, (Option<Job>, Vec<Diagnostic>)>,
     /// Those of every job, and those that belong to none.
     errors: Vec<Diagnostic>,
-}
-
-struct Built {
-    /// As srtctl would read it from the written YAML.
-    deployment: Option<Deployment>,
-    errors: Vec<Diagnostic>,
-}
-
-impl Files for Build {
-    fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
-        Ok(self.source.clone().into())
-    }
 }
 
 impl Build {
@@ -117,22 +105,21 @@ impl Build {
         let file = sources.add_text(DRAFT, draft);
         // The compiler will report whatever stops the formatter.
         let source = syntax::format(sources.file(file)).unwrap_or_else(|_| sources.file(file).text.clone());
-        let mut build = Self { source, families: HashMap::default(), errors: Vec::new() };
+        let overlay = Overlay::from([(DRAFT.into(), source.clone().into())]);
 
-        let mut diagnostics = Vec::new();
-        let roots = [Root { path: DRAFT.into(), relative: DRAFT.into() }];
-        if let Ok(program) = resolve::resolve(&roots, &build, &mut sources, &mut diagnostics) {
-            let options = matrix::Options { levels: &Levels::default(), target: super::version(schema).parse().ok() };
-            build.families.extend(matrix::expand(&program, options, &mut diagnostics, built));
-        }
-        build.errors = diagnostics.into_iter().filter(Diagnostic::is_error).collect();
-        build
+        let mut inputs =
+            Inputs { files: vec![InputFile::named(Path::new(DRAFT), InputKind::Source)], ..Inputs::default() };
+        inputs.config.target = super::version(schema).parse().ok();
+        inputs.config.outputs = Outputs { srt_slurm: None, launch: None, inferencex: None };
+        let project = Project::read(inputs, &Edited::new(&overlay, &NoFiles), &sources);
+        let (report, families) = project.check_with(&read_back);
+        Self { source, families: families.into_iter().collect(), errors: report.errors().cloned().collect() }
     }
 
-    fn judge(&self, job: &Job, is_swept: bool) -> Verdict {
+    fn judge(&self, job: &folder::Job, is_swept: bool) -> Verdict {
         let original = &job.variant.deployment;
         let built = self.families.get(&job.file).or_else(|| self.families.get(folder::split_extension(&job.file).0));
-        let Some(Built { deployment, errors }) = built else {
+        let Some((deployment, errors)) = built else {
             return Verdict::Differs(failure(original, self.errors.first()));
         };
 
@@ -143,15 +130,14 @@ impl Build {
         };
         match compare(original, deployment, is_swept) {
             // The compiler's reason says more, unless it speaks of source that the user has never seen.
-            Err(difference) => match errors
-                .iter()
-                .find(|error| error.rule == RuleId::UnsupportedField && !error.message.starts_with("`srt`"))
-            {
-                Some(cause) => {
-                    Verdict::Differs(refusal(difference.span, &cause.message).help("change or remove it in the YAML"))
+            Err(difference) => {
+                match errors.iter().find(|error| error.rule == RuleId::UnsupportedField && !error.is_about_source) {
+                    Some(cause) => Verdict::Differs(
+                        refusal(difference.span, &cause.message).help("change or remove it in the YAML"),
+                    ),
+                    None => Verdict::Differs(difference),
                 }
-                None => Verdict::Differs(difference),
-            },
+            }
             Ok(repairs) if errors.is_empty() => Verdict::Same(repairs),
             Ok(_) => {
                 let mut rules: Vec<&str> = errors.iter().map(|error| error.rule.name()).collect();
@@ -163,24 +149,27 @@ impl Build {
     }
 }
 
-fn built(family: Family) -> (String, Built) {
+fn read_back(family: &Family) -> (String, (Option<Job>, Vec<Diagnostic>)) {
     let job = family.jobs().next().filter(|_| family.jobs().count() == 1);
     let name = job.map_or_else(|| family.name(), |job| job.file.display().to_string());
-    let deployment = job.and_then(|job| {
+    let written = job.and_then(|job| {
         let (text, _) = emit::recipe_yaml(job.deployment.clone(), "");
         let mut sources = Sources::default();
         let file = sources.add_text(&job.file, text);
-        let document = yaml::read(sources.file(file)).ok()?;
-        Some(srt::read(&document, ReadOptions::default(), &mut Vec::new())?.variants.pop()?.deployment)
+        let input = InputFile::named(&job.file, InputKind::Yaml);
+        YamlFile::read(sources.file(file), &input, ReadOptions::default()).recipe?.variants.pop()
     });
-    (name, Built { deployment, errors: family.diagnostics.into_iter().filter(Diagnostic::is_error).collect() })
+    (name, (written, family.diagnostics.iter().filter(|found| found.is_error()).cloned().collect()))
 }
 
 /// The draft is never written, so its error is told at the YAML.
 fn failure(original: &Deployment, error: Option<&Diagnostic>) -> Diagnostic {
-    let cause = match error.map(|error| (&error.message, &error.path)) {
-        Some((message, Some(path))) if !message.contains('`') => format!("{message}, for `{path}`"),
-        Some((message, _)) => message.clone(),
+    let cause = match error.map(|error| (error, &error.path)) {
+        // An error of evaluation speaks of an expression, which the user has never seen.
+        Some((error, Some(path))) if matches!(error.rule, RuleId::Type | RuleId::Limit) => {
+            format!("{}, for `{path}`", error.message)
+        }
+        Some((error, _)) => error.message.clone(),
         None => "its source builds other files than the original".into(),
     };
     let path = error.and_then(|error| error.path.as_deref()).unwrap_or_default();

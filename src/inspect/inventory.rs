@@ -3,23 +3,27 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::input::{Input, YamlFile, loses_values};
+use foldhash::HashSet;
+
 use super::shape::Shape;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Sources, Span, normalize};
 use crate::base::value::Text;
 use crate::inferencex::fragment;
-use crate::language::matrix::{self, Band, BandPoints, Family, Launch, Options, Skipped};
+use crate::language::matrix::{Band, BandPoints, Family, Launch, Options, Skipped};
+use crate::project::{Project, YamlFile};
 use crate::srt::deployment::integer;
 use crate::srt::{Deployment, FileKind, Job, JobId, Workload};
 
 pub(crate) struct Inventory<'p> {
-    pub(super) input: &'p Input,
-    pub(super) sources: &'p Sources,
+    pub(super) project: &'p Project,
+    pub(crate) sources: &'p Sources,
     pub(super) options: Options<'p>,
     pub(super) rows: Vec<Row<'p>>,
     /// Warnings are left to `check`.
     pub(crate) errors: Vec<Diagnostic>,
+    /// YAML files with a fault that may hide jobs.
+    pub(super) broken_yaml: HashSet<PathBuf>,
 }
 
 pub(crate) struct Row<'p> {
@@ -60,17 +64,16 @@ pub(super) enum Kind<'p> {
 }
 
 impl<'p> Inventory<'p> {
-    pub(crate) fn new(input: &'p Input, sources: &'p Sources, options: Options<'p>) -> Self {
-        let program = &input.program;
-        let mut errors = input.source_diagnostics.clone();
-        let families = matrix::expand(program, options, &mut errors, Summary::of);
-        errors.retain(Diagnostic::is_error);
-        errors.extend(input.yaml_errors.iter().cloned());
-
+    pub(crate) fn new(project: &'p Project) -> Self {
+        let sources = &project.sources;
+        let (report, families) = project.check_with(&|family| Summary::of(family.clone()));
         let mut rows: Vec<Row> = families.into_iter().flat_map(|family| family.rows(sources)).collect();
         mark_workloads(&mut rows);
-        rows.extend(input.yaml.iter().flat_map(|file| yaml_rows(file, sources)));
-        Self { input, sources, options, rows, errors }
+        rows.extend(project.yaml.iter().flat_map(|file| yaml_rows(file, sources)));
+        let broken = project.yaml.iter().filter(|file| file.is_broken());
+        let broken_yaml = broken.map(|file| normalize(&file.input.path)).collect();
+        let (options, errors) = (project.inputs.config.options(), report.errors().cloned().collect());
+        Self { project, sources, options, rows, errors, broken_yaml }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -89,12 +92,22 @@ impl<'p> Inventory<'p> {
     pub(crate) fn losses(&self) -> impl Iterator<Item = &Diagnostic> {
         self.errors.iter().filter(|fault| {
             let path = &self.sources.file(fault.span.file).path;
-            match self.input.source_files.binary_search(&fault.span.file) {
+            match self.project.source_files.binary_search(&fault.span.file) {
                 Ok(_) => loses_values(fault),
-                Err(_) => self.input.broken_yaml.contains(&normalize(path)),
+                Err(_) => self.broken_yaml.contains(&normalize(path)),
             }
         })
     }
+}
+
+/// Whether a fault in source may have cost a job or a value, unlike a finding about a job that is all there.
+pub(super) fn loses_values(fault: &Diagnostic) -> bool {
+    fault.is_error()
+        && match fault.rule {
+            RuleId::MissingSetting | RuleId::UnsupportedSetting => true,
+            RuleId::OutputPath => false,
+            rule => !rule.can_be_silenced(),
+        }
 }
 
 /// A family without its deployments, which would fill the memory in a large run.
@@ -146,7 +159,8 @@ fn mark_workloads(rows: &mut [Row]) {
 }
 
 fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
-    let (recipe, path) = (&file.recipe, normalize(&sources.file(file.id).path));
+    let Some(recipe) = &file.recipe else { return Vec::new() };
+    let path = normalize(&sources.file(file.id).path);
     let row = |variant: &'p Job, is_base: bool| {
         let job = variant;
         // An InferenceX fragment tells its client the one concurrency that it is for.
@@ -157,14 +171,14 @@ fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
         Row {
             kind: Kind::Yaml { variant, base, is_hidden: is_base && !recipe.variants.is_empty() },
             path: path.clone(),
-            relative: &file.relative,
+            relative: &file.input.relative,
             span: job.span,
             recipe: path.file_name().unwrap_or_default().to_string_lossy().into(),
             band: None,
             variant: (recipe.kind != FileKind::Plain).then(|| variant.selector().into()),
             workload: job.id.workload,
             names_workload: false,
-            jobs: vec![Shape::of(job, file.relative.clone(), points.clone())],
+            jobs: vec![Shape::of(job, file.input.relative.clone(), points.clone())],
             points,
             skipped: Vec::new(),
             launched: Vec::new(),

@@ -1,11 +1,10 @@
 //! Looking into recipes, source or YAML: `list`, `show`, `explain` and `diff`.
 //!
-//! An [`Input`] holds what was read. Its [`Inventory`] has one small row for each band at each workload, and for
+//! A project's [`Inventory`] has one small row for each band at each workload, and for
 //! each job of a YAML file. A [`View`] computes one point of a row in full, when a command needs it.
 
 pub(crate) mod diff;
 pub(crate) mod explain;
-mod input;
 mod inventory;
 pub(crate) mod list;
 mod outline;
@@ -16,7 +15,6 @@ mod text;
 mod values;
 mod view;
 
-pub(crate) use input::Input;
 pub(crate) use inventory::Inventory;
 pub(crate) use select::{Refusal, Selection};
 use view::View;

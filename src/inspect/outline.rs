@@ -29,7 +29,7 @@ pub(super) struct Constant {
 impl Outline {
     pub(super) fn of(inventory: &Inventory) -> Self {
         let mut outline = Self::default();
-        for id in &inventory.input.source_files {
+        for id in &inventory.project.source_files {
             let tree = syntax::parse(inventory.sources.file(*id), &mut Vec::new());
             outline.add(&tree.statements, Place::Top, 0, inventory.sources);
         }
@@ -108,7 +108,7 @@ impl Constant {
                 let layer: &Layer = plan.layers.iter().rfind(|layer| body.contains(layer.span))?;
                 layer.bindings.get(index)?.clone()
             }
-            None => inventory.input.program.constants.get(&self.name_span).cloned(),
+            None => inventory.project.program.constants.get(&self.name_span).cloned(),
         }
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Selection {
 pub(crate) enum Refusal {
     /// The call names something that is not there, or too little.
     Call(String),
+    /// There is nothing to explain under the name that was asked for, which the message repeats.
+    Name { message: String, has_suggestion: bool },
     /// The recipe gives no job at this point.
     Point(String),
 }

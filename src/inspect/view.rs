@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 use std::path::PathBuf;
 
-use super::input::loses_values;
-use super::inventory::{Inventory, Kind, Row};
+use super::inventory::{Inventory, Kind, Row, loses_values};
 use super::values::{self, Stated};
 use crate::language::eval::{Point, Table};
 use crate::language::matrix::BandPoints;

@@ -7,7 +7,7 @@ use gen_lsp_types::{CodeAction, CodeActionKind, CodeActionParams, PublishDiagnos
 use rayon::prelude::*;
 
 use super::Answer;
-use super::analysis::Findings;
+use super::analysis::Analysis;
 use super::workspace::{Document, Workspace};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Sources;
@@ -77,8 +77,8 @@ fn findings(workspace: &Workspace) -> impl Iterator<Item = (Uri, Finding)> {
     let mut merged = indexmap::IndexMap::<_, Finding>::new();
     // An edit to a shared file makes every open importer stale at once.
     let documents: Vec<&Document> = workspace.documents().collect();
-    let checked: Vec<&Findings> = documents.into_par_iter().map(|document| document.findings(workspace)).collect();
-    for Findings { sources, diagnostics, .. } in checked {
+    let checked: Vec<&Analysis> = documents.into_par_iter().map(|document| document.analysis(workspace)).collect();
+    for Analysis { sources, diagnostics, .. } in checked {
         for diagnostic in diagnostics {
             let lsp::Location { uri, range } = workspace.location(sources, diagnostic.span);
             let fix = diagnostic.fix.as_ref().map(|fix| (fix.title.clone(), workspace.edit(sources, &fix.edits)));

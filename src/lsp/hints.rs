@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use gen_lsp_types::{InlayHint, InlayHintParams, Label, Tooltip};
 use indexmap::IndexSet;
 
-use super::analysis::Inputs;
+use super::analysis;
 use super::plans::Plans;
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
@@ -60,7 +60,7 @@ impl Sizes {
 
     /// The hint ends the line of an override's key, or else the first line.
     fn add_yaml(&mut self, document: &Document, workspace: &Workspace) {
-        let Some((recipe, yaml)) = Inputs::recipe_file(&document.path, workspace) else { return };
+        let Some((recipe, yaml)) = analysis::recipe_file(&document.path, workspace) else { return };
         let file = document.file();
         for job in recipe.jobs() {
             let key = yaml.root.as_map().and_then(|root| root.entry(job.key()));

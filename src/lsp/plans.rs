@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::analysis::Inputs;
+use super::analysis;
 use super::names::{Index, touches};
-use super::workspace::{Document, Workspace};
+use super::workspace::{Document, Language, Workspace};
 use crate::base::source::{FileId, Files, Span};
 use crate::language::eval::{Point, Table};
 use crate::language::matrix::{self, BandPoints};
@@ -58,10 +58,10 @@ impl Plans {
     }
 
     fn load(paths: &[&Path], files: &dyn Files) -> Option<Self> {
-        let mut inputs = Inputs::near(paths.first()?, files);
-        let program = inputs.resolve(paths, files)?;
-        let file = inputs.sources.iter().find(|file| file.path == paths[0])?.id;
-        Some(Self { program, file, target: inputs.options().usual_target() })
+        let document = *paths.first()?;
+        let (project, _) = analysis::open(paths, Language::Source, files);
+        let file = project.sources.iter().find(|file| file.path == document)?.id;
+        Some(Self { program: project.program, file, target: project.inputs.config.options().usual_target() })
     }
 
     /// The declarations around an offset of the document, outermost first.

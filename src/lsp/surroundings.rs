@@ -2,13 +2,14 @@
 
 use std::cell::LazyCell;
 
-use super::analysis::Inputs;
+use super::analysis;
 use super::cursor::Cursor;
 use super::keys::without_layer;
 use super::plans::Plans;
-use super::workspace::{Document, Draft, Language, Workspace};
+use super::workspace::{Document, Language, Workspace};
 use crate::base::version::Version;
 use crate::catalog::{EngineKind, Release};
+use crate::project::{Edited, Overlay};
 use crate::srt::{self, Deployment, Schema};
 
 #[derive(Default)]
@@ -33,7 +34,8 @@ impl Surroundings {
         let text = cursor.without_unfinished(&document.file().text);
         // A block that is still open ends at its last token.
         let offset = text[..cursor.word.start].trim_end().len();
-        let draft = Draft::new(workspace, [(document.path.as_path(), text)]);
+        let overlay = Overlay::from([(document.path.clone(), text.into())]);
+        let draft = Edited::new(&overlay, workspace);
         match document.language {
             Language::Source => {
                 if let Some(plans) = Plans::using(document, offset, workspace, &draft) {
@@ -63,8 +65,8 @@ impl Surroundings {
         });
     }
 
-    fn read_yaml(&mut self, document: &Document, draft: &Draft, path: &[&str]) {
-        if let Some((recipe, _)) = Inputs::recipe_file(&document.path, draft) {
+    fn read_yaml(&mut self, document: &Document, draft: &Edited, path: &[&str]) {
+        if let Some((recipe, _)) = analysis::recipe_file(&document.path, draft) {
             let own: Vec<_> = recipe.jobs().iter().filter(|job| path.first() == Some(&job.key())).collect();
             let jobs = if own.is_empty() { recipe.jobs().iter().collect() } else { own };
             for job in jobs.into_iter().map(|job| &job.deployment) {

@@ -4,18 +4,20 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use foldhash::HashMap;
 use gen_lsp_types::{
     DidChangeTextDocumentParams, Location, TextDocumentContentChangeEvent as Change, TextDocumentItem,
     TextDocumentPositionParams, TextEdit, Uri, WorkspaceEdit,
 };
 use indexmap::IndexMap;
 
-use super::analysis::Findings;
+use super::analysis::Analysis;
 use super::position::{path_of, uri_of};
-use crate::base::source::{Edit, FileId, Files, SourceFile, Sources, Span};
-use crate::disk::{self, Disk, find_root};
+use crate::base::source::{
+    Edit, FileId, Files, PathKind, PathTest, SourceFile, Sources, Span, Unreadable, is_source, is_yaml,
+};
+use crate::disk::Disk;
 use crate::lsp::position::EditorPositions;
+use crate::project::find_root;
 
 #[derive(Default)]
 pub(super) struct Workspace {
@@ -33,7 +35,7 @@ pub(super) struct Document {
     pub(super) language: Language,
     /// Holds this one file.
     text: Sources,
-    findings: OnceLock<Findings>,
+    analysis: OnceLock<Analysis>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -48,8 +50,8 @@ impl Document {
     }
 
     /// What `check` finds in it, worked out on first use.
-    pub(super) fn findings(&self, workspace: &Workspace) -> &Findings {
-        self.findings.get_or_init(|| Findings::of(self, workspace))
+    pub(super) fn analysis(&self, workspace: &Workspace) -> &Analysis {
+        self.analysis.get_or_init(|| Analysis::of(self, workspace))
     }
 
     fn set_text(&mut self, text: &str) {
@@ -63,15 +65,15 @@ impl Workspace {
     pub(super) fn open(&mut self, TextDocumentItem { uri, language_id, version, text }: TextDocumentItem) {
         let path = path_for(&uri);
         let language = match serde_json::json!(language_id).as_str() {
-            _ if disk::is_source(&path) => Language::Source,
-            _ if disk::is_yaml(&path) => Language::Yaml,
+            _ if is_source(&path) => Language::Source,
+            _ if is_yaml(&path) => Language::Yaml,
             Some("recipe") => Language::Source,
             Some("yaml") => Language::Yaml,
             _ => return,
         };
         let identity = Disk.identity(&path);
         let mut document =
-            Document { uri, version, path, language, text: Sources::default(), findings: OnceLock::new() };
+            Document { uri, version, path, language, text: Sources::default(), analysis: OnceLock::new() };
         document.set_text(&text);
         self.documents.insert(identity.clone(), document);
         self.forget_readers_of(&identity);
@@ -92,7 +94,7 @@ impl Workspace {
             document.set_text(&text);
         }
         document.version = params.text_document.version;
-        document.findings.take();
+        document.analysis.take();
         let identity = identity.clone();
         self.forget_readers_of(&identity);
     }
@@ -112,14 +114,14 @@ impl Workspace {
     }
 
     fn forget_readers_of(&mut self, identity: &Path) {
-        self.forget(|findings| findings.depend_on(identity));
+        self.forget(|analysis| analysis.depends_on(identity));
     }
 
-    fn forget(&mut self, is_stale: impl Fn(&Findings) -> bool) {
+    fn forget(&mut self, is_stale: impl Fn(&Analysis) -> bool) {
         self.generation += 1;
         for document in self.documents.values_mut() {
-            if document.findings.get().is_some_and(&is_stale) {
-                document.findings.take();
+            if document.analysis.get().is_some_and(&is_stale) {
+                document.analysis.take();
                 self.indirect_change = true;
             }
         }
@@ -165,11 +167,12 @@ impl Workspace {
     /// its project. A file outside them all gets those beside it.
     pub(super) fn sources_around(&self, document: &Document) -> Vec<PathBuf> {
         let mut folders = self.folders.clone();
-        folders.extend(find_root(&document.path).filter(|root| !self.folders.iter().any(|it| root.starts_with(it))));
+        folders
+            .extend(find_root(&document.path, self).filter(|root| !self.folders.iter().any(|it| root.starts_with(it))));
         let is_foreign = |path: &Path| path.ends_with("node_modules") || path.join("CACHEDIR.TAG").exists();
-        let mut walks: Vec<_> = folders.iter().map(|folder| disk::walk(folder, disk::is_source, is_foreign)).collect();
+        let mut walks: Vec<_> = folders.iter().map(|folder| Disk.walk(folder, &is_source, &is_foreign)).collect();
         if document.path.is_absolute() && !folders.iter().any(|folder| document.path.starts_with(folder)) {
-            walks.extend(document.path.parent().map(|folder| disk::walk(folder, disk::is_source, Path::is_dir)));
+            walks.extend(document.path.parent().map(|folder| Disk.walk(folder, &is_source, &Path::is_dir)));
         }
         let open = self.documents().filter(|open| open.language == Language::Source).map(|open| open.path.clone());
         open.chain(walks.into_iter().flatten().flatten()).collect()
@@ -206,26 +209,12 @@ impl Files for Workspace {
         open.map_or_else(|| Disk.read(path), |document| Ok(document.file().text.clone().into_bytes()))
     }
 
-    fn identity(&self, path: &Path) -> PathBuf {
-        Disk.identity(path)
+    fn kind(&self, path: &Path) -> io::Result<PathKind> {
+        Disk.kind(path)
     }
-}
 
-/// The workspace as it would be with other text in some files.
-pub(super) struct Draft<'w> {
-    workspace: &'w Workspace,
-    texts: HashMap<PathBuf, String>,
-}
-
-impl<'w> Draft<'w> {
-    pub(super) fn new<'p>(workspace: &'w Workspace, texts: impl IntoIterator<Item = (&'p Path, String)>) -> Self {
-        Self { workspace, texts: texts.into_iter().map(|(path, text)| (Disk.identity(path), text)).collect() }
-    }
-}
-
-impl Files for Draft<'_> {
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.texts.get(&Disk.identity(path)).map_or_else(|| self.workspace.read(path), |text| Ok(text.clone().into()))
+    fn walk(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
+        Disk.walk(folder, wanted, excluded)
     }
 
     fn identity(&self, path: &Path) -> PathBuf {

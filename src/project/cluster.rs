@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 
 use crate::base::diagnostic::{Diagnostic, Severity};
-use crate::base::source::{Sources, Unreadable, normalize};
+use crate::base::source::{FileId, Files, Sources, Unreadable, normalize};
 use crate::base::value::Map;
 use crate::{srt, yaml};
 
@@ -14,26 +14,35 @@ const FILE_NAME: &str = "srtslurm.yaml";
 const VARIABLE: &str = "SRTSLURM_CONFIG";
 
 #[derive(Default)]
-pub(crate) struct Clusters {
+pub(super) struct Clusters {
     /// The nearest file for each folder seen so far.
     nearest: HashMap<PathBuf, Option<PathBuf>>,
     content: HashMap<PathBuf, Option<Map>>,
+    /// Those that were read.
+    pub(super) files: Vec<FileId>,
     /// Warnings about the files that have a fault, which srtctl ignores.
-    pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(super) diagnostics: Vec<Diagnostic>,
 }
 
 impl Clusters {
     /// Reads the file that `$SRTSLURM_CONFIG` names, or else the nearest one at or above a recipe's folder.
-    pub(crate) fn load_for(&mut self, recipe: &Path, sources: &mut Sources) -> Result<(), Unreadable> {
+    pub(super) fn load_for(
+        &mut self,
+        recipe: &Path,
+        files: &dyn Files,
+        sources: &mut Sources,
+    ) -> Result<(), Unreadable> {
         let folder = recipe.parent().unwrap_or(Path::new(""));
         if self.nearest.contains_key(folder) {
             return Ok(());
         }
-        let path = locate(folder);
+        let path = locate(folder, files);
         self.nearest.insert(folder.to_owned(), path.clone());
         let Some(path) = path.filter(|path| !self.content.contains_key(path)) else { return Ok(()) };
         self.content.insert(path.clone(), None);
-        let document = sources.add(&path, crate::disk::read(&path)?).and_then(|file| yaml::read(sources.file(file)));
+        let file = sources.add(&path, files.bytes(&path)?);
+        self.files.push(file.as_ref().map_or_else(|fault| fault.span.file, |file| *file));
+        let document = file.and_then(|file| yaml::read(sources.file(file)));
         let document = document.map_err(|mut fault| {
             fault.severity = Severity::Warning;
             fault.help("srtctl ignores the whole file, with its aliases and defaults")
@@ -46,17 +55,22 @@ impl Clusters {
     }
 
     /// What [`Self::load_for`] found for this recipe.
-    pub(crate) fn of(&self, recipe: &Path) -> Option<&Map> {
+    pub(super) fn of(&self, recipe: &Path) -> Option<&Map> {
         let path = self.nearest.get(recipe.parent().unwrap_or(Path::new("")))?.as_ref()?;
         self.content.get(path)?.as_ref()
     }
 }
 
-fn locate(folder: &Path) -> Option<PathBuf> {
+pub(crate) fn is_cluster_file(path: &Path) -> bool {
+    path.ends_with(FILE_NAME) || env::var_os(VARIABLE).is_some_and(|named| named == path)
+}
+
+fn locate(folder: &Path, files: &dyn Files) -> Option<PathBuf> {
     if let Some(named) = env::var_os(VARIABLE).filter(|named| !named.is_empty()) {
         return Some(named.into());
     }
     let here = env::current_dir().unwrap_or_default();
-    let found = normalize(&here.join(folder)).ancestors().map(|it| it.join(FILE_NAME)).find(|path| path.is_file())?;
+    let found =
+        normalize(&here.join(folder)).ancestors().map(|it| it.join(FILE_NAME)).find(|path| files.is_file(path))?;
     Some(found.strip_prefix(&here).unwrap_or(&found).to_owned())
 }

@@ -1,24 +1,17 @@
 //! Sources to outputs, in memory.
-//!
-//! [`compile`] is the whole pipeline. To look at bands and jobs, call `resolve::resolve` and then `matrix::expand`;
-//! for one value, make an `eval::Point`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::Project;
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::limits;
-use crate::base::source::{Files, Sources, Span, Unreadable};
+use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node};
-pub(crate) use crate::emit::Output;
 use crate::emit::inferencex::{self, Built};
-use crate::emit::{self, Outputs};
+use crate::emit::{self, Output, Outputs};
 use crate::language::matrix::{self, Family};
-pub(crate) use crate::language::resolve::Root;
-use crate::language::resolve::{self, Program};
-use crate::project::config::Config;
-use crate::srt::Target;
 
 /// What to make of the outputs that the configuration asks for.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,39 +38,14 @@ impl Compiled {
     }
 }
 
-/// Every finding of a build, without its text.
-pub(crate) fn check(
-    roots: &[Root],
-    files: &dyn Files,
-    sources: &mut Sources,
-    config: &Config,
-    target: Option<Target>,
-) -> Result<Compiled, Unreadable> {
-    compile(roots, files, sources, config, target, Keep::Paths)
-}
-
-pub(crate) fn compile(
-    roots: &[Root],
-    files: &dyn Files,
-    sources: &mut Sources,
-    config: &Config,
-    target: Option<Target>,
+/// Gives each family to `each` too, and the numbers that it returns in the order of the source.
+pub(super) fn compile<'p>(
+    project: &'p Project,
     keep: Keep,
-) -> Result<Compiled, Unreadable> {
-    let mut diagnostics = Vec::new();
-    let program = resolve::resolve(roots, files, sources, &mut diagnostics)?;
-    Ok(compile_program(&program, diagnostics, config, target, keep))
-}
-
-/// `diagnostics` are those of `resolve`.
-pub(crate) fn compile_program(
-    program: &Program,
-    mut diagnostics: Vec<Diagnostic>,
-    config: &Config,
-    target: Option<Target>,
-    keep: Keep,
-) -> Compiled {
-    let options = config.options(target);
+    each: &(dyn Fn(&Family<'p>) -> usize + Sync),
+) -> (Compiled, Vec<usize>) {
+    let (program, config) = (&project.program, &project.inputs.config);
+    let (options, mut diagnostics) = (config.options(), project.source_faults.clone());
     let header = |source: &PathBuf| emit::yaml_header(source, config.yaml_schema.as_deref());
     let writer = Writer {
         outputs: &config.outputs,
@@ -86,8 +54,10 @@ pub(crate) fn compile_program(
         bytes: AtomicUsize::new(0),
     };
     let (mut outputs, mut jobs) = (Vec::new(), 0);
-    let (mut faults, mut kept) = (Vec::new(), Vec::new());
-    for mut written in matrix::expand(program, options, &mut diagnostics, |family| writer.family(family)) {
+    let (mut faults, mut kept, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
+    let visit = |family: Family<'p>| (each(&family), writer.family(family));
+    for (number, mut written) in matrix::expand(program, options, &mut diagnostics, visit) {
+        numbers.push(number);
         jobs += written.jobs;
         outputs.append(&mut written.outputs);
         faults.append(&mut written.faults);
@@ -108,7 +78,7 @@ pub(crate) fn compile_program(
     }
     let diagnostics =
         if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
-    Compiled { outputs, inferencex, jobs, diagnostics }
+    (Compiled { outputs, inferencex, jobs, diagnostics }, numbers)
 }
 
 struct Writer<'a> {

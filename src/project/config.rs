@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use toml::Spanned;
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::base::source::{SourceFile, Span};
+use crate::base::failure::Failure;
+use crate::base::source::{Files, SourceFile, Sources, Span, normalize};
 use crate::emit::Outputs;
 use crate::language::matrix::Options;
 use crate::rules::{self, Level, Levels};
@@ -32,7 +34,7 @@ pub(crate) struct Config {
 /// Settings for the recipes in this folder and below it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-pub(crate) struct ConfigFile {
+struct ConfigFile {
     /// The srt-slurm version to build for and to check against: "1", "2" or a release such as "1.0.53".
     #[schemars(with = "Option<VersionSetting>")]
     srt_slurm: Option<Spanned<VersionSetting>>,
@@ -84,8 +86,24 @@ enum OutputSetting {
     Folder(PathBuf),
 }
 
+/// The JSON Schema of the file.
+pub(crate) fn schema() -> serde_json::Value {
+    SchemaSettings::draft07().into_generator().into_root_schema_for::<ConfigFile>().into()
+}
+
 impl Config {
-    pub(crate) fn parse(file: &SourceFile) -> Result<Config, Diagnostic> {
+    /// The `recipec.toml` of a folder, if it has one.
+    pub(crate) fn read(folder: &Path, files: &dyn Files) -> Result<Option<Config>, Failure> {
+        let path = folder.join(FILE_NAME);
+        if !files.is_file(&path) {
+            return Ok(None);
+        }
+        let mut sources = Sources::default();
+        let config = sources.add(&path, files.bytes(&path)?).and_then(|file| Self::parse(sources.file(file)));
+        config.map(Some).map_err(|fault| Failure::Faults(vec![fault], sources))
+    }
+
+    fn parse(file: &SourceFile) -> Result<Config, Diagnostic> {
         let fault = |range, message: &str| Diagnostic::error(RuleId::Config, Span::new(file.id, range), message);
         let stated: ConfigFile =
             toml::from_str(&file.text).map_err(|error| fault(error.span().unwrap_or(0..0), error.message()))?;
@@ -101,7 +119,7 @@ impl Config {
             let Some(setting) = setting else { return Ok(usual) };
             match setting.get_ref() {
                 OutputSetting::Enabled(enabled) => Ok(usual.filter(|_| *enabled)),
-                OutputSetting::Folder(path) if stays_inside(path) => Ok(Some(crate::base::source::normalize(path))),
+                OutputSetting::Folder(path) if stays_inside(path) => Ok(Some(normalize(path))),
                 OutputSetting::Folder(_) => Err(fault(setting.span(), "this folder is outside the output folder")
                     .help("to write somewhere else, set `output-folder` or pass `-o`")),
             }
@@ -133,9 +151,9 @@ impl Config {
         })
     }
 
-    /// How to evaluate and check under this configuration. `target` comes from the command line, and wins.
-    pub(crate) fn options(&self, target: Option<Target>) -> Options<'_> {
-        Options { levels: &self.levels, target: target.or(self.target) }
+    /// How to evaluate and check under this configuration.
+    pub(crate) fn options(&self) -> Options<'_> {
+        Options { levels: &self.levels, target: self.target }
     }
 
     pub(crate) fn has_exclusions(&self) -> bool {
@@ -149,5 +167,5 @@ impl Config {
 }
 
 fn stays_inside(path: &Path) -> bool {
-    path.is_relative() && !crate::base::source::normalize(path).starts_with("..")
+    path.is_relative() && !normalize(path).starts_with("..")
 }

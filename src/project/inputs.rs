@@ -2,41 +2,96 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashSet;
-use indexmap::IndexSet;
 
-use crate::base::source::{Files, Sources, normalize};
-use crate::cli::{Failure, terminal};
-use crate::disk::{self, Disk};
-use crate::project::compile::Root;
-use crate::project::config::{self, Config};
+use super::config::{self, Config};
+use super::tree::{self, Base};
+use crate::base::failure::Failure;
+use crate::base::source::{Files, is_source, is_source_or_yaml, is_yaml, normalize, shown_folder};
+use crate::language::resolve::Root;
+use crate::srt::Target;
 
-pub(crate) struct Project {
+/// The files of one project that a command works on. None of them has been read yet.
+#[derive(Clone, Default)]
+pub(crate) struct Inputs {
     pub(crate) config: Config,
     /// The folder of `recipec.toml`, spelt as the PATH arguments are.
     pub(crate) root: Option<PathBuf>,
     pub(crate) paths: Vec<PathBuf>,
+    /// No file comes twice.
+    pub(crate) files: Vec<InputFile>,
+    /// The root of each InferenceX tree, with the revision that its changelog is checked against, if any.
+    pub(crate) trees: BTreeMap<PathBuf, Option<Arc<Base>>>,
 }
 
-pub(crate) struct Input {
+#[derive(Clone)]
+pub(crate) struct InputFile {
     pub(crate) path: PathBuf,
     /// Relative to `recipec.toml`, else to the PATH argument.
     pub(crate) relative: PathBuf,
     /// Named on the command line, and not found in a folder.
     pub(crate) named: bool,
+    pub(crate) kind: InputKind,
 }
 
-impl From<Input> for Root {
-    fn from(input: Input) -> Self {
-        Self { path: input.path, relative: input.relative }
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum InputKind {
+    Source,
+    Yaml,
+    /// One of InferenceX's own files, such as a master, which is read with its tree.
+    OfTree,
+}
+
+/// What a command looks for in its PATH arguments.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Search {
+    pub(crate) wanted: Wanted,
+    /// The srt-slurm version from the command line, which wins over `recipec.toml`'s.
+    pub(crate) target: Option<Target>,
+    /// Treat named files as if they were found in a folder.
+    pub(crate) only_recipes: bool,
+    /// Any file of an InferenceX tree stands for the tree too.
+    pub(crate) enclosing_trees: bool,
+}
+
+/// The files that are taken from a folder. A named file is always taken.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Wanted {
+    Source,
+    Yaml,
+    /// Both, and InferenceX trees.
+    #[default]
+    All,
+}
+
+impl Search {
+    pub(crate) fn of(wanted: Wanted, target: Option<Target>) -> Self {
+        Self { wanted, target, ..Self::default() }
     }
 }
 
-impl Project {
+impl InputFile {
+    /// A file that is named, and whose outputs lie at the top of the output folder.
+    pub(crate) fn named(path: &Path, kind: InputKind) -> Self {
+        Self { path: path.into(), relative: path.file_name().map_or(path, Path::new).into(), named: true, kind }
+    }
+
+    /// The same for a file that the user did not name.
+    pub(crate) fn found(path: &Path, kind: InputKind) -> Self {
+        Self { named: false, ..Self::named(path, kind) }
+    }
+
+    pub(super) fn root(&self) -> Root {
+        Root { path: self.path.clone(), relative: self.relative.clone() }
+    }
+}
+
+impl Inputs {
     /// For a command that works on one project. No paths means the current folder.
-    pub(crate) fn open(paths: &[PathBuf], sources: &mut Sources) -> Result<Project, Failure> {
-        let mut groups = by_root(paths)?.into_values();
+    pub(crate) fn find(paths: &[PathBuf], search: Search, files: &dyn Files) -> Result<Self, Failure> {
+        let mut groups = by_root(paths, files)?.into_values();
         let paths = groups.next().unwrap_or_default();
         if let Some(others) = groups.next() {
             let (first, other) = (paths[0].display(), others[0].display());
@@ -45,134 +100,171 @@ impl Project {
                 config::FILE_NAME
             )));
         }
-        Self::around(paths, sources)
-    }
-
-    /// Each project that the paths lie in or hold, with its wanted files.
-    pub(crate) fn open_each(
-        paths: &[PathBuf],
-        wanted: impl Fn(&Path) -> bool,
-        sources: &mut Sources,
-    ) -> Result<Vec<(Project, Vec<Input>)>, Failure> {
-        let (mut waiting, mut projects) = (by_root(paths)?, Vec::new());
-        // A folder sorts before those inside it, so each project is opened once, with all its paths.
-        while let Some((_, paths)) = waiting.pop_first() {
-            let project = Self::around(paths, sources)?;
-            let (inputs, inner) = project.search(&wanted)?;
-            inner.into_iter().for_each(|folder| waiting.entry(Some(Disk.identity(&folder))).or_default().push(folder));
-            projects.push((project, inputs));
-        }
-        Ok(projects)
-    }
-
-    /// The wanted files of all those projects, for a command that needs nothing else of them.
-    pub(crate) fn all_inputs(
-        paths: &[PathBuf],
-        wanted: impl Fn(&Path) -> bool,
-        sources: &mut Sources,
-    ) -> Result<Vec<Input>, Failure> {
-        Ok(Self::open_each(paths, wanted, sources)?.into_iter().flat_map(|(_, inputs)| inputs).collect())
-    }
-
-    /// The paths are under one `recipec.toml`, or under none.
-    fn around(paths: Vec<PathBuf>, sources: &mut Sources) -> Result<Project, Failure> {
-        let root = paths.first().and_then(|path| disk::find_root(path));
-        let config = match &root {
-            Some(root) => read_config(&root.join(config::FILE_NAME), sources)?,
-            None => Config::default(),
-        };
-        Ok(Project { config, root, paths })
-    }
-
-    /// The `.recipe` files to compile. There is at least one.
-    pub(crate) fn roots(&self) -> Result<Vec<Root>, Failure> {
-        let inputs = self.inputs(disk::is_source)?;
-        if let Some(other) = inputs.iter().find(|input| input.named && !disk::is_source(&input.path)) {
-            let advice = if disk::is_yaml(&other.path) { "; `recipec import` turns YAML into one" } else { "" };
-            return Err(Failure::Message(format!("{} is not a .recipe file{advice}", other.path.display())));
-        }
-        if inputs.is_empty() {
-            let paths: Vec<String> = self.paths.iter().map(|path| path.display().to_string()).collect();
-            let advice = match self.config.has_exclusions() {
-                true => format!(" that {} does not exclude", config::FILE_NAME),
-                false => "; `recipec init` writes a first one".into(),
-            };
-            return Err(Failure::Message(format!("there is no .recipe file in {}{advice}", paths.join(" or "))));
-        }
-        Ok(inputs.into_iter().map(Root::from).collect())
-    }
-
-    /// The further folders that hold the recipes of an InferenceX tree.
-    pub(crate) fn recipe_roots(&self) -> Vec<PathBuf> {
-        let root = self.root.as_deref().unwrap_or(Path::new(""));
-        self.config.recipe_roots.iter().map(|folder| root.join(folder)).collect()
-    }
-
-    /// Whether a file, given by its real path, lies in a folder that was named.
-    pub(crate) fn covers(&self, real_path: &Path) -> bool {
-        self.paths.iter().any(|path| path.is_dir() && real_path.starts_with(Disk.identity(path)))
-    }
-
-    /// Each named file, and the wanted files of each folder that are not excluded. No file comes twice.
-    pub(crate) fn inputs(&self, wanted: impl Fn(&Path) -> bool) -> Result<Vec<Input>, Failure> {
-        let (inputs, inner) = self.search(wanted)?;
-        let Some(folder) = inner.first() else { return Ok(inputs) };
+        let mut inputs = Self::around(&paths[0], files)?;
+        let inner = inputs.fill(paths, search, files)?;
+        let Some((folder, _)) = inner.first() else { return Ok(inputs) };
         Err(Failure::Message(format!(
             "{} has a {} of its own: name that folder alone, or name the others",
-            disk::shown(folder),
+            shown_folder(folder),
             config::FILE_NAME
         )))
     }
 
-    /// The project's own inputs, and the folders whose wanted files belong to a `recipec.toml` further down.
-    fn search(&self, wanted: impl Fn(&Path) -> bool) -> Result<(Vec<Input>, Vec<PathBuf>), Failure> {
-        let (mut inputs, mut inner) = (Vec::new(), IndexSet::new());
-        let mut seen = HashSet::default();
+    /// Each project that the paths lie in or hold. A tree that holds several belongs to the first.
+    pub(crate) fn find_each(paths: &[PathBuf], search: Search, files: &dyn Files) -> Result<Vec<Self>, Failure> {
+        let (mut waiting, mut projects) = (by_root(paths, files)?, Vec::new());
+        let mut taken_trees = HashSet::default();
+        // A folder sorts before those inside it, so each project is opened once, with all its paths.
+        while let Some((_, paths)) = waiting.pop_first() {
+            let mut inputs = Self::around(&paths[0], files)?;
+            let mut inner = inputs.fill(paths, search, files)?;
+            inner.dedup_by(|a, b| a.0 == b.0);
+            for (folder, _) in inner {
+                waiting.entry(Some(files.identity(&folder))).or_default().push(folder);
+            }
+            inputs.trees.retain(|root, _| taken_trees.insert(files.identity(root)));
+            projects.push(inputs);
+        }
+        Ok(projects)
+    }
+
+    /// The settings of the project that a path lies in, with no files yet.
+    pub(crate) fn around(path: &Path, files: &dyn Files) -> Result<Self, Failure> {
+        let root = find_root(path, files);
+        let config = root.as_ref().map(|root| Config::read(root, files)).transpose()?.flatten();
+        Ok(Self { config: config.unwrap_or_default(), root, ..Self::default() })
+    }
+
+    /// What the `paths` of this project stood for in a git revision, under the `recipec.toml` that it had then.
+    ///
+    /// The root stays, so that jobs keep their paths. `folder` stands in for it if there is none.
+    pub(crate) fn in_revision(
+        &self,
+        paths: &[PathBuf],
+        folder: &Path,
+        search: Search,
+        revision: &dyn Files,
+    ) -> Result<Self, Failure> {
+        let config = Config::read(&normalize(self.root.as_deref().unwrap_or(folder)), revision)?.unwrap_or_default();
+        let mut inputs = Self { config, root: self.root.clone(), ..Self::default() };
+        let present = paths.iter().filter(|path| revision.kind(path).is_ok()).cloned().collect();
+        let inner = inputs.fill(present, search, revision)?;
+        inputs.files.extend(inner.into_iter().map(|(_, file)| file));
+        // Git has no recipe root that lies outside the repository.
+        inputs
+            .config
+            .recipe_roots
+            .retain(|folder| revision.is_folder(&self.root.clone().unwrap_or_default().join(folder)));
+        Ok(inputs)
+    }
+
+    /// Takes the files and trees of some paths. Gives those files that belong to a `recipec.toml` further down, each
+    /// after the folder of that.
+    fn fill(
+        &mut self,
+        paths: Vec<PathBuf>,
+        search: Search,
+        files: &dyn Files,
+    ) -> Result<Vec<(PathBuf, InputFile)>, Failure> {
+        self.paths = paths;
+        self.config.target = search.target.or(self.config.target);
+        let inner = self.search(search.wanted, files)?;
+        if search.only_recipes {
+            self.files.retain(|file| is_source_or_yaml(&file.path) && !self.config.excludes(&file.relative));
+            self.files.iter_mut().for_each(|file| file.named = false);
+        }
+        if search.wanted == Wanted::All {
+            self.add_trees(tree::among(self, search.enclosing_trees, files), files);
+        }
+        Ok(inner)
+    }
+
+    /// The same settings with other files, and no trees.
+    pub(crate) fn with_files(&self, files: Vec<InputFile>) -> Self {
+        Self { config: self.config.clone(), root: self.root.clone(), files, ..Self::default() }
+    }
+
+    pub(crate) fn add_trees(&mut self, roots: impl IntoIterator<Item = PathBuf>, files: &dyn Files) {
+        for root in roots {
+            for file in self.files.iter_mut().filter(|file| file.kind == InputKind::Yaml) {
+                if tree::is_own_file(&root, &file.path) {
+                    file.kind = InputKind::OfTree;
+                }
+            }
+            if self.trees.keys().all(|known| files.identity(known) != files.identity(&root)) {
+                self.trees.insert(root, None);
+            }
+        }
+    }
+
+    pub(crate) fn of_kind(&self, kind: InputKind) -> impl Iterator<Item = &InputFile> {
+        self.files.iter().filter(move |file| file.kind == kind)
+    }
+
+    /// The further folders that hold the recipes of an InferenceX tree.
+    pub(super) fn recipe_roots(&self) -> Vec<PathBuf> {
+        let root = self.root.as_deref().unwrap_or(Path::new(""));
+        self.config.recipe_roots.iter().map(|folder| root.join(folder)).collect()
+    }
+
+    /// Takes each named file, and the wanted files of each folder that are not excluded.
+    pub(super) fn search(&mut self, wanted: Wanted, files: &dyn Files) -> Result<Vec<(PathBuf, InputFile)>, Failure> {
+        let is_wanted = match wanted {
+            Wanted::Source => is_source,
+            Wanted::Yaml => is_yaml,
+            Wanted::All => is_source_or_yaml,
+        };
+        let (mut inner, mut seen) = (Vec::new(), HashSet::default());
+        let real_root = self.root.as_ref().map(|root| files.identity(root));
         for argument in &self.paths {
-            let named = !argument.is_dir();
+            let named = !files.is_folder(argument);
             let folder = if named { argument.parent().unwrap_or(Path::new("")) } else { argument };
-            let real_folder = Disk.identity(folder);
-            let below_root = self.root.as_ref().and_then(|root| real_folder.strip_prefix(Disk.identity(root)).ok());
+            let real_folder = files.identity(folder);
+            let below_root = real_root.as_ref().and_then(|root| real_folder.strip_prefix(root).ok());
             let inside = |path: &Path| {
                 let path = normalize(path);
                 path.strip_prefix(normalize(folder)).unwrap_or(&path).to_owned()
             };
             let relative = |path: &Path| below_root.unwrap_or(Path::new("")).join(inside(path));
-            let is_config = |path: &Path| !named && path.ends_with(config::FILE_NAME) && path.is_file();
-            let is_wanted = |path: &Path| wanted(path) || is_config(path);
-            let files = match named {
+            let is_config = |path: &Path| !named && path.ends_with(config::FILE_NAME) && files.is_file(path);
+            let is_excluded = |path: &Path| self.config.excludes(&relative(path));
+            let found = match named {
                 true => vec![argument.clone()],
-                false => disk::walk(argument, is_wanted, |path| self.config.excludes(&relative(path)))?,
+                false => files.walk(argument, &|path| is_wanted(path) || is_config(path), &is_excluded)?,
             };
-            let (configs, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|path| is_config(path));
+            let (configs, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|path| is_config(path));
             let below = configs.iter().filter(|path| inside(path).iter().count() > 1);
             let roots: HashSet<&Path> = below.filter_map(|path| path.parent()).collect();
-            for path in files {
-                if let Some(outermost) = path.ancestors().filter(|folder| roots.contains(folder)).last() {
-                    inner.insert(outermost.to_owned());
-                } else if seen.insert(real_folder.join(inside(&path))) {
-                    inputs.push(Input { relative: relative(&path), path, named });
+            for path in found {
+                let kind = if is_source(&path) { InputKind::Source } else { InputKind::Yaml };
+                let file = InputFile { relative: relative(&path), path, named, kind };
+                if let Some(outermost) = file.path.ancestors().filter(|folder| roots.contains(folder)).last() {
+                    inner.push((outermost.to_owned(), file));
+                } else if seen.insert(real_folder.join(inside(&file.path))) {
+                    self.files.push(file);
                 }
             }
         }
-        Ok((inputs, inner.into_iter().collect()))
+        Ok(inner)
     }
+}
+
+/// The nearest folder at or above `path` that has a `recipec.toml`.
+pub(crate) fn find_root(path: &Path, files: &dyn Files) -> Option<PathBuf> {
+    let start = if files.is_folder(path) { path } else { path.parent()? };
+    let real = files.identity(start);
+    let has_config = |(_, folder): &(usize, &Path)| files.is_file(&folder.join(config::FILE_NAME));
+    let (levels, root) = real.ancestors().enumerate().find(has_config)?;
+    let spelt = normalize(&(0..levels).fold(start.to_owned(), |path, _| path.join("..")));
+    Some(if files.identity(&spelt) == root { spelt } else { root.to_owned() })
 }
 
 /// The paths by the real folder of their `recipec.toml`. No paths means the current folder.
-fn by_root(paths: &[PathBuf]) -> Result<BTreeMap<Option<PathBuf>, Vec<PathBuf>>, Failure> {
+fn by_root(paths: &[PathBuf], files: &dyn Files) -> Result<BTreeMap<Option<PathBuf>, Vec<PathBuf>>, Failure> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for path in if paths.is_empty() { vec![PathBuf::from(".")] } else { paths.to_vec() } {
-        path.metadata().map_err(|error| Failure::io("read", &path, &error))?;
-        groups.entry(disk::find_root(&path).map(|root| Disk.identity(&root))).or_default().push(path);
+        files.kind(&path).map_err(|error| Failure::io("read", &path, &error))?;
+        groups.entry(find_root(&path, files).map(|root| files.identity(&root))).or_default().push(path);
     }
     Ok(groups)
-}
-
-pub(crate) fn read_config(path: &Path, sources: &mut Sources) -> Result<Config, Failure> {
-    let file = sources.add(path, disk::read(path)?);
-    file.and_then(|file| Config::parse(sources.file(file))).map_err(|diagnostic| {
-        terminal::diagnostics(&[diagnostic], sources);
-        Failure::Reported
-    })
 }

@@ -1,9 +1,155 @@
 //! The one way in: the files that a command or the editor works on, under their `recipec.toml`.
+//!
+//! [`Inputs`] says which files those are, a [`Project`] holds what they say, and its [`Report`] has every finding.
+//! The command line, a git revision, an edit that is not yet written and the editor differ only in their [`Files`].
 
-pub(crate) mod check;
+mod check;
 pub(crate) mod cluster;
 pub(crate) mod compile;
 pub(crate) mod config;
-pub(crate) mod inputs;
-pub(crate) mod overlay;
+mod edit;
+mod inputs;
+mod overlay;
 pub(crate) mod tree;
+mod yaml;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) use check::Report;
+pub(crate) use compile::Keep;
+pub(crate) use inputs::{InputFile, InputKind, Inputs, Search, Wanted, find_root};
+pub(crate) use overlay::{Edited, NoFiles, Overlay};
+use rayon::prelude::*;
+pub(crate) use yaml::YamlFile;
+
+use self::cluster::Clusters;
+use crate::base::diagnostic::Diagnostic;
+use crate::base::failure::Failure;
+use crate::base::source::{FileId, Files, Sources};
+use crate::inferencex::Tree;
+use crate::language::resolve::{self, Program, Root};
+use crate::srt::ReadOptions;
+
+pub(crate) struct Project {
+    pub(crate) inputs: Inputs,
+    pub(crate) sources: Sources,
+    pub(crate) program: Program,
+    /// The `.recipe` files, imported ones included.
+    pub(crate) source_files: Vec<FileId>,
+    /// What was found while they were parsed and resolved.
+    source_faults: Vec<Diagnostic>,
+    /// Recipes and other YAML, in the order of the inputs.
+    pub(crate) yaml: Vec<Arc<YamlFile>>,
+    /// The YAML that `build` wrote into a folder, which is not parsed.
+    pub(crate) generated: Vec<FileId>,
+    clusters: Clusters,
+    pub(crate) trees: Vec<Tree>,
+    /// What could not be read. The other files are there all the same.
+    pub(crate) unreadable: Vec<Failure>,
+}
+
+impl Project {
+    /// The one project that the PATH arguments of a command stand for. Every file of it must be readable.
+    pub(crate) fn open(paths: &[PathBuf], search: Search, files: &dyn Files) -> Result<Self, Failure> {
+        Self::read(Inputs::find(paths, search, files)?, files, &Sources::default()).complete()
+    }
+
+    /// Spans in the `earlier` sources stay valid in the project's, so that the findings of both can be shown together.
+    pub(crate) fn read(inputs: Inputs, files: &dyn Files, earlier: &Sources) -> Self {
+        Self::load(inputs, files, earlier.continued(), None)
+    }
+
+    /// Several projects, of which the last has the sources of all. `before` may hold them as they were before an edit.
+    pub(crate) fn read_each(all: Vec<Inputs>, files: &dyn Files, before: &[Project]) -> Vec<Self> {
+        let mut projects: Vec<Self> = Vec::new();
+        for (at, inputs) in all.into_iter().enumerate() {
+            let sources = projects.last().map(|last| last.sources.continued()).unwrap_or_default();
+            projects.push(Self::load(inputs, files, sources, before.get(at)));
+        }
+        projects
+    }
+
+    /// The same inputs as they would be after an edit.
+    pub(crate) fn edited(&self, edits: &Overlay, files: &dyn Files) -> Self {
+        Self::load(self.inputs.clone(), &Edited::new(edits, files), self.sources.restarted(), Some(self))
+    }
+
+    /// Fails if a file could not be read.
+    pub(crate) fn complete(mut self) -> Result<Self, Failure> {
+        if self.unreadable.is_empty() { Ok(self) } else { Err(self.unreadable.swap_remove(0)) }
+    }
+
+    /// The srt-slurm version and the cluster under which a YAML file of the project is read.
+    pub(crate) fn read_options(&self, path: &Path) -> ReadOptions<'_> {
+        ReadOptions { target: self.inputs.config.target, cluster: self.clusters.of(path) }
+    }
+
+    fn load(inputs: Inputs, files: &dyn Files, empty: Sources, before: Option<&Project>) -> Self {
+        let mut roots: Vec<Root> = inputs.of_kind(InputKind::Source).map(InputFile::root).collect();
+        let mut unreadable = Vec::new();
+        // The resolver stops at a root that it cannot read, so that one is set aside.
+        let (program, sources, source_faults) = loop {
+            let (mut sources, mut faults) = (empty.clone(), Vec::new());
+            match resolve::resolve(&roots, files, &mut sources, &mut faults) {
+                Ok(program) => break (program, sources, faults),
+                Err(failure) => {
+                    roots.retain(|root| root.path != failure.path);
+                    unreadable.push(failure.into());
+                }
+            }
+        };
+        let mut project = Self {
+            inputs,
+            source_files: sources.iter().map(|file| file.id).collect(),
+            sources,
+            program,
+            source_faults,
+            yaml: Vec::new(),
+            generated: Vec::new(),
+            clusters: Clusters::default(),
+            trees: Vec::new(),
+            unreadable,
+        };
+        project.load_yaml(files, before);
+        for root in project.inputs.trees.keys() {
+            match tree::read(root, &project.inputs.recipe_roots(), files, &mut project.sources) {
+                Ok(tree) => project.trees.push(tree),
+                Err(failure) => project.unreadable.push(failure),
+            }
+        }
+        project
+    }
+
+    /// A file that is as it was `before`, under the same cluster, keeps its jobs and its findings.
+    fn load_yaml(&mut self, files: &dyn Files, before: Option<&Project>) {
+        let inputs: Vec<&InputFile> = self.inputs.of_kind(InputKind::Yaml).collect();
+        let contents: Vec<_> = inputs.par_iter().map(|input| files.bytes(&input.path)).collect();
+        let mut texts = Vec::new();
+        for (input, content) in inputs.into_iter().zip(contents) {
+            match content.map(|bytes| self.sources.add(&input.path, bytes)) {
+                Ok(Ok(id)) if !input.named && self.sources.file(id).is_generated() => self.generated.push(id),
+                Ok(Ok(id)) => {
+                    texts.push((input, Ok(id)));
+                    let loaded = self.clusters.load_for(&input.path, files, &mut self.sources);
+                    self.unreadable.extend(loaded.err().map(Failure::from));
+                }
+                Ok(Err(fault)) => texts.push((input, Err(fault))),
+                Err(failure) => self.unreadable.push(failure.into()),
+            }
+        }
+        let unchanged = |id: FileId| {
+            let before = before?;
+            let file = &before.yaml[before.yaml.binary_search_by_key(&id, |file| file.id).ok()?];
+            let mut read = self.clusters.files.iter().chain([&id]);
+            read.all(|id| before.sources.has(self.sources.file(*id))).then(|| Arc::clone(file))
+        };
+        let read = |(input, text): (&InputFile, Result<FileId, Diagnostic>)| match text {
+            Ok(id) => unchanged(id).unwrap_or_else(|| {
+                Arc::new(YamlFile::read(self.sources.file(id), input, self.read_options(&input.path)))
+            }),
+            Err(fault) => Arc::new(YamlFile::new(fault.span.file, input, Err(fault))),
+        };
+        self.yaml = texts.into_par_iter().map(read).collect();
+    }
+}

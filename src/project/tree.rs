@@ -1,35 +1,57 @@
-//! Finds an InferenceX tree and reads it, from the disk or from a git revision.
+//! Finds an InferenceX tree and reads it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::base::diagnostic::Diagnostic;
-use crate::base::source::{Files, Sources, normalize};
-use crate::cli::Failure;
-use crate::disk::git::Revision;
-use crate::disk::{self, Disk};
+use foldhash::HashMap;
+
+use super::Inputs;
+use crate::base::failure::Failure;
+use crate::base::source::{Files, GENERATED_MARK, Sources, is_yaml, normalize};
 use crate::inferencex::changes::Side;
 use crate::inferencex::layout::{CHANGELOG, EARLY_MASTER, FOLDERS, MASTERS, MOVED_ROOT, NVIDIA_MASTER};
 use crate::inferencex::tree::Listing;
-use crate::inferencex::{Counts, Tree};
-use crate::project::inputs::Project;
-use crate::rules;
+use crate::inferencex::{self, Tree};
 
 /// The root of the tree that a folder is, or that it holds in the folder to which upstream moved it.
-pub(crate) fn find(folder: &Path) -> Option<PathBuf> {
-    let has_master = |root: &PathBuf| MASTERS.iter().any(|master| root.join(master).is_file());
+pub(crate) fn find(folder: &Path, files: &dyn Files) -> Option<PathBuf> {
+    let has_master = |root: &PathBuf| MASTERS.iter().any(|master| files.is_file(&root.join(master)));
     [folder.to_owned(), folder.join(MOVED_ROOT)].into_iter().find(has_master).map(|root| normalize(&root))
 }
 
 /// The root of the tree that a file or folder is in.
-pub(crate) fn above(path: &Path) -> Option<PathBuf> {
-    let start = if path.is_dir() { path } else { path.parent()? };
-    let levels = Disk.identity(start).ancestors().position(|folder| find(folder).is_some())?;
-    find(&normalize(&(0..levels).fold(start.to_owned(), |path, _| path.join(".."))))
+pub(crate) fn above(path: &Path, files: &dyn Files) -> Option<PathBuf> {
+    let start = if files.is_folder(path) { path } else { path.parent()? };
+    let levels = files.identity(start).ancestors().position(|folder| find(folder, files).is_some())?;
+    find(&normalize(&(0..levels).fold(start.to_owned(), |path, _| path.join(".."))), files)
 }
 
-pub(crate) fn no_tree(folder: &Path) -> Failure {
+/// The trees that the arguments hold, or name by one of their own files or, if `by_any_file`, by any.
+pub(super) fn among(inputs: &Inputs, by_any_file: bool, files: &dyn Files) -> BTreeSet<PathBuf> {
+    let is_master = |path: &&Path| MASTERS.iter().any(|master| path.ends_with(master));
+    let is_maintained = |path: &&Path| files.read(path).is_ok_and(|it| !it.starts_with(GENERATED_MARK.as_bytes()));
+    let masters = inputs.files.iter().map(|input| input.path.as_path()).filter(is_master).filter(is_maintained);
+    let mut roots: HashMap<&Path, Option<PathBuf>> = HashMap::default();
+    let mut trees = BTreeSet::new();
+    for path in inputs.paths.iter().map(PathBuf::as_path).chain(masters) {
+        let folder = if files.is_folder(path) { path } else { path.parent().unwrap_or(path) };
+        let Some(root) = roots.entry(folder).or_insert_with(|| above(path, files)) else { continue };
+        if by_any_file || find(path, files).is_some() || is_own_file(root, path) {
+            trees.insert(root.clone());
+        }
+    }
+    trees
+}
+
+pub(super) fn is_own_file(root: &Path, path: &Path) -> bool {
+    let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).map(|path| normalize(&path));
+    let (Ok(root), Ok(path)) = (absolute(root), absolute(path)) else { return false };
+    path.strip_prefix(root).is_ok_and(inferencex::is_own_file)
+}
+
+pub(crate) fn no_tree(folder: &Path, files: &dyn Files) -> Failure {
     let early = normalize(&folder.join(EARLY_MASTER));
-    if early.is_file() {
+    if files.is_file(&early) {
         return Failure::Message(format!(
             "{} belongs to a layout of InferenceX that recipec does not read: \
              rebase onto a commit that has {NVIDIA_MASTER}",
@@ -39,52 +61,58 @@ pub(crate) fn no_tree(folder: &Path) -> Failure {
     Failure::Message(format!("{} is no InferenceX tree: it has no {NVIDIA_MASTER} and no AMD master", folder.display()))
 }
 
-/// Checks InferenceX's own files and how they agree with its scripts and recipes.
-pub(crate) fn check(
+/// InferenceX's own files, and the scripts and recipes that its rows name.
+pub(crate) fn read(
     root: &Path,
-    project: &Project,
-    base: Option<&str>,
+    recipe_roots: &[PathBuf],
+    files: &dyn Files,
     sources: &mut Sources,
-    diagnostics: &mut Vec<Diagnostic>,
-) -> Result<Counts, Failure> {
-    let base = base.map(|revision| read_revision(root, revision)).transpose()?;
-    let mut tree = read_own_files(root, &project.recipe_roots(), sources)?;
-    tree.read_references(&Disk, sources)?;
-    let base = base.as_ref().map(|(tree, sources)| Side { tree, sources });
-    Ok(rules::tree::check(Side { tree: &tree, sources }, base, diagnostics))
+) -> Result<Tree, Failure> {
+    let mut tree = read_own_files(root, recipe_roots, files, sources)?;
+    tree.read_references(files, sources)?;
+    Ok(tree)
 }
 
-pub(crate) fn read_own_files(root: &Path, recipe_roots: &[PathBuf], sources: &mut Sources) -> Result<Tree, Failure> {
-    let mut files = vec![root.join(CHANGELOG)];
-    files.retain(|changelog| changelog.is_file());
-    for folder in FOLDERS.map(|folder| root.join(folder)).iter().filter(|folder| folder.is_dir()) {
-        files.extend(disk::walk(folder, Path::is_file, |_| false)?);
+pub(crate) fn read_own_files(
+    root: &Path,
+    recipe_roots: &[PathBuf],
+    files: &dyn Files,
+    sources: &mut Sources,
+) -> Result<Tree, Failure> {
+    let mut paths = vec![root.join(CHANGELOG)];
+    paths.retain(|changelog| files.is_file(changelog));
+    for folder in FOLDERS.map(|folder| root.join(folder)).iter().filter(|folder| files.is_folder(folder)) {
+        paths.extend(files.walk(folder, &|path| files.is_file(path), &|_| false)?);
     }
-    let mut listing = listing(root, files);
+    let root = normalize(root);
+    let own = paths.iter().filter_map(|path| Some(normalize(path).strip_prefix(&root).ok()?.to_owned())).collect();
+    let mut listing = Listing { root, files: own, recipe_roots: Vec::new() };
     for folder in recipe_roots {
-        let folder = folder.canonicalize().map_err(|error| Failure::io("read the recipe root", folder, &error))?;
-        listing.files.extend(disk::walk(&folder, disk::is_yaml, |_| false)?);
+        files.kind(folder).map_err(|error| Failure::io("read the recipe root", folder, &error))?;
+        let folder = files.identity(folder);
+        listing.files.extend(files.walk(&folder, &is_yaml, &|_| false)?);
         listing.recipe_roots.push(folder);
     }
-    Ok(Tree::read(listing, &Disk, sources)?)
+    Ok(Tree::read(listing, files, sources)?)
 }
 
-/// The tree as a revision has it. It is refused if its masters or its changelog cannot be read.
-pub(crate) fn read_revision(root: &Path, name: &str) -> Result<(Tree, Sources), Failure> {
-    let revision = Revision::open(root, name)?;
-    let files = FOLDERS.iter().chain(&[CHANGELOG]).flat_map(|path| revision.files_below(&root.join(path))).collect();
-    let mut sources = Sources::default();
-    let mut tree = Tree::read(listing(root, files), &revision, &mut sources)?;
-    if let Some(fault) = tree.faults.first() {
+/// A tree as a git revision has it, to compare with.
+pub(crate) struct Base {
+    tree: Tree,
+    sources: Sources,
+}
+
+impl Base {
+    /// It is refused if its masters or its changelog cannot be read. `name` is the revision's.
+    pub(crate) fn read(root: &Path, name: &str, revision: &dyn Files) -> Result<Self, Failure> {
+        let mut sources = Sources::default();
+        let tree = read(root, &[], revision, &mut sources)?;
+        let Some(fault) = tree.faults.first() else { return Ok(Self { tree, sources }) };
         let place = sources.place(fault.span);
-        return Err(Failure::Message(format!("cannot compare with `{name}`: at {place} there, {}", fault.message)));
+        Err(Failure::Message(format!("cannot compare with `{name}`: at {place} there, {}", fault.message)))
     }
-    tree.read_references(&revision, &mut sources)?;
-    Ok((tree, sources))
-}
 
-fn listing(root: &Path, files: Vec<PathBuf>) -> Listing {
-    let root = normalize(root);
-    let files = files.iter().filter_map(|path| Some(normalize(path).strip_prefix(&root).ok()?.to_owned())).collect();
-    Listing { root, files, recipe_roots: Vec::new() }
+    pub(crate) fn side(&self) -> Side<'_> {
+        Side { tree: &self.tree, sources: &self.sources }
+    }
 }

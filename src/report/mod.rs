@@ -11,7 +11,7 @@ pub(crate) use github::github;
 pub(crate) use human::human;
 pub(crate) use json::json;
 pub(crate) use sarif::sarif;
-pub(crate) use summary::Summary;
+pub(crate) use summary::summary;
 
 use serde::Serialize;
 

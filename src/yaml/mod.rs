@@ -18,7 +18,7 @@ use crate::base::value::{Entry, Node};
 
 /// One file's values. A block map or list spans from its first token to its last, without the comments after it.
 /// A value that is left out, as in `key:`, has its key's span.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Document {
     /// With aliases and merge keys expanded. Null for an empty file.
     pub(crate) root: Node,
@@ -40,6 +40,7 @@ impl Document {
 }
 
 /// A key that a mapping repeats. The tree holds the last.
+#[derive(Clone)]
 pub(crate) struct Duplicate {
     pub(crate) lost: Entry,
     pub(crate) kept: Entry,

@@ -38,6 +38,8 @@ pub(crate) struct Details {
     pub(crate) fix: Option<Fix>,
     /// The jobs that the fault reaches, when its file gives more than one.
     pub(crate) jobs: Vec<String>,
+    /// It is about how source spells a value, and so means nothing to someone who has only the YAML.
+    pub(crate) is_about_source: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -69,6 +71,7 @@ impl Diagnostic {
             related: Vec::new(),
             fix: None,
             jobs: Vec::new(),
+            is_about_source: false,
         }))
     }
 

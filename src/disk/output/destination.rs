@@ -7,17 +7,16 @@ use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::manifest::Manifest;
+use crate::base::failure::Failure;
 use crate::base::source::{Files, normalize};
-use crate::cli::Failure;
 use crate::disk::{self, Disk, transaction};
-use crate::emit::folded;
-use crate::project::compile::{Output, Root};
-use crate::project::inputs::Project;
+use crate::emit::{Output, folded};
+use crate::project::{InputFile, Inputs};
 
 pub(crate) struct Destination<'a> {
     pub(crate) folder: &'a Path,
-    pub(crate) project: &'a Project,
-    pub(crate) roots: &'a [Root],
+    /// The source files that are built.
+    pub(crate) inputs: &'a Inputs,
     pub(crate) force: bool,
 }
 
@@ -40,8 +39,8 @@ impl Destination<'_> {
     pub(crate) fn compare<'o>(&self, outputs: &'o [Output]) -> Result<Changes<'o>, Failure> {
         let mut listed = Manifest::read(self.folder)?;
         let real_folder = Disk.identity(self.folder);
-        let from_folder = |root: &'_ Root| disk::relative(&Disk.identity(&root.path), &real_folder);
-        let sources: Vec<PathBuf> = self.roots.iter().map(from_folder).collect();
+        let from_folder = |root: &InputFile| disk::relative(&Disk.identity(&root.path), &real_folder);
+        let sources: Vec<PathBuf> = self.inputs.files.iter().map(from_folder).collect();
         let built: HashSet<&PathBuf> = sources.iter().collect();
 
         let mut next = Manifest::default();
@@ -67,7 +66,7 @@ impl Destination<'_> {
             let other = listed.sources.get(&output.path).filter(|source| !built.contains(*source) && !self.force);
             if let Some(other) = other
                 .map(|source| normalize(&real_folder.join(source)))
-                .filter(|source| source.exists() && !self.project.covers(source))
+                .filter(|source| source.exists() && !self.covers(source))
             {
                 self.refuse_if_given_by_another(output, &other)?;
             }
@@ -78,9 +77,14 @@ impl Destination<'_> {
         Ok(Changes { stale, obsolete, listed, next })
     }
 
+    /// Whether a file, given by its real path, lies in a folder that was named.
+    fn covers(&self, real_path: &Path) -> bool {
+        self.inputs.paths.iter().any(|path| path.is_dir() && real_path.starts_with(Disk.identity(path)))
+    }
+
     /// Whether a source, by its real path, lay in a folder of this build and no longer exists.
     fn is_gone(&self, source: &Path) -> bool {
-        self.project.covers(source) && !source.exists()
+        self.covers(source) && !source.exists()
     }
 
     /// Where the file system ignores case, a name that changed only in case is still the same file, which must stay.
@@ -105,7 +109,7 @@ impl Destination<'_> {
     /// Another project may write here too, so a name counts only if no listed source outside the build has it.
     pub(crate) fn own_sources(&self) -> Result<impl Fn(&Path) -> bool, Failure> {
         let real_folder = Disk.identity(self.folder);
-        let built: HashSet<PathBuf> = self.roots.iter().map(|root| Disk.identity(&root.path)).collect();
+        let built: HashSet<PathBuf> = self.inputs.files.iter().map(|root| Disk.identity(&root.path)).collect();
         let listed =
             Manifest::read(self.folder)?.sources.into_values().map(|source| normalize(&real_folder.join(source)));
         let is_own = |source: &PathBuf| built.contains(source) || self.is_gone(source);

@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cli::Failure;
+use crate::base::failure::Failure;
 use crate::emit::portable;
 
 pub(crate) const FILE_NAME: &str = ".recipec-outputs";

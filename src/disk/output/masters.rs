@@ -7,36 +7,39 @@ use std::path::{Path, PathBuf};
 
 use super::destination::Destination;
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::base::source::{FileId, GENERATED_MARK, Sources, normalize};
+use crate::base::failure::Failure;
+use crate::base::source::{FileId, Files, GENERATED_MARK, Sources, normalize};
 use crate::base::value::Map;
-use crate::cli::{Failure, terminal};
-use crate::disk;
+use crate::disk::Disk;
 use crate::disk::transaction::{self, Transaction};
+use crate::emit::Output;
 use crate::emit::inferencex::splice::{self, Present};
 use crate::emit::inferencex::{Built, MasterEntry};
 use crate::inferencex::Tree;
 use crate::inferencex::layout::MASTERS;
 use crate::inferencex::master::Key;
 use crate::inferencex::references::Kind;
-use crate::project::compile::Output;
 use crate::project::tree;
 use crate::yaml;
 
-pub(crate) fn note_left_out(built: &Built) {
+/// What a build could not give InferenceX.
+pub(crate) fn left_out(built: &Built) -> Vec<String> {
+    let mut notes = Vec::new();
     let (ours, theirs) = (built.generation as u8 + 1, 2 - built.generation as u8);
     for name in &built.left_out {
-        terminal::note(&format!(
+        notes.push(format!(
             "note: `{name}` is left out of the InferenceX {ours}.x output, since its `srt-version` is {theirs}.x"
         ));
     }
     for entry in built.entries.iter().filter(|entry| !entry.unused.is_empty()) {
         let (key, names) = (&entry.key, entry.unused.join("`, `"));
-        terminal::note(&format!("note: the InferenceX {ours}.x files of `{key}` leave out `{names}`"));
+        notes.push(format!("note: the InferenceX {ours}.x files of `{key}` leave out `{names}`"));
     }
+    notes
 }
 
 /// A tree that is older or newer than what recipec knows may refuse a field.
-fn warn_of_unknown_fields(built: &Built, tree: &Tree) {
+fn warn_of_unknown_fields(built: &Built, tree: &Tree, notes: &mut Vec<String>) {
     // The validator names a field of one word without quotes, unless it is an alias.
     let is_refused = |name: &&str| (name.contains('-') || *name == "worker") && tree.validator.lacks(name);
     for entry in &built.entries {
@@ -44,7 +47,7 @@ fn warn_of_unknown_fields(built: &Built, tree: &Tree) {
         let blocks = rows.flat_map(|row| row.pools().chain([row.key.fields, row.workload, row.fields]));
         let names = blocks.flat_map(|block| block.map).map(|field| field.key.as_str());
         for name in names.filter(is_refused).collect::<BTreeSet<_>>() {
-            terminal::note(&format!("warning: this tree's validator has no `{name}`, which `{}` needs", entry.key));
+            notes.push(format!("warning: this tree's validator has no `{name}`, which `{}` needs", entry.key));
         }
     }
 }
@@ -57,6 +60,8 @@ pub(crate) struct Masters {
     pub(crate) unchanged: usize,
     /// One for each entry that is missing, different or no longer given.
     pub(crate) stale: Vec<Diagnostic>,
+    /// Notes and warnings for the user.
+    pub(crate) notes: Vec<String>,
     removed: Vec<String>,
 }
 
@@ -115,10 +120,10 @@ impl Plan<'_> {
             self.edit(master, &entries, &own_sources, sources, &mut plan)?;
         }
         if exists && !self.only_looks {
-            let tree = tree::read_own_files(&root, &[], sources)?;
-            self.check_script_names(&tree, &plan.removed)?;
-            warn_of_unknown_fields(self.built, &tree);
-            plan.removed.iter().for_each(|key| terminal::note(&format!("note: no source gives `{key}` any more")));
+            let tree = tree::read_own_files(&root, &[], &Disk, sources)?;
+            self.check_script_names(&tree, &plan.removed, &mut plan.notes)?;
+            warn_of_unknown_fields(self.built, &tree, &mut plan.notes);
+            plan.notes.extend(plan.removed.iter().map(|key| format!("note: no source gives `{key}` any more")));
         }
         Ok(plan)
     }
@@ -175,7 +180,7 @@ impl Plan<'_> {
     }
 
     /// Launchers find a script by its name alone, so a key may run another than the one written for it.
-    fn check_script_names(&self, tree: &Tree, removed: &[String]) -> Result<(), Failure> {
+    fn check_script_names(&self, tree: &Tree, removed: &[String], notes: &mut Vec<String>) -> Result<(), Failure> {
         let scripts = self.outputs.iter().filter(|output| output.is_script());
         let written: BTreeSet<&Path> = scripts.filter_map(|output| output.path.strip_prefix(self.below).ok()).collect();
         let scripts_of = |key: Key| -> BTreeSet<PathBuf> {
@@ -195,13 +200,13 @@ impl Plan<'_> {
                         "{fact}; nothing was changed\nbuild that key from a recipe too, or pass --force"
                     )));
                 }
-                terminal::note(&format!("warning: {fact}"));
+                notes.push(format!("warning: {fact}"));
             }
         }
         // Only a checkout says which launchers a label reaches.
         for key in entries.filter(|_| tree.runners("labels").is_some()).filter_map(MasterEntry::view) {
             for script in scripts_of(key).iter().filter(|path| !written.contains(path.as_path())) {
-                terminal::note(&format!(
+                notes.push(format!(
                     "warning: for `{}` a launcher picks {}, not the generated script",
                     key.name,
                     script.display()
@@ -217,15 +222,12 @@ fn read(root: &Path, name: &'static str, sources: &mut Sources) -> Result<Master
     let path = root.join(name);
     let exists = path.exists();
     let bytes = if exists {
-        disk::read(&path)?
+        Disk.bytes(&path)?
     } else {
         format!("{GENERATED_MARK}. Each entry names its source.\n").into_bytes()
     };
     let read = sources.add(&path, bytes).and_then(|file| Ok((file, yaml::read(sources.file(file))?.root)));
-    let (file, content) = read.map_err(|fault| {
-        terminal::diagnostics(&[fault], sources);
-        Failure::Reported
-    })?;
+    let (file, content) = read.map_err(|fault| Failure::Faults(vec![fault], sources.clone()))?;
     let entries = if content.is_null() { Some(Map::default()) } else { content.value.into_map() };
     let entries = entries
         .ok_or_else(|| Failure::Message(format!("{} is no master config: it is not a map of keys", path.display())))?;

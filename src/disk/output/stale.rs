@@ -1,29 +1,37 @@
 //! `build --check`: says which files on disk differ from a build, and which source line is behind each difference.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
 
 use super::destination::{Destination, OnDisk};
 use super::masters::Masters;
 use crate::base::diagnostic::{self, Diagnostic, RuleId};
+use crate::base::failure::Failure;
 use crate::base::source::{Sources, Span};
 use crate::base::value::{Map, Node};
-use crate::base::wording::counted;
-use crate::cli::{Outcome, Status, terminal};
-use crate::project::compile::Output;
+use crate::emit::Output;
 use crate::yaml;
 
 const RULE: RuleId = RuleId::StaleOutput;
 
-pub(crate) fn report(
+/// How the files on disk differ from a build.
+pub(crate) struct Staleness {
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// The files that no source gives any more.
+    pub(crate) obsolete: Vec<PathBuf>,
+    /// How many files a build would write or remove.
+    pub(crate) files: usize,
+}
+
+pub(crate) fn find(
     destination: &Destination,
     outputs: &[Output],
-    masters: Masters,
+    masters: &Masters,
     sources: &mut Sources,
-) -> Outcome {
+) -> Result<Staleness, Failure> {
     let changes = destination.compare(outputs)?;
-    let mut diagnostics = masters.stale;
+    let mut diagnostics = masters.stale.clone();
     for (output, found) in &changes.stale {
         let path = destination.folder.join(&output.path);
         let mut faults = match found {
@@ -33,18 +41,11 @@ pub(crate) fn report(
         faults.iter_mut().for_each(|fault| fault.jobs = vec![path.display().to_string()]);
         diagnostics.extend(faults);
     }
-    terminal::diagnostics(&diagnostic::merge(diagnostics), sources);
-    for path in &changes.obsolete {
-        terminal::note(&format!("error[{RULE}]: no source gives {} any more", destination.folder.join(path).display()));
-    }
-    match changes.stale.len() + changes.obsolete.len() + masters.changed.len() {
-        0 => terminal::note(&format!("{} up to date", counted(outputs.len() + masters.unchanged, "file"))),
-        stale => {
-            terminal::note(&format!("{} stale: run `recipec build` without --check", counted(stale, "file")));
-            return Ok(Status::Findings);
-        }
-    }
-    Ok(Status::Success)
+    Ok(Staleness {
+        diagnostics: diagnostic::merge(diagnostics),
+        obsolete: changes.obsolete.iter().map(|path| destination.folder.join(path)).collect(),
+        files: changes.stale.len() + changes.obsolete.len() + masters.changed.len(),
+    })
 }
 
 fn differences(output: &Output, path: &Path, bytes: &[u8], sources: &mut Sources) -> Vec<Diagnostic> {

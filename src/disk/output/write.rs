@@ -9,10 +9,10 @@ use foldhash::HashSet;
 use super::destination::{Changes, Destination, OnDisk};
 use super::manifest;
 use super::masters::Masters;
+use crate::base::failure::Failure;
 use crate::base::wording::counted;
-use crate::cli::Failure;
 use crate::disk::transaction::{self, Transaction};
-use crate::project::compile::Output;
+use crate::emit::Output;
 
 /// A build's turn at an output folder. It starts before anything there is read.
 pub(crate) struct Turn {

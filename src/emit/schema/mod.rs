@@ -5,11 +5,9 @@ mod inferencex;
 mod srt_fields;
 mod srt_files;
 
-use schemars::generate::SchemaSettings;
 use serde_json::{Value as Json, json};
 
 use crate::inferencex::fields::{CHANGELOG, MASTER};
-use crate::project::config::ConfigFile;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub(crate) enum Kind {
@@ -23,15 +21,13 @@ pub(crate) enum Kind {
     Config,
 }
 
-/// The text of a schema's file.
-pub(crate) fn text(kind: Kind) -> String {
+/// The text of a schema's file. `config` gives the schema of `recipec.toml`, which is defined with the project.
+pub(crate) fn text(kind: Kind, config: fn() -> Json) -> String {
     let (title, body) = match kind {
         Kind::SrtSlurm => ("srt-slurm recipe", srt_files::schema()),
         Kind::InferencexMaster => ("InferenceX master config", inferencex::schema(&MASTER)),
         Kind::InferencexChangelog => ("InferenceX changelog", inferencex::schema(&CHANGELOG)),
-        Kind::Config => {
-            ("recipec.toml", SchemaSettings::draft07().into_generator().into_root_schema_for::<ConfigFile>().into())
-        }
+        Kind::Config => ("recipec.toml", config()),
     };
     let mut schema = with(json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": title}), body);
     schema["title"] = title.into();

@@ -44,7 +44,8 @@ impl<'a> Blame<'a> {
         let sources = trees[NEW].sources;
         let mut files: std::collections::BTreeMap<PathBuf, [Option<&SourceFile>; 2]> = Default::default();
         for (side, tree) in trees.iter().enumerate() {
-            for id in tree.input.source_files.iter().copied().chain(tree.input.yaml.iter().map(|file| file.id)) {
+            let recipes = tree.project.yaml.iter().filter(|file| file.recipe.is_some()).map(|file| file.id);
+            for id in tree.project.source_files.iter().copied().chain(recipes) {
                 files.entry(normalize(&sources.file(id).path)).or_default()[side] = Some(sources.file(id));
             }
         }

@@ -58,10 +58,10 @@ enum Outcome {
     Uncompared,
 }
 
-/// Both trees must share their `Sources`.
+/// The sources of `new` must continue those of `old`.
 pub(crate) fn diff<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Diff<'a> {
     let trees = [old, new];
-    let has_losses = trees.map(|tree| tree.losses().any(|fault| tree.input.source_files.contains(&fault.span.file)));
+    let has_losses = trees.map(|tree| tree.losses().any(|fault| tree.project.source_files.contains(&fault.span.file)));
     let comparison = Comparison { trees, blame: Blame::new(trees), has_losses };
     let outcomes: Vec<_> = pair::pairs(old, new).into_par_iter().flat_map_iter(|pair| comparison.rows(pair)).collect();
 
@@ -117,7 +117,7 @@ impl<'a> Comparison<'a> {
 
     /// Whether a job that seems to be missing from a tree may only be lost to an error there.
     fn may_hide(&self, side: usize, row: &Row) -> bool {
-        if row.is_source() { self.has_losses[side] } else { self.trees[side].input.broken_yaml.contains(&row.path) }
+        if row.is_source() { self.has_losses[side] } else { self.trees[side].broken_yaml.contains(&row.path) }
     }
 
     fn jobs(&self, mut views: [View; 2]) -> Outcome {

@@ -70,12 +70,12 @@ pub(crate) fn explain<'a>(
     asked: &str,
 ) -> Result<Explanation<'a>, Refusal> {
     let name = Name::parse(asked).ok_or_else(|| {
-        Refusal::Call(format!("`{asked}` is no name of a value: write one such as `decode.batch` or `flags.tp-size`"))
+        let message = format!("`{asked}` is no name of a value: write one such as `decode.batch` or `flags.tp-size`");
+        Refusal::Name { message, has_suggestion: false }
     })?;
     if name.is_whole_section() {
-        return Err(Refusal::Call(format!(
-            "`{asked}` has many values: add a key, or see them all with `recipec show`"
-        )));
+        let message = format!("`{asked}` has many values: add a key, or see them all with `recipec show`");
+        return Err(Refusal::Name { message, has_suggestion: false });
     }
     let (rows, outline) = (selection.rows(inventory)?, Outline::of(inventory));
     let findings: Vec<Finding> =
@@ -222,7 +222,7 @@ fn nothing_found(inventory: &Inventory, outline: &Outline, rows: &[&Row], conc: 
     let names = names.chain(["workers", "capacity"]).chain(rules::all().map(|rule| rule.id.name()));
     let nearest = suggest::nearest(&name.keys.join("."), names);
     let role = name.role.map(|role| format!("{}.", role.name())).unwrap_or_default();
-    Refusal::Call(match nearest {
+    let message = match nearest {
         Some(rule) if rules::named(rule).is_some() => {
             format!("there is no rule or value `{name}`; did you mean `{rule}`?")
         }
@@ -230,5 +230,6 @@ fn nothing_found(inventory: &Inventory, outline: &Outline, rows: &[&Row], conc: 
         None => format!(
             "nothing here sets `{name}`; `recipec show` lists a point's values, and `recipec explain` the rules"
         ),
-    })
+    };
+    Refusal::Name { message, has_suggestion: nearest.is_some() }
 }

@@ -7,7 +7,7 @@ use crate::base::source::{Span, printable};
 use crate::base::value::{Node, Text};
 use crate::engine::RoleKind;
 use crate::expr::{Datum, Reference, Setting};
-use crate::lsp::analysis::Inputs;
+use crate::lsp::analysis;
 use crate::lsp::cursor::Cursor;
 use crate::lsp::diagnostics::some_of;
 use crate::lsp::keys::without_layer;
@@ -105,7 +105,7 @@ fn needed_coordinates(readings: &[Reading]) -> Vec<usize> {
 
 /// A file with one job already shows its values.
 pub(super) fn in_yaml(workspace: &Workspace, document: &Document, path: &[&str]) -> Option<String> {
-    let (recipe, _) = Inputs::recipe_file(&document.path, workspace).filter(|(recipe, _)| recipe.jobs().len() > 1)?;
+    let (recipe, _) = analysis::recipe_file(&document.path, workspace).filter(|(recipe, _)| recipe.jobs().len() > 1)?;
     let rows = recipe.jobs().iter().map(|job| (stated(job, without_layer(path)), job.selector().to_owned()));
     table(rows)
 }

@@ -1,18 +1,17 @@
 //! Renames a declaration or a `let` in every file, or says why that would change what the recipes mean.
 
-use std::path::Path;
-
 use gen_lsp_types::{Range, RenameParams, TextDocumentPositionParams, WorkspaceEdit};
 use indexmap::IndexMap;
 
 use super::{Index, Mention, Space, in_source};
-use crate::base::source::{Edit, FileId, Files, apply_edits};
+use crate::base::source::{Edit, FileId, apply_edits};
 use crate::engine::RoleKind;
 use crate::expr::{ReadOnly, Setting};
 use crate::lsp::Answer;
-use crate::lsp::analysis::Findings;
+use crate::lsp::analysis;
 use crate::lsp::position::EditorPositions;
-use crate::lsp::workspace::{Draft, Workspace};
+use crate::lsp::workspace::{Language, Workspace};
+use crate::project::Overlay;
 use crate::syntax::spell;
 
 const NOT_DECLARED: &str = "only a name that the source declares can be renamed";
@@ -88,19 +87,15 @@ fn check_name(index: &Index, old: &Mention, name: &str) -> Answer<()> {
 fn check_result(workspace: &Workspace, index: &Index, edits: &[Edit]) -> Answer<()> {
     let mut by_file = IndexMap::<FileId, Vec<Edit>>::new();
     edits.iter().for_each(|edit| by_file.entry(edit.span.file).or_default().push(edit.clone()));
-    let files = by_file.iter().map(|(file, edits)| (index.sources.file(*file), edits));
-    let texts = files.filter_map(|(file, edits)| Some((file.path.as_path(), apply_edits(&file.text, edits)?)));
-    let texts: Vec<(&Path, String)> = texts.collect();
-    let roots = index.importers_of(by_file.keys().copied());
-    let errors = |files: &dyn Files| {
-        let Findings { sources, diagnostics, .. } = Findings::of_sources(&roots, files);
-        let errors = diagnostics.into_iter().filter(|diagnostic| diagnostic.is_error());
-        errors.map(|error| (sources.place(error.span), error.rule, error.message.clone())).collect::<Vec<_>>()
-    };
-    let before = errors(workspace);
-    let mut after = errors(&Draft::new(workspace, texts)).into_iter();
-    match after.find(|new| !before.iter().any(|old| (&old.0, old.1) == (&new.0, new.1))) {
-        Some((place, _, message)) => Err(format!("the new name would break {place}: {message}")),
+    let mut overlay = Overlay::new();
+    for (file, edits) in &by_file {
+        let file = index.sources.file(*file);
+        overlay.extend(apply_edits(&file.text, edits).map(|text| (file.path.clone(), text.into())));
+    }
+    let (project, _) = analysis::open(&index.importers_of(by_file.keys().copied()), Language::Source, workspace);
+    let new = project.inputs.check_edit(&overlay, workspace, &project.sources);
+    match new.errors().next() {
+        Some(error) => Err(format!("the new name would break {}: {}", new.sources.place(error.span), error.message)),
         None => Ok(()),
     }
 }

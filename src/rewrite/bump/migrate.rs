@@ -25,7 +25,7 @@ struct Reach {
 impl Reach {
     fn of(migration: &Migration, unit: &Unit) -> Self {
         let (mut reach, engine) = (Self::default(), migration.engine);
-        for (job, moves) in &unit.jobs {
+        for (job, moves) in unit.jobs {
             let (job, shared) = (&job.deployment, job.deployment.shared_env());
             for role in &job.roles {
                 let variables = || role.env.iter().chain(shared.into_iter().flatten());
@@ -186,7 +186,7 @@ fn rename_values(
 }
 
 /// The flags and variables in a hand-written script that the new release lacks. A script is never edited.
-pub(crate) fn in_script(migration: &Migration, script: &SourceFile) -> Vec<Remark> {
+pub(super) fn in_script(migration: &Migration, script: &SourceFile) -> Vec<Remark> {
     let mut remarks = Vec::new();
     let mut start = 0;
     for line in script.text.split_inclusive('\n') {

@@ -3,24 +3,27 @@
 //! Each edit is made to the text and then read back. One that changes what a job runs is left to the user.
 
 mod image;
+mod keys;
 mod migrate;
+mod plan;
+mod remarks;
 mod site;
-pub(crate) mod source;
-pub(crate) mod yaml;
+mod source;
+mod yaml;
+mod yaml_files;
 
 use std::collections::BTreeMap;
 
 pub(crate) use image::Image;
-pub(crate) use migrate::in_script;
-pub(crate) use site::Sites;
+pub(crate) use plan::Plan;
 
-use self::site::Literal;
+use self::site::{Literal, Sites};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Edit, FileId, Sources, Span, apply_edits};
-use crate::base::value::{Map, Text, Value};
+use crate::base::value::{Map, Value};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::{self, Migration};
-use crate::srt::Deployment;
+use crate::srt::Job;
 use crate::srt::deployment::key;
 
 pub(crate) struct Bump {
@@ -28,35 +31,29 @@ pub(crate) struct Bump {
     pub(crate) new: Image,
 }
 
-pub(crate) struct Job {
-    pub(crate) deployment: Deployment,
-    /// Source's `image` setting, which the YAML need not hold.
-    pub(crate) image: Option<Text>,
-}
-
 /// Files that are read together: one YAML file, or all the sources.
-pub(crate) struct Unit<'a> {
-    pub(crate) sites: Sites,
+struct Unit<'a> {
+    sites: Sites,
     /// Each job, and whether it moves to the new image.
-    pub(crate) jobs: Vec<(Job, bool)>,
+    jobs: &'a [(Job, bool)],
     /// Only the jobs that move may get the new image, and not whatever else names the old one.
-    pub(crate) is_selective: bool,
+    is_selective: bool,
     /// The same jobs in the same order, from edited text.
-    pub(crate) reread: &'a dyn Fn(&Texts) -> Option<Vec<Job>>,
+    reread: &'a dyn Fn(&Texts) -> Option<Vec<Job>>,
 }
 
 /// The new text of each file that changes.
 pub(crate) type Texts = BTreeMap<FileId, String>;
 
 /// A line for the user about a place in a file as it was.
-pub(crate) type Remark = (Span, String);
+type Remark = (Span, String);
 
 #[derive(Default)]
-pub(crate) struct Outcome {
+pub(crate) struct Edits {
     pub(crate) texts: Texts,
-    pub(crate) done: Vec<Remark>,
+    done: Vec<Remark>,
     /// What the user must change by hand.
-    pub(crate) left: Vec<Remark>,
+    left: Vec<Remark>,
 }
 
 /// Edits that stand or fall together.
@@ -68,26 +65,23 @@ struct Change {
     otherwise: Vec<Remark>,
 }
 
-pub(crate) fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
+fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(RuleId::Bump, span, message)
 }
 
-impl Job {
-    /// Each name that it gives its image.
-    pub(crate) fn images(&self) -> impl Iterator<Item = &str> {
-        let stated =
-            [key::CONTAINER, key::IDENTITY_IMAGE].into_iter().filter_map(|key| self.deployment.get(key).text());
-        self.image.as_deref().into_iter().chain(stated)
-    }
+/// Each name that a job gives its image. Source's `image` setting is one, which the YAML need not hold.
+fn images(job: &Job) -> impl Iterator<Item = &str> {
+    let setting = Some(job.extras.image.as_str()).filter(|image| !image.is_empty());
+    setting.into_iter().chain([key::CONTAINER, key::IDENTITY_IMAGE].into_iter().filter_map(|key| job.get(key).text()))
 }
 
 impl Bump {
-    pub(crate) fn runs_old(&self, job: &Job) -> bool {
-        job.images().any(|image| self.old.is(image))
+    fn runs_old(&self, job: &Job) -> bool {
+        images(job).any(|image| self.old.is(image))
     }
 
     /// A map as it will be once the file that it came from names the new image.
-    pub(crate) fn in_values(&self, map: &Map) -> Map {
+    fn in_values(&self, map: &Map) -> Map {
         let mut map = map.clone();
         for node in map.nodes_mut() {
             match &mut node.value {
@@ -100,7 +94,7 @@ impl Bump {
     }
 
     /// `None` if the new image does not tell its release.
-    pub(crate) fn migration(&self, engine: EngineKind) -> Option<Migration> {
+    fn migration(&self, engine: EngineKind) -> Option<Migration> {
         let [old, new] = self.releases(engine);
         new.version().map(|_| Migration::new(engine::of(engine), old, new))
     }
@@ -109,10 +103,10 @@ impl Bump {
         [&self.old, &self.new].map(|image| engine::of(engine).release_of(image.as_str(), Span::default()))
     }
 
-    pub(crate) fn apply(&self, unit: &Unit, sources: &Sources) -> Result<Outcome, Diagnostic> {
-        let mut accepted = vec![self.images(unit, sources)?];
+    fn apply(&self, unit: &Unit, sources: &Sources) -> Result<Edits, Diagnostic> {
+        let mut accepted = vec![self.rename_image(unit, sources)?];
         let mut left = Vec::new();
-        let engine = unit.jobs.iter().filter(|(_, moves)| *moves).find_map(|(job, _)| job.deployment.engine);
+        let engine = unit.jobs.iter().filter(|(_, moves)| *moves).find_map(|(job, _)| job.engine);
         let migration = engine.and_then(|engine| self.migration(engine));
         if let Some(engine) = engine {
             accepted.push(image::versions(self, engine, unit, sources, &mut left));
@@ -135,11 +129,11 @@ impl Bump {
         }
         let start = accepted[0].edits.first().map_or(Span::default(), |edit| edit.span);
         let texts = edited(&accepted, sources).ok_or_else(|| refusal(start, "the edits to this file overlap"))?;
-        Ok(Outcome { texts, done: accepted.into_iter().flat_map(|change| change.done).collect(), left })
+        Ok(Edits { texts, done: accepted.into_iter().flat_map(|change| change.done).collect(), left })
     }
 
     /// The edits to the image's name, which must reach every job that moves and no other.
-    fn images(&self, unit: &Unit, sources: &Sources) -> Result<Change, Diagnostic> {
+    fn rename_image(&self, unit: &Unit, sources: &Sources) -> Result<Change, Diagnostic> {
         let mut all = Change::default();
         for Literal { span, text, .. } in unit.sites.texts.iter().filter(|it| self.old.is_named_by(&it.key, &it.text)) {
             let new = self.new.spelt_like(text);
@@ -148,7 +142,7 @@ impl Bump {
                 let after = unit.read(&[Change { edits: vec![edit.clone()], ..Change::default() }], sources);
                 let reached = unit.jobs.iter().zip(after.iter().flatten());
                 let (moving, staying): (Vec<_>, Vec<_>) = reached
-                    .filter(|((job, _), after)| !job.images().eq(after.images()))
+                    .filter(|((job, _), after)| !images(job).eq(images(after)))
                     .partition(|((_, moves), _)| *moves);
                 match (moving.first(), staying.first()) {
                     (None, _) => continue,
@@ -156,7 +150,7 @@ impl Bump {
                     (Some(_), Some(((other, _), _))) => {
                         let refusal = refusal(*span, "this image is shared with a job that `--key` does not choose");
                         let help = "choose its key too, or first give the chosen job an image of its own";
-                        return Err(refusal.related(other.deployment.span, "this job would move too").help(help));
+                        return Err(refusal.related(other.span, "this job would move too").help(help));
                     }
                 }
             }
@@ -166,10 +160,8 @@ impl Bump {
         let after = unit.read(std::slice::from_ref(&all), sources);
         let is_stuck = |at: usize| after.as_ref().is_none_or(|after| self.runs_old(&after[at]));
         match unit.jobs.iter().enumerate().find(|(at, (_, moves))| *moves && is_stuck(*at)) {
-            Some((_, (job, _))) => {
-                Err(refusal(job.deployment.span, "this job's image cannot be changed where it is named")
-                    .help("it is put together from parts, or named in a file outside the given paths"))
-            }
+            Some((_, (job, _))) => Err(refusal(job.span, "this job's image cannot be changed where it is named")
+                .help("it is put together from parts, or named in a file outside the given paths")),
             None => Ok(all),
         }
     }
@@ -183,7 +175,6 @@ impl Unit<'_> {
     /// Whether each job that moves runs what it ran, and each other job is untouched.
     fn means_the_same(&self, migration: &Migration, after: &[Job]) -> bool {
         self.jobs.iter().zip(after).all(|((before, moves), after)| {
-            let (before, after) = (&before.deployment, &after.deployment);
             let migrates = *moves && before.engine == Some(migration.engine.kind());
             before.roles.len() == after.roles.len()
                 && before.roles.iter().zip(&after.roles).all(|(before, after)| match migrates {

@@ -3,31 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
-use crate::base::source::{Edit, FileId, Sources, apply_edits};
-use crate::project::overlay::Overlay;
+use crate::base::diagnostic::RuleId;
+use crate::base::source::{Edit, FileId, Files, Sources, apply_edits};
+use crate::project::{Edited, Overlay, Project, Report};
 
 /// Fixes converge in two or three passes. The rest is room to find, one at a time, a fix that does harm.
 const MOST_PASSES: usize = 64;
 
-/// The outcome of checking all files.
-pub(crate) trait Findings {
-    fn sources(&self) -> &Sources;
-    fn diagnostics(&self) -> &[Diagnostic];
-}
-
-pub(crate) struct Repair<F> {
+pub(crate) struct Repair {
     pub(crate) files: Overlay,
+    /// The same files as they were read.
+    pub(crate) originals: Overlay,
     pub(crate) fixed: usize,
     /// The findings in the repaired files.
-    pub(crate) remaining: F,
+    pub(crate) remaining: Report,
 }
 
-/// Fixes until nothing more can be fixed. `check` checks everything again, with the overlay in place of the disk.
+/// Fixes until nothing more can be fixed.
 ///
-/// A pass counts only if each edited file has fewer findings, and no file has more of any rule.
-pub(crate) fn repair<F: Findings, E>(first: F, check: impl Fn(&Overlay) -> Result<F, E>) -> Result<Repair<F>, E> {
-    let mut repair = Repair { files: Overlay::new(), fixed: 0, remaining: first };
+/// A pass counts only if each edited file has fewer findings, and no file of its project has a new one.
+pub(crate) fn repair(mut projects: Vec<Project>, files: &dyn Files) -> Repair {
+    let mut repair =
+        Repair { files: Overlay::new(), originals: Overlay::new(), fixed: 0, remaining: Report::of(&projects) };
     let mut doubts = Doubts::default();
     for _ in 0..MOST_PASSES {
         let before = &repair.remaining;
@@ -35,36 +32,52 @@ pub(crate) fn repair<F: Findings, E>(first: F, check: impl Fn(&Overlay) -> Resul
         if plans.is_empty() {
             break;
         }
-        let mut files = repair.files.clone();
+        let mut edits = Overlay::new();
         for (&file, plan) in &plans {
-            let file = before.sources().file(file);
-            files.extend(
-                apply_edits(&file.text, &plan.edits).map(|text| (file.path.clone(), file.encoding.encode(&text))),
-            );
+            let file = before.sources.file(file);
+            if let Some(text) = apply_edits(&file.text, &plan.edits) {
+                repair.originals.entry(file.path.clone()).or_insert_with(|| file.encoding.encode(&file.text));
+                edits.insert(file.path.clone(), file.encoding.encode(&text));
+            }
         }
-        let after = check(&files)?;
+        let repaired = Edited::new(&repair.files, files);
+        let harmed = harmed_files(&projects, &edits, &repaired);
+        let inputs = projects.iter().map(|project| project.inputs.clone()).collect();
+        let edited = Project::read_each(inputs, &Edited::new(&edits, &repaired), &projects);
+        let after = Report::of(&edited);
 
         let (old, new) = (tally(before), tally(&after));
-        let path = |file: &FileId| before.sources().file(*file).path.as_path();
-        let total = |tally: &Tally, path| tally.get(path).map_or(0, |counts| counts.values().sum::<usize>());
-        let grew = |path: &Path| {
-            let was = |kind| old.get(path).and_then(|counts| counts.get(kind)).copied().unwrap_or(0);
-            new.get(path).is_some_and(|counts| counts.iter().any(|(kind, count)| *count > was(kind)))
-        };
-        let is_worse = |file: &&FileId| grew(path(file)) || total(&new, path(file)) >= total(&old, path(file));
+        let path = |file: &FileId| before.sources.file(*file).path.as_path();
+        let is_worse = |file: &&FileId| harmed.contains(path(file)) || new.get(path(file)) >= old.get(path(file));
         let mut suspects: Vec<&FileId> = plans.keys().filter(is_worse).collect();
-        if suspects.is_empty() && new.keys().any(|path| grew(path)) {
+        if suspects.is_empty() && !harmed.is_empty() {
             // The harm shows in a file that was not edited, so any edit may be its cause.
             suspects.extend(plans.keys());
         }
         if suspects.is_empty() {
-            let fixed = repair.fixed + plans.values().map(|plan| plan.fixes.len()).sum::<usize>();
-            repair = Repair { files, fixed, remaining: after };
+            repair.fixed += plans.values().map(|plan| plan.fixes.len()).sum::<usize>();
+            repair.files.append(&mut edits);
+            (projects, repair.remaining) = (edited, after);
         } else {
             suspects.into_iter().for_each(|file| doubts.add(path(file), &plans[file]));
         }
     }
-    Ok(repair)
+    // A fix that is still on offer was tried, and did harm.
+    repair.remaining.diagnostics.iter_mut().for_each(|diagnostic| diagnostic.fix = None);
+    repair
+}
+
+/// The files to which some edits bring a new finding.
+fn harmed_files(projects: &[Project], edits: &Overlay, files: &dyn Files) -> BTreeSet<PathBuf> {
+    let mut harmed = BTreeSet::new();
+    for project in projects {
+        let read: BTreeSet<PathBuf> = project.sources.iter().map(|file| files.identity(&file.path)).collect();
+        let mut own = edits.clone();
+        own.retain(|path, _| read.contains(&files.identity(path)));
+        let new = project.inputs.check_edit(&own, files, &Sources::default());
+        harmed.extend(new.diagnostics.iter().map(|finding| new.sources.file(finding.span.file).path.clone()));
+    }
+    harmed
 }
 
 /// The fixes of one pass in one file.
@@ -90,14 +103,14 @@ impl Doubts {
     }
 }
 
-fn plan(findings: &impl Findings, doubts: &Doubts) -> BTreeMap<FileId, Plan> {
+fn plan(report: &Report, doubts: &Doubts) -> BTreeMap<FileId, Plan> {
     let mut plans: BTreeMap<FileId, Plan> = BTreeMap::new();
-    for diagnostic in findings.diagnostics() {
+    for diagnostic in &report.diagnostics {
         let (Some(fix), file) = (&diagnostic.fix, diagnostic.span.file) else { continue };
         let key = (diagnostic.span.start, diagnostic.rule, fix.title.clone());
         let is_doubted = |refused: &BTreeSet<FixKey>| plans.contains_key(&file) || refused.contains(&key);
         if fix.edits.iter().any(|edit| edit.span.file != file)
-            || doubts.0.get(&findings.sources().file(file).path).is_some_and(is_doubted)
+            || doubts.0.get(&report.sources.file(file).path).is_some_and(is_doubted)
         {
             continue;
         }
@@ -111,14 +124,11 @@ fn plan(findings: &impl Findings, doubts: &Doubts) -> BTreeMap<FileId, Plan> {
     plans
 }
 
-/// For each file, the number of findings of each rule and severity.
-type Tally<'a> = BTreeMap<&'a Path, BTreeMap<(RuleId, Severity), usize>>;
-
-fn tally(findings: &impl Findings) -> Tally<'_> {
-    let mut tally = Tally::new();
-    for diagnostic in findings.diagnostics() {
-        let counts = tally.entry(&findings.sources().file(diagnostic.span.file).path).or_default();
-        *counts.entry((diagnostic.rule, diagnostic.severity)).or_default() += 1;
+/// The number of findings in each file that has any.
+fn tally(report: &Report) -> BTreeMap<&Path, usize> {
+    let mut tally = BTreeMap::new();
+    for diagnostic in &report.diagnostics {
+        *tally.entry(report.sources.file(diagnostic.span.file).path.as_path()).or_default() += 1;
     }
     tally
 }

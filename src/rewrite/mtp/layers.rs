@@ -11,7 +11,7 @@ use crate::base::value::{Map, Node, Text, Value};
 use crate::srt::FileKind;
 use crate::srt::deployment::Layer;
 
-pub(super) struct Job<'a> {
+pub(super) struct JobEdit<'a> {
     /// In an override file, the top-level key that gives this job.
     pub(super) layer: &'a str,
     /// The baseline's whole YAML.
@@ -19,7 +19,7 @@ pub(super) struct Job<'a> {
     pub(super) assignments: Vec<Assignment>,
 }
 
-impl Job<'_> {
+impl JobEdit<'_> {
     fn assigned(&self, path: &[Text]) -> Option<&Value> {
         self.assignments.iter().find(|(assigned, _)| assigned == path).map(|(_, value)| value)
     }
@@ -59,7 +59,7 @@ pub(super) fn rename(patch: &mut Patch, kind: FileKind, name: &[&str], suffix: &
     renamed.iter().try_for_each(|(path, value)| patch.set(path, value))
 }
 
-pub(super) fn assign(patch: &mut Patch, kind: FileKind, jobs: &[Job]) -> Result<(), Diagnostic> {
+pub(super) fn assign(patch: &mut Patch, kind: FileKind, jobs: &[JobEdit]) -> Result<(), Diagnostic> {
     let paths: IndexSet<&[Text]> =
         jobs.iter().flat_map(|job| &job.assignments).map(|(path, _)| path.as_slice()).collect();
     for path in paths {
@@ -83,8 +83,8 @@ fn common(mut values: impl Iterator<Item = Value>) -> Option<Value> {
     values.all(|value| value == first).then_some(first)
 }
 
-fn assign_in_layers(patch: &mut Patch, path: &[Text], jobs: &[Job]) -> Result<(), Diagnostic> {
-    let mut layers: IndexMap<&str, Vec<&Job>> = IndexMap::new();
+fn assign_in_layers(patch: &mut Patch, path: &[Text], jobs: &[JobEdit]) -> Result<(), Diagnostic> {
+    let mut layers: IndexMap<&str, Vec<&JobEdit>> = IndexMap::new();
     jobs.iter().for_each(|job| layers.entry(job.layer).or_default().push(job));
     let base = layer_keys(patch).find(|(_, layer)| *layer == Layer::Base).map(|(key, _)| key).unwrap_or_default();
 

@@ -2,8 +2,11 @@
 
 mod layers;
 mod patch;
-pub(crate) mod source;
-pub(crate) mod yaml;
+mod plan;
+mod source;
+mod yaml;
+
+pub(crate) use plan::{Accepted, Plan};
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -11,7 +14,7 @@ use crate::catalog::EngineKind;
 use crate::engine::twin::{self, Adjustment, Tuning};
 use crate::engine::{self, Engine, Method, RoleKind, Speculative};
 use crate::srt::deployment::key;
-use crate::srt::{Deployment, Role};
+use crate::srt::{Job, Role};
 
 /// What a twin's name and file gain, and what its variant is called.
 pub(crate) const SUFFIX: &str = "mtp";
@@ -31,12 +34,12 @@ pub(crate) struct Twin {
     pub(crate) notes: Vec<String>,
 }
 
-pub(crate) fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
+fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
     Diagnostic::error(RuleId::Mtp, span, message)
 }
 
 /// The last role that speculates, and where it says so.
-fn speculating_role(job: &Deployment) -> Option<(&Role, Span)> {
+fn speculating_role(job: &Job) -> Option<(&Role, Span)> {
     let engine = engine::of(job.engine?);
     let role = job.running_roles().filter(|role| engine.speculation(&role.flags, &role.env).is_some()).last()?;
     let flags = engine::Flags::new(engine.kind(), &role.flags);
@@ -45,13 +48,13 @@ fn speculating_role(job: &Deployment) -> Option<(&Role, Span)> {
 
 /// A job that can have a twin.
 struct Baseline<'a> {
-    job: &'a Deployment,
+    job: &'a Job,
     engine: &'static dyn Engine,
     speculative: Speculative,
 }
 
 impl<'a> Baseline<'a> {
-    fn new(job: &'a Deployment, request: &Request) -> Result<Self, Diagnostic> {
+    fn new(job: &'a Job, request: &Request) -> Result<Self, Diagnostic> {
         let Some(engine) = job.engine.filter(|kind| *kind != EngineKind::Mocker).map(engine::of) else {
             return Err(refusal(job.span, "only SGLang, vLLM and TensorRT-LLM jobs can have a twin"));
         };
@@ -92,11 +95,10 @@ impl<'a> Baseline<'a> {
     }
 
     /// What to tell about the twin's capacity.
-    fn note(&self, twin: &Deployment) -> Option<String> {
+    fn note(&self, twin: &Job) -> Option<String> {
         let role = twin.running_roles().last()?;
-        let capacity = |job: &Deployment| crate::srt::Job::new(job.clone(), "").capacity();
-        let Some(new) = capacity(twin) else { return twin::caveat(self.engine.kind(), &role.flags).map(Into::into) };
-        let old = capacity(self.job).filter(|old| new < *old)?;
+        let Some(new) = twin.capacity() else { return twin::caveat(self.engine.kind(), &role.flags).map(Into::into) };
+        let old = self.job.capacity().filter(|old| new < *old)?;
         let unserved: Vec<String> =
             twin.concurrencies()?.1?.into_iter().filter(|it| *it > new).map(|it| it.to_string()).collect();
         (!unserved.is_empty()).then(|| {
@@ -104,16 +106,4 @@ impl<'a> Baseline<'a> {
             format!("{name} now runs {new} requests at once, down from {old}, and no longer serves concurrency {list}")
         })
     }
-}
-
-/// The findings of a twin that its baseline does not have, going by the number for each rule and severity.
-pub(crate) fn new_findings(baseline: &[Diagnostic], twin: Vec<Diagnostic>) -> Vec<Diagnostic> {
-    let mut known: Vec<&Diagnostic> = baseline.iter().collect();
-    let mut claim = |finding: &Diagnostic, exactly: bool| {
-        let is_like = |it: &&Diagnostic| (it.rule, it.severity) == (finding.rule, finding.severity);
-        let at = known.iter().position(|it| is_like(it) && (!exactly || it.message == finding.message));
-        at.map(|at| known.swap_remove(at)).is_some()
-    };
-    let reworded: Vec<Diagnostic> = twin.into_iter().filter(|finding| !claim(finding, true)).collect();
-    reworded.into_iter().filter(|finding| !claim(finding, false)).collect()
 }

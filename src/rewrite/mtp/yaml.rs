@@ -5,26 +5,32 @@ use super::{Baseline, Request, SUFFIX, Twin, layers, refusal, speculating_role};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{SourceFile, Span};
 use crate::base::value::{Map, Node, Text, Value};
-use crate::project::check;
+use crate::project::YamlFile;
+use crate::rules;
 use crate::srt::deployment::key;
 use crate::srt::{self, Deployment, Job, ReadOptions, RecipeFile, RolePart};
-use crate::{rules, yaml};
 
 /// A value for a path in one job's YAML.
 pub(super) type Assignment = (Vec<Text>, Value);
 
-pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -> Result<Twin, Diagnostic> {
+pub(super) fn twin(
+    file: &SourceFile,
+    yaml: &YamlFile,
+    options: ReadOptions,
+    request: &Request,
+) -> Result<Twin, Diagnostic> {
     let start = Span::new(file.id, 0..0);
-    if check::is_generated(file) {
+    if file.is_generated() {
         return Err(refusal(start, "`build` wrote this file").help("give the `.recipe` file that it names"));
     }
-    let document = yaml::read(file)?;
-    let mut faults = Vec::new();
-    let recipe = srt::read(&document, options, &mut faults).ok_or_else(|| rules::not_a_recipe::finding(file.id))?;
+    let document = yaml.document.as_ref().map_err(Diagnostic::clone)?;
+    let recipe = yaml.recipe.as_ref().ok_or_else(|| rules::not_a_recipe::finding(file.id))?;
     if recipe.jobs().is_empty() {
-        return Err(faults
-            .into_iter()
-            .find(Diagnostic::is_error)
+        return Err(yaml
+            .faults
+            .iter()
+            .find(|fault| fault.is_error())
+            .cloned()
             .unwrap_or_else(|| refusal(start, "the file has no jobs")));
     }
     let in_job = |variant: &Job, mut refusal: Diagnostic| {
@@ -34,24 +40,28 @@ pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -
     refuse_mixed(recipe.jobs())?;
     let (mut baselines, mut jobs) = (Vec::new(), Vec::new());
     for variant in recipe.jobs() {
-        let baseline = Baseline::new(&variant.deployment, request).map_err(|it| in_job(variant, it))?;
+        let baseline = Baseline::new(variant, request).map_err(|it| in_job(variant, it))?;
         let assignments = assignments(&baseline, request).map_err(|it| in_job(variant, it))?;
-        jobs.push(layers::Job { layer: variant.key(), before: srt::document(variant.deployment.clone()), assignments });
+        jobs.push(layers::JobEdit {
+            layer: variant.key(),
+            before: srt::document(variant.deployment.clone()),
+            assignments,
+        });
         baselines.push(baseline);
     }
 
-    let mut patch = Patch::new(file, document);
+    let mut patch = Patch::new(file, document.clone());
     let name = recipe.jobs()[0].get(recipe.jobs()[0].name_key()).path();
     layers::rename(&mut patch, recipe.kind, &name, SUFFIX)?;
     layers::assign(&mut patch, recipe.kind, &jobs)?;
     let twins = srt::read(patch.document(), options, &mut Vec::new());
-    let twins = verify(twins, &recipe, jobs, &name).map_err(|what| {
+    let twins = verify(twins, recipe, jobs, &name).map_err(|what| {
         refusal(start, format!("the twin cannot be written in this file's layout: {what} would not come out as meant"))
             .help("an anchor or an override shares that value: spell it out in the baseline")
     })?;
 
     let notes = baselines.iter().zip(&twins).filter_map(|(baseline, twin)| {
-        let note = baseline.note(&twin.deployment)?;
+        let note = baseline.note(twin)?;
         Some(if twins.len() > 1 { format!("{}: {note}", twin.selector()) } else { note })
     });
     let notes = notes.collect();
@@ -61,7 +71,7 @@ pub(crate) fn twin(file: &SourceFile, options: ReadOptions, request: &Request) -
 
 /// The twin of such a file would repeat the jobs that speculate already, under new names.
 fn refuse_mixed(variants: &[Job]) -> Result<(), Diagnostic> {
-    let mut speculating = variants.iter().filter_map(|variant| Some((variant, speculating_role(&variant.deployment)?)));
+    let mut speculating = variants.iter().filter_map(|variant| Some((variant, speculating_role(variant)?)));
     let Some((first, (_, span))) = speculating.next() else { return Ok(()) };
     let count = 1 + speculating.count();
     if count == variants.len() {
@@ -115,7 +125,7 @@ fn assignments(baseline: &Baseline, request: &Request) -> Result<Vec<Assignment>
 fn verify(
     twins: Option<RecipeFile>,
     recipe: &RecipeFile,
-    jobs: Vec<layers::Job>,
+    jobs: Vec<layers::JobEdit>,
     name: &[&str],
 ) -> Result<Vec<Job>, String> {
     let twins = twins

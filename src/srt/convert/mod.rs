@@ -175,11 +175,10 @@ impl Conversion<'_> {
                 RolePart::Flags => "flags",
             };
             if let Some(span) = stated {
-                self.refuse(
-                    span,
-                    format!("`srt` cannot set `{}`", path.join(".")),
-                    &format!("use the setting `{setting}`"),
-                );
+                let message = format!("`srt` cannot set `{}`", path.join("."));
+                let mut refusal = Diagnostic::error(RuleId::UnsupportedField, span, &message).subject(message);
+                refusal.is_about_source = true;
+                self.diagnostics.push(refusal.help(format!("use the setting `{setting}`")));
             }
         }
     }

@@ -2,11 +2,11 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::matrix::{Declared, Job, Matrix};
+use super::matrix::{Declared, Matrix, label};
 use crate::engine::RoleKind;
 use crate::engine::twin::{Adjustment, Reason};
 use crate::rewrite::mtp::{Baseline, Request};
-use crate::srt::Role;
+use crate::srt::{Job, Role};
 use crate::syntax::spell;
 
 /// The inherited value divided, and never 0.
@@ -23,7 +23,7 @@ pub(super) fn statements(
 ) -> Vec<String> {
     let mut needed: IndexMap<(RoleKind, String), Vec<&Job>> = IndexMap::new();
     for (job, baseline) in declared.jobs.iter().zip(baselines) {
-        for role in job.deployment.running_roles() {
+        for role in job.running_roles() {
             let Some(twin) = draft.twin_of(job).and_then(|twin| twin.role(role.kind)) else { continue };
             for adjustment in baseline.adjustments(role, request).unwrap_or_default() {
                 if let Some(value) =
@@ -37,7 +37,7 @@ pub(super) fn statements(
         }
     }
     let scoped = |((role, statement), jobs): ((RoleKind, String), Vec<&Job>)| {
-        let all: Vec<&Job> = declared.jobs.iter().filter(|job| job.deployment.workers_of(role) > 0).collect();
+        let all: Vec<&Job> = declared.jobs.iter().filter(|job| job.workers_of(role) > 0).collect();
         if jobs.len() == all.len() { statement } else { format!("when {} {{ {statement} }}", condition(&jobs, &all)) }
     };
     needed.into_iter().map(scoped).collect()
@@ -61,30 +61,30 @@ fn expression(adjustment: &Adjustment, baseline: &Baseline, request: &Request) -
 
 /// A condition that holds for `some` of `all` jobs: whole bands by their names, and single jobs by their numbers.
 fn condition(some: &[&Job], all: &[&Job]) -> String {
-    let has_many_recipes = all.iter().any(|job| job.place.recipe != all[0].place.recipe);
-    let in_band_of = |jobs: &[&Job], job: &Job| jobs.iter().filter(|it| it.label() == job.label()).count();
+    let has_many_recipes = all.iter().any(|job| job.id.recipe != all[0].id.recipe);
+    let in_band_of = |jobs: &[&Job], job: &Job| jobs.iter().filter(|it| label(it) == label(job)).count();
     let mut whole_bands = IndexSet::new();
     let mut alternatives = IndexSet::new();
     for job in some {
-        let (band, is_whole) = (spell::string(&job.place.band), in_band_of(some, job) == in_band_of(all, job));
+        let (band, is_whole) =
+            (spell::string(job.id.band.as_deref().unwrap_or_default()), in_band_of(some, job) == in_band_of(all, job));
         if is_whole && !has_many_recipes {
             whole_bands.insert(band);
             continue;
         }
         let mut tests =
-            Vec::from_iter(has_many_recipes.then(|| format!("recipe == {}", spell::string(&job.place.recipe))));
-        tests.extend((!job.place.band.is_empty()).then(|| format!("band == {band}")));
+            Vec::from_iter(has_many_recipes.then(|| format!("recipe == {}", spell::string(&job.id.recipe))));
+        tests.extend(job.id.band.is_some().then(|| format!("band == {band}")));
         if !is_whole {
-            let lengths =
-                |job: &Job| [job.deployment.isl(), job.deployment.osl()].map(|node| node.and_then(|it| it.as_int()));
+            let lengths = |job: &Job| [job.isl(), job.osl()].map(|node| node.and_then(|it| it.as_int()));
             for (at, name) in ["isl", "osl"].into_iter().enumerate() {
                 let varies =
-                    all.iter().any(|other| other.label() == job.label() && lengths(other)[at] != lengths(job)[at]);
+                    all.iter().any(|other| label(other) == label(job) && lengths(other)[at] != lengths(job)[at]);
                 tests.extend(
                     lengths(job)[at].filter(|_| varies).map(|length| format!("has({name}) and {name} == {length}")),
                 );
             }
-            tests.extend(job.conc.map(|conc| format!("conc == {conc}")));
+            tests.extend(job.id.conc.map(|conc| format!("conc == {conc}")));
         }
         alternatives.insert(tests.join(" and "));
     }

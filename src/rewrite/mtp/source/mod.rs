@@ -8,32 +8,15 @@ mod matrix;
 
 use std::ops::Range;
 
-use self::matrix::{Declared, Matrix};
+use self::matrix::{Declared, Matrix, label};
 use super::{Baseline, Request, SUFFIX, Twin, refusal};
 use crate::base::diagnostic::{self, Diagnostic};
-use crate::base::source::{Edit, FileId, Files, SourceFile, Sources, Span, apply_edits};
+use crate::base::source::{Edit, Files, SourceFile, Sources, Span, apply_edits};
 use crate::engine::{RoleKind, Speculative};
-use crate::project::compile::Root;
-use crate::project::config::Config;
-use crate::project::overlay::{Edited, Overlay};
-use crate::srt::Deployment;
+use crate::project::{Overlay, Project};
+use crate::srt::Job;
 use crate::srt::deployment::key;
 use crate::syntax::{self, spell};
-
-/// A `.recipe` file with all that is needed to compile it.
-pub(crate) struct Subject<'a> {
-    pub(crate) root: Root,
-    pub(crate) file: FileId,
-    pub(crate) files: &'a dyn Files,
-    pub(crate) config: &'a Config,
-}
-
-/// The edited text, with the findings before and after the edit.
-pub(crate) struct Outcome {
-    pub(crate) twin: Twin,
-    pub(crate) before: Vec<Diagnostic>,
-    pub(crate) after: Vec<Diagnostic>,
-}
 
 /// A recipe that gets the variant.
 struct Planned<'a> {
@@ -44,19 +27,19 @@ struct Planned<'a> {
     statements: Vec<String>,
 }
 
-pub(crate) fn twin(subject: &Subject, sources: &mut Sources, request: &Request) -> Result<Outcome, Vec<Diagnostic>> {
-    // Compiling adds to the sources, so the text to edit is kept apart.
-    let mut own = Sources::default();
-    let file = own.add_text("", sources.file(subject.file).text.clone());
-    let (file, start) = (own.file(file), Span::new(subject.file, 0..0));
-    let compile = |text: &str, sources: &mut Sources| {
-        let overlay = Overlay::from([(subject.root.path.clone(), text.into())]);
-        Matrix::of(&subject.root, &Edited { overlay: &overlay, below: subject.files }, sources, subject.config)
-    };
-    let before = compile(&file.text, sources);
-    if before.diagnostics.iter().any(Diagnostic::is_error) {
+/// `project` has `file` as its one input.
+pub(super) fn twin(
+    project: &Project,
+    file: &SourceFile,
+    request: &Request,
+    files: &dyn Files,
+) -> Result<Twin, Vec<Diagnostic>> {
+    let start = Span::new(file.id, 0..0);
+    let compile = |text: &str| Matrix::new(&project.edited(&Overlay::from([(file.path.clone(), text.into())]), files));
+    let before = Matrix::new(project);
+    if before.report.errors().next().is_some() {
         let reason = refusal(start, "the file does not build, so its twins cannot be checked");
-        return Err([reason].into_iter().chain(before.diagnostics.into_iter().filter(Diagnostic::is_error)).collect());
+        return Err([reason].into_iter().chain(before.report.errors().cloned()).collect());
     }
     let (mut plans, refusals) = plan(&before, request);
     if plans.is_empty() {
@@ -69,26 +52,26 @@ pub(crate) fn twin(subject: &Subject, sources: &mut Sources, request: &Request) 
     }
 
     for depth in 0..=plans.iter().map(|plan| plan.depth).max().unwrap_or(0) {
-        let draft = compile(&edited(file, &plans), &mut Sources::default());
+        let draft = compile(&edited(file, &plans));
         for plan in plans.iter_mut().filter(|plan| plan.depth == depth) {
             plan.statements.extend(follow::statements(plan.declared, &plan.baselines, &draft, request));
         }
     }
     let text = edited(file, &plans);
-    let after = compile(&text, sources);
+    let after = compile(&text);
 
     let mut twin = Twin { text, changes: Vec::new(), notes: Vec::new() };
     for Planned { declared, baselines, statements, .. } in &plans {
         twin.changes.extend(statements.iter().map(|statement| format!("{}: {statement}", declared.name)));
         for (job, baseline) in declared.jobs.iter().zip(baselines) {
             let note = after.twin_of(job).and_then(|it| baseline.note(it));
-            twin.notes.extend(note.map(|note| format!("{}: {note}", job.label())));
+            twin.notes.extend(note.map(|note| format!("{}: {note}", label(job))));
         }
     }
     twin.notes.dedup();
     twin.notes
         .extend(refusals.into_iter().map(|(name, refusal)| format!("{name} is left as it is: {}", refusal.message)));
-    Ok(Outcome { twin, before: before.diagnostics, after: after.diagnostics })
+    Ok(twin)
 }
 
 /// The recipes that can have a twin, and the names of the others with the reason.
@@ -97,7 +80,7 @@ fn plan<'a>(matrix: &'a Matrix, request: &Request) -> (Vec<Planned<'a>>, Vec<(&'
     for declared in matrix.declared.iter().filter(|declared| !declared.jobs.is_empty()) {
         let baselines = match declared.existing_twin {
             Some(span) => Err(refusal(span, format!("`{}` has a variant `{SUFFIX}` already", declared.name))),
-            None => declared.jobs.iter().map(|job| baseline(&job.deployment, request)).collect(),
+            None => declared.jobs.iter().map(|job| baseline(job, request)).collect(),
         };
         match baselines {
             Ok(baselines) => plans.push(Planned { declared, baselines, depth: 0, statements: Vec::new() }),
@@ -114,7 +97,7 @@ fn plan<'a>(matrix: &'a Matrix, request: &Request) -> (Vec<Planned<'a>>, Vec<(&'
     (plans, refusals)
 }
 
-fn baseline<'a>(job: &'a Deployment, request: &Request) -> Result<Baseline<'a>, Diagnostic> {
+fn baseline<'a>(job: &'a Job, request: &Request) -> Result<Baseline<'a>, Diagnostic> {
     let baseline = Baseline::new(job, request)?;
     job.running_roles().try_for_each(|role| baseline.adjustments(role, request).map(drop))?;
     Ok(baseline)

@@ -3,18 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::Run;
+use super::{Plan, Unit, migrate, refusal};
 use crate::base::diagnostic::Diagnostic;
+use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, Sources, Span, normalize};
-use crate::cli::{Failure, did_you_mean};
-use crate::disk::Disk;
+use crate::base::suggest::did_you_mean;
 use crate::emit::inferencex::splice;
 use crate::inferencex::layout::{MASTERS, RETIRED};
 use crate::inferencex::master::{self, Key};
 use crate::inferencex::references::{Kind, matches_pattern};
-use crate::project::inputs::Input;
-use crate::project::tree;
-use crate::rewrite::bump::{self, Unit};
+use crate::project::{InputFile, InputKind, tree};
 use crate::yaml::{self, Document};
 
 pub(super) struct Keys<'a> {
@@ -47,8 +45,8 @@ impl<'a> Keys<'a> {
         !self.are_given() || self.patterns.iter().any(|pattern| matches_pattern(pattern, name))
     }
 
-    pub(super) fn users(&self, recipe: &Path) -> &[User] {
-        self.users.get(&Disk.identity(recipe)).map_or(&[], Vec::as_slice)
+    pub(super) fn users(&self, identity: &Path) -> &[User] {
+        self.users.get(identity).map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn require_all_found(&self) -> Result<(), Failure> {
@@ -60,11 +58,11 @@ impl<'a> Keys<'a> {
 }
 
 /// Retired entries record what once ran, so they move only if their file is named.
-pub(super) fn is_retired(input: &Input) -> bool {
-    !input.named && Disk.identity(&input.path).parent().is_some_and(|folder| folder.ends_with(RETIRED))
+pub(super) fn is_retired(input: &InputFile, files: &dyn Files) -> bool {
+    !input.named && files.identity(&input.path).parent().is_some_and(|folder| folder.ends_with(RETIRED))
 }
 
-impl Run<'_> {
+impl Plan<'_> {
     fn moves(&mut self, key: Key) -> bool {
         let image = key.fields.text("image").unwrap_or_default();
         let is_chosen = self.keys.choose(key.name);
@@ -73,15 +71,15 @@ impl Run<'_> {
     }
 
     /// Adds the recipes of the keys that move, since a master and its recipe must name the same image.
-    pub(super) fn follow_masters(&mut self, paths: &mut Vec<PathBuf>) -> Result<(), Failure> {
-        let is_master = |path: &&PathBuf| MASTERS.iter().any(|master| Disk.identity(path).ends_with(master));
-        let roots: BTreeSet<PathBuf> = paths.iter().filter(is_master).filter_map(|path| tree::above(path)).collect();
-        let mut known: BTreeSet<PathBuf> = paths.iter().map(|path| Disk.identity(path)).collect();
-        let recipe_roots = self.project.recipe_roots();
-        for root in roots {
-            let mut tree = tree::read_own_files(&root, &recipe_roots, &mut self.sources)?;
-            tree.read_references(&Disk, &mut self.sources)?;
-            let is_given = |file: FileId| known.contains(&Disk.identity(&self.sources.file(file).path));
+    pub(super) fn follow_masters(&mut self) -> Result<(), Failure> {
+        let files = self.files;
+        let paths = || self.inputs.files.iter().map(|input| &input.path);
+        let masters = paths().filter(|path| MASTERS.iter().any(|master| files.identity(path).ends_with(master)));
+        let mut trees = self.inputs.with_files(Vec::new());
+        trees.add_trees(masters.filter_map(|path| tree::above(path, files)), files);
+        let mut known: BTreeSet<PathBuf> = paths().map(|path| files.identity(path)).collect();
+        for tree in self.read(trees)?.trees {
+            let is_given = |file: FileId| known.contains(&files.identity(&self.sources.file(file).path));
             let given: Vec<FileId> =
                 MASTERS.iter().filter_map(|master| tree.text(master)).filter(|file| is_given(*file)).collect();
             // A launcher may know an image by its name.
@@ -98,7 +96,7 @@ impl Run<'_> {
                     let Some(path) = tree.find(&reference) else {
                         let remark =
                             format!("the recipe of `{}` is not in this tree; bump it where it lives", key.name);
-                        self.outcome
+                        self.edits
                             .left
                             .extend((moves && reference.kind == Kind::Recipe).then_some((key.fields.span, remark)));
                         continue;
@@ -108,8 +106,10 @@ impl Run<'_> {
                         Kind::Script if moves => self.read_script(key, tree.text(path)),
                         Kind::Script | Kind::Config => {}
                         Kind::Recipe | Kind::EvalRecipe => {
-                            let (identity, selector) = (Disk.identity(&whole), reference.selector.into());
-                            paths.extend((moves && known.insert(identity.clone())).then_some(whole));
+                            let (identity, selector) = (files.identity(&whole), reference.selector.into());
+                            if moves && known.insert(identity.clone()) {
+                                self.inputs.files.push(InputFile::found(&whole, InputKind::Yaml));
+                            }
                             let user = User { key: key.name.into(), span: reference.span, selector, moves };
                             self.keys.users.entry(identity).or_default().push(user);
                         }
@@ -123,7 +123,7 @@ impl Run<'_> {
     fn read_script(&mut self, key: Key, script: Option<FileId>) {
         self.searched.extend(script);
         if let Some((migration, script)) = key.engine().and_then(|engine| self.bump.migration(engine)).zip(script) {
-            self.outcome.left.extend(bump::in_script(&migration, self.sources.file(script)));
+            self.edits.left.extend(migrate::in_script(&migration, self.sources.file(script)));
         }
     }
 
@@ -133,14 +133,14 @@ impl Run<'_> {
         let keys: Vec<Key> =
             entries.into_iter().flat_map(master::keys).filter(|key| key.fields.get("image").is_some()).collect();
         let mut moving: Vec<bool> = keys.iter().map(|key| self.moves(*key)).collect();
-        let mut sites = bump::yaml::sites(self.sources.file(file), document);
+        let mut sites = super::yaml::sites(self.sources.file(file), document);
         // An entry that `build` wrote must stay in step with its script or its recipes, which only `build` changes.
         let present = entries.map(|master| splice::present(self.sources.file(file), master)).unwrap_or_default();
         for (key, moves) in keys.iter().zip(&mut moving).filter(|(_, moves)| **moves) {
             if let Some(source) = present.get(key.name).and_then(|entry| entry.source) {
                 let image = key.fields.span_of("image");
                 let remark = format!("`build` wrote this entry: build it again once {source} has the new image");
-                self.outcome.left.push((image, remark));
+                self.edits.left.push((image, remark));
                 sites.forget_text(image);
                 *moves = false;
             }
@@ -149,24 +149,22 @@ impl Run<'_> {
             let chosen = keys.iter().zip(&moving).filter(|(_, moves)| **moves);
             sites.keep_texts_in(&chosen.filter_map(|(key, _)| Some(entries?.get(key.name)?.span)).collect::<Vec<_>>());
         }
-        let unit = Unit { sites, jobs: Vec::new(), is_selective: false, reread: &|_| Some(Vec::new()) };
-        let outcome = self.bump.apply(&unit, &self.sources)?;
+        let unit = Unit { sites, jobs: &[], is_selective: false, reread: &|_| Some(Vec::new()) };
+        let edits = self.bump.apply(&unit, &self.sources)?;
 
         // An anchor may carry one entry's image to another.
         let mut after = Sources::default();
-        let text = outcome.texts.get(&file).unwrap_or(&self.sources.file(file).text);
+        let text = edits.texts.get(&file).unwrap_or(&self.sources.file(file).text);
         let edited = after.add_text("", text.clone());
         let edited = yaml::read(after.file(edited)).map(|document| document.root).unwrap_or_default();
         for (key, moves) in keys.iter().zip(moving) {
             let image = edited.as_map().and_then(|master| master.get_at(&[key.name, "image"])?.as_str());
             if moves == (image == key.fields.text("image")) {
                 let message = format!("`{}` shares its image with another key through an anchor", key.name);
-                return Err(
-                    bump::refusal(key.fields.span, message).help("choose both keys, or write the image out in each")
-                );
+                return Err(refusal(key.fields.span, message).help("choose both keys, or write the image out in each"));
             }
         }
-        self.add(outcome);
+        self.add(&[], edits);
         Ok(())
     }
 }

@@ -1,0 +1,101 @@
+//! Every finding of a project: in its source, its outputs, its YAML and its InferenceX trees.
+
+use std::sync::{Mutex, PoisonError};
+
+use rayon::prelude::*;
+
+use super::compile::{self, Compiled, Keep};
+use super::{InputKind, Project};
+use crate::base::diagnostic::{self, Diagnostic};
+use crate::base::source::Sources;
+use crate::inferencex::Counts;
+use crate::inferencex::changes::Side;
+use crate::language::matrix::Family;
+use crate::rules;
+
+#[derive(Default)]
+pub(crate) struct Report {
+    pub(crate) sources: Sources,
+    /// Merged, in order of place, and at their levels.
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    pub(crate) coverage: Coverage,
+}
+
+/// How much was checked, and how much was not.
+#[derive(Default)]
+pub(crate) struct Coverage {
+    pub(crate) files: usize,
+    pub(crate) jobs: usize,
+    pub(crate) trees: Vec<Counts>,
+    /// YAML found in a folder that is no recipe.
+    pub(crate) other_yaml: usize,
+    /// YAML found in a folder that `build` wrote.
+    pub(crate) generated: usize,
+}
+
+impl Report {
+    /// The findings of what [`Project::read_each`] gave.
+    pub(crate) fn of(projects: &[Project]) -> Self {
+        let mut report = Self::default();
+        for project in projects {
+            report.add(project, project.build(Keep::Paths));
+        }
+        report
+    }
+
+    pub(crate) fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error())
+    }
+
+    fn add(&mut self, project: &Project, compiled: Compiled) {
+        let Project { inputs, sources, yaml, .. } = project;
+        let levels = &inputs.config.levels;
+        let mut found = compiled.diagnostics;
+        let of_yaml: Vec<_> = yaml.par_iter().map(|file| file.findings(sources.file(file.id), levels)).collect();
+        found.extend(of_yaml.into_iter().flatten().chain(&project.clusters.diagnostics).cloned());
+        for tree in &project.trees {
+            let base = inputs.trees.get(&tree.root).and_then(Option::as_ref).map(|base| base.side());
+            self.coverage.trees.push(rules::tree::check(Side { tree, sources }, base, &mut found));
+        }
+        let mut found = diagnostic::merge(found);
+        levels.apply(&mut found);
+        self.diagnostics.append(&mut found);
+        self.sources = sources.clone();
+
+        let checked_yaml = yaml.iter().filter(|file| file.is_checked()).count();
+        self.coverage.files += project.program.roots.len() + checked_yaml + inputs.of_kind(InputKind::OfTree).count();
+        self.coverage.jobs += compiled.jobs + yaml.iter().map(|file| file.jobs().len()).sum::<usize>();
+        self.coverage.other_yaml += yaml.len() - checked_yaml;
+        self.coverage.generated += project.generated.len();
+    }
+}
+
+impl Project {
+    /// All that `recipec check` finds.
+    pub(crate) fn check(&self) -> Report {
+        Report::of(std::slice::from_ref(self))
+    }
+
+    /// The same, and what `each` makes of every family, in the order of the source.
+    ///
+    /// A family is dropped once `each` has seen it, so that a large project never holds all its jobs.
+    pub(crate) fn check_with<'p, T: Send>(&'p self, each: &(dyn Fn(&Family<'p>) -> T + Sync)) -> (Report, Vec<T>) {
+        // The expansion only passes numbers on, so that it is compiled once and not for each `T`.
+        let made = Mutex::new(Vec::new());
+        let (compiled, order) = compile::compile(self, Keep::Paths, &|family| {
+            let result = each(family);
+            let mut made = made.lock().unwrap_or_else(PoisonError::into_inner);
+            made.push(Some(result));
+            made.len() - 1
+        });
+        let mut made = made.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut report = Report::default();
+        report.add(self, compiled);
+        (report, order.into_iter().filter_map(|at| made[at].take()).collect())
+    }
+
+    /// The outputs of the source, with the findings of the source and of the outputs.
+    pub(crate) fn build(&self, keep: Keep) -> Compiled {
+        compile::compile(self, keep, &|_| 0).0
+    }
+}
