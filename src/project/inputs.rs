@@ -150,11 +150,6 @@ impl Inputs {
         let present = paths.iter().filter(|path| revision.kind(path).is_ok()).cloned().collect();
         let inner = inputs.fill(present, search, revision)?;
         inputs.files.extend(inner.into_iter().map(|(_, file)| file));
-        // Git has no recipe root that lies outside the repository.
-        inputs
-            .config
-            .recipe_roots
-            .retain(|folder| revision.is_folder(&self.root.clone().unwrap_or_default().join(folder)));
         Ok(inputs)
     }
 

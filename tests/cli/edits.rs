@@ -175,3 +175,42 @@ fn an_edit_is_made_despite_an_error_that_a_file_which_was_not_named_had_before()
         assert_edit_is_made(&project, args);
     }
 }
+
+#[test]
+fn without_a_project_an_edit_answers_for_the_importers_below_the_current_folder() {
+    let folder = Sandbox::with(&[
+        ("lib/named.recipe", DSR1),
+        ("lib/middle.recipe", "import \"named.recipe\"\nprofile middle : base { conc = 8 }\n"),
+        ("a.recipe", "import \"lib/middle.recipe\"\nrecipe r : middle { flags.cuda-graph-max-bs = 64 }\n"),
+    ]);
+    folder.run(&["check"]).exits(0);
+    folder.run(&["bump", OLD, "lmsysorg/sglang:v1.0.1", "lib/named.recipe"]).exits(1).says("a.recipe:2");
+}
+
+#[test]
+fn an_error_that_goes_does_not_hide_one_of_its_rule_that_comes() {
+    let importer = "recipe early : base { conc = 8; flags.attn-dp-size = 1 }\n\
+                    recipe late : base { conc = 8; flags.cuda-graph-max-bs = 64 }";
+    let project = project("[rules]\nengine-flag = \"error\"\n", "", importer);
+    project.run(&["check"]).exits(1).says("importer.recipe:2").says("1 error");
+    project.run(&["bump", OLD, "lmsysorg/sglang:v1.0.1", "named.recipe"]).exits(1).says("importer.recipe:3");
+    project.run(&["check"]).exits(1).says("importer.recipe:3").says("1 error");
+}
+
+#[test]
+fn an_old_error_is_known_again_below_the_lines_that_an_edit_removes() {
+    let recipes = "recipe r : base {\n  conc = 8\n  flags.dp-size = 8\n  flags.enable-dp-attention = true\n}\n\
+                   recipe narrow : base { conc = 8; gpus = 4 }";
+    let project = project("", recipes, "");
+    project.run(&["check"]).exits(1).says("error[world-size]");
+    project.run(&["bump", OLD, "lmsysorg/sglang:v1.0.1"]).exits(0).says("enable-dp-attention removed");
+}
+
+#[test]
+fn mtp_writes_the_sound_twins_of_a_call_that_has_a_harmful_one() {
+    let project = project("", BASELINE, WIDE);
+    project.write("sound.recipe", format!("{DSR1}recipe sound : base {{ conc = 8; batch = 64 }}\n"));
+    assert_edit_is_refused(&project, &[DIVIDING_MTP, &["sound.recipe"]].concat());
+    assert!(project.read("sound.recipe").contains("variant mtp"));
+    project.run(&["check"]).exits(0);
+}

@@ -8,7 +8,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, PathTest, Sources, Span};
 use crate::base::wording::counted;
-use crate::project::{Edited, InputFile, InputKind, Inputs, Overlay, Project, Report, YamlFile};
+use crate::project::{Edited, InputFile, Inputs, Overlay, Project, Report, YamlFile};
 
 #[derive(Default)]
 pub(crate) struct Plan {
@@ -34,36 +34,43 @@ impl Plan {
         exists: PathTest,
         files: &dyn Files,
     ) -> Result<Self, Failure> {
-        let (mut plan, mut edits, mut taken) = (Self::default(), Overlay::new(), BTreeSet::new());
+        let (mut plan, mut in_source, mut taken) = (Self::default(), Vec::new(), BTreeSet::new());
         for input in &inputs.files {
             let project = Project::read(inputs.with_files(vec![input.clone()]), files, &plan.sources).complete()?;
             plan.sources = project.sources.clone();
-            let result = if input.kind == InputKind::Source {
-                plan.add_source(&project, request, &mut edits, files)
+            if let Some(&baseline) = project.program.root_files.first() {
+                match source::twin(&project, project.sources.file(baseline), request, files) {
+                    Ok(twin) => in_source.push(Accepted { baseline, path: None, twin }),
+                    Err(reasons) => plan.diagnostics.extend(reasons),
+                }
             } else {
                 let mut claim = |path: &Path| !exists(path) && taken.insert(files.identity(path));
-                plan.add_yaml(&project, input, request, twin_path(&input.path, folder), &mut claim)
-            };
-            plan.diagnostics.extend(result.err().unwrap_or_default());
+                let added = plan.add_yaml(&project, input, request, twin_path(&input.path, folder), &mut claim);
+                plan.diagnostics.extend(added.err());
+            }
         }
+        plan.add_source(inputs, in_source, &mut Overlay::new(), files);
+        plan.accepted.sort_by_key(|twin| twin.baseline);
         Ok(plan)
     }
 
-    /// `edits` are those of the files before it, since two twins may be sound alone and clash together.
-    fn add_source(
-        &mut self,
-        project: &Project,
-        request: &Request,
-        edits: &mut Overlay,
-        files: &dyn Files,
-    ) -> Result<(), Vec<Diagnostic>> {
-        let file = project.sources.file(project.program.root_files[0]);
-        let twin = source::twin(project, file, request, files)?;
-        let mut edit = Overlay::from([(file.path.clone(), file.encoding.encode(&twin.text))]);
-        let new = project.inputs.check_edit(&edit, &Edited::new(edits, files), &self.sources);
-        self.accept(Accepted { baseline: file.id, path: None, twin }, new)?;
-        edits.append(&mut edit);
-        Ok(())
+    /// Each check compiles the whole project, so twins are tried together, and in halves only if that fails.
+    ///
+    /// `made` holds the edits that were accepted, since two twins may be sound alone and clash together.
+    fn add_source(&mut self, inputs: &Inputs, mut twins: Vec<Accepted>, made: &mut Overlay, files: &dyn Files) {
+        let mut edits = Overlay::new();
+        for Accepted { baseline, twin, .. } in &twins {
+            let file = self.sources.file(*baseline);
+            edits.insert(file.path.clone(), file.encoding.encode(&twin.text));
+        }
+        let new = inputs.check_edit(&edits, &Edited::new(made, files), &self.sources);
+        if twins.len() > 1 && new.errors().next().is_some() {
+            let later = twins.split_off(twins.len() / 2);
+            self.add_source(inputs, twins, made, files);
+            self.add_source(inputs, later, made, files);
+        } else if self.accept(twins, new) {
+            made.append(&mut edits);
+        }
     }
 
     /// Nothing reads a new YAML file, so only the twin itself is compared with its baseline.
@@ -74,37 +81,39 @@ impl Plan {
         request: &Request,
         path: PathBuf,
         claim: &mut dyn FnMut(&Path) -> bool,
-    ) -> Result<(), Vec<Diagnostic>> {
+    ) -> Result<(), Diagnostic> {
         let (baseline, options) = (&project.yaml[0], project.read_options(&input.path));
-        let twin = yaml::twin(project.sources.file(baseline.id), baseline, options, request).map_err(|it| vec![it])?;
+        let twin = yaml::twin(project.sources.file(baseline.id), baseline, options, request)?;
         if !claim(&path) {
             let refusal = refusal(Span::new(baseline.id, 0..0), format!("the twin {} exists already", path.display()));
-            return Err(vec![refusal.help("remove it, or write to another folder with `-o`")]);
+            return Err(refusal.help("remove it, or write to another folder with `-o`"));
         }
         let mut after = Report { sources: project.sources.clone(), ..Report::default() };
         let id = after.sources.add_text(&path, twin.text.clone());
         let file = after.sources.file(id);
         after.diagnostics = YamlFile::read(file, input, options).findings(file, &project.inputs.config.levels).to_vec();
         let new = after.new_since(&project.check(), Some([&input.path, &path]));
-        self.accept(Accepted { baseline: baseline.id, path: Some(path), twin }, new)
+        self.accept(vec![Accepted { baseline: baseline.id, path: Some(path), twin }], new);
+        Ok(())
     }
 
-    /// Takes a twin with its `new` warnings, or refuses it with its new errors.
-    fn accept(&mut self, twin: Accepted, mut new: Report) -> Result<(), Vec<Diagnostic>> {
-        let mut errors: Vec<Diagnostic> = new.errors().cloned().collect();
-        if !new.diagnostics.is_empty() {
-            self.sources = new.sources;
-        }
+    /// Takes twins with their `new` warnings, or refuses them with their new errors.
+    fn accept(&mut self, mut twins: Vec<Accepted>, mut new: Report) -> bool {
+        let errors: Vec<Diagnostic> = new.errors().cloned().collect();
+        self.sources = new.sources;
         if errors.is_empty() {
-            self.accepted.push(twin);
+            self.accepted.append(&mut twins);
             self.diagnostics.append(&mut new.diagnostics);
-            return Ok(());
+            return true;
         }
         let count = counted(errors.len(), "new error");
         let message = format!("the twin would have {count}, shown below, so it is not written");
-        errors.iter_mut().for_each(|error| error.fix = None);
-        errors.insert(0, refusal(Span::new(twin.baseline, 0..0), message));
-        Err(errors)
+        self.diagnostics.extend(twins.iter().map(|twin| refusal(Span::new(twin.baseline, 0..0), &message)));
+        for mut error in errors {
+            error.fix = None;
+            self.diagnostics.push(error);
+        }
+        false
     }
 }
 
