@@ -23,7 +23,7 @@ fn map(text: &str) -> Map {
 /// The job as source would hand it over for a target, then converted. The error has the messages.
 fn converted(mut job: Deployment, target: &str) -> Result<Map, String> {
     if job.frontend() == "sglang-router" {
-        job.fields.set_at(&["frontend", "type"], Node::derived("sglang-router", job.span));
+        job.common.fields.set_at(&["frontend", "type"], Node::derived("sglang-router", job.common.span));
     }
     (job.origin, job.target) = (Origin::Source, target.parse::<Target>().unwrap());
     let mut faults = Vec::new();
@@ -63,7 +63,9 @@ fn conversion_agrees_with_upstreams_migration() {
     let Some(files) = corpus("schema2/pairs") else { return };
     for [(name, old), (_, new)] in files.as_chunks().0 {
         let (mut old, new) = (job(old), map(new));
-        old.fields.set_at(&["engine", "type"], Node::derived(old.engine.unwrap().name(), old.span));
+        old.common
+            .fields
+            .set_at(&["engine", "type"], Node::derived(old.common.engine.unwrap().name(), old.common.span));
         // Upstream edited these by hand in the same change.
         old.fields.remove_at(&["telemetry", "collector_join_timeout_seconds"]);
         if let Some(args) = new.get_at(&["frontend", "args"]).filter(|_| name.contains("infra-kv-events")) {
