@@ -7,7 +7,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::{InputFile, InputKind, Inputs, Overlay, Project, Report, Wanted, cluster, tree};
 use crate::base::diagnostic::Diagnostic;
-use crate::base::source::{Files, SourceFile, Sources, diff_lines, is_yaml, or_current};
+use crate::base::line_diff;
+use crate::base::source::{Files, SourceFile, Sources, is_yaml, or_current};
 use crate::syntax::{self, ast};
 
 impl Inputs {
@@ -128,12 +129,12 @@ impl Report {
 
 /// For each line of a file, the lines that it has become, all counted from 0.
 fn line_moves(old: &SourceFile, new: &SourceFile) -> Vec<Range<usize>> {
-    let mut moves = Vec::new();
-    for change in diff_lines(&old.text, &new.text).ops() {
-        match change.tag() {
-            similar::DiffTag::Equal => moves.extend(change.new_range().map(|line| line..line + 1)),
-            _ => moves.extend(change.old_range().map(|_| change.new_range())),
-        }
+    let (old, mut moves, mut next) = (old.lines(), Vec::new(), 0);
+    let end = [old.len()..old.len(), 0..0];
+    for [removed, added] in line_diff::changes(&old, &new.lines()).into_iter().chain([end]) {
+        moves.extend((next..).take(removed.start - moves.len()).map(|line| line..line + 1));
+        moves.extend(removed.map(|_| added.clone()));
+        next = added.end;
     }
     moves
 }
