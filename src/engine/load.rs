@@ -22,6 +22,10 @@ pub(crate) struct Client<'a> {
     pub(crate) name: &'a str,
     /// It scores the model's answers, rather than its speed.
     pub(crate) scores_answers: bool,
+    /// Its requests have the lengths `isl` and `osl`.
+    pub(crate) sends_stated_lengths: bool,
+    /// Its concurrency counts recorded sessions, most of which wait between their requests.
+    pub(crate) replays_sessions: bool,
     pub(crate) isl: Option<&'a Node>,
     pub(crate) osl: Option<&'a Node>,
     /// The shortest random length, as a share of the stated one.

@@ -27,4 +27,13 @@ pub(crate) enum Origin {
     Yaml,
     /// InferenceX YAML whose launcher adds the model and the benchmark.
     Fragment,
+    /// A fragment with all that the launcher adds for one row of a master.
+    Completed,
+}
+
+impl Origin {
+    /// Whether InferenceX's launcher reads it before srtctl does, and adds what only the cluster knows.
+    pub(crate) fn is_for_launcher(self) -> bool {
+        matches!(self, Self::Fragment | Self::Completed)
+    }
 }

@@ -1,9 +1,12 @@
-//! The entries of `perf-changelog.yaml`: reading them, and the text of a new one.
+//! The entries of `perf-changelog.yaml` and of `perf-changelog/`: reading them, and the text of a new one.
 
-use super::layout::CHANGELOG;
+use std::path::{Path, PathBuf};
+
+use super::layout::{CHANGELOG, CHANGELOG_FOLDER};
 use super::master::{Block, Scenario};
 use super::references::matches_pattern;
 use super::tree::Tree;
+use crate::base::value::Node;
 use crate::yaml;
 
 pub(crate) const PULL_REQUESTS: &str = "https://github.com/SemiAnalysisAI/InferenceX/pull/";
@@ -15,6 +18,22 @@ pub(crate) const OPENING: &str = "- config-keys:";
 pub(crate) struct LogEntry<'a>(pub(crate) Block<'a>);
 
 impl Tree {
+    /// Whether each pull request adds a file of its own.
+    pub(crate) fn has_changelog_folder(&self) -> bool {
+        self.has(&Path::new(CHANGELOG_FOLDER).join("README.md"))
+    }
+
+    pub(crate) fn changelog_files(&self) -> impl Iterator<Item = &Path> {
+        let count = if self.has_changelog_folder() { usize::MAX } else { 0 };
+        self.yaml_below(CHANGELOG_FOLDER).take(count)
+    }
+
+    /// Whether an entry can say that keys were deleted.
+    pub(crate) fn can_retire(&self) -> bool {
+        self.has_changelog_folder() || self.validator.has("retired-keys")
+    }
+
+    /// The entries of the single file.
     pub(crate) fn changelog(&self) -> Vec<LogEntry<'_>> {
         let items = self.document(CHANGELOG).and_then(|document| document.root.as_list()).unwrap_or_default();
         items.iter().filter_map(Block::of_item).map(LogEntry).collect()
@@ -30,6 +49,8 @@ impl Tree {
         let mut old = base.changelog();
         // Comparing by content keeps an entry that was put in the wrong place from making all later ones new.
         entries.retain(|entry| old.iter().position(|old| old.says_the_same(*entry)).map(|at| old.remove(at)).is_none());
+        let added = self.changelog_files().filter(|path| !base.has(path));
+        entries.extend(added.filter_map(|path| Block::of_item(&self.document(path)?.root)).map(LogEntry));
         entries
     }
 }
@@ -60,9 +81,29 @@ impl<'a> LogEntry<'a> {
     /// Whether CI runs this scenario of this key for the entry.
     pub(crate) fn covers(self, key: &str, scenario: Scenario) -> bool {
         let texts = |field| self.0.items(field).iter().filter_map(|item| item.as_str());
-        texts("config-keys").any(|pattern| matches_pattern(pattern, key))
+        !self.0.is_on("retired")
+            && texts("config-keys").any(|pattern| matches_pattern(pattern, key))
             && (texts("scenario-type").next().is_none() || texts("scenario-type").any(|name| name == scenario.name()))
     }
+
+    /// The keys that the entry says were deleted.
+    pub(crate) fn retired_keys(self) -> &'a [Node] {
+        self.0.items(if self.0.is_on("retired") { "config-keys" } else { "retired-keys" })
+    }
+
+    pub(crate) fn retires(self, key: &str) -> bool {
+        self.retired_keys().iter().filter_map(|item| item.as_str()).any(|pattern| matches_pattern(pattern, key))
+    }
+}
+
+/// The file of a pull request, from the root of the tree.
+pub(crate) fn file_of(pull_request: u64) -> PathBuf {
+    Path::new(CHANGELOG_FOLDER).join(format!("{pull_request}.yaml"))
+}
+
+pub(crate) fn pull_request_of(file: &Path) -> Option<u64> {
+    let number = file.file_stem()?.to_str()?.parse().ok()?;
+    (file_of(number) == file).then_some(number)
 }
 
 pub(crate) fn is_final_link(link: &str) -> bool {
@@ -84,6 +125,8 @@ pub(crate) fn separator(history: &str) -> &'static str {
 
 pub(crate) struct NewEntry {
     pub(crate) keys: Vec<String>,
+    /// The keys that were deleted.
+    pub(crate) retired: Vec<String>,
     /// `None` runs every scenario of the keys.
     pub(crate) scenario: Option<Scenario>,
     pub(crate) description: Vec<String>,
@@ -92,17 +135,38 @@ pub(crate) struct NewEntry {
 }
 
 impl NewEntry {
-    /// Laid out as the merge gate demands and as the history is.
+    /// An item of the single file, laid out as the merge gate demands and as the history is.
     pub(crate) fn text(&self) -> String {
-        let mut lines = vec![OPENING.to_owned()];
-        lines.extend(self.keys.iter().map(|key| format!("    - {}", yaml::quote(key))));
-        lines.extend(self.scenario.map(|scenario| format!("  scenario-type:\n    - {}", scenario.name())));
-        lines.push("  description:".into());
-        lines.extend(self.description.iter().map(|line| format!("    - {}", double_quoted(line))));
         let number = self.pull_request.map_or_else(|| PLACEHOLDER.into(), |number| number.to_string());
-        lines.push(format!("  pr-link: {PULL_REQUESTS}{number}"));
-        lines.extend(self.evals_only.then(|| "  evals-only: true".into()));
-        lines.join("\n") + "\n"
+        format!("- {}\n", self.lines(Some(format!("pr-link: {PULL_REQUESTS}{number}"))).join("\n  "))
+    }
+
+    /// The whole file of a pull request.
+    pub(crate) fn file_text(&self) -> String {
+        self.lines(None).join("\n") + "\n"
+    }
+
+    fn lines(&self, link: Option<String>) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut list = |name: &str, items: Vec<String>| {
+            if !items.is_empty() {
+                lines.push(format!("{name}:"));
+                lines.extend(items.iter().map(|item| format!("  - {item}")));
+            }
+        };
+        let quoted = |keys: &[String]| keys.iter().map(|key| yaml::quote(key)).collect();
+        list("config-keys", quoted(&self.keys));
+        // An entry that only retires keys has them in place of those to run.
+        list(if self.keys.is_empty() { "config-keys" } else { "retired-keys" }, quoted(&self.retired));
+        list("scenario-type", self.scenario.iter().map(|scenario| scenario.name().to_owned()).collect());
+        list("description", self.description.iter().map(|line| double_quoted(line)).collect());
+        lines.extend(link);
+        if self.keys.is_empty() {
+            lines.push("retired: true".into());
+        } else if self.evals_only {
+            lines.push("evals-only: true".into());
+        }
+        lines
     }
 }
 

@@ -1,14 +1,15 @@
-//! What the launcher of a 2.x tree writes into a recipe, and how it picks the variant for a single-node point.
+//! What the launcher of a 2.x tree writes into a recipe.
 
-use super::master::{Row, Scenario};
-use crate::base::source::Span;
+use super::master::Scenario;
 use crate::base::value::{Map, Node};
-use crate::catalog::EngineKind;
-use crate::engine::{self, RoleKind};
 use crate::srt::Deployment;
-use crate::srt::deployment::integer;
 
-const WRITTEN: [&[&str]; 8] = [
+/// Where a single-node variant names its concurrency.
+pub(crate) const CONC: [&str; 3] = ["benchmark", "env", "CONC"];
+/// The launcher gives these to the scripts that install a router or an offload backend.
+pub(crate) const COMPONENT_VERSIONS: [&str; 2] = ["ROUTER_VERSION", "KV_OFFLOAD_BACKEND_VERSION"];
+
+const WRITTEN: [&[&str]; 9] = [
     &["model", "path"],
     &["model", "container"],
     &["model", "precision"],
@@ -17,31 +18,35 @@ const WRITTEN: [&[&str]; 8] = [
     &["benchmark", "concurrencies"],
     &["telemetry", "enabled"],
     &["telemetry", "dcgm_exporter", "port"],
+    &["telemetry", "cpu_power_exporter"],
 ];
 
-/// The client's variables that every job gets from its row, and those of each kind of job.
+/// The client's variables that every job with a language model gets from its row, and those of each kind of job.
 const OF_ALL: &str = "CONC_LIST DISAGG DURATION EVAL_ONLY FRAMEWORK IMAGE IS_AGENTIC KV_OFFLOAD_BACKEND \
     KV_OFFLOAD_BACKEND_METADATA KV_P2P_TRANSFER MAX_MODEL_LEN MODEL MODEL_PREFIX POWER PRECISION REQUIRE_POWER \
-    ROUTER_METADATA RUN_EVAL SCENARIO_TYPE";
+    ROUTER_METADATA RUN_EVAL SCENARIO_TYPE SPEC_ALGORITHM SPEC_DECODING SPEC_DRAFT_MODEL";
 const OF_FIXED: &str = "ISL OSL RANDOM_RANGE_RATIO USE_CHAT_TEMPLATE";
-const OF_AGENTIC: &str = "AGENTIC_OUTPUT_DIR HF_HUB_CACHE HUGGINGFACE_HUB_CACHE RESULT_DIR";
+const OF_AGENTIC: &str = "AGENTIC_OUTPUT_DIR ENABLE_AGENTX_POWER HF_HUB_CACHE HUGGINGFACE_HUB_CACHE RESULT_DIR";
 const OF_SINGLE_NODE: &str = "DCP_SIZE DP_ATTENTION EP_SIZE GPU_COUNT PCP_SIZE PP_SIZE TP";
-const OF_MULTI_NODE: &str = "CONC KV_OFFLOADING SPEC_DECODING TOTAL_CPU_DRAM_GB DECODE_DCP_SIZE DECODE_DP_ATTN \
+const OF_MULTI_NODE: &str = "CONC KV_OFFLOADING TOTAL_CPU_DRAM_GB DECODE_CPU_DRAM_GB DECODE_DCP_SIZE DECODE_DP_ATTN \
     DECODE_EP DECODE_NUM_WORKERS DECODE_PCP_SIZE DECODE_PP_SIZE DECODE_TP PREFILL_DCP_SIZE PREFILL_DP_ATTN \
     PREFILL_DWDP_SIZE PREFILL_EP PREFILL_NUM_WORKERS PREFILL_PCP_SIZE PREFILL_PP_SIZE PREFILL_TP";
-const OF_MULTI_NODE_AGENTIC: &str = "AIPERF_DATASET_MMAP_CACHE_DIR ENABLE_AGENTX_POWER IS_MULTINODE";
+const OF_MULTI_NODE_AGENTIC: &str = "AIPERF_DATASET_MMAP_CACHE_DIR IS_MULTINODE";
+const OF_VIDEO: &str = "CONC_LIST MODEL REQUIRE_POWER RESULT_DIR RESULT_FILENAME";
 
 /// The fields that the launcher sets for a row. A fragment that sets one is refused, whatever its value.
 pub(crate) fn launcher_fields(scenario: Scenario, multinode: bool) -> impl Iterator<Item = Vec<&'static str>> {
-    let is_agentic = scenario == Scenario::Agentic;
-    let lists = [
-        OF_ALL,
-        if is_agentic { OF_AGENTIC } else { OF_FIXED },
-        if multinode { OF_MULTI_NODE } else { OF_SINGLE_NODE },
-        if multinode && is_agentic { OF_MULTI_NODE_AGENTIC } else { "" },
-    ];
-    let variables = lists.into_iter().flat_map(str::split_whitespace).map(|name| vec!["benchmark", "env", name]);
-    WRITTEN.into_iter().map(<[_]>::to_vec).chain(variables)
+    let lists: &[&str] = match (scenario, multinode) {
+        (Scenario::Fixed, false) => &[OF_ALL, OF_FIXED, OF_SINGLE_NODE],
+        (Scenario::Fixed, true) => &[OF_ALL, OF_FIXED, OF_MULTI_NODE],
+        (Scenario::Agentic, false) => &[OF_ALL, OF_AGENTIC, OF_SINGLE_NODE],
+        (Scenario::Agentic, true) => &[OF_ALL, OF_AGENTIC, OF_MULTI_NODE, OF_MULTI_NODE_AGENTIC],
+        (Scenario::Video, _) => &[OF_VIDEO],
+    };
+    let names = lists.iter().flat_map(|list| list.split_whitespace());
+    let variables = names.map(|name| vec!["benchmark", "env", name]);
+    let on_one_node = (!multinode).then(|| vec!["telemetry", "required"]);
+    WRITTEN.into_iter().map(<[_]>::to_vec).chain(on_one_node).chain(variables)
 }
 
 pub(crate) fn has_telemetry(fields: &Map) -> bool {
@@ -51,50 +56,4 @@ pub(crate) fn has_telemetry(fields: &Map) -> bool {
 /// A variable of the benchmark client.
 pub(crate) fn client_variable<'a>(deployment: &'a Deployment, name: &str) -> Option<&'a Node> {
     deployment.fields.get_at(&["benchmark", "env", name])
-}
-
-/// Why a variant is not the one for a point, with the line that shows it.
-pub(crate) struct Objection {
-    pub(crate) span: Span,
-    pub(crate) why: String,
-}
-
-/// Tests a variant against one concurrency of a single-node row.
-pub(crate) fn objection(deployment: &Deployment, row: Row, conc: i64) -> Option<Objection> {
-    let object = |span, why: String| Some(Objection { span, why });
-    if let Some(stated) = client_variable(deployment, "CONC").filter(|stated| integer(stated) != Some(conc)) {
-        return object(stated.span, format!("it is for CONC {}", stated.to_text()));
-    }
-    let offloading = row.fields.text("kv-offloading").unwrap_or("none");
-    if let Some(stated) =
-        client_variable(deployment, "KV_OFFLOADING").filter(|stated| stated.as_str() != Some(offloading))
-    {
-        return object(stated.span, format!("it is for KV_OFFLOADING {}", stated.to_text()));
-    }
-    let role = match deployment.roles.as_slice() {
-        [role] if role.kind == RoleKind::Agg && role.node_count() == Some(1) && role.worker_count() == 1 => role,
-        _ => return object(deployment.span, "it is not one aggregated worker on one node".into()),
-    };
-    let layout = row.fields.layout();
-    let gpus = role.gpus.as_ref().map(|entry| &entry.node);
-    if gpus.and_then(|gpus| gpus.as_int()) != Some(layout.gpus) {
-        return object(gpus.map_or(role.span, |gpus| gpus.span), format!("its `gpus` is not {}", layout.gpus));
-    }
-    if layout.pp > 1 || layout.pcp > 1 {
-        return object(role.span, "the launcher takes no row with `pp` or `pcp-size` above 1".into());
-    }
-    let kind = deployment.engine?;
-    if row.key.engine() != Some(kind) {
-        return object(deployment.span, format!("it runs {}", kind.name()));
-    }
-    if layout.dcp > 1 && kind != EngineKind::Vllm {
-        return object(role.span, "the launcher takes a `dcp-size` above 1 only for vLLM".into());
-    }
-    // A point that stops drafting may keep its row's label.
-    let keeps_label = client_variable(deployment, "SPEC_DECODING").is_some_and(|label| label.as_str() == Some("mtp"));
-    if (keeps_label || engine::of(kind).speculation(&role.flags, &role.env).is_some()) != row.speculates() {
-        return object(role.span, if row.speculates() { "it does not speculate" } else { "it speculates" }.into());
-    }
-    let (span, why) = engine::inferencex::disagreement(kind, &role.flags, layout)?;
-    object(span.unwrap_or(role.span), why)
 }

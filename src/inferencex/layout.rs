@@ -16,17 +16,35 @@ pub(crate) const EARLY_MASTER: &str = ".github/configs/nvidia-master.yaml";
 pub(crate) const RETIRED: &str = "configs/deprecated";
 pub(crate) const RUNNERS: &str = "configs/runners.yaml";
 pub(crate) const CHANGELOG: &str = "perf-changelog.yaml";
+/// Where each pull request adds a file in place of an entry of the changelog, in a tree that has its README.
+pub(crate) const CHANGELOG_FOLDER: &str = "perf-changelog";
+/// The blocks that the launcher lays under a fragment.
+pub(crate) const SHARED_BLOCKS: &str = "configs/srt-recipes";
+/// Where a recipe's `setup_script` is looked for: in the tree, and in its submodule of srt-slurm.
+pub(crate) const SETUP_FOLDERS: [&str; 2] =
+    ["benchmarks/multi_node/srt-slurm-recipes/configs", "utils/srt-slurm/configs"];
 pub(crate) const GOLDEN_FOLDERS: [&str; 2] = ["golden_al_distribution", "infx/golden_al_distribution"];
+/// The last part of both folders of recipes.
+pub(crate) const RECIPES_FOLDER: &str = "srt-slurm-recipes";
 pub(crate) const MULTI_NODE_RECIPES: &str = "benchmarks/multi_node/srt-slurm-recipes";
 pub(crate) const SINGLE_NODE_RECIPES: &str = "benchmarks/single_node/srt-slurm-recipes";
 
 /// The folders that hold all that a tree's checks read, apart from the changelog.
-pub(crate) const FOLDERS: [&str; 6] =
-    ["configs", "benchmarks", "runners", "golden_al_distribution", "infx", "utils/matrix_logic"];
+pub(crate) const FOLDERS: [&str; 8] = [
+    "configs",
+    "benchmarks",
+    "runners",
+    "golden_al_distribution",
+    "infx",
+    "utils/matrix_logic",
+    SETUP_FOLDERS[1],
+    CHANGELOG_FOLDER,
+];
 
 /// Whether a YAML file, by its path below the root of a tree, is one of InferenceX's own and so no recipe.
 pub(crate) fn is_own_file(path: &Path) -> bool {
-    path == Path::new(CHANGELOG) || ["configs"].iter().chain(&GOLDEN_FOLDERS).any(|folder| path.starts_with(folder))
+    path == Path::new(CHANGELOG)
+        || ["configs", CHANGELOG_FOLDER].iter().chain(&GOLDEN_FOLDERS).any(|folder| path.starts_with(folder))
 }
 
 pub(crate) fn recipe_folder(multinode: bool) -> &'static str {
@@ -90,7 +108,7 @@ impl ScriptName<'_> {
 
 pub(crate) fn script_folder(scenario: Scenario) -> &'static str {
     match scenario {
-        Scenario::Fixed => "benchmarks/single_node/fixed_seq_len",
+        Scenario::Fixed | Scenario::Video => "benchmarks/single_node/fixed_seq_len",
         Scenario::Agentic => "benchmarks/single_node/agentic",
     }
 }

@@ -11,13 +11,18 @@ use crate::srt::deployment::integer;
 pub(crate) enum Scenario {
     Fixed,
     Agentic,
+    Video,
 }
 
 impl Scenario {
-    pub(crate) const ALL: [Scenario; 2] = [Self::Fixed, Self::Agentic];
+    pub(crate) const ALL: [Scenario; 3] = [Self::Fixed, Self::Agentic, Self::Video];
 
     pub(crate) fn name(self) -> &'static str {
-        ["fixed-seq-len", "agentic-coding"][self as usize]
+        match self {
+            Self::Fixed => "fixed-seq-len",
+            Self::Agentic => "agentic-coding",
+            Self::Video => "video-generation",
+        }
     }
 }
 
@@ -74,6 +79,16 @@ impl<'a> Block<'a> {
         let (dp, gpus) = (if dp_attention { tp } else { 1 }, tp.saturating_mul(pp).saturating_mul(pcp));
         Layout { tp, ep: size("ep"), dp, pp, dcp: size("dcp-size"), pcp, dp_attention, gpus }
     }
+
+    /// The GPUs in each worker of a single-node row or of a pool.
+    pub(crate) fn gpus(self) -> i64 {
+        self.number("gpus-per-worker").or(self.number("gpus")).unwrap_or_else(|| self.layout().gpus)
+    }
+
+    /// The field that tells most of [`Block::gpus`].
+    pub(crate) fn gpus_field(self) -> &'static str {
+        ["gpus-per-worker", "gpus"].into_iter().find(|name| self.get(name).is_some()).unwrap_or("tp")
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -95,7 +110,15 @@ impl<'a> Key<'a> {
         self.fields.text("framework").unwrap_or_default()
     }
 
-    /// The engine that the framework's name stands for, if srt-slurm starts that framework.
+    /// srt-slurm's name for the engine behind the framework.
+    pub(crate) fn engine_name(self) -> &'a str {
+        match self.framework().trim_start_matches("dynamo-").trim_start_matches("llmd-").trim_end_matches("-disagg") {
+            "trt" => "trtllm",
+            name => name,
+        }
+    }
+
+    /// The engine that the framework's name stands for, if srt-slurm starts that framework in a 1.x tree too.
     pub(crate) fn engine(self) -> Option<EngineKind> {
         match self.framework().trim_start_matches("dynamo-") {
             "trt" => Some(EngineKind::Trtllm),

@@ -35,7 +35,7 @@ impl Tree {
     pub(crate) fn references<'a>(&self, row: Row<'a>) -> Vec<Reference<'a>> {
         let fields = [("srt-recipe", Kind::Recipe), ("eval-srt-recipe", Kind::EvalRecipe)];
         let named: Vec<_> = fields.into_iter().filter_map(|(field, kind)| self.srt_recipe(row, field, kind)).collect();
-        if !named.is_empty() || (self.names_recipes_in_rows && row.key.engine().is_some()) {
+        if !named.is_empty() || self.names_recipes_in_rows || row.scenario == Scenario::Video {
             named
         } else if !row.key.is_multinode() {
             self.single_node_scripts(row)

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::layout::{self, CHANGELOG, GOLDEN_FOLDERS, MASTERS, RUNNERS};
+use super::layout::{self, CHANGELOG, GOLDEN_FOLDERS, MASTERS, RUNNERS, SHARED_BLOCKS};
 use super::master::{self, Block, Key};
 use super::references::Kind;
 use super::validator::{self, Validator};
@@ -14,7 +14,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{FileId, Files, Sources, Unreadable, normalize};
 use crate::base::value::{Map, Node};
 use crate::base::wording::counted;
-use crate::srt::{self, RecipeFile, Schema};
+use crate::srt::{self, RecipeFile, Schema, Target};
 use crate::yaml::{self, Document};
 
 pub(crate) struct Tree {
@@ -23,7 +23,13 @@ pub(crate) struct Tree {
     pub(crate) generation: Schema,
     /// Entries have `srt-recipe-dir`, so `CONFIG_FILE` and scripts are no longer looked for.
     pub(crate) names_recipes_in_rows: bool,
+    /// Rows have `gpus-per-worker`, and fragments need state neither `workers` nor `gpus`.
+    pub(crate) rows_own_counts: bool,
+    /// srt-slurm is a submodule of the repository, whether or not it is checked out.
+    pub(crate) has_submodule: bool,
     pub(crate) validator: Validator,
+    /// The release of srt-slurm that the jobs of rows are checked for, if the user names one.
+    pub(crate) target: Option<Target>,
     pub(crate) recipe_roots: Vec<PathBuf>,
     /// The folders of recipes that a launcher copies under another name: that name, then the folder.
     pub(super) renamed_folders: Vec<(PathBuf, PathBuf)>,
@@ -51,7 +57,10 @@ impl Tree {
             root: listing.root,
             generation: Schema::V1,
             names_recipes_in_rows: false,
+            rows_own_counts: false,
+            has_submodule: false,
             validator: Validator::default(),
+            target: None,
             recipe_roots: listing.recipe_roots,
             renamed_folders: Vec::new(),
             faults: Vec::new(),
@@ -61,8 +70,8 @@ impl Tree {
             recipes: BTreeMap::new(),
         };
         let named = MASTERS.into_iter().chain([RUNNERS, CHANGELOG]).map(Path::new);
-        let own: Vec<PathBuf> =
-            named.filter(|path| tree.has(path)).chain(tree.golden_paths()).map(Path::to_owned).collect();
+        let others = tree.golden_paths().chain(tree.changelog_files()).chain(tree.yaml_below(SHARED_BLOCKS));
+        let own: Vec<PathBuf> = named.filter(|path| tree.has(path)).chain(others).map(Path::to_owned).collect();
         tree.faults = tree.add_texts(&own, files, sources)?;
         let read = |(path, file): (&PathBuf, &FileId)| (path.clone(), yaml::read(sources.file(*file)));
         for (path, document) in tree.texts.par_iter().map(read).collect::<Vec<_>>() {
@@ -76,6 +85,15 @@ impl Tree {
         tree.generation = tree.recognize_generation(files);
         tree.names_recipes_in_rows =
             tree.generation == Schema::V2 && tree.keys().any(|key| key.fields.get("srt-recipe-dir").is_some());
+        let mut blocks = tree.keys().flat_map(Key::rows).flat_map(|row| row.pools().chain([row.fields]));
+        let is_in_use = blocks.any(|block| block.get("gpus-per-worker").is_some());
+        drop(blocks);
+        tree.rows_own_counts = is_in_use || tree.validator.has("gpus-per-worker");
+        let names_it = |path: &&str| {
+            let modules = files.read(&normalize(&tree.root.join(path)));
+            modules.is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("utils/srt-slurm"))
+        };
+        tree.has_submodule = tree.names_recipes_in_rows && [".gitmodules", "../.gitmodules"].iter().any(names_it);
         Ok(tree)
     }
 
@@ -93,9 +111,13 @@ impl Tree {
         let recipes = found.into_par_iter().filter(|(_, kind)| matches!(kind, Kind::Recipe | Kind::EvalRecipe));
         let read = |(path, _): (PathBuf, Kind)| {
             let document = yaml::read(sources.file(self.text(&path)?)).ok()?;
-            Some((path, srt::read(&document, srt::ReadOptions::default(), &mut Vec::new())?))
+            let recipe = srt::read(&document, srt::ReadOptions::default(), &mut Vec::new());
+            Some((path, document, recipe))
         };
-        self.recipes = recipes.filter_map(read).collect();
+        for (path, document, recipe) in recipes.filter_map(read).collect::<Vec<_>>() {
+            self.recipes.extend(recipe.map(|recipe| (path.clone(), recipe)));
+            self.documents.insert(path, document);
+        }
         Ok(())
     }
 
@@ -106,12 +128,15 @@ impl Tree {
         files: &dyn Files,
         sources: &mut Sources,
     ) -> Result<Vec<Diagnostic>, Unreadable> {
+        // A file that was named from inside the tree has another path than the one from the tree's root.
+        let here = files.identity(Path::new("."));
+        let absolute = |path: &Path| normalize(&here.join(path));
         let known: foldhash::HashMap<PathBuf, FileId> =
-            sources.iter().map(|file| (normalize(&file.path), file.id)).collect();
+            sources.iter().map(|file| (absolute(&file.path), file.id)).collect();
         let mut faults = Vec::new();
         for path in paths {
             let whole = normalize(&self.root.join(path));
-            let file = match known.get(&whole) {
+            let file = match known.get(&absolute(&whole)) {
                 Some(file) => Ok(*file),
                 None => {
                     sources.add(&whole, files.read(&whole).map_err(|error| Unreadable { path: whole.clone(), error })?)
@@ -133,8 +158,7 @@ impl Tree {
 
     /// Whether most of a sample of the multi-node recipes are in schema 1.
     fn has_older_recipes(&self, files: &dyn Files) -> bool {
-        let is_yaml = |path: &&Path| path.extension().is_some_and(|extension| extension == "yaml");
-        let paths: Vec<&Path> = self.files_below(Path::new(layout::MULTI_NODE_RECIPES)).filter(is_yaml).collect();
+        let paths: Vec<&Path> = self.yaml_below(layout::MULTI_NODE_RECIPES).collect();
         let sample = paths.iter().step_by(paths.len() / 8 + 1).filter_map(|path| self.peek(path, files));
         let (newer, older): (Vec<_>, Vec<_>) =
             sample.partition(|text| text.lines().any(|line| line.trim_start().starts_with("schema: 2")));
@@ -143,8 +167,7 @@ impl Tree {
 
     /// The layout decides if it can, so that one stray field does not make every other entry wrong.
     fn recognize_generation(&self, files: &dyn Files) -> Schema {
-        let has_folder =
-            ["configs/srt-recipes", layout::SINGLE_NODE_RECIPES].map(|folder| self.has_folder(Path::new(folder)));
+        let has_folder = [SHARED_BLOCKS, layout::SINGLE_NODE_RECIPES].map(|folder| self.has_folder(Path::new(folder)));
         let newer = self.keys().filter(|key| key.rows().any(|row| row.fields.get("srt-recipe").is_some())).count();
         let is_newer = has_folder.contains(&true)
             || self.root.ends_with(layout::MOVED_ROOT)
@@ -165,6 +188,10 @@ impl Tree {
         self.listing.range(folder.to_owned()..).map(PathBuf::as_path).take_while(move |path| path.starts_with(folder))
     }
 
+    pub(super) fn yaml_below(&self, folder: &'static str) -> impl Iterator<Item = &Path> {
+        self.files_below(Path::new(folder)).filter(|path| path.extension().is_some_and(|ending| ending == "yaml"))
+    }
+
     pub(crate) fn launchers(&self) -> impl Iterator<Item = &Path> {
         self.files_below(Path::new("runners")).filter(|path| path.extension().is_some_and(|ending| ending == "sh"))
     }
@@ -179,6 +206,11 @@ impl Tree {
 
     pub(crate) fn recipe(&self, path: &Path) -> Option<&RecipeFile> {
         self.recipes.get(path)
+    }
+
+    /// The YAML files that were read: InferenceX's own, and the recipes that rows name.
+    pub(crate) fn documents(&self) -> impl Iterator<Item = (&Path, FileId, &Document)> {
+        self.documents.iter().filter_map(|(path, document)| Some((path.as_path(), self.text(path)?, document)))
     }
 
     pub(crate) fn masters(&self) -> impl Iterator<Item = &Map> {
@@ -199,21 +231,8 @@ impl Tree {
         Some(Key { name: &entry.key, fields: Block::of_entry(entry)? })
     }
 
-    /// `labels`, `hardware` or `clusters` of `runners.yaml`.
-    pub(crate) fn runners(&self, section: &str) -> Option<Block<'_>> {
-        Block::of_item(&self.document(RUNNERS)?.root)?.block(section)
-    }
-
-    /// The fleets whose nodes carry a label. An unlisted label is taken for a fleet's name.
-    pub(crate) fn fleets<'a>(&'a self, label: &'a str) -> BTreeSet<&'a str> {
-        let nodes = self.runners("labels").map_or(&[][..], |labels| labels.items(label));
-        let fleets: BTreeSet<&str> = nodes.iter().filter_map(|node| node.as_str()).map(layout::fleet).collect();
-        if fleets.is_empty() { BTreeSet::from([layout::fleet(label)]) } else { fleets }
-    }
-
     fn golden_paths(&self) -> impl Iterator<Item = &Path> {
-        let paths = GOLDEN_FOLDERS.into_iter().flat_map(|folder| self.files_below(Path::new(folder)));
-        paths.filter(|path| path.extension().is_some_and(|extension| extension == "yaml"))
+        GOLDEN_FOLDERS.into_iter().flat_map(|folder| self.yaml_below(folder))
     }
 
     /// A model's tables of accepted length by draft length: those of the method if it has any, else all.

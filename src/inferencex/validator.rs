@@ -33,11 +33,11 @@ const OLD_VALUES: [&str; 5] = ["after", "dram", "forbid", "mtp", "none"];
 pub(crate) struct Validator(BTreeSet<String>);
 
 impl Validator {
-    /// The text is searched for names in quotes, and is never run. `None` if it is no validator of masters.
+    /// The text is searched for names in quotes and for the fields of classes, and is never run. `None` if it is no validator of masters.
     pub(super) fn read(text: &str) -> Option<Self> {
         let is_name =
             |word: &&str| word.bytes().all(|byte| byte.is_ascii_lowercase() || b"-0123456789".contains(&byte));
-        let names = text.split(['"', '\'']).filter(is_name);
+        let names = text.split(['"', '\'']).chain(text.lines().filter_map(declared_field)).filter(is_name);
         let names = names.filter(|name| !OF_DERIVED_ROWS.contains(name) && !OLD_VALUES.contains(name));
         Some(Self(names.map(str::to_owned).collect())).filter(|validator| validator.has("search-space"))
     }
@@ -50,4 +50,10 @@ impl Validator {
     pub(crate) fn lacks(&self, field: &str) -> bool {
         !self.0.is_empty() && !self.has(field)
     }
+}
+
+/// The name in a line such as `    retired: bool = False`. A field needs no quotes if YAML and Python spell it alike.
+fn declared_field(line: &str) -> Option<&str> {
+    let (name, _) = line.strip_prefix("    ")?.split_once(": ")?;
+    Some(name)
 }

@@ -1,17 +1,18 @@
 //! Every finding of a project: in its source, its outputs, its YAML and its InferenceX trees.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
 use super::compile::{self, Compiled, Keep};
-use super::{InputKind, Project};
+use super::{InputKind, Project, YamlFile};
 use crate::base::diagnostic::{self, Diagnostic};
-use crate::base::source::Sources;
+use crate::base::source::{FileId, Sources, normalize};
 use crate::inferencex::Counts;
 use crate::inferencex::changes::Side;
+use crate::inferencex::layout::RECIPES_FOLDER;
 use crate::language::matrix::Family;
-use crate::rules;
+use crate::rules::{self, tree::RunByRows};
 
 #[derive(Default)]
 pub(crate) struct Report {
@@ -51,12 +52,23 @@ impl Report {
         let Project { inputs, sources, yaml, .. } = project;
         let levels = &inputs.config.levels;
         let mut found = compiled.diagnostics;
-        let of_yaml: Vec<_> = yaml.par_iter().map(|file| file.findings(sources.file(file.id), levels)).collect();
-        found.extend(of_yaml.into_iter().flatten().chain(&project.clusters.diagnostics).cloned());
+        let (mut of_trees, mut run) = (Vec::new(), RunByRows::default());
         for tree in &project.trees {
             let base = inputs.trees.get(&tree.root).and_then(Option::as_ref).map(|base| base.side());
-            self.coverage.trees.push(rules::tree::check(Side { tree, sources }, base, &mut found));
+            self.coverage.trees.push(rules::tree::check(Side { tree, sources }, base, &mut run, &mut of_trees));
         }
+        for tree in &project.trees_around {
+            let files = yaml.iter().map(|file| file.id).collect();
+            rules::tree::check_fragments(Side { tree, sources }, &files, &mut run, &mut of_trees);
+        }
+        of_trees.retain(|diagnostic| !project.is_excluded_recipe(diagnostic.span.file));
+        let check_alone = |file: &Arc<YamlFile>| match run.variants(file.id) {
+            Some(selectors) => file.findings_without(selectors, sources.file(file.id), levels),
+            None => file.findings(sources.file(file.id), levels).to_vec(),
+        };
+        let of_yaml: Vec<_> = yaml.par_iter().map(check_alone).collect();
+        found.extend(of_yaml.into_iter().flatten().filter(|diagnostic| !run.has_reported(diagnostic)));
+        found.extend(project.clusters.diagnostics.iter().cloned().chain(of_trees));
         let mut found = diagnostic::merge(found);
         levels.apply(&mut found);
         self.diagnostics.append(&mut found);
@@ -71,6 +83,15 @@ impl Report {
 }
 
 impl Project {
+    /// A tree reads every recipe that its rows name, even one that `recipec.toml` leaves out.
+    fn is_excluded_recipe(&self, file: FileId) -> bool {
+        let (Some(root), path) = (&self.inputs.root, normalize(&self.sources.file(file).path)) else { return false };
+        let Ok(relative) = path.strip_prefix(normalize(root)) else { return false };
+        relative.iter().any(|part| part == RECIPES_FOLDER)
+            && relative.ancestors().any(|path| self.inputs.config.excludes(path))
+            && self.yaml.iter().all(|input| input.id != file)
+    }
+
     /// All that `recipec check` finds.
     pub(crate) fn check(&self) -> Report {
         Report::of(std::slice::from_ref(self))

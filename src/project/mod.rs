@@ -13,6 +13,7 @@ mod overlay;
 pub(crate) mod tree;
 mod yaml;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,8 +29,9 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, Sources};
 use crate::inferencex::Tree;
+use crate::inferencex::layout::RECIPES_FOLDER;
 use crate::language::resolve::{self, Program, Root};
-use crate::srt::ReadOptions;
+use crate::srt::{ReadOptions, Schema};
 
 pub(crate) struct Project {
     pub(crate) inputs: Inputs,
@@ -45,6 +47,8 @@ pub(crate) struct Project {
     pub(crate) generated: Vec<FileId>,
     clusters: Clusters,
     pub(crate) trees: Vec<Tree>,
+    /// Further trees, which are read only for the rows that run the fragments among `yaml`.
+    pub(crate) trees_around: Vec<Tree>,
     /// What could not be read. The other files are there all the same.
     pub(crate) unreadable: Vec<Failure>,
 }
@@ -109,16 +113,39 @@ impl Project {
             generated: Vec::new(),
             clusters: Clusters::default(),
             trees: Vec::new(),
+            trees_around: Vec::new(),
             unreadable,
         };
         project.load_yaml(files, before);
-        for root in project.inputs.trees.keys() {
-            match tree::read(root, &project.inputs.recipe_roots(), files, &mut project.sources) {
-                Ok(tree) => project.trees.push(tree),
-                Err(failure) => project.unreadable.push(failure),
+        project.trees = project.load_trees(project.inputs.trees.keys().cloned().collect(), files);
+        project.trees_around = project.load_trees(project.roots_around(files), files);
+        project.trees_around.retain(|tree| tree.names_recipes_in_rows);
+        project
+    }
+
+    fn load_trees(&mut self, roots: Vec<PathBuf>, files: &dyn Files) -> Vec<Tree> {
+        let mut trees = Vec::new();
+        for root in roots {
+            match tree::read(&root, &self.inputs.recipe_roots(), files, &mut self.sources) {
+                Ok(mut tree) => {
+                    tree.target = self.inputs.config.target;
+                    trees.push(tree);
+                }
+                Err(failure) => self.unreadable.push(failure),
             }
         }
-        project
+        trees
+    }
+
+    /// The trees that are not among the inputs, but hold recipes of schema 2 that are.
+    fn roots_around(&self, files: &dyn Files) -> Vec<PathBuf> {
+        let newer = self.yaml.iter().filter(|file| file.jobs().iter().any(|job| job.target.schema == Schema::V2));
+        let paths = newer.map(|file| self.sources.file(file.id).path.as_path());
+        let one_for_each_folder: BTreeMap<_, _> = paths.map(|path| (path.parent(), path)).collect();
+        let mut known: BTreeSet<PathBuf> = self.inputs.trees.keys().map(|root| files.identity(root)).collect();
+        let in_trees = one_for_each_folder.into_values();
+        let in_trees = in_trees.filter(|path| files.identity(path).iter().any(|part| part == RECIPES_FOLDER));
+        in_trees.filter_map(|path| tree::above(path, files)).filter(|root| known.insert(files.identity(root))).collect()
     }
 
     /// A file that is as it was `before`, under the same cluster, keeps its jobs and its findings.

@@ -2,12 +2,12 @@
 
 use std::sync::OnceLock;
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::InputFile;
 use crate::base::diagnostic::{self, Diagnostic};
-use crate::base::source::{FileId, SourceFile, Span};
-use crate::base::value::{Node, Value};
+use crate::base::source::{FileId, SourceFile};
 use crate::rules::{self, Levels, not_a_recipe};
 use crate::srt::{self, FileKind, Job, ReadOptions, RecipeFile};
 use crate::yaml::{self, Document};
@@ -70,8 +70,23 @@ impl YamlFile {
             _ if !self.is_checked() => Vec::new(),
             (Err(fault), _) => vec![fault.clone()],
             (Ok(_), None) => vec![not_a_recipe::finding(self.id)],
-            (Ok(document), Some(recipe)) => check(file, document, recipe, self.faults.clone(), levels),
+            (Ok(document), Some(recipe)) => {
+                check(file, document, recipe, self.faults.clone(), &HashSet::default(), levels)
+            }
         })
+    }
+
+    /// The same without the jobs of these selectors, which are checked with the rows that run them.
+    pub(super) fn findings_without(
+        &self,
+        selectors: &HashSet<String>,
+        file: &SourceFile,
+        levels: &Levels,
+    ) -> Vec<Diagnostic> {
+        match (&self.document, &self.recipe) {
+            (Ok(document), Some(recipe)) => check(file, document, recipe, self.faults.clone(), selectors, levels),
+            _ => self.findings(file, levels).to_vec(),
+        }
     }
 }
 
@@ -80,10 +95,14 @@ fn check(
     document: &Document,
     recipe: &RecipeFile,
     mut of_file: Vec<Diagnostic>,
+    skipped: &HashSet<String>,
     levels: &Levels,
 ) -> Vec<Diagnostic> {
     let check_job = |job: &Job| {
         let mut found = Vec::new();
+        if skipped.contains(job.selector()) {
+            return found;
+        }
         // The name of a file with many jobs describes none of them, but its folders describe them all.
         let described_by = if recipe.kind == FileKind::Plain { &file.path } else { &file.path.with_file_name("_") };
         rules::check(job, described_by, &mut found);
@@ -106,17 +125,7 @@ fn check(
     let mut diagnostics = diagnostic::merge(of_file);
     levels.apply(&mut diagnostics);
     for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.file == file.id) {
-        diagnostic.fix.take_if(|fix| fix.edits.iter().any(|edit| is_aliased(&document.root, edit.span)));
+        diagnostic.fix.take_if(|fix| fix.edits.iter().any(|edit| yaml::is_aliased(&document.root, edit.span)));
     }
     diagnostics
-}
-
-/// Whether an alias stands for text that a span touches, so that an edit there would change a second place.
-fn is_aliased(node: &Node, span: Span) -> bool {
-    match &node.value {
-        _ if node.indirect => node.span.start < span.end && span.start < node.span.end,
-        Value::Map(map) => map.iter().any(|it| is_aliased(&it.node, span) || (it.node.indirect && it.key_span == span)),
-        Value::List(items) => items.iter().any(|item| is_aliased(item, span)),
-        _ => false,
-    }
 }

@@ -4,7 +4,7 @@ use crate::base::failure::Failure;
 use crate::base::source::{SourceFile, Sources};
 use crate::base::suggest::did_you_mean;
 use crate::inferencex::Tree;
-use crate::inferencex::changelog::{self, LogEntry, NewEntry};
+use crate::inferencex::changelog::{self, NewEntry};
 use crate::inferencex::changes::Change;
 use crate::inferencex::master::Scenario;
 use crate::inferencex::references::matches_pattern;
@@ -19,16 +19,27 @@ pub(crate) struct Request<'a> {
     pub(crate) evals_only: bool,
 }
 
-/// `None` if no key is named, and the entries `written` since the base cover every change.
-pub(crate) fn entry(request: &Request, changes: &[Change], written: &[LogEntry]) -> Option<NewEntry> {
+/// `None` if no key is named, and the entries written since the `base` cover every change.
+pub(crate) fn entry(request: &Request, changes: &[Change], tree: &Tree, base: Option<&Tree>) -> Option<NewEntry> {
+    let written = tree.new_entries(base);
+    let mut retired = Vec::new();
+    if let Some(base) = base
+        && tree.can_retire()
+    {
+        let is_open = |name: &&str| tree.key(name).is_none() && !written.iter().any(|entry| entry.retires(name));
+        retired.extend(base.keys().map(|key| key.name).filter(is_open).map(str::to_owned));
+    }
     if request.keys.is_empty() {
-        let open: Vec<&Change> = changes.iter().filter(|change| !change.is_covered_by(written)).collect();
+        let open: Vec<&Change> = changes.iter().filter(|change| !change.is_covered_by(&written)).collect();
+        if open.is_empty() && retired.is_empty() {
+            return None;
+        }
         let keys = open.iter().map(|change| change.key.name.to_owned()).collect();
-        return (!open.is_empty()).then(|| new_entry(keys, &open, request));
+        return Some(new_entry(keys, retired, &open, request));
     }
     let is_named = |change: &&Change| request.keys.iter().any(|pattern| matches_pattern(pattern, change.key.name));
     let named: Vec<&Change> = changes.iter().filter(is_named).collect();
-    Some(NewEntry { scenario: None, ..new_entry(distinct(request.keys.iter().cloned()), &named, request) })
+    Some(NewEntry { scenario: None, ..new_entry(distinct(request.keys.iter().cloned()), retired, &named, request) })
 }
 
 pub(crate) fn refuse_unknown_keys(patterns: &[String], tree: &Tree) -> Result<(), Failure> {
@@ -40,18 +51,22 @@ pub(crate) fn refuse_unknown_keys(patterns: &[String], tree: &Tree) -> Result<()
     Err(Failure::Message(format!("no master has a key `{unknown}`{hint}")))
 }
 
-fn new_entry(keys: Vec<String>, changes: &[&Change], request: &Request) -> NewEntry {
+fn new_entry(keys: Vec<String>, retired: Vec<String>, changes: &[&Change], request: &Request) -> NewEntry {
     // Naming the scenario spares CI the others, where a key has several.
     let is_only = |scenario: &Scenario| changes.iter().all(|change| change.scenarios.iter().eq([scenario]));
     let spares_rows =
         |scenario: &Scenario| changes.iter().flat_map(|change| change.key.rows()).any(|row| row.scenario != *scenario);
-    let description = match (request.message, changes) {
-        ([], []) => vec!["Re-run with no change to the configuration".into()],
-        ([], _) => describe(changes, keys.len()),
-        (lines, _) => lines.to_vec(),
-    };
+    let mut description = request.message.to_vec();
+    if description.is_empty() {
+        description = describe(changes, keys.len());
+        description.extend(retired.iter().map(|key| format!("Retire {key}")));
+    }
+    if description.is_empty() {
+        description.push("Re-run with no change to the configuration".into());
+    }
     NewEntry {
         keys,
+        retired,
         scenario: Scenario::ALL.into_iter().filter(is_only).find(spares_rows),
         description,
         pull_request: request.pull_request,

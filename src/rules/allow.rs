@@ -1,53 +1,70 @@
 //! `# recipec: allow rule-name` comments in YAML.
 //!
 //! Above the first key, a comment covers the file. At the end of a line, it covers that line and what is nested under
-//! it. On a line of its own, it covers the next key in the same way.
+//! it. On a line of its own, it covers the next key in the same way. A finding about two files may be allowed in either.
 
 use std::ops::Range;
 
 use foldhash::HashMap;
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::base::source::{SourceFile, Span};
+use crate::base::source::{FileId, SourceFile, Span};
+
+/// The bytes in which the comments of some files allow each rule.
+#[derive(Default)]
+pub(crate) struct Allowed(HashMap<(FileId, RuleId), Vec<Range<usize>>>);
 
 /// Drops the diagnostics that a file's comments allow, and adds one for each such comment that is wrong.
 pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnostics: &mut Vec<Diagnostic>) {
-    let mut allowed: HashMap<RuleId, Vec<Range<usize>>> = HashMap::default();
-    let mut faults = Vec::new();
-    // Comments in a row share the line that they speak of, which is looked for once.
-    let mut subject: Option<(usize, Range<usize>)> = None;
-    for &comment in comments {
-        let Some(directive) = directive(&file.text[comment.range()]) else { continue };
-        let names = rule_names(directive);
-        if names.is_empty() {
-            let fault = Diagnostic::warning(RuleId::Config, comment, "this comment has no effect");
-            faults.push(fault.help("write `# recipec: allow RULE`, with commas between rules"));
-        }
-        let line = file.line(comment.start as usize);
-        let (_, scope) = match &mut subject {
-            Some(known) if known.0 >= line => known,
-            unknown => unknown.insert(subject_and_scope(file, line)),
-        };
-        for name in names {
-            match super::to_silence(name, comment) {
-                Err(refusal) => faults.push(refusal.subject(name)),
-                Ok(rule) => {
-                    // Scopes come in order and nest, so leaving out the inner ones keeps the list sorted and disjoint.
-                    let scopes = allowed.entry(rule).or_default();
-                    if scopes.last().is_none_or(|last| last.end < scope.end) {
-                        scopes.push(scope.clone());
+    let mut allowed = Allowed::default();
+    let mut faults = allowed.read(file, comments);
+    diagnostics.retain(|diagnostic| !allowed.covers(diagnostic));
+    diagnostics.append(&mut faults);
+}
+
+impl Allowed {
+    /// Gives a fault for each comment that is wrong. A file may be read only once.
+    pub(crate) fn read(&mut self, file: &SourceFile, comments: &[Span]) -> Vec<Diagnostic> {
+        let mut faults = Vec::new();
+        // Comments in a row share the line that they speak of, which is looked for once.
+        let mut subject: Option<(usize, Range<usize>)> = None;
+        for &comment in comments {
+            let Some(directive) = directive(&file.text[comment.range()]) else { continue };
+            let names = rule_names(directive);
+            if names.is_empty() {
+                let fault = Diagnostic::warning(RuleId::Config, comment, "this comment has no effect");
+                faults.push(fault.help("write `# recipec: allow RULE`, with commas between rules"));
+            }
+            let line = file.line(comment.start as usize);
+            let (_, scope) = match &mut subject {
+                Some(known) if known.0 >= line => known,
+                unknown => unknown.insert(subject_and_scope(file, line)),
+            };
+            for name in names {
+                match super::to_silence(name, comment) {
+                    Err(refusal) => faults.push(refusal.subject(name)),
+                    Ok(rule) => {
+                        // Scopes come in order and nest, so leaving out the inner ones keeps the list sorted and disjoint.
+                        let scopes = self.0.entry((file.id, rule)).or_default();
+                        if scopes.last().is_none_or(|last| last.end < scope.end) {
+                            scopes.push(scope.clone());
+                        }
                     }
                 }
             }
         }
+        faults
     }
-    diagnostics.retain(|diagnostic| {
-        let scopes =
-            allowed.get(&diagnostic.rule).filter(|_| diagnostic.span.file == file.id).map_or(&[][..], Vec::as_slice);
-        let start = diagnostic.span.start as usize;
-        scopes.get(scopes.partition_point(|scope| scope.end <= start)).is_none_or(|scope| start < scope.start)
-    });
-    diagnostics.append(&mut faults);
+
+    pub(crate) fn covers(&self, diagnostic: &Diagnostic) -> bool {
+        let related = diagnostic.related.iter().map(|related| related.span);
+        let in_other_files = related.filter(|span| span.file != diagnostic.span.file);
+        in_other_files.chain([diagnostic.span]).any(|span| {
+            let scopes = self.0.get(&(span.file, diagnostic.rule)).map_or(&[][..], Vec::as_slice);
+            let start = span.start as usize;
+            scopes.get(scopes.partition_point(|scope| scope.end <= start)).is_some_and(|scope| scope.start <= start)
+        })
+    }
 }
 
 /// The rules that a comment allows.

@@ -9,7 +9,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::catalog::EngineKind;
 use crate::engine::{Findings, Load, Worker};
 use crate::srt::deployment::key;
-use crate::srt::{Common, Job};
+use crate::srt::{Common, Job, placeholder};
 
 pub(super) enum Check {
     /// Runs once for all the jobs that differ only in their roles, name and concurrencies.
@@ -32,6 +32,7 @@ const OF_SIZES: [RuleId; 4] = [RuleId::WorldSize, RuleId::ParallelShape, RuleId:
 
 /// Runs every rule that looks at one job. `path` is that of the YAML that holds it.
 pub(crate) fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
+    let first = found.len();
     match &job.template {
         Some(template) => found.extend_from_slice(template.findings(check_common)),
         None => found.append(&mut check_common(job)),
@@ -46,6 +47,20 @@ pub(crate) fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
     if job.engine != Some(EngineKind::Mocker) {
         check_roles(job, found);
     }
+    if job.origin.is_for_launcher() && found.len() > first {
+        let mut own = found.split_off(first);
+        drop_findings_on_placeholders(job, &mut own);
+        found.append(&mut own);
+    }
+}
+
+/// Nothing is known of a value that the launcher fills in.
+fn drop_findings_on_placeholders(job: &Job, found: &mut Vec<Diagnostic>) {
+    job.for_each_text(&mut |node, text| {
+        if placeholder::parts(text).is_some() {
+            found.retain(|finding| finding.span != node.span);
+        }
+    });
 }
 
 fn check_common(common: &Common) -> Vec<Diagnostic> {
@@ -71,14 +86,15 @@ fn check_worker(worker: &Worker) -> Vec<Diagnostic> {
 fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
     let client = job.client();
     let mut checked = SmallVec::<[&Worker; 2]>::new();
-    for (role, worker) in job.running_workers() {
+    for (role, worker) in job.roles.iter().zip(&job.workers) {
+        let has_load = role.worker_count() > 0;
         // A role with an engine of its own is not described by this one's catalog.
-        if job.get_in_role(role.kind, key::ROLE_ENGINE).is_set() {
+        if !(has_load || job.leaves_workers_to_row(role)) || job.get_in_role(role.kind, key::ROLE_ENGINE).is_set() {
             continue;
         }
         let (load, mut own) = (job.load(role, &client), worker.findings(check_worker).to_vec());
         for (rule, check) in CHECKS.iter() {
-            if let Check::Load(check) = check {
+            if let (Check::Load(check), true) = (check, has_load) {
                 check(worker, &load, &mut Findings::new(*rule, &mut own));
             }
         }

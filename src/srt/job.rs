@@ -12,7 +12,7 @@ use crate::base::diagnostic::{RuleId, Shared};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
 use crate::catalog::Release;
-use crate::engine::{self, Client, Load, RoleKind, Setup, Worker};
+use crate::engine::{self, Client, Load, Origin, RoleKind, Setup, Worker};
 
 #[derive(Clone)]
 pub(crate) struct Job {
@@ -37,6 +37,8 @@ pub(crate) struct JobId {
     /// Empty in YAML, where the file is the recipe.
     pub(crate) recipe: Text,
     pub(crate) band: Option<Text>,
+    /// For a job of a master key, which `recipe` then names: the place of its row in the key, from 1.
+    pub(crate) row: Option<usize>,
     /// In YAML, the selector of an override or the parameters of a sweep point.
     pub(crate) variant: Option<Text>,
     pub(crate) workload: Option<Workload>,
@@ -141,6 +143,9 @@ impl Job {
         Client {
             name: self.benchmark_type(),
             scores_answers: self.is_accuracy_benchmark(),
+            sends_stated_lengths: matches!(self.benchmark_type(), "sa-bench" | "sglang-bench")
+                || self.origin == Origin::Completed,
+            replays_sessions: self.origin == Origin::Completed && self.isl().is_none(),
             isl: self.isl(),
             osl: self.osl(),
             range_ratio: self.get(key::RANDOM_RANGE_RATIO).number().unwrap_or(0.8),
@@ -204,6 +209,7 @@ impl JobId {
     pub(crate) fn label_with(&self, more: &[String]) -> String {
         let mut details = Vec::new();
         details.extend(self.band.as_ref().map(|band| format!("band {band}")));
+        details.extend(self.row.map(|row| format!("row {row}")));
         details.extend(self.variant.as_ref().map(|variant| format!("variant {variant}")));
         if self.names_workload {
             details.extend(self.workload.map(|workload| workload.to_string()));

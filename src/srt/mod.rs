@@ -8,6 +8,7 @@ pub(crate) mod fields;
 mod job;
 mod layout;
 mod overrides;
+pub(crate) mod placeholder;
 mod python;
 mod read;
 mod sweep;
@@ -22,7 +23,7 @@ pub(crate) use fields::{check_fields, check_role_fields};
 pub(crate) use job::{Extras, Job, JobId, Workload};
 pub(crate) use layout::{RolePart, document, path_of, role_part, role_path, share_sections};
 pub(crate) use overrides::has_variants;
-pub(crate) use read::read;
+pub(crate) use read::{read, recognize};
 
 use crate::base::value::Map;
 

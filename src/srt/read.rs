@@ -120,22 +120,34 @@ fn deployment(mut fields: Map, span: Span, schema: Schema, options: ReadOptions)
     let engine = engine_of(&fields, schema);
     let roles = layout::take_roles(&mut fields, schema, engine);
 
-    let served_names = roles.iter().filter_map(|role| engine::served_name(&role.flags));
-    let model =
-        [fields.get_at(&["model", "path"]), stated_path.as_ref(), fields.get_at(&["identity", "model", "repo"])]
-            .into_iter()
-            .flatten()
-            .chain(served_names)
-            .find_map(|node| Model::recognize(node.as_str()?, node.span));
-    let hardware =
-        fields.get_at(&["resources", "gpu_type"]).and_then(|node| Hardware::recognize(node.as_str()?, node.span));
     let target = options.target.filter(|target| target.schema == schema).unwrap_or(Target::any(schema));
-    let release = engine.and_then(|engine| release_of(&fields, engine)).unwrap_or_default();
-    Deployment { common: Common { origin, span, target, engine, model, hardware, fields }, release, roles }
+    let common = Common { origin, span, target, engine, model: None, hardware: None, fields };
+    let mut deployment = Deployment { common, release: Release::Unknown, roles };
+    recognize_with(&mut deployment, stated_path.as_ref());
+    deployment
+}
+
+/// Looks up the model, the hardware and the engine's release that a deployment's fields name.
+pub(crate) fn recognize(deployment: &mut Deployment) {
+    recognize_with(deployment, None);
+}
+
+/// `stated_path` is the model's path before the cluster's aliases replaced it.
+fn recognize_with(Deployment { common, release, roles }: &mut Deployment, stated_path: Option<&Node>) {
+    let fields = &common.fields;
+    let served_names = roles.iter().filter_map(|role| engine::served_name(&role.flags));
+    common.model = [fields.get_at(&["model", "path"]), stated_path, fields.get_at(&["identity", "model", "repo"])]
+        .into_iter()
+        .flatten()
+        .chain(served_names)
+        .find_map(|node| Model::recognize(node.as_str()?, node.span));
+    common.hardware =
+        fields.get_at(&["resources", "gpu_type"]).and_then(|node| Hardware::recognize(node.as_str()?, node.span));
+    *release = common.engine.and_then(|engine| release_of(fields, engine)).unwrap_or_default();
 }
 
 /// InferenceX's launcher adds the model and the benchmark's command, so a fragment has neither.
-fn is_fragment(job: &Map) -> bool {
+pub(super) fn is_fragment(job: &Map) -> bool {
     let states_model = match job.get("model") {
         Some(model) => {
             model.as_map().is_none_or(|map| ["path", "container", "precision"].iter().any(|key| map.get(key).is_some()))

@@ -3,7 +3,7 @@
 use super::fields::{self, Type};
 use super::layout::{RolePart, role_part};
 use super::python;
-use super::read::{engine_of, schema_of};
+use super::read::{engine_of, is_fragment, schema_of};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::EngineKind;
@@ -30,8 +30,10 @@ pub(super) fn apply(base: &Map, item: &Map, group: &Entry, job: &mut Map, diagno
             diagnostics.push(fault.help("use `override_` variants, which keep it"));
         }
     });
-    let mut retyping = Retyping { schema, group, path: Vec::new(), diagnostics };
-    retyping.section(job);
+    // InferenceX's launcher writes a fragment's variant out itself, with its quotes.
+    if schema == Schema::V1 || !is_fragment(job) {
+        Retyping { schema, group, path: Vec::new(), diagnostics }.section(job);
+    }
 }
 
 fn differs_from_absent(path: &[&str], job: &Map, schema: Schema) -> bool {

@@ -1,5 +1,6 @@
 //! Reads, writes and edits YAML as PyYAML reads it.
 
+mod alias;
 mod dialect;
 pub(crate) mod edit;
 mod error;
@@ -9,6 +10,7 @@ mod scalar;
 pub(crate) mod tests;
 mod write;
 
+pub(crate) use alias::is_aliased;
 pub(crate) use read::read;
 pub(crate) use scalar::resolve_plain;
 pub(crate) use write::{flow, quote, write};

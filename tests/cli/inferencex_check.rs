@@ -2,7 +2,10 @@
 
 mod ages;
 mod base;
+mod current;
+mod jobs;
 mod real;
+mod seeded;
 pub(crate) mod tree;
 
 use tree::{CHANGELOG, HISTORY, MASTER, MASTER_TEXT, RECIPE, SCRIPT, entry, replace, tree, verdicts};
@@ -260,7 +263,7 @@ fn each_point_of_a_newer_tree_matches_exactly_one_variant() {
         &[
             ("tp: 8", "tp: 4", selection),
             ("tp: 8", "tp: 8, spec-decoding: mtp", selection),
-            ("variants.yaml", "variants.yaml:zip_override_concurrency", &[]),
+            ("variants.yaml", "variants.yaml:zip_override_concurrency", &["error master-entry"]),
             ("agg-variants.yaml", "'agg-variants.yaml:zip_override_concurrency[1]'", selection),
             ("dir: dsr1", "dir: elsewhere", &["error dangling-reference"]),
             (", srt-recipe: agg-variants.yaml", "", &["error dangling-reference"]),

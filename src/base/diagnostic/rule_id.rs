@@ -59,6 +59,7 @@ rule_ids! {
     Import "import"
     IneffectiveFlag "ineffective-flag"
     LabelMismatch "label-mismatch"
+    LauncherPlaceholder "launcher-placeholder"
     Limit "limit"
     MasterEntry "master-entry"
     MasterRecipeMismatch "master-recipe-mismatch"

@@ -101,7 +101,7 @@ pub(super) fn row_fields(member: Member, key: &KeyJobs, recipe: &RecipeName) -> 
             prefill.set("additional-settings", settings);
         }
         if deployment.target.schema == Schema::V2 && !key.is_split() {
-            row.set("num-nodes", first.node_count().unwrap_or(1)).set("worker", prefill.0);
+            row.set("num-nodes", deployment.total_nodes()).set("worker", prefill.0);
             return row.0;
         }
         // Otherwise an aggregated deployment stands in the prefill pool, and the other has no workers.

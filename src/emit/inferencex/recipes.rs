@@ -8,9 +8,9 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::normalize;
 use crate::base::value::{Map, Node};
 use crate::catalog::EngineKind;
-use crate::inferencex::fragment;
 use crate::inferencex::layout::{self, MULTI_NODE_RECIPES};
 use crate::inferencex::master::{Key, Scenario};
+use crate::inferencex::{fragment, selection};
 use crate::srt::derive::{AGENTIC_COMMAND, AGENTIC_ENV};
 use crate::srt::{self, Deployment, Schema, Workload};
 use crate::{emit, engine, yaml};
@@ -191,9 +191,6 @@ pub(super) fn fragment_of(member: Member, conc: Option<i64>) -> Deployment {
         // The launcher measures power only for multi-node rows.
         fields.remove("telemetry");
         fields.set_at(CONC, Node::derived(conc.to_string().as_str(), span));
-        if member.speculation_label() != "none" && !member.job.speculates() {
-            fields.set_at(&["benchmark", "env", "SPEC_DECODING"], Node::derived("mtp", span));
-        }
         deployment.roles.iter_mut().for_each(|role| engine::inferencex::respell(member.engine, &mut role.flags, span));
     }
     deployment
@@ -231,7 +228,7 @@ pub(super) fn check_selection(key: Key, placed: &Placed, diagnostics: &mut Vec<D
         };
         for placed in placed.rows.iter().filter(is_its) {
             let mut points = placed.variants.iter().zip(&placed.points);
-            if let Some(objection) = points.find_map(|(job, conc)| fragment::objection(job, row, *conc)) {
+            if let Some(objection) = points.find_map(|(job, conc)| selection::objection(job, row, *conc)) {
                 let message =
                     format!("InferenceX's 2.x launcher would not run this job on one node: {}", objection.why);
                 let fault = Diagnostic::error(RuleId::VariantSelection, placed.member.span(), message)

@@ -133,7 +133,7 @@ impl EngineChecks for Trtllm {
     fn check_budget(&self, worker: &Worker, load: &Load, found: &mut Findings) {
         let Some((entry, tokens)) = worker.count(STEP_TOKENS) else { return };
         found.require_full_step(worker, (entry, tokens));
-        let reads_prompts = worker.kind != RoleKind::Decode && load.client.name == "sa-bench";
+        let reads_prompts = worker.kind != RoleKind::Decode && load.client.sends_stated_lengths;
         if let Some(isl) = load.client.isl.filter(|_| reads_prompts && !worker.flags.is_on("enable_chunked_prefill"))
             && let Some(length) = integer(isl).filter(|length| tokens < *length)
         {

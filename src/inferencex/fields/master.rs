@@ -11,6 +11,7 @@ const SINGLE_NODE: Kind = Kind::Record(&[
     &[scenarios(Kind::Record(&[&[
         fixed(list(&Kind::Record(&[LENGTHS, &[search_space(list(&SINGLE_FIXED))]]))),
         agentic(list(&Kind::Record(&[&[DRAM_UTILIZATION, search_space(list(&SINGLE_AGENTIC))]]))),
+        VIDEO,
     ]]))],
 ]);
 
@@ -25,11 +26,22 @@ const MULTI_NODE: Kind = Kind::Record(&[
     ],
 ]);
 
-const SINGLE_FIXED: Kind = Kind::Record(&[ROW, SIZES, SERVER]);
+const SINGLE_FIXED: Kind = Kind::Record(&[ROW, SIZES, SERVER, &[GPUS_PER_WORKER]]);
 const SINGLE_AGENTIC: Kind =
-    Kind::Record(&[ROW, SIZES, SERVER, &[OFFLOADING.with(Presence::Required), OFFLOAD_BACKEND]]);
+    Kind::Record(&[ROW, SIZES, SERVER, &[GPUS_PER_WORKER, OFFLOADING.with(Presence::Required), OFFLOAD_BACKEND]]);
 const MULTI_FIXED: Kind = Kind::Record(&[ROW, POOLS]);
 const MULTI_AGENTIC: Kind = Kind::Record(&[ROW, POOLS, SERVER, &[OFFLOADING, OFFLOAD_BACKEND]]);
+
+const VIDEO: Field = optional(
+    "video-generation",
+    list(&Kind::Record(&[&[
+        required("spec", Kind::Text, "The file that defines the prompts, among the video harness's specs."),
+        required("set", Kind::Text, "The set of prompts in that file."),
+        search_space(list(&Kind::Record(&[ROW, &[required("gpus", COUNT, "The GPUs of the video server.")]]))),
+    ]])),
+    "Workloads that generate videos.",
+)
+.only(Schema::V2);
 
 const ENTRY: &[Field] = &[
     required("image", Kind::Text, "The container image that the results are filed under."),
@@ -110,8 +122,15 @@ const ROW: &[Field] = &[
     ROUTER,
     optional("srt-recipe", Kind::Text, "The recipe, as FILE or FILE:SELECTOR below `srt-recipe-dir`.").only(Schema::V2),
     REQUIRE_POWER,
-    optional("num-nodes", COUNT, "The nodes that the job occupies.").only(Schema::V2),
+    optional("cpu-power", Kind::Bool, "Whether CPU power is measured too. A multi-node row then needs `power`.")
+        .only(Schema::V2),
+    optional("num-nodes", COUNT, "The nodes of an aggregated multi-node job, a dedicated one included.")
+        .only(Schema::V2),
 ];
+
+const GPUS_PER_WORKER: Field =
+    optional("gpus-per-worker", COUNT, "The GPUs in each worker, for a recipe that does not state them.")
+        .only(Schema::V2);
 
 const STRICT_COUNT: Kind = Kind::Int { min: 1, strict: true };
 
@@ -156,6 +175,6 @@ const POOL: &[Field] = &[
     EP.with(Presence::Required),
     DP_ATTENTION.with(Presence::Required),
     optional("hardware", Kind::Text, "This pool's GPU, when the two pools differ."),
-    optional("gpus-per-worker", COUNT, "The GPUs in each worker.").only(Schema::V2),
+    GPUS_PER_WORKER,
     ADDITIONAL_SETTINGS,
 ];

@@ -7,7 +7,7 @@ pub(super) mod settings;
 
 pub(crate) use check::check;
 pub(crate) use master::MASTER;
-pub(crate) use others::{CHANGELOG, RUNNERS};
+pub(crate) use others::{CHANGELOG, CHANGELOG_FILE, RUNNERS};
 
 use crate::srt::Schema;
 

@@ -161,7 +161,7 @@ fn nested_in_band(band: &Layer, parent: &Layer) -> Diagnostic {
 impl Plan<'_> {
     pub(crate) fn job_id(&self, workload: Option<Workload>, names_workload: bool, conc: Option<i64>) -> JobId {
         let [band, variant] = [self.band, self.variant].map(|layer| layer.map(|layer| layer.name.clone()));
-        JobId { recipe: self.recipe.name.clone(), band, variant, workload, names_workload, conc }
+        JobId { recipe: self.recipe.name.clone(), band, row: None, variant, workload, names_workload, conc }
     }
 
     pub(crate) fn is_damaged(&self) -> bool {

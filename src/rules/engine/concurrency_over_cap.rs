@@ -11,7 +11,8 @@ pub(super) const RULE: Rule = Rule {
     why: "Requests beyond the capacity wait in a queue, so such a point measures the queue. Half of all real recipes \
           go somewhat past it to keep the batch full, so this warns only above twice the capacity.\n\nThe capacity is \
           the decode or aggregated workers times the requests of each. SGLang's cap covers a whole worker. The caps of \
-          vLLM and TensorRT-LLM count for each attention DP rank.",
+          vLLM and TensorRT-LLM count for each attention DP rank.\n\nAn agentic row of InferenceX counts sessions, \
+          which are often idle, so there it warns above ten times the capacity.",
     bad: example!(
         sglang,
         ["tp-size: 8", "max-running-requests: 32"],
@@ -24,8 +25,6 @@ pub(super) const RULE: Rule = Rule {
     ),
 };
 
-const TOLERATED: i64 = 2;
-
 fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     if !worker.generates() {
         return;
@@ -34,16 +33,17 @@ fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     let Some(cap) = stated.map(|(_, cap)| cap).or_else(|| worker.engine.implied_cap(worker)) else { return };
     let (each, workers) = (worker.engine.running_requests(cap, &worker.layout), load.workers);
     let capacity = each.saturating_mul(workers);
-    let peak = load.client.peak.filter(|(_, peak)| each > 0 && *peak > capacity.saturating_mul(TOLERATED));
+    let (tolerated, times) = if load.client.replays_sessions { (10, "ten times") } else { (2, "twice") };
+    let peak = load.client.peak.filter(|(_, peak)| each > 0 && *peak > capacity.saturating_mul(tolerated));
     let Some((span, peak)) = peak else { return };
 
     let message = match workers {
         1 => format!(
-            "concurrency {peak} is more than twice the {capacity} requests that the {} worker runs at once",
+            "concurrency {peak} is more than {times} the {capacity} requests that the {} worker runs at once",
             worker.name()
         ),
         _ => format!(
-            "concurrency {peak} is more than twice the {capacity} requests that {workers} {} workers run at once",
+            "concurrency {peak} is more than {times} the {capacity} requests that {workers} {} workers run at once",
             worker.name()
         ),
     };

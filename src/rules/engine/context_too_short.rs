@@ -31,7 +31,7 @@ fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     let osl = client.osl.filter(|_| worker.generates());
     let (input, output) = (integer(isl).unwrap_or(0), osl.and_then(|osl| integer(osl)).unwrap_or(0));
     let needed = input.saturating_add(output);
-    if limit >= needed || !matches!(client.name, "sa-bench" | "sglang-bench") {
+    if limit >= needed || !client.sends_stated_lengths {
         return;
     }
     let (severity, effect) = match (limit as f64) < input as f64 * client.range_ratio {

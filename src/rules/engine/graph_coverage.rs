@@ -32,7 +32,7 @@ fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     let layout = &worker.layout;
     let batches = layout.dp.saturating_mul(layout.pp);
     let most = worker.engine.running_requests(cap, layout) / batches;
-    let Some((span, peak)) = load.client.peak else { return };
+    let (Some((span, peak)), false) = (load.client.peak, load.client.replays_sessions) else { return };
     let batch = most.min(peak / load.workers.max(1) / batches);
     if batch > graphs.requests {
         let message =

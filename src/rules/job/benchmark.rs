@@ -34,7 +34,7 @@ fn check(job: &Common, found: &mut Vec<Diagnostic>) {
         "sa-bench" => (&[key::ISL, key::OSL], &[(key::ISL, 1), (key::OSL, 1), (key::NUM_PROMPTS_MULT, 1)]),
         "sglang-bench" => (&[key::ISL, key::OSL], &[(key::ISL, 1), (key::OSL, 1)]),
         "trace-replay" => (&[key::TRACE_FILE], &[]),
-        "custom" if job.origin != Origin::Fragment => (&[key::BENCHMARK_COMMAND], &[]),
+        "custom" if !job.origin.is_for_launcher() => (&[key::BENCHMARK_COMMAND], &[]),
         "mooncake-router" => (&[], &[(key::TTFT_THRESHOLD, 0), (key::ITL_THRESHOLD, 0)]),
         "gsm8k" => (
             &[],

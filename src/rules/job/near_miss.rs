@@ -5,7 +5,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::value::Node;
 use crate::engine::{Findings, Knob, Worker};
 use crate::srt::Common;
-use crate::srt::deployment::{integer, key};
+use crate::srt::deployment::integer;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::NearMissNumber,
@@ -13,22 +13,30 @@ pub(super) const RULE: Rule = Rule {
     summary: "A benchmark length or graph size that is one digit away from a power of two",
     why: "A job with an input length of 8102 runs well, and its results are published as those of 8192. This is \
           always a warning. Round numbers such as 1000 pass, and so do limits and concurrencies, which are often \
-          just above a power of two on purpose.",
+          just above a power of two on purpose. With speculation, so does a graph size that is a power of two rounded \
+          down to whole requests.",
     bad: example!(one_worker, "benchmark: {type: sa-bench, isl: 8102, osl: 1024, concurrencies: [4]}"),
     good: example!(one_worker, "benchmark: {type: sa-bench, isl: 8192, osl: 1024, concurrencies: [4]}"),
 };
 
 fn check(job: &Common, found: &mut Vec<Diagnostic>) {
-    for (key, what) in [(key::ISL, "the input length"), (key::OSL, "the output length")] {
-        found.extend(job.get(key).node.and_then(|node| near_power(node, what)));
+    for (length, what) in [(job.isl(), "the input length"), (job.osl(), "the output length")] {
+        found.extend(length.and_then(|node| near_power(node, what)));
     }
 }
 
 fn check_graph_sizes(worker: &Worker, found: &mut Findings) {
     // A formula steps through many sizes on purpose.
     for entry in worker.knob(Knob::CaptureSizes).filter(|entry| entry.node.formula.is_none()) {
-        found.extend(near_power(&entry.node, "the graph size"));
+        if !integer(&entry.node).is_some_and(|size| is_rounded_down(size, worker.step_tokens())) {
+            found.extend(near_power(&entry.node, "the graph size"));
+        }
     }
+}
+
+/// Whether a size is a power of two, cut down to whole requests of `step` tokens.
+fn is_rounded_down(size: i64, step: i64) -> bool {
+    (10..=24).any(|exponent| (1 << exponent) / step * step == size)
 }
 
 /// Warns if an integer has one wrong digit, or two swapped, for a power of two from 1024 up.

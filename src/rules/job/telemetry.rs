@@ -2,7 +2,6 @@
 
 use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
-use crate::engine::Origin;
 use crate::srt::deployment::{Field, key};
 use crate::srt::{Common, Job, Schema};
 
@@ -125,7 +124,7 @@ fn check_benchmark(job: &Common, report: &mut Report) {
 
 /// A launcher writes a fragment's concurrencies, and the `benchmark` rule asks for those of `sa-bench`.
 fn check_concurrencies(job: &Job, found: &mut Vec<Diagnostic>) {
-    if job.benchmark_type() != "custom" || job.origin == Origin::Fragment || !measures_power(job) {
+    if job.benchmark_type() != "custom" || job.origin.is_for_launcher() || !measures_power(job) {
         return;
     }
     let concurrencies = job.get(job.concurrencies_key());

@@ -5,7 +5,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::Entry;
-use crate::engine::RoleKind;
+use crate::engine::{Origin, RoleKind};
 use crate::srt::deployment::{integer, key};
 use crate::srt::{Deployment, Job, Role, Schema};
 
@@ -42,7 +42,9 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
         found.push(RULE.error_at(per_node.span, format!("a node cannot have {count} GPUs")));
     }
     // A job without a frontend runs only services.
-    if job.frontend() != "none" {
+    // A fragment that has only services gets its frontend from a shared block.
+    let has_only_services = job.origin == Origin::Fragment && job.roles.is_empty() && job.services().next().is_some();
+    if job.frontend() != "none" && !has_only_services {
         check_shape(job, found);
     }
     for role in &job.roles {
@@ -79,6 +81,9 @@ fn check_shape(job: &Deployment, found: &mut Vec<Diagnostic>) {
         let (role, name) = (job.role(kind), kind.name());
         if !needed.contains(&kind) {
             found.extend(role.and_then(ignored_settings));
+            continue;
+        }
+        if role.is_some_and(|role| job.leaves_workers_to_row(role)) {
             continue;
         }
         let workers = role.and_then(|role| stated(&role.workers));
@@ -143,13 +148,14 @@ fn check_shared_nodes(job: &Deployment, role: &Role, found: &mut Vec<Diagnostic>
     let Some(nodes) = stated(&role.nodes).filter(|_| job.target.schema == Schema::V2) else { return };
     let mut refuse = |message: &str, help: &str| found.push(RULE.error_at(nodes.node.span, message).help(help));
     let prefill = job.role(RoleKind::Prefill);
+    let lacks_gpus = |role: &Role| stated(&role.gpus).is_none() && !job.leaves_workers_to_row(role);
     if integer(&nodes.node) == Some(0) {
         refuse("schema 2 refuses `nodes: 0`", "give the role a node; only decode may share, with `nodes: colocate`");
     } else if role.colocates() && role.kind != RoleKind::Decode {
         refuse("only decode can `colocate`", "state a number of nodes");
     } else if role.colocates() && prefill.and_then(Role::node_count).is_none() {
         refuse("decode shares the prefill nodes, but prefill has none", "state the number of prefill nodes");
-    } else if role.colocates() && prefill.into_iter().chain([role]).any(|role| stated(&role.gpus).is_none()) {
+    } else if role.colocates() && prefill.into_iter().chain([role]).any(lacks_gpus) {
         refuse("`colocate` needs `gpus` on both prefill and decode", "state the GPUs in each worker of both roles");
     }
 }

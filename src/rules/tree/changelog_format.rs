@@ -13,7 +13,9 @@ pub(super) const RULE: Rule = Rule {
     why: "The merge tools work on the bytes of the file. It must be UTF-8 without tabs or carriage returns, and each \
           entry must start with `- config-keys:` in the first column. A new entry follows exactly one empty line, and \
           the file ends with exactly one newline. The check of a pull request lets most of this pass, so the fault \
-          shows only when the sweep has run and the merge fails. It is an error.",
+          shows only when the sweep has run and the merge fails. It is an error.\n\nIn a tree with \
+          `perf-changelog/`, a file that is not named `NUMBER.yaml` is an error. With `--base`, a second new file and \
+          a new entry in the single file are warnings.",
     bad: &[MASTER, SCRIPT, changelog!("dsr1-fp8-b200-sglang", "XXX", "\n")],
     good: &[NEW_ENTRY],
 };

@@ -16,7 +16,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "a changelog whose old bytes changed since `--base`",
     why: "The merge gate wants the old file, byte for byte, at the start of the new one: even trimming a trailing \
           space fails it. The one edit that it allows is to replace old links with numbered ones, in a change that \
-          adds no entry. It is an error. If the base has moved on since you branched, rebase or pass the merge base.",
+          adds no entry. A merged file of `perf-changelog/` may not change at all. It is an error. \
+          If the base has moved on since you branched, rebase or pass the merge base.",
     bad: &[("HEAD:perf-changelog.yaml", MERGED.1), MASTER, SCRIPT, changelog!("dsr1-*", "100")],
     good: &[MERGED],
 };

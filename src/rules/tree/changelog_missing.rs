@@ -13,7 +13,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "a key that changed since `--base` and has no new changelog entry",
     why: "CI runs only the keys that new entries name, so the published results would no longer be those of the \
           configuration. A key has changed if its fields, its points, its script or its recipe have. Comments and \
-          layout do not count, and neither does a key that was removed. It is an error.",
+          layout do not count. A key that was removed counts only in a tree with `perf-changelog/`, where an entry \
+          must retire it. It is an error.",
     bad: &[COMMITTED_MASTER, single_node_master!("b200", "{tp: 8, conc-list: [4, 16]}"), SCRIPT],
     good: &[NEW_ENTRY],
 };

@@ -1,7 +1,8 @@
 //! Fields of one master entry that contradict each other.
 
 use super::examples::{MASTER, SCRIPT};
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use super::master_row;
+use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::inferencex::master::{Block, Key, Row, Scenario, is_plain_setting};
 use crate::inferencex::{Tree, layout};
@@ -15,13 +16,16 @@ pub(super) const RULE: Rule = Rule {
           one of `conc-list` and a range, a `dcp-size` that does not divide `tp`, `router` or `kv-p2p-transfer` on \
           both the entry and a row, an agentic scenario without a `cluster:` runner, and KV offloading that cannot be \
           sized. So is what InferenceX accepts but cannot run: a single-node row larger than its node, `_` in \
-          `model-prefix`, and an additional setting that is not a plain `NAME=value`. A repeated concurrency, an empty \
-          search space and an `ep` that does not divide `tp` are warnings.",
+          `model-prefix`, and an additional setting that is not a plain `NAME=value`. An empty search space and an `ep` \
+          that does not divide `tp` are warnings, and so is a repeated concurrency in 1.x.\n\nA tree whose rows name \
+          their recipes also refuses: a repeated concurrency, half a range beside a list, pools in an aggregated \
+          entry, `num-nodes` anywhere else, `cpu-power` without `power` on a multi-node row, a path with `..`, and a \
+          selector that does not name one variant.",
     bad: &[single_node_master!("b200", "{tp: 8, conc-start: 64, conc-end: 4}"), SCRIPT],
     good: &[MASTER],
 };
 
-fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+pub(super) fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
     let message = message.into();
     Diagnostic::error(RULE.id, span, message.clone()).help(help).subject(message)
 }
@@ -30,7 +34,7 @@ fn warning(span: Span, message: impl Into<String>, help: &str) -> Diagnostic {
     Diagnostic::warning(RULE.id, span, message).help(help)
 }
 
-fn missing(span: Span, name: &str, why: &str, help: &str) -> Diagnostic {
+pub(super) fn missing(span: Span, name: &str, why: &str, help: &str) -> Diagnostic {
     Diagnostic::error(RuleId::MissingKey, span, format!("{why} needs `{name}`")).help(help).subject(name)
 }
 
@@ -40,7 +44,12 @@ pub(super) fn check(key: Key, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnos
     check_scenarios(key, diagnostics);
     check_components(key, tree, diagnostics);
     for row in key.rows() {
-        check_concurrencies(row, diagnostics);
+        let newer_tree = tree.filter(|tree| tree.names_recipes_in_rows);
+        let of_spare_points = if newer_tree.is_some() { Severity::Error } else { Severity::Warning };
+        check_concurrencies(row, of_spare_points, diagnostics);
+        if let Some(tree) = newer_tree {
+            master_row::check(row, tree, diagnostics);
+        }
         check_worker(row, diagnostics);
         check_sizes(row, tree, diagnostics);
         check_offloading(row, tree, diagnostics);
@@ -124,7 +133,8 @@ fn check_components(key: Key, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnos
     }
 }
 
-fn check_concurrencies(row: Row, diagnostics: &mut Vec<Diagnostic>) {
+fn check_concurrencies(row: Row, of_spare_points: Severity, diagnostics: &mut Vec<Diagnostic>) {
+    let spare = |span, message: &str, help: &str| Diagnostic::new(of_spare_points, RULE.id, span, message).help(help);
     let fields = row.fields;
     let (start, end, list) = (fields.get("conc-start"), fields.get("conc-end"), fields.get("conc-list"));
     let has_points = list.is_some_and(|list| list.as_list().is_none_or(|items| !items.is_empty()));
@@ -135,7 +145,7 @@ fn check_concurrencies(row: Row, diagnostics: &mut Vec<Diagnostic>) {
             Some(error(list.span, "the row has both a list and a range", help).related(range.span, "the range is here"))
         }
         (_, None, _) if !has_points && !is_misspelt() => Some(error(fields.span, "the row has no concurrencies", help)),
-        (Some(half), None, Some(_)) => Some(warning(half.span, "half a range beside a list has no effect", help)),
+        (Some(half), None, Some(_)) => Some(spare(half.span, "the row has half a range beside its list", help)),
         _ => None,
     });
     if let (Some(start), Some(end)) = (fields.number("conc-start"), fields.number("conc-end"))
@@ -150,11 +160,7 @@ fn check_concurrencies(row: Row, diagnostics: &mut Vec<Diagnostic>) {
     let mut points = row.concurrencies();
     points.sort_unstable();
     if let Some([conc, _]) = points.array_windows().find(|[first, second]| first == second) {
-        diagnostics.push(warning(
-            row.concurrencies_span(),
-            format!("concurrency {conc} is listed twice"),
-            "remove one",
-        ));
+        diagnostics.push(spare(row.concurrencies_span(), &format!("concurrency {conc} is listed twice"), "remove one"));
     }
 }
 
@@ -168,12 +174,6 @@ fn check_worker(row: Row, diagnostics: &mut Vec<Diagnostic>) {
         let diagnostic = error(worker.span, "a disaggregated entry cannot have an aggregated `worker`", help);
         diagnostics.push(diagnostic.related(row.key.fields.span_of("disagg"), "`disagg` is set for the whole key"));
     }
-}
-
-/// The GPUs in a node of the row's runner, and the line of `runners.yaml` that says so.
-fn node_size(row: Row, tree: Option<&Tree>) -> Option<(i64, Span)> {
-    let record = tree?.runners("hardware")?.block(row.key.fields.text("runner")?)?;
-    Some((record.number("gpus-per-node").filter(|gpus| *gpus > 0)?, record.span_of("gpus-per-node")))
 }
 
 fn check_sizes(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnostic>) {
@@ -195,7 +195,7 @@ fn check_sizes(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnostic>)
         let diagnostic = error(without.span, "only one pool names its `hardware`", "name it in both or in neither");
         diagnostics.push(diagnostic.related(with.span_of("hardware"), "the other does here"));
     }
-    if row.key.is_multinode() || row.fields.number("tp").is_none() {
+    if row.key.is_multinode() || row.fields.number(row.fields.gpus_field()).is_none() {
         return;
     }
     let layout = row.fields.layout();
@@ -209,9 +209,12 @@ fn check_sizes(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnostic>)
     }
     let of_catalog =
         || Some((layout::gpus_per_node(row.key.fields.text("runner")?)?, row.key.fields.span_of("runner")));
-    if let Some((gpus, span)) = node_size(row, tree).or_else(of_catalog).filter(|(gpus, _)| layout.gpus > *gpus) {
-        let message = format!("the row needs {} GPUs but a node has {gpus}", layout.gpus);
-        let diagnostic = error(row.fields.span_of("tp"), message, "lower `tp`, or make the entry multi-node");
+    let node_size = tree.and_then(|tree| tree.gpus_per_node(row)).or_else(of_catalog);
+    if let Some((gpus, span)) = node_size.filter(|(gpus, _)| row.fields.gpus() > *gpus) {
+        let message = format!("the row needs {} GPUs but a node has {gpus}", row.fields.gpus());
+        let field = row.fields.gpus_field();
+        let help = format!("lower `{field}`, or make the entry multi-node");
+        let diagnostic = error(row.fields.span_of(field), message, help);
         diagnostics.push(diagnostic.related(span, "the node's size follows from here"));
     }
 }
@@ -234,7 +237,8 @@ fn check_offloading(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnos
             "add it to the row, such as `{name: hicache}`",
         ));
     }
-    if row.workload.get("dram-utilization").is_none() && !is_unknown_to(tree, "dram-utilization") {
+    let is_optional = is_unknown_to(tree, "dram-utilization") || tree.is_some_and(|tree| tree.rows_own_counts);
+    if row.workload.get("dram-utilization").is_none() && !is_optional {
         let diagnostic = missing(
             row.workload.span,
             "dram-utilization",
@@ -244,8 +248,8 @@ fn check_offloading(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnos
         diagnostics.push(diagnostic.related(span, "this row offloads"));
     }
     let Some(tree) = tree else { return };
-    let prefill_gpus = row.pools().next().map(|pool| pool.layout().gpus);
-    match (node_size(row, Some(tree)), prefill_gpus, tree.runners("labels")) {
+    let prefill_gpus = row.pools().next().map(|pool| pool.gpus());
+    match (tree.gpus_per_node(row), prefill_gpus, tree.runners("labels")) {
         (Some((node, stated)), Some(gpus), _) if node % gpus != 0 && gpus % node != 0 => {
             let message = format!("host memory cannot be shared out among workers of {gpus} GPUs on nodes of {node}");
             let diagnostic = error(span, message, "a prefill worker must divide a node, or fill whole nodes");

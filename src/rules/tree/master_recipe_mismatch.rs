@@ -6,28 +6,32 @@ use super::Pair;
 use super::examples::{MULTI_NODE_MASTER, RECIPE};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
-use crate::catalog::EngineKind;
+use crate::catalog::{EngineKind, Hardware};
 use crate::engine::{self, RoleKind};
+use crate::inferencex::Tree;
 use crate::inferencex::master::Block;
 use crate::inferencex::references::Kind;
+use crate::inferencex::selection::{Drafting, drafting, engine_name};
 use crate::rules::Rule;
-use crate::srt::deployment::integer;
-use crate::srt::{Role, Schema};
+use crate::srt::Role;
+use crate::srt::deployment::{integer, key};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::MasterRecipeMismatch,
     checks: &[],
     summary: "a master row that describes another deployment than its recipe starts",
     why: "The recipe decides what runs, and the row decides how the result is labelled and by how many GPUs it is \
-          divided. They are compared on worker counts, parallel sizes, sequence lengths, engine, speculation, KV \
-          transfer and `disagg`. For vLLM, `tp` may be the tensor-parallel size or its product with the data-parallel \
+          divided. They are compared on worker counts, parallel sizes, nodes, GPUs, sequence lengths, engine, \
+          speculation, KV transfer and `disagg`. `num-nodes` counts dedicated nodes and those of services too. \
+          For vLLM, `tp` may be the tensor-parallel size or its product with the data-parallel \
           size, and data-parallel ranks may be counted as workers. These are warnings, since the job does run. A \
           recipe in the other generation's schema is an error.",
     bad: &[multi_node_master!("v0.5.12", "[4, 8]", "2"), RECIPE],
     good: &[MULTI_NODE_MASTER],
 };
 
-pub(super) fn check(pair: Pair, generation: Schema, diagnostics: &mut Vec<Diagnostic>) {
+pub(super) fn check(pair: Pair, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
+    let generation = tree.generation;
     let Pair { row, reference, job } = pair;
     if job.target.schema != generation {
         let [recipe, tree] = [job.target.schema, generation].map(|schema| schema as u8 + 1);
@@ -35,11 +39,12 @@ pub(super) fn check(pair: Pair, generation: Schema, diagnostics: &mut Vec<Diagno
         let diagnostic = Diagnostic::error(RULE.id, reference.span, message).related(job.span, "the recipe is here");
         diagnostics.push(diagnostic.help(format!("`recipec import` and `build --srt-slurm {tree}` convert it")));
     }
+    let mut comparison = Comparison { pair, diagnostics };
+    comparison.node(tree);
     // A single-node row was matched to its variant by all of the following.
     if reference.kind != Kind::Recipe || !row.key.is_multinode() {
         return;
     }
-    let mut comparison = Comparison { pair, diagnostics };
     for (name, stated) in [("isl", job.isl()), ("osl", job.osl())] {
         if let (Some(master), Some(node)) = (row.workload.number(name), stated)
             && let Some(recipe) = integer(node).filter(|recipe| *recipe != master)
@@ -74,6 +79,23 @@ impl Comparison<'_> {
         self.diagnostics.push(diagnostic.related(in_recipe, "the recipe says so here"));
     }
 
+    fn node(&mut self, tree: &Tree) {
+        let Pair { row, job, .. } = self.pair;
+        let (stated, runner) = (job.get(key::GPU_TYPE), row.key.fields.span_of("runner"));
+        let named = stated.text().and_then(|name| Hardware::recognize(name, stated.span));
+        if let Some((named, real)) = named.zip(row.hardware()).filter(|(named, real)| named.name != real.name) {
+            let message = format!("the runner has {} GPUs, but the recipe is for {}", real.name, named.name);
+            return self.report(runner, "runner", message, stated.span, "name the same GPU in both".into());
+        }
+        let size = job.get(key::GPUS_PER_NODE);
+        if let (Some(recipe), Some((real, _))) = (size.integer(), tree.gpus_per_node(row))
+            && recipe > real
+        {
+            let message = format!("the runner's nodes have {real} GPUs, but the recipe counts on {recipe}");
+            self.report(runner, "gpus-per-node", message, size.span, format!("set {size} to {real}"));
+        }
+    }
+
     fn role(&self, kind: RoleKind) -> Option<Role> {
         self.pair.job.role(kind).filter(|role| role.worker_count() > 0).cloned()
     }
@@ -82,9 +104,11 @@ impl Comparison<'_> {
         let (fields, aggregated) = (self.pair.row.fields, self.role(RoleKind::Agg));
         if let (Some(worker), Some(role)) = (fields.block("worker"), &aggregated) {
             self.pool(worker, role);
-            let nodes = fields.number("num-nodes").zip(role.node_count().zip(role.nodes.as_ref()));
-            if let Some((master, (recipe, stated))) = nodes.filter(|(master, (recipe, _))| master != recipe) {
-                self.differs(fields, "num-nodes", master, recipe, stated.node.span);
+            let total = self.pair.job.total_nodes();
+            if let (Some(master), Some(stated)) = (fields.number("num-nodes"), &role.nodes)
+                && master != total
+            {
+                self.differs(fields, "num-nodes", master, total, stated.node.span);
             }
         }
         let (Some(prefill), Some(decode)) = (fields.block("prefill"), fields.block("decode")) else { return };
@@ -103,9 +127,19 @@ impl Comparison<'_> {
     }
 
     fn pool(&mut self, pool: Block, role: &Role) {
-        let Some(kind) = self.pair.job.engine.filter(|kind| *kind != EngineKind::Mocker) else { return };
-        // Such a pool states its sizes as 1, whatever the flags are.
-        if pool.number("dwdp-size").is_some_and(|size| size > 1) {
+        if let (Some(master), Some(stated)) = (pool.number("gpus-per-worker"), &role.gpus)
+            && let Some(recipe) = integer(&stated.node).filter(|recipe| *recipe != master)
+        {
+            self.differs(pool, "gpus-per-worker", master, recipe, stated.node.span);
+        }
+        let Some(kind) = EngineKind::named(engine_name(self.pair.job, role)) else {
+            if let Some(workers) = pool.number("num-worker").filter(|workers| *workers != role.worker_count()) {
+                self.differs(pool, "num-worker", workers, role.worker_count(), workers_span(role));
+            }
+            return;
+        };
+        // A pool with `dwdp-size` states its sizes as 1, whatever the flags are.
+        if kind == EngineKind::Mocker || pool.number("dwdp-size").is_some_and(|size| size > 1) {
             return;
         }
         let (master, recipe) = (pool.layout(), engine::of(kind).layout(&role.flags));
@@ -139,6 +173,18 @@ impl Comparison<'_> {
         }
     }
 
+    /// `generating` is the decode or aggregated role, whose drafts are the ones that count.
+    fn speculation(&mut self, generating: &Role) {
+        let Pair { row, job, .. } = self.pair;
+        let recipe = match drafting(job, generating) {
+            Drafting::Off if row.speculates() => "none",
+            Drafting::Method(_) if !row.speculates() => "mtp",
+            _ => return,
+        };
+        let master = row.fields.text("spec-decoding").unwrap_or("none");
+        self.differs(row.fields, "spec-decoding", master, recipe, generating.span);
+    }
+
     fn labels(&mut self) {
         let Pair { row, job, .. } = self.pair;
         let key = row.key.fields;
@@ -162,17 +208,12 @@ impl Comparison<'_> {
                     .help("move the row to a key of its own"),
             );
         }
+        self.speculation(&first);
         let Some(kind) = job.engine else { return };
-        if row.key.engine().is_some_and(|named| named != kind) {
+        if EngineKind::named(row.key.engine_name()).is_some_and(|named| named != kind) {
             let message =
                 format!("the master has `framework: {}`, but the recipe runs {}", row.key.framework(), kind.name());
             self.report(key.span_of("framework"), "framework", message, job.span, "name the recipe's engine".into());
-        }
-        let speculating = job.roles.iter().find(|role| engine::of(kind).speculation(&role.flags, &role.env).is_some());
-        if speculating.is_some() != row.speculates() {
-            let (master, recipe) =
-                (row.fields.text("spec-decoding").unwrap_or("none"), speculating.map_or("none", |_| "mtp"));
-            self.differs(row.fields, "spec-decoding", master, recipe, speculating.unwrap_or(&first).span);
         }
         let block = if row.fields.get("kv-p2p-transfer").is_some() { row.fields } else { key };
         if let (Some(master), Some(stated)) =

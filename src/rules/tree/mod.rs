@@ -5,6 +5,7 @@ mod examples;
 
 mod ambiguous_point;
 mod append_only;
+mod changelog_folder;
 mod changelog_format;
 mod changelog_history;
 mod changelog_link;
@@ -15,19 +16,30 @@ mod container_image_mismatch;
 mod dangling_reference;
 mod fragment_field;
 mod golden_acceptance;
+mod jobs;
+mod launcher_placeholder;
 mod master_entry;
 mod master_recipe_mismatch;
+mod master_row;
 mod script_client;
 mod unknown_runner;
 mod variant_selection;
 
-use super::{Rule, apply_allow_comments};
+use std::path::Path;
+
+use foldhash::HashSet;
+pub(crate) use jobs::RunByRows;
+use rayon::prelude::*;
+
+use super::Rule;
+use super::allow::Allowed;
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
+use crate::base::source::FileId;
 use crate::inferencex::changes::{self, Side};
-use crate::inferencex::layout::{CHANGELOG, MASTERS, RUNNERS};
+use crate::inferencex::layout::{CHANGELOG, CHANGELOG_FOLDER, MASTERS, RUNNERS};
 use crate::inferencex::master::{Key, Row};
 use crate::inferencex::references::{Kind, Reference};
-use crate::inferencex::{Counts, fields};
+use crate::inferencex::{Counts, RowJob, Tree, fields, is_own_file};
 use crate::srt::Deployment;
 
 pub(super) const RULES: &[&Rule] = &[
@@ -41,6 +53,7 @@ pub(super) const RULES: &[&Rule] = &[
     &script_client::RULE,
     &ambiguous_point::RULE,
     &fragment_field::RULE,
+    &launcher_placeholder::RULE,
     &variant_selection::RULE,
     &changelog_format::RULE,
     &changelog_link::RULE,
@@ -57,9 +70,14 @@ const OWN_FILES: [(&str, fields::Kind); 4] = [
     (CHANGELOG, fields::CHANGELOG),
 ];
 
+fn own_files(tree: &Tree) -> impl Iterator<Item = (&Path, fields::Kind)> {
+    let of_pull_requests = tree.changelog_files().map(|path| (path, fields::CHANGELOG_FILE));
+    OWN_FILES.into_iter().map(|(path, kind)| (Path::new(path), kind)).chain(of_pull_requests)
+}
+
 /// Runs every rule on a tree. With a `base`, also those about what changed since.
-pub(crate) fn check(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagnostic>) -> Counts {
-    let Side { tree, sources } = side;
+pub(crate) fn check(side: Side, base: Option<Side>, run: &mut RunByRows, diagnostics: &mut Vec<Diagnostic>) -> Counts {
+    let tree = side.tree;
     let mut found = tree.faults.clone();
     check_fields(side, &mut found);
     let mut counts = Counts::default();
@@ -68,20 +86,73 @@ pub(crate) fn check(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagno
         master_entry::check(key, Some(tree), &mut found);
         unknown_runner::check(key, tree, &mut found);
         for row in key.rows() {
-            let references = tree.references(row);
-            counts.elsewhere += usize::from(dangling_reference::check(row, &references, tree, &mut found));
-            references.iter().for_each(|reference| check_reference(row, reference, side, &mut found));
+            counts.elsewhere += usize::from(dangling_reference::check(row, &tree.references(row), tree, &mut found));
         }
     }
     check_changelog(side, base, &mut found);
 
-    for (path, _) in OWN_FILES {
-        if let (Some(file), Some(document)) = (tree.text(path), tree.document(path)) {
-            apply_allow_comments(sources.file(file), &document.comments, &mut found);
+    let (allowed, mut faults) = read_allow_comments(side);
+    check_rows(side, &|_| true, &allowed, run, &mut found);
+    found.retain(|diagnostic| !allowed.covers(diagnostic));
+    diagnostics.append(&mut found);
+    diagnostics.append(&mut faults);
+    counts
+}
+
+/// Checks some fragments of a tree with the rows that run them, and nothing else of the tree.
+pub(crate) fn check_fragments(
+    side: Side,
+    files: &HashSet<FileId>,
+    run: &mut RunByRows,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    let (allowed, _) = read_allow_comments(side);
+    let is_wanted = |file: Option<FileId>| file.is_some_and(|file| files.contains(&file));
+    let mut found = Vec::new();
+    check_rows(side, &is_wanted, &allowed, run, &mut found);
+    diagnostics.extend(found.into_iter().filter(|diagnostic| !allowed.covers(diagnostic)));
+}
+
+/// The faults are those of InferenceX's own files. A recipe's are reported by its own check.
+fn read_allow_comments(Side { tree, sources }: Side) -> (Allowed, Vec<Diagnostic>) {
+    let (mut allowed, mut faults) = (Allowed::default(), Vec::new());
+    for (path, file, document) in tree.documents() {
+        let wrong = allowed.read(sources.file(file), &document.comments);
+        if is_own_file(path) {
+            faults.extend(wrong);
         }
     }
-    diagnostics.append(&mut found);
-    counts
+    (allowed, faults)
+}
+
+/// Compares rows with the scripts and recipes that they name, and checks the jobs that result. `is_wanted`
+/// gets the file, if it exists.
+fn check_rows<'a>(
+    side: Side<'a>,
+    is_wanted: &(dyn Fn(Option<FileId>) -> bool + Sync),
+    allowed: &Allowed,
+    run: &mut RunByRows,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
+    let tree = side.tree;
+    let check_key = |key: &Key<'a>| {
+        let (mut jobs, mut found) = (tree.jobs(*key), Vec::new());
+        jobs.retain(|job| is_wanted(Some(job.file)));
+        for (at, row) in key.rows().enumerate() {
+            for reference in tree.references(row) {
+                if is_wanted(tree.find(&reference).and_then(|path| tree.text(path))) {
+                    let is_eval = reference.kind == Kind::EvalRecipe;
+                    let own = jobs.iter().filter(|job| job.job.id.row == Some(at + 1) && job.is_eval == is_eval);
+                    check_reference(row, &reference, own.map(|job| &job.job.deployment).collect(), side, &mut found);
+                }
+            }
+        }
+        (jobs, found)
+    };
+    let keys: Vec<Key> = tree.keys().collect();
+    let (jobs, found): (Vec<Vec<RowJob>>, Vec<Vec<Diagnostic>>) = keys.par_iter().map(check_key).unzip();
+    diagnostics.extend(found.into_iter().flatten());
+    jobs::check(&jobs.into_iter().flatten().collect::<Vec<_>>(), side, allowed, run, diagnostics);
 }
 
 /// Checks an entry that is about to be written.
@@ -90,14 +161,14 @@ pub(crate) fn check_entry(key: Key, diagnostics: &mut Vec<Diagnostic>) {
 }
 
 fn check_fields(Side { tree, sources }: Side, diagnostics: &mut Vec<Diagnostic>) {
-    for (path, kind) in OWN_FILES {
+    for (path, kind) in own_files(tree) {
         let (Some(file), Some(document)) = (tree.text(path), tree.document(path)) else { continue };
-        if !(path == CHANGELOG && document.root.is_null()) {
+        if !(path == Path::new(CHANGELOG) && document.root.is_null()) {
             fields::check(&document.root, &kind, tree, diagnostics);
         }
         let first = diagnostics.len();
         super::yaml::check_duplicates(sources.file(file), document, diagnostics);
-        if path == CHANGELOG {
+        if path == Path::new(CHANGELOG) || path.starts_with(CHANGELOG_FOLDER) {
             // The merge gate refuses what every other reader lets pass.
             diagnostics.iter_mut().skip(first).for_each(|duplicate| duplicate.severity = Severity::Error);
         }
@@ -120,28 +191,38 @@ struct Pair<'a> {
     job: &'a Deployment,
 }
 
-fn check_reference(row: Row, reference: &Reference, side: Side, diagnostics: &mut Vec<Diagnostic>) {
+fn check_reference(
+    row: Row,
+    reference: &Reference,
+    jobs: Vec<&Deployment>,
+    side: Side,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
     let tree = side.tree;
     if reference.kind == Kind::Script {
         let script = tree.find(reference).and_then(|path| tree.text(path));
         script.into_iter().for_each(|script| script_client::check(row, side.sources.file(script), diagnostics));
     }
     let variants = tree.variants(reference).unwrap_or_default();
-    let mut jobs: Vec<&Deployment> = variants.iter().map(|variant| &variant.deployment).collect();
     if !row.key.is_multinode() {
-        jobs = variant_selection::check(row, reference, &variants, diagnostics);
+        variant_selection::check(row, reference, &variants, tree, diagnostics);
     } else if tree.names_recipes_in_rows {
         variant_selection::check_multi_node(reference, &variants, diagnostics);
     }
     conc_list_mismatch::check(row, reference, &jobs, diagnostics);
+    let file = tree.find(reference).and_then(|path| tree.document(path)?.root.as_map());
+    if let Some(file) = file.filter(|_| tree.names_recipes_in_rows) {
+        fragment_field::check(row, reference, file, diagnostics);
+    }
     for job in jobs {
         let pair = Pair { row, reference, job };
         if tree.names_recipes_in_rows {
-            fragment_field::check(pair, diagnostics);
+            launcher_placeholder::check(pair, tree, diagnostics);
+            dangling_reference::check_setup_script(pair, tree, diagnostics);
         } else {
             container_image_mismatch::check(pair, diagnostics);
         }
-        master_recipe_mismatch::check(pair, tree.generation, diagnostics);
+        master_recipe_mismatch::check(pair, tree, diagnostics);
         golden_acceptance::check(pair, tree, diagnostics);
     }
 }
@@ -155,6 +236,7 @@ fn check_changelog(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagnos
         let history = history.filter(|history| file.text.starts_with(history)).map(str::len);
         changelog_format::check(file, &all, &new, history, diagnostics);
     }
+    changelog_folder::check_names(tree, diagnostics);
     changelog_link::check(&all, &new, base.is_some(), diagnostics);
     changelog_unknown_key::check(&new, tree, diagnostics);
     append_only::check_fields(&new, diagnostics);
@@ -162,7 +244,9 @@ fn check_changelog(side: Side, base: Option<Side>, diagnostics: &mut Vec<Diagnos
     if let Some(base) = base.filter(|_| tree.faults.is_empty()) {
         let changes = changes::between(base, side);
         changelog_history::check(side, base, diagnostics);
-        changelog_missing::check(&changes, &new, file, diagnostics);
+        changelog_folder::check_changes(side, base, &new, diagnostics);
+        let appended_to = if tree.has_changelog_folder() { None } else { file };
+        changelog_missing::check(&changes, &new, appended_to, diagnostics);
         append_only::check(&changes, &new, tree, base.tree, diagnostics);
     }
 }

@@ -20,6 +20,8 @@ keys! {
     PRECISION = model.precision;
     IDENTITY_IMAGE = identity.container.image;
     IDENTITY_FRAMEWORKS = identity.frameworks;
+    SETUP_SCRIPT = setup_script;
+    CLIENT_WITH_FRONTEND = benchmark.colocate_with_frontend;
     CONTAINER_MOUNTS = container_mounts;
     EXTRA_MOUNT = extra_mount;
 

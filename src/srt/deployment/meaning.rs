@@ -3,7 +3,7 @@
 use super::{Key, key};
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::base::version::Version;
-use crate::engine::RoleKind;
+use crate::engine::{Origin, RoleKind};
 use crate::srt::{Common, Deployment, Role, Schema, fields};
 
 /// An integer as srtctl's loader coerces it.
@@ -98,11 +98,16 @@ impl Common {
     }
 
     pub(crate) fn isl(&self) -> Option<&Node> {
-        self.field(&["benchmark", "isl"])
+        self.field(&["benchmark", "isl"]).or_else(|| self.given_by_row("ISL"))
     }
 
     pub(crate) fn osl(&self) -> Option<&Node> {
-        self.field(&["benchmark", "osl"])
+        self.field(&["benchmark", "osl"]).or_else(|| self.given_by_row("OSL"))
+    }
+
+    /// A variable through which InferenceX's client learns its workload.
+    fn given_by_row(&self, name: &str) -> Option<&Node> {
+        if self.origin == Origin::Completed { self.field(&["benchmark", "env", name]) } else { None }
     }
 }
 
@@ -121,13 +126,19 @@ impl Deployment {
         self.roles.iter().filter(|role| role.worker_count() > 0)
     }
 
+    /// Whether a role has workers whose number only a row of InferenceX can tell.
+    pub(crate) fn leaves_workers_to_row(&self, role: &Role) -> bool {
+        self.origin == Origin::Fragment && role.workers.is_none() && role.nodes.is_some()
+    }
+
     pub(crate) fn name(&self) -> Option<&Node> {
         self.field(&["name"])
     }
 
     /// The variables of each role that runs, and those that all get.
     pub(crate) fn variable_sections(&self) -> impl Iterator<Item = &Map> {
-        self.running_roles().map(|role| &role.env).chain(self.shared_env())
+        let runs = |role: &&Role| role.worker_count() > 0 || self.leaves_workers_to_row(role);
+        self.roles.iter().filter(runs).map(|role| &role.env).chain(self.shared_env())
     }
 
     pub(crate) fn gpus_per_worker(&self, role: &Role) -> i64 {
@@ -150,7 +161,10 @@ impl Deployment {
 
     /// The field, and its values if they all parse.
     pub(crate) fn concurrencies(&self) -> Option<(&Node, Option<Vec<i64>>)> {
-        let node = self.field(&["benchmark", "concurrencies"])?;
+        let Some(node) = self.field(&["benchmark", "concurrencies"]) else {
+            let node = self.given_by_row("CONC_LIST").or_else(|| self.given_by_row("CONC"))?;
+            return Some((node, node.to_text().split(' ').map(|part| part.parse().ok()).collect()));
+        };
         let values = match &node.value {
             Value::List(items) => items.iter().map(|item| integer(item)).collect(),
             Value::Str(text) => text.split('x').map(|part| part.trim().parse().ok()).collect(),

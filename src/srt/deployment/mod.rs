@@ -6,6 +6,7 @@ mod field;
 pub(crate) mod key;
 mod meaning;
 pub(crate) mod names;
+mod nodes;
 pub(crate) mod ports;
 mod service;
 

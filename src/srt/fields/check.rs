@@ -114,7 +114,7 @@ impl<'a> Checker<'a> {
     }
 
     fn missing(&mut self, field: &'static Field, owner: Span) {
-        let launcher_adds = self.deployment.origin == Origin::Fragment
+        let launcher_adds = self.deployment.origin.is_for_launcher()
             && matches!(self.path.first().unwrap_or(&field.name), &("model" | "telemetry"));
         if launcher_adds {
             return;
@@ -182,7 +182,9 @@ impl<'a> Checker<'a> {
     /// `None` for a value that InferenceX's launcher fills in.
     fn wrong_type(&self, subject: &str, expected: &str, node: &Node) -> Option<Diagnostic> {
         let found = match &node.value {
-            Value::Str(text) if text.starts_with("@fabric.") && self.deployment.origin == Origin::Fragment => {
+            Value::Str(text)
+                if self.deployment.origin.is_for_launcher() && crate::srt::placeholder::parts(text).is_some() =>
+            {
                 return None;
             }
             Value::Str(text) if text.len() <= 60 => format!("the text `{text}`"),

@@ -29,7 +29,7 @@ fn a_field_that_the_trees_own_validator_has_is_not_unknown() {
         let tree = tree();
         tree.write(
             VALIDATOR,
-            "'search-space', 'kv-p2p-transfer', \"warm-ups\", 'num-nodes', 'duration', 'isl', 'dram', 'dspark'",
+            "'search-space', 'kv-p2p-transfer', \"warm-ups\", 'num-nodes', 'duration', 'isl', 'dram', 'dspark'\n    seed: int",
         );
         tree
     };
@@ -39,6 +39,7 @@ fn a_field_that_the_trees_own_validator_has_is_not_unknown() {
         MASTER,
         &[
             (row, "warm-ups: 2, tp: 8, conc-start", &[]),
+            (row, "seed: 2, tp: 8, conc-start", &[]),
             (row, "num-nodes: x, tp: 8, conc-start", &["error wrong-type"]),
             (row, "spec-decoding: dspark, tp: 8, conc-start", &[]),
             (row, "spec-decoding: dram, tp: 8, conc-start", &["error wrong-type"]),
@@ -109,6 +110,8 @@ fn an_aggregated_row_of_a_newer_tree_has_one_worker_block() {
             ("num-nodes: 2", "num-nodes: 1", differs),
             (", worker: {tp: 16, ep: 1, dp-attn: false}", "", &["error missing-key", "error missing-key"]),
             ("worker: {", "decode: {num-worker: 0, tp: 1, ep: 1, dp-attn: false}, worker: {", &["error master-entry"]),
+            ("num-nodes: 2, ", "", &["error missing-key"]),
+            ("num-nodes: 2, worker: {", "worker: {gpus-per-worker: 16, ", &[]),
             (":override_a", "", &["error variant-selection"]),
         ],
     );
@@ -124,9 +127,13 @@ fn an_aggregated_row_of_a_newer_tree_has_one_worker_block() {
 }
 
 #[test]
-fn a_point_that_does_not_draft_may_keep_its_label() {
-    let tree = newer_tree();
-    replace(&tree, NEWER_MASTER, "tp: 8", "tp: 8, spec-decoding: mtp");
-    replace(&tree, FRAGMENT, "      CONC:", "      SPEC_DECODING: [mtp]\n      CONC:");
+fn num_nodes_counts_dedicated_nodes_too() {
+    let tree = aggregated_tree();
+    replace(&tree, NEWER_MASTER, "num-nodes: 2", "num-nodes: 3");
+    let dedicated = "frontend: {placement: {node: dedicated}}, benchmark: {placement: {node: dedicated}}";
+    replace(&tree, AGGREGATED, "type: sglang,", "type: sglang-router,");
+    replace(&tree, AGGREGATED, "name: a}", &format!("name: a, {dedicated}}}"));
     assert_eq!(verdicts(&tree, &[]), [""; 0]);
+    replace(&tree, AGGREGATED, "benchmark: {", "benchmark: {colocate_with_frontend: false, ");
+    tree.run(&["check"]).says("the master has `num-nodes: 3`, but the recipe gives 4");
 }

@@ -4,7 +4,7 @@ use crate::base::source::Span;
 use crate::base::wording::counted;
 use crate::catalog::{EngineKind, Hardware};
 use crate::engine::{self, Cap, RoleKind};
-use crate::srt::deployment::key;
+use crate::srt::deployment::{integer, key};
 use crate::srt::{Job, Role};
 
 pub(super) const TOPICS: usize = 10;
@@ -183,8 +183,8 @@ fn workers(job: &Job, claimed: [i64; 2]) -> Contradiction {
 }
 
 fn lengths(job: &Job, claimed: [Option<i64>; 2]) -> Contradiction {
-    let fields = [job.get(key::ISL), job.get(key::OSL)];
-    let real = [fields[0].integer()?, fields[1].integer()?];
+    let fields = [job.isl()?, job.osl()?];
+    let real = [integer(fields[0])?, integer(fields[1])?];
     // Both 8000 and 8192 are called 8k.
     let is_wrong = |at: &usize| claimed[*at].is_some_and(|k| real[*at].abs_diff(k * 1024) > (k * 128).unsigned_abs());
     let spans: Vec<Span> = (0..2).filter(is_wrong).map(|at| fields[at].span).collect();
