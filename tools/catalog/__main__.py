@@ -6,16 +6,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
 
-from . import compare, dynamo, merge, sglang, store, vllm
+from . import atom, compare, dynamo, merge, sglang, store, vllm
 from .release import CatalogError, Release
 from .versions import order
-from .wheel import Wheel, download
+from .wheel import Wheel, download, pack
 
 _PACKAGES = {
     "sglang": ("sglang", sglang.read),
     "vllm": ("vllm", vllm.read),
     "dynamo": ("ai-dynamo", dynamo.read),
+    "atom": ("atom", atom.read),
 }
+# The package of this name on PyPI is another project's.
+_NOT_ON_PYPI = {"atom"}
 
 
 def main(argv: list[str]) -> int:
@@ -24,7 +27,7 @@ def main(argv: list[str]) -> int:
     path = options.catalog / f"flags-{options.package}.json"
     try:
         catalog = store.load(path)
-        release = _read(options.package, options.release)
+        release = _read(options.package, options.release, options.source)
         if options.check:
             return _check(catalog, release)
         merge.add(catalog, release)
@@ -44,6 +47,7 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("package", choices=_PACKAGES)
     parser.add_argument("release", help="a version for pip to download, or the path of a .whl")
+    parser.add_argument("--source", type=Path, metavar="DIR", help="read this checkout of the release, not a wheel")
     parser.add_argument("--check", action="store_true", help="write nothing; list where the catalog differs")
     parser.add_argument(
         "--catalog",
@@ -55,11 +59,16 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _read(package: str, wanted: str) -> Release:
+def _read(package: str, wanted: str, source: Path | None) -> Release:
     distribution, read = _PACKAGES[package]
     with TemporaryDirectory() as folder:
-        if wanted.endswith(".whl"):
+        if source:
+            order(wanted)
+            path = pack(source, distribution, wanted, Path(folder))
+        elif wanted.endswith(".whl"):
             path = Path(wanted)
+        elif package in _NOT_ON_PYPI:
+            raise CatalogError(f"{package} is not on PyPI; check out the release, and name its folder with `--source`")
         else:
             order(wanted)
             path = download(distribution, wanted, Path(folder))

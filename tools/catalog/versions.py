@@ -6,15 +6,17 @@ from itertools import groupby
 
 from .release import CatalogError
 
-_VERSION = re.compile(r"(\d+(?:\.\d+)*)(?:rc(\d+))?(?:\.post(\d+))?")
+_VERSION = re.compile(r"(\d+(?:\.\d+)*)(?:\.dev(\d{8})|(?:rc(\d+))?(?:\.post(\d+))?)")
 
 
 def order(version: str) -> tuple[tuple[int, ...], float, int]:
-    """Gives a sort key under which 0.5.9rc1 < 0.5.9 < 0.5.9.post1 < 0.5.10."""
+    """Gives a sort key under which 0.5.9.dev20260101 < 0.5.9rc1 < 0.5.9 < 0.5.9.post1 < 0.5.10."""
     match = _VERSION.fullmatch(version)
     if not match:
-        raise CatalogError(f"`{version}` is not a release number such as 0.5.8 or 0.5.8.post1")
-    numbers, candidate, post = match.groups()
+        raise CatalogError(f"`{version}` is not a release number such as 0.5.8, 0.5.8.post1 or 0.5.9.dev20260101")
+    numbers, day, candidate, post = match.groups()
+    if day:
+        candidate, post = "-1", day
     return (
         tuple(int(number) for number in numbers.split(".")),
         int(candidate) if candidate else float("inf"),

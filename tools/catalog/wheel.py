@@ -29,6 +29,19 @@ def download(distribution: str, version: str, folder: Path) -> Path:
     return next(folder.glob("*.whl"))
 
 
+def pack(checkout: Path, distribution: str, version: str, folder: Path) -> Path:
+    """Puts the Python files of a checkout into a wheel in `folder`, without running its build."""
+    package = checkout / distribution
+    if not package.is_dir():
+        raise CatalogError(f"{checkout} has no folder `{distribution}`; name the root of the checkout")
+    path = folder / f"{distribution}.whl"
+    with ZipFile(path, "w", strict_timestamps=False) as archive:
+        archive.writestr(f"{distribution}.dist-info/METADATA", f"Name: {distribution}\nVersion: {version}\n")
+        for file in package.rglob("*.py"):
+            archive.write(file, file.relative_to(checkout))
+    return path
+
+
 class Wheel:
     """The metadata and the modules of an open wheel."""
 
