@@ -12,10 +12,25 @@ pub(crate) enum EngineKind {
 }
 
 impl EngineKind {
+    /// In the order of their declaration, since tables are indexed by it.
     pub(crate) const ALL: [EngineKind; 4] = [Self::Sglang, Self::Vllm, Self::Trtllm, Self::Mocker];
 
+    /// Its name in recipes and in `catalog/engines.json`, and its flag catalog.
+    fn entry(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Sglang => ("sglang", include_str!("../../catalog/flags-sglang.json")),
+            Self::Vllm => ("vllm", include_str!("../../catalog/flags-vllm.json")),
+            Self::Trtllm => ("trtllm", include_str!("../../catalog/flags-trtllm.json")),
+            Self::Mocker => ("mocker", r#"{"flags": []}"#),
+        }
+    }
+
     pub(crate) fn name(self) -> &'static str {
-        ["sglang", "vllm", "trtllm", "mocker"][self as usize]
+        self.entry().0
+    }
+
+    pub(super) fn flags_json(self) -> &'static str {
+        self.entry().1
     }
 
     pub(crate) fn named(name: &str) -> Option<Self> {

@@ -39,16 +39,8 @@ struct Variable {
 impl FlagCatalog {
     /// The mocker's catalog is empty.
     pub(crate) fn of(engine: EngineKind) -> &'static FlagCatalog {
-        static CATALOGS: [OnceLock<FlagCatalog>; 4] = [const { OnceLock::new() }; 4];
-        CATALOGS[engine as usize].get_or_init(|| {
-            let json = match engine {
-                EngineKind::Sglang => include_str!("../../catalog/flags-sglang.json"),
-                EngineKind::Vllm => include_str!("../../catalog/flags-vllm.json"),
-                EngineKind::Trtllm => include_str!("../../catalog/flags-trtllm.json"),
-                EngineKind::Mocker => r#"{"flags": []}"#,
-            };
-            Self::new(super::parse(json), Notes::of(engine))
-        })
+        static CATALOGS: [OnceLock<FlagCatalog>; EngineKind::ALL.len()] = [const { OnceLock::new() }; _];
+        CATALOGS[engine as usize].get_or_init(|| Self::new(super::parse(engine.flags_json()), Notes::of(engine)))
     }
 
     fn new(file: EngineFile, notes: &'static Notes) -> Self {

@@ -77,16 +77,19 @@ impl Notes {
         #[derive(Deserialize)]
         #[serde(bound(deserialize = "'de: 'static"))]
         struct File {
+            #[serde(rename = "key")]
+            _key: serde::de::IgnoredAny,
             undeclared: Vec<&'static str>,
-            sglang: Notes,
-            vllm: Notes,
-            trtllm: Notes,
+            #[serde(flatten)]
+            engines: HashMap<&'static str, Notes>,
         }
-        static NOTES: LazyLock<[Notes; 4]> = LazyLock::new(|| {
-            let file: File = super::parse(include_str!("../../catalog/engines.json"));
-            let mut notes = [file.sglang, file.vllm, file.trtllm, Notes::default()];
-            notes.iter_mut().for_each(|notes| notes.undeclared.extend(&file.undeclared));
-            notes
+        static NOTES: LazyLock<[Notes; EngineKind::ALL.len()]> = LazyLock::new(|| {
+            let mut file: File = super::parse(include_str!("../../catalog/engines.json"));
+            EngineKind::ALL.map(|engine| {
+                let mut notes = file.engines.remove(engine.name()).unwrap_or_default();
+                notes.undeclared.extend(&file.undeclared);
+                notes
+            })
         });
         &NOTES[engine as usize]
     }

@@ -2,7 +2,6 @@
 
 use compact_str::format_compact;
 
-use super::flags::dashed;
 use super::{Flags, Word};
 use crate::base::value::{Map, Node, Value};
 use crate::catalog::{DynamoCatalog, EngineKind};
@@ -28,7 +27,7 @@ pub(super) fn rows(engine: EngineKind, map: &Map, supplied: &[&str]) -> Vec<Vec<
         let key = &stated.entry.key;
         // The keys inside a flag keep their underscores.
         let (name, inner) = key.split_at(key.len() - stated.inner.map_or(0, |inner| inner.len() + 1));
-        let name = dashed(name);
+        let name = super::of(engine).syntax().spell(name);
         let is_dynamos = || DynamoCatalog::get().worker(engine).is_some_and(|known| known.get(&name).is_some());
         let left_out = match stated.flag {
             Some(flag) => supplied.contains(&flag.name),

@@ -7,8 +7,29 @@ use super::Slot;
 use crate::base::value::{Entry, Map, Node, Text, Value, is_same_key, quick_hash};
 use crate::catalog::{EngineKind, Flag, FlagCatalog, FlagKind, FlagSet, Release, Window};
 
+/// How the keys of a role's flags reach an engine.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Syntax {
+    /// On a command line, with each underscore made a dash.
+    Dashed,
+    /// The same, and a dot leads to a key inside a flag.
+    Dotted,
+    /// As the keys of a YAML file.
+    ConfigFile,
+}
+
+impl Syntax {
+    /// A key as the engine gets it.
+    pub(super) fn spell(self, key: &str) -> Text {
+        match self {
+            Self::Dashed | Self::Dotted => dashed(key),
+            Self::ConfigFile => key.into(),
+        }
+    }
+}
+
 pub(crate) struct Flags<'a> {
-    engine: EngineKind,
+    syntax: Syntax,
     map: Cow<'a, Map>,
     /// For each key of the map.
     meanings: Vec<Meaning>,
@@ -42,19 +63,19 @@ impl<'a> Flags<'a> {
     }
 
     pub(super) fn resolve(engine: EngineKind, map: Cow<'a, Map>) -> Self {
-        let known = &FlagCatalog::of(engine).flags;
+        let (known, syntax) = (&FlagCatalog::of(engine).flags, super::of(engine).syntax());
         let (mut meanings, mut by_hash) = (Vec::with_capacity(map.len()), Vec::with_capacity(map.len()));
         for (at, entry) in (0..).zip(map.iter()) {
-            let key = split(engine, &entry.key).0;
-            let (flag, negated) = match find(engine, known, key) {
+            let key = split(syntax, &entry.key).0;
+            let (flag, negated) = match find(syntax, known, key) {
                 Some((flag, negated)) => (Some(flag), negated),
-                None => (abbreviated(engine, known, key), false),
+                None => (abbreviated(syntax, known, key), false),
             };
             meanings.push(Meaning { flag, negated, json: OnceLock::new() });
             by_hash.extend(flag.map(|flag| (quick_hash(flag.name) as u32, at)));
         }
         by_hash.sort_unstable();
-        Self { engine, map, meanings, by_hash }
+        Self { syntax, map, meanings, by_hash }
     }
 
     /// The keys and values as the recipe spells them.
@@ -63,7 +84,7 @@ impl<'a> Flags<'a> {
     }
 
     fn key<'f>(&self, entry: &'f Entry, Meaning { flag, negated, json }: &'f Meaning) -> Stated<'f> {
-        Stated { entry, flag: *flag, negated: *negated, inner: split(self.engine, &entry.key).1, json }
+        Stated { entry, flag: *flag, negated: *negated, inner: split(self.syntax, &entry.key).1, json }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Stated<'_>> {
@@ -185,15 +206,16 @@ pub(crate) fn integer(value: &Value) -> Option<i64> {
 }
 
 pub(super) fn slot(engine: EngineKind, key: &str) -> Slot {
-    if engine == EngineKind::Trtllm {
+    let syntax = super::of(engine).syntax();
+    if syntax == Syntax::ConfigFile {
         return Slot { name: key.into(), negated: false };
     }
-    let (key, inner) = split(engine, key);
-    let (mut name, negated) = match find(engine, &FlagCatalog::of(engine).flags, key) {
+    let (key, inner) = split(syntax, key);
+    let (mut name, negated) = match find(syntax, &FlagCatalog::of(engine).flags, key) {
         Some((flag, negated)) => (Text::const_new(flag.name), negated),
         None => {
             let name = dashed(key);
-            match name.strip_prefix("no-").filter(|_| engine == EngineKind::Vllm) {
+            match name.strip_prefix("no-").filter(|_| syntax == Syntax::Dotted) {
                 Some(positive) => (positive.into(), true),
                 None => (name, false),
             }
@@ -204,40 +226,40 @@ pub(super) fn slot(engine: EngineKind, key: &str) -> Slot {
 }
 
 pub(super) fn negation(engine: EngineKind, key: &str, release: Release) -> Option<Text> {
-    let catalog = FlagCatalog::of(engine);
-    let (flag, negated) = find(engine, &catalog.flags, key)?;
+    let (catalog, syntax) = (FlagCatalog::of(engine), super::of(engine).syntax());
+    let (flag, negated) = find(syntax, &catalog.flags, key)?;
     let flag = Some(flag).filter(|flag| flag.negatable && flag.kind_in(catalog.window(release)) == FlagKind::Bool)?;
-    Some(if negated { flag.name.into() } else { compact_str::format_compact!("no-{}", dashed(key)) })
+    Some(if negated { flag.name.into() } else { compact_str::format_compact!("no-{}", syntax.spell(key)) })
 }
 
-/// A key as srtctl puts it on a command line.
+/// A key with dashes for its underscores.
 pub(crate) fn dashed(key: &str) -> Text {
     if key.contains('_') { key.replace('_', "-").into() } else { key.into() }
 }
 
-/// Only vLLM reads a dot in a flag as a key inside it.
-fn split(engine: EngineKind, key: &str) -> (&str, Option<&str>) {
-    match (engine == EngineKind::Vllm).then(|| key.split_once('.')).flatten() {
+/// A flag's name, and the path of a key inside it.
+fn split(syntax: Syntax, key: &str) -> (&str, Option<&str>) {
+    match (syntax == Syntax::Dotted).then(|| key.split_once('.')).flatten() {
         Some((flag, inner)) => (flag, Some(inner)),
         None => (key, None),
     }
 }
 
 /// The flag that a key spells out, and whether the key negates it.
-fn find(engine: EngineKind, known: &'static FlagSet, key: &str) -> Option<(&'static Flag, bool)> {
+fn find(syntax: Syntax, known: &'static FlagSet, key: &str) -> Option<(&'static Flag, bool)> {
     if let Some(flag) = known.get(key) {
         return Some((flag, false));
     }
-    if engine == EngineKind::Trtllm {
+    if syntax == Syntax::ConfigFile {
         return None;
     }
-    let key = dashed(key);
+    let key = syntax.spell(key);
     let negated = || known.get(key.strip_prefix("no-")?).filter(|flag| flag.negatable);
     known.get(&key).map(|flag| (flag, false)).or_else(|| Some((negated()?, true)))
 }
 
-fn abbreviated(engine: EngineKind, known: &'static FlagSet, key: &str) -> Option<&'static Flag> {
-    let key = (engine != EngineKind::Trtllm).then(|| dashed(key))?;
+fn abbreviated(syntax: Syntax, known: &'static FlagSet, key: &str) -> Option<&'static Flag> {
+    let key = (syntax != Syntax::ConfigFile).then(|| syntax.spell(key))?;
     let mut longer = known.starting_with(&key, Window::ANY);
     longer.next().filter(|_| longer.next().is_none())
 }

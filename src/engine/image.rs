@@ -8,6 +8,15 @@ use crate::catalog::{DynamoCatalog, EngineKind, Release};
 const PLATFORMS: &[&str] =
     &["aarch", "amd", "arm", "cu", "cuda", "efa", "mi", "py", "rocm", "runtime", "ubuntu", "x86_"];
 
+/// The images that hold one engine alone.
+#[derive(Default)]
+pub(crate) struct Images {
+    /// The last steps of their repositories.
+    pub(super) repositories: &'static [&'static str],
+    /// Parts of a name which show that its tag counts the engine's own releases.
+    pub(super) makers_marks: &'static [&'static str],
+}
+
 pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
     let image = image.split('@').next().unwrap_or(image);
     let name = image.rsplit(['/', '#']).next().unwrap_or(image);
@@ -15,7 +24,7 @@ pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
     // Enroot spells `/` and `:` as `+` in the name of a squashed image. A cluster's alias is a tag alone.
     let (repository, tag) = name.rsplit_once([':', '+']).unwrap_or(("", name));
     let parts = || tag.split('-');
-    if engine == EngineKind::Mocker || parts().any(|part| part.starts_with("nightly") || part.starts_with("dev")) {
+    if parts().any(|part| part.starts_with("nightly") || part.starts_with("dev")) {
         return Release::Unknown;
     }
     let is_release = |part: &&str| {
@@ -35,7 +44,8 @@ pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
         part == engine.name() || PLATFORMS.iter().any(|platform| part.strip_prefix(platform).is_some_and(is_number))
     };
     // The tag of somebody's own image may count its own versions.
-    let is_official = is_dynamo || repository.is_empty() || is_makers(engine, image);
+    let is_makers = super::of(engine).images().makers_marks.iter().any(|mark| image.contains(mark));
+    let is_official = is_dynamo || repository.is_empty() || is_makers;
     match version {
         Some(version) if is_official && parts().all(|part| part == spelt || is_platform(part)) => {
             Release::Exact(version, span)
@@ -50,22 +60,9 @@ pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
 /// The engine in an image that its makers or Dynamo's publish. Anybody else's image may hold several.
 pub(crate) fn engine_of_image(image: &str) -> Option<EngineKind> {
     let (repository, _) = image.split_once(':')?;
-    match repository.rsplit(['/', '#']).next()? {
-        "sglang" | "sglang-rocm" | "sglang-runtime" => Some(EngineKind::Sglang),
-        "vllm-openai" | "vllm-openai-rocm" | "vllm-runtime" => Some(EngineKind::Vllm),
-        "tensorrtllm-runtime" => Some(EngineKind::Trtllm),
-        _ => repository.ends_with("tensorrt-llm/release").then_some(EngineKind::Trtllm),
-    }
-}
-
-fn is_makers(engine: EngineKind, image: &str) -> bool {
-    let repositories: &[&str] = match engine {
-        EngineKind::Sglang => &["sglang:", "sglang+", "sglang-rocm:"],
-        EngineKind::Vllm => &["vllm-openai"],
-        EngineKind::Trtllm => &["tensorrt-llm"],
-        EngineKind::Mocker => &[],
-    };
-    repositories.iter().any(|repository| image.contains(repository))
+    let is_named =
+        |name: &&str| repository.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with(['/', '#']));
+    EngineKind::ALL.into_iter().find(|engine| super::of(*engine).images().repositories.iter().any(is_named))
 }
 
 #[cfg(test)]
@@ -94,7 +91,7 @@ mod tests {
             (Trtllm, "nvcr.io#nvidia/ai-dynamo/tensorrtllm-runtime:0.8.1.post1", "1.2.0rc6.post2"),
             (Trtllm, "nvcr.io/nvidia/ai-dynamo/tensorrtllm-runtime:1.1.0-dev.3", "unknown"),
         ] {
-            let found = match release(engine, image, Span::default()) {
+            let found = match crate::engine::of(engine).release_of(image, Span::default()) {
                 Release::Unknown => "unknown".to_owned(),
                 Release::Exact(version, _) => version.to_string(),
                 Release::AtLeast(version, _) => format!("at least {version}"),

@@ -6,61 +6,58 @@ use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::EngineKind;
 
+/// What InferenceX knows of an engine.
+pub(crate) trait EngineRows {
+    /// The flags that the launcher compares with a single-node row of this layout.
+    fn row_flags(&self, flags: &Map, layout: Layout) -> Vec<RowFlag>;
+
+    /// Fills in what a row leaves open, from the flags that it is compared with.
+    fn settle_row(&self, _: &Map, row: Layout) -> Layout {
+        row
+    }
+
+    /// A master's `framework` for it, where that is not its name in recipes. Dynamo's prefix is not part of it.
+    fn framework(&self, _is_disaggregated: bool) -> Option<&'static str> {
+        None
+    }
+
+    /// The flag that names a KV transfer library, in the words of a master's `kv-p2p-transfer`.
+    fn transfer_flag(&self) -> Option<&'static str> {
+        None
+    }
+}
+
 /// A flag that the launcher compares with a single-node row.
-struct Wanted {
+pub(crate) struct RowFlag {
     /// The first is the one to write.
     spellings: &'static [&'static str],
     value: Value,
     is_required: bool,
+    /// The engine may not run what the flag states, so `value` is written in its place.
+    is_overruled: bool,
 }
 
-fn wanted(engine: EngineKind, flags: &Map, layout: Layout) -> Vec<Wanted> {
-    let flag = |spellings, value: Value| Wanted { spellings, value, is_required: false };
-    let required = |spellings, value: i64| Wanted { is_required: true, ..flag(spellings, value.into()) };
-    let dp = if layout.dp_attention { layout.dp } else { 1 };
-    let ranks = if layout.dp_attention { layout.tp } else { 1 };
-    match engine {
-        // SGLang refuses the older pair of flags beside this one.
-        EngineKind::Sglang if other_spelling(engine, flags, "attn-dp-size").is_some() => vec![
-            required(&["tensor-parallel-size"], layout.tp),
-            flag(&["attn-dp-size"], ranks.into()),
-            flag(&["expert-parallel-size", "ep-size"], layout.ep.into()),
-        ],
-        EngineKind::Sglang => vec![
-            required(&["tensor-parallel-size"], layout.tp),
-            flag(&["data-parallel-size"], ranks.into()),
-            flag(&["expert-parallel-size", "ep-size"], layout.ep.into()),
-            flag(&["enable-dp-attention"], layout.dp_attention.into()),
-        ],
-        EngineKind::Vllm => vec![
-            flag(&["tensor-parallel-size"], (layout.tp / dp.max(1)).into()),
-            flag(&["data-parallel-size"], dp.into()),
-            flag(&["enable-expert-parallel"], (layout.ep > 1).into()),
-            flag(&["decode-context-parallel-size"], layout.dcp.into()),
-        ],
-        EngineKind::Trtllm => vec![
-            required(&["tensor_parallel_size"], layout.tp),
-            required(&["moe_expert_parallel_size"], layout.ep),
-            flag(&["enable_attention_dp"], layout.dp_attention.into()),
-        ],
-        EngineKind::Mocker => Vec::new(),
+impl RowFlag {
+    pub(super) fn optional(spellings: &'static [&'static str], value: impl Into<Value>) -> Self {
+        Self { spellings, value: value.into(), is_required: false, is_overruled: false }
     }
-}
 
-impl Wanted {
+    pub(super) fn required(spellings: &'static [&'static str], value: i64) -> Self {
+        Self { is_required: true, ..Self::optional(spellings, value) }
+    }
+
+    pub(super) fn overruled(self) -> Self {
+        Self { is_overruled: true, ..self }
+    }
+
     fn may_be_left_out(&self) -> bool {
         !self.is_required && matches!(self.value, Value::Int(1) | Value::Bool(false))
     }
 }
 
 /// Why the launcher does not take these flags for a row with this layout, and the flag at fault if one is stated.
-pub(crate) fn disagreement(engine: EngineKind, flags: &Map, mut row: Layout) -> Option<(Option<Span>, String)> {
-    // A row does not say how vLLM's GPUs are split between tensor and data parallelism.
-    if let (EngineKind::Vllm, Some(dp @ 2..)) = (engine, flags.get("data-parallel-size").and_then(|node| node.as_int()))
-    {
-        row.dp = if row.tp % dp == 0 { dp } else { row.dp };
-    }
-    wanted(engine, flags, row).into_iter().find_map(|flag| {
+pub(crate) fn disagreement(engine: EngineKind, flags: &Map, row: Layout) -> Option<(Option<Span>, String)> {
+    of(engine).row_flags(flags, of(engine).settle_row(flags, row)).into_iter().find_map(|flag| {
         let (name, value) = (flag.spellings[0], flag.value.to_text());
         match flag.spellings.iter().find_map(|spelling| flags.entry(spelling)) {
             Some(stated) if stated.node.value == flag.value => None,
@@ -77,14 +74,14 @@ pub(crate) fn disagreement(engine: EngineKind, flags: &Map, mut row: Layout) -> 
     })
 }
 
-fn other_spelling<'a>(engine: EngineKind, flags: &'a Map, name: &str) -> Option<&'a Entry> {
+pub(super) fn other_spelling<'a>(engine: EngineKind, flags: &'a Map, name: &str) -> Option<&'a Entry> {
     let slot = of(engine).slot(name).name;
     flags.iter().find(|entry| of(engine).slot(&entry.key).name == slot)
 }
 
 /// Spells the parallel flags as the launcher reads them, and states the sizes that other flags only imply.
 pub(crate) fn respell(engine: EngineKind, flags: &mut Map, span: Span) {
-    for flag in wanted(engine, flags, of(engine).layout(flags)) {
+    for flag in of(engine).row_flags(flags, of(engine).layout(flags)) {
         let name = flag.spellings[0];
         let Some(stated) = other_spelling(engine, flags, name).cloned() else {
             if !flag.may_be_left_out() {
@@ -95,10 +92,8 @@ pub(crate) fn respell(engine: EngineKind, flags: &mut Map, span: Span) {
         if of(engine).slot(&stated.key).negated {
             continue;
         }
-        // A stated size stays, so that a layout which the launcher cannot match is refused and not changed. Only an
-        // expert-parallel size can be overruled by the engine.
-        let is_overruled = flag.spellings.contains(&"ep-size");
-        let value = if is_overruled {
+        // A stated size stays, so that a layout which the launcher cannot match is refused and not changed.
+        let value = if flag.is_overruled {
             flag.value
         } else {
             super::flags::integer(&stated.node).map_or(stated.node.value.clone(), Value::Int)
@@ -114,14 +109,14 @@ pub(crate) fn respell(engine: EngineKind, flags: &mut Map, span: Span) {
 
 /// The KV transfer library that a role names, in the words of a master's `kv-p2p-transfer`.
 pub(crate) fn transfer(engine: EngineKind, flags: &Map) -> Option<&Node> {
-    let resolved = (engine == EngineKind::Sglang).then(|| Flags::new(engine, flags))?;
-    flags.get(&resolved.get("disaggregation-transfer-backend")?.key)
+    let name = of(engine).transfer_flag()?;
+    flags.get(&Flags::new(engine, flags).get(name)?.key)
 }
 
 /// The model name that a client must send to a server which a script starts. The engine itself reads the flag then, so
 /// every spelling counts, as does the first of a list. [`super::served_name`] is what srtctl reads.
 pub(crate) fn name_for_client(engine: EngineKind, flags: &Map) -> Option<&Node> {
-    let resolved = (engine != EngineKind::Trtllm).then(|| Flags::new(engine, flags))?;
+    let resolved = of(engine).takes_command_line().then(|| Flags::new(engine, flags))?;
     let names = flags.get(&resolved.get("served-model-name")?.key)?;
     names.as_list().map_or(Some(names), <[Node]>::first)
 }

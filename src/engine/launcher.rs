@@ -4,7 +4,6 @@
 //! so these are not looked up by slot.
 
 use crate::base::value::{Entry, Map};
-use crate::catalog::EngineKind;
 
 fn stated<'a>(flags: &'a Map, spellings: [&str; 2]) -> Option<&'a Entry> {
     spellings.into_iter().filter_map(|key| flags.entry(key)).find(|entry| !entry.node.is_null())
@@ -19,8 +18,7 @@ pub(crate) struct DataParallel<'a> {
     pub(crate) headless: Option<&'a Entry>,
 }
 
-pub(crate) fn data_parallel(engine: Option<EngineKind>, flags: &Map) -> Option<DataParallel<'_>> {
-    engine.filter(|engine| *engine == EngineKind::Vllm)?;
+pub(crate) fn data_parallel(flags: &Map) -> Option<DataParallel<'_>> {
     Some(DataParallel {
         dp: stated(flags, ["data-parallel-size", "data_parallel_size"])?,
         tp: stated(flags, ["tensor-parallel-size", "tensor_parallel_size"]),
@@ -30,28 +28,37 @@ pub(crate) fn data_parallel(engine: Option<EngineKind>, flags: &Map) -> Option<D
 }
 
 /// A flag that collides with the one that srtctl adds for `nsys` profiling.
-pub(crate) fn profiler(engine: Option<EngineKind>, flags: &Map) -> Option<&Entry> {
-    engine.filter(|engine| *engine == EngineKind::Vllm)?;
+pub(crate) fn profiler(flags: &Map) -> Option<&Entry> {
     flags.iter().find(|entry| entry.key.starts_with("profiler-config") || entry.key.starts_with("profiler_config"))
 }
 
-/// What a role must state to send its KV cache through Mooncake, on an engine that can.
-pub(crate) fn mooncake_requirement(engine: EngineKind) -> Option<&'static str> {
-    match engine {
-        EngineKind::Sglang => Some("set `disaggregation-transfer-backend` to `mooncake`"),
-        EngineKind::Vllm => Some("name a Mooncake connector in `kv-transfer-config`"),
-        EngineKind::Trtllm | EngineKind::Mocker => None,
-    }
+/// The kind of flag that chooses a role's KV transfer.
+#[derive(Clone, Copy)]
+pub(crate) enum Transfer {
+    /// It names a library.
+    Backend,
+    /// It holds JSON, which names connectors.
+    Connector,
 }
 
-/// The flag that chooses a role's KV transfer, and whether it chooses Mooncake.
-pub(crate) fn kv_transfer(engine: EngineKind, flags: &Map) -> Option<(&Entry, bool)> {
-    if engine == EngineKind::Sglang {
-        let entry = stated(flags, ["disaggregation-transfer-backend", "disaggregation_transfer_backend"])?;
-        return Some((entry, entry.node.as_str() == Some("mooncake")));
+impl Transfer {
+    /// What a role must state to send its KV cache through Mooncake.
+    pub(crate) fn mooncake_requirement(self) -> &'static str {
+        match self {
+            Self::Backend => "set `disaggregation-transfer-backend` to `mooncake`",
+            Self::Connector => "name a Mooncake connector in `kv-transfer-config`",
+        }
     }
-    let entry = stated(flags, ["kv-transfer-config", "kv_transfer_config"])?;
-    Some((entry, entry.node.to_text().to_lowercase().contains("mooncake")))
+
+    /// The flag, and whether it chooses Mooncake.
+    pub(crate) fn stated(self, flags: &Map) -> Option<(&Entry, bool)> {
+        match self {
+            Self::Backend => stated(flags, ["disaggregation-transfer-backend", "disaggregation_transfer_backend"])
+                .map(|entry| (entry, entry.node.as_str() == Some("mooncake"))),
+            Self::Connector => stated(flags, ["kv-transfer-config", "kv_transfer_config"])
+                .map(|entry| (entry, entry.node.to_text().to_lowercase().contains("mooncake"))),
+        }
+    }
 }
 
 /// SGLang's port flags that beat the ones that srtctl adds. The second matters to prefill workers only.

@@ -1,6 +1,9 @@
 //! Dynamo's simulated worker, which loads no model and has no parallelism.
 
-use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Parallel, Settings, Speculative};
+use super::inferencex::{EngineRows, RowFlag};
+use super::twin::EngineTwin;
+use super::{Cap, Command, Engine, FlagPath, Flags, Images, Layout, Parallel, Settings, Speculative, Syntax};
+use crate::base::source::Span;
 use crate::base::value::{Map, Node};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::RoleKind;
@@ -9,6 +12,18 @@ pub(super) struct Mocker;
 
 impl super::EngineChecks for Mocker {}
 
+impl EngineRows for Mocker {
+    fn row_flags(&self, _: &Map, _: Layout) -> Vec<RowFlag> {
+        Vec::new()
+    }
+}
+
+impl EngineTwin for Mocker {
+    fn usual_draft_tokens(&self) -> i64 {
+        0
+    }
+}
+
 impl Engine for Mocker {
     fn kind(&self) -> EngineKind {
         EngineKind::Mocker
@@ -16,6 +31,18 @@ impl Engine for Mocker {
 
     fn title(&self) -> &'static str {
         "the mocker"
+    }
+
+    fn images(&self) -> Images {
+        Images::default()
+    }
+
+    fn release_of(&self, _: &str, _: Span) -> Release {
+        Release::Unknown
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::Dashed
     }
 
     fn cap_flag(&self, cap: Cap) -> Option<FlagPath> {
@@ -64,7 +91,7 @@ impl Engine for Mocker {
         cap
     }
 
-    fn command(&self, _: &Map) -> Option<Command> {
+    fn command(&self, _: &Map, _: Release) -> Option<Command> {
         None
     }
 }

@@ -19,8 +19,8 @@ mod vllm;
 mod worker;
 
 pub(crate) use checks::{Agreement, EngineChecks, Findings, Graphs, Knob};
-pub(crate) use flags::{Flags, Stated, dashed, integer};
-pub(crate) use image::engine_of_image;
+pub(crate) use flags::{Flags, Stated, Syntax, dashed, integer};
+pub(crate) use image::{Images, engine_of_image};
 pub(crate) use load::{Client, Load};
 pub(crate) use migration::{Migration, RankFlags, opposite};
 pub(crate) use role::{Origin, RoleKind};
@@ -44,7 +44,7 @@ pub(crate) fn of(kind: EngineKind) -> &'static dyn Engine {
 /// A flag and the keys below it, such as `["speculative-config", "method"]`.
 pub(crate) type FlagPath = &'static [&'static str];
 
-pub(crate) trait Engine: EngineChecks + Sync {
+pub(crate) trait Engine: EngineChecks + inferencex::EngineRows + twin::EngineTwin + Sync {
     fn kind(&self) -> EngineKind;
 
     /// The engine's name as its makers write it.
@@ -66,6 +66,9 @@ pub(crate) trait Engine: EngineChecks + Sync {
         self.catalog().flags.iter(window).find(|older| Notes::of(self.kind()).successor(older) == renamed)
     }
 
+    /// The images that its makers and Dynamo's publish.
+    fn images(&self) -> Images;
+
     /// The release that an image runs.
     fn release_of(&self, image: &str, span: Span) -> Release {
         image::release(self.kind(), image, span)
@@ -81,9 +84,12 @@ pub(crate) trait Engine: EngineChecks + Sync {
         flags::negation(self.kind(), key, release)
     }
 
-    /// Whether a map among the flags is JSON on a command line, and not a section of a config file.
-    fn maps_are_json(&self) -> bool {
-        true
+    /// How the keys of a role's flags reach it.
+    fn syntax(&self) -> Syntax;
+
+    /// Whether its flags are a command line, on which a map is JSON, and not a config file.
+    fn takes_command_line(&self) -> bool {
+        self.syntax() != Syntax::ConfigFile
     }
 
     /// The flag that `batch`, `memory` or `context` stands for.
@@ -137,7 +143,7 @@ pub(crate) trait Engine: EngineChecks + Sync {
     fn running_requests(&self, cap: i64, layout: &Layout) -> i64;
 
     /// How to start one server on one node. `None` for an engine that only srtctl can start.
-    fn command(&self, flags: &Map) -> Option<Command>;
+    fn command(&self, flags: &Map, release: Release) -> Option<Command>;
 }
 
 /// Refuses a method that is newer than the release. A patched build may have it already.

@@ -55,7 +55,7 @@ pub(crate) fn guess(engine: &dyn Engine, key: &str, window: Window) -> Guess {
     remembered(&MEMO, (engine.kind(), key.into(), window), || {
         let known = &engine.catalog().flags;
         let short = known.iter(window).find(|flag| flag.short_names().any(|short| short == key));
-        let dynamos = DynamoCatalog::get().worker(engine.kind()).filter(|_| engine.maps_are_json());
+        let dynamos = DynamoCatalog::get().worker(engine.kind()).filter(|_| engine.takes_command_line());
         let names = spellings(known, window).chain(dynamos.into_iter().flat_map(|known| spellings(known, Window::ANY)));
         match (short, nearest(key, &names.collect::<Vec<Text>>())) {
             (Some(flag), _) => Guess::Respelt(flag.name.into()),

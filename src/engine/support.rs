@@ -1,6 +1,6 @@
 //! Whether a release takes a flag or reads a variable.
 
-use super::{Engine, Stated, dashed, spelling};
+use super::{Engine, Stated, spelling};
 use crate::catalog::{Flag, Life, Notes, Release, Successor, Window};
 
 pub(crate) enum FlagSupport {
@@ -15,12 +15,12 @@ pub(crate) enum FlagSupport {
 pub(crate) fn flag_support(engine: &dyn Engine, stated: Stated, window: Window) -> FlagSupport {
     let key = &stated.entry.key;
     if let Some(flag) = stated.flag {
-        let life = if flag.has_one_life() { &flag.life } else { flag.life_of(&dashed(key)) };
+        let life = if flag.has_one_life() { &flag.life } else { flag.life_of(&engine.syntax().spell(key)) };
         return if life.meets(window) { FlagSupport::Taken(flag) } else { FlagSupport::Absent(flag, life) };
     }
     // A prefix that is ambiguous among all releases may have only one meaning in this one.
-    let prefix = dashed(key.split('.').next().unwrap_or(key));
-    let longer = engine.catalog().flags.starting_with(&prefix, window).filter(|_| engine.maps_are_json());
+    let prefix = engine.syntax().spell(key.split('.').next().unwrap_or(key));
+    let longer = engine.catalog().flags.starting_with(&prefix, window).filter(|_| engine.takes_command_line());
     let longer: Vec<&Flag> = longer.collect();
     match longer[..] {
         [] => FlagSupport::Unknown,

@@ -6,15 +6,32 @@ use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::EngineKind;
 use crate::engine::RoleKind;
 
-const SGLANG_GRAPH_BATCH: [FlagPath; 2] = [&["cuda-graph-max-bs"], &["cuda-graph-max-bs-decode"]];
-const SGLANG_GRAPH_SIZES: [FlagPath; 2] = [&["cuda-graph-bs"], &["cuda-graph-bs-decode"]];
-const VLLM_GRAPH_TOKENS: FlagPath = &["max-cudagraph-capture-size"];
-const VLLM_GRAPH_SIZES: [FlagPath; 2] =
-    [&["cudagraph-capture-sizes"], &["compilation-config", "cudagraph_capture_sizes"]];
-const TRTLLM_GRAPH_BATCH: FlagPath = &["cuda_graph_config", "max_batch_size"];
-const TRTLLM_GRAPH_SIZES: FlagPath = &["cuda_graph_config", "batch_sizes"];
-const TRTLLM_TOKEN_BUDGET: FlagPath = &["max_num_tokens"];
-const TRTLLM_SPLIT_LM_HEAD: FlagPath = &["enable_lm_head_tp_in_adp"];
+/// What an engine needs in a twin, beside the flags of speculation itself.
+pub(crate) trait EngineTwin {
+    /// The number of drafted tokens that most of its published recipes use.
+    fn usual_draft_tokens(&self) -> i64;
+
+    /// Makes the graph sizes follow a request cap that was divided. A full batch then takes `step_tokens`.
+    fn follow_cap(&self, _: &mut Adjuster, _divisor: i64, _step_tokens: i64) {}
+
+    /// Makes room for the drafts.
+    fn follow_drafts(&self, _: &mut Adjuster, _: Drafting) {}
+
+    /// What it does on its own to a worker that speculates and states no request cap, if the user should know.
+    fn uncapped_caveat(&self) -> Option<&'static str> {
+        None
+    }
+}
+
+/// A worker that starts to speculate.
+#[derive(Clone, Copy)]
+pub(crate) struct Drafting {
+    pub(super) role: RoleKind,
+    /// The request cap of the baseline.
+    pub(super) old_cap: Option<i64>,
+    /// The tokens that a full batch takes in one step.
+    pub(super) step_tokens: Option<i64>,
+}
 
 /// What the user asked for, beside speculation itself.
 #[derive(Clone, Default)]
@@ -68,38 +85,26 @@ pub(crate) fn adjust(
     let step_tokens = cap.map(|cap| cap.saturating_mul(tokens.saturating_add(1)));
 
     if let (Some(divisor), Some(step_tokens)) = (divisor, step_tokens) {
-        adjuster.follow_cap(kind, divisor, step_tokens);
+        engine.follow_cap(&mut adjuster, divisor, step_tokens);
     }
-    if kind == EngineKind::Trtllm {
-        // An aggregated worker's budget is for prefill too, so it may grow but never shrink.
-        let is_only_for_batch = |budget: i64| role == RoleKind::Decode && Some(budget) == old_cap;
-        let budget = adjuster.flags.integer(TRTLLM_TOKEN_BUDGET);
-        if let Some(needed) =
-            step_tokens.filter(|needed| budget.is_some_and(|it| it < *needed || is_only_for_batch(it)))
-        {
-            adjuster.set(TRTLLM_TOKEN_BUDGET, needed.into(), Reason::TokensOfBatch);
-        }
-        if role == RoleKind::Decode && engine.read_layout(&adjuster.flags).dp_attention {
-            adjuster.set(TRTLLM_SPLIT_LM_HEAD, true.into(), Reason::Fixed);
-        }
-    }
+    engine.follow_drafts(&mut adjuster, Drafting { role, old_cap, step_tokens });
     Ok(adjuster.adjustments)
 }
 
 /// What an engine does on its own when a worker speculates, if the user should know.
 pub(crate) fn caveat(kind: EngineKind, map: &Map) -> Option<&'static str> {
-    (kind == EngineKind::Sglang
-        && of(kind).cap_flag(Cap::Batch).and_then(|cap| Flags::new(kind, map).integer(cap)).is_none())
-    .then_some("with speculation and no `max-running-requests`, SGLang runs only 48 requests at once")
+    let cap = of(kind).cap_flag(Cap::Batch).and_then(|cap| Flags::new(kind, map).integer(cap));
+    if cap.is_none() { of(kind).uncapped_caveat() } else { None }
 }
 
-struct Adjuster<'a> {
-    flags: Flags<'a>,
+/// Collects the changes to one role's flags.
+pub(crate) struct Adjuster<'a> {
+    pub(super) flags: Flags<'a>,
     adjustments: Vec<Adjustment>,
 }
 
 impl Adjuster<'_> {
-    fn set(&mut self, path: FlagPath, value: Value, reason: Reason) {
+    pub(super) fn set(&mut self, path: FlagPath, value: Value, reason: Reason) {
         if self.flags.at(path).is_some_and(|entry| entry.node.value == value) {
             return;
         }
@@ -110,14 +115,14 @@ impl Adjuster<'_> {
         self.adjustments.push(Adjustment { flag, value, reason });
     }
 
-    fn divide(&mut self, path: FlagPath, divisor: i64, reason: Reason) -> Option<i64> {
+    pub(super) fn divide(&mut self, path: FlagPath, divisor: i64, reason: Reason) -> Option<i64> {
         let divided = (self.flags.integer(path).filter(|old| *old > 0)? / divisor).max(1);
         self.set(path, divided.into(), reason);
         Some(divided)
     }
 
     /// Keeps the graph sizes up to the largest one divided, which becomes the last.
-    fn divide_sizes(&mut self, path: FlagPath, divisor: i64) {
+    pub(super) fn divide_sizes(&mut self, path: FlagPath, divisor: i64) {
         let Some(items) = self.flags.at(path).and_then(|entry| entry.node.as_list()) else {
             self.divide(path, divisor, Reason::Divided);
             return;
@@ -126,27 +131,5 @@ impl Adjuster<'_> {
         let Some(largest) = sizes.iter().max().map(|largest| (largest / divisor).max(1)) else { return };
         let kept = sizes.into_iter().filter(|size| *size < largest).chain([largest]);
         self.set(path, kept.map(|size| Node::new(size, Span::default())).collect::<Vec<_>>().into(), Reason::Fixed);
-    }
-
-    fn follow_cap(&mut self, kind: EngineKind, divisor: i64, step_tokens: i64) {
-        let (largest, lists): (&[FlagPath], &[FlagPath]) = match kind {
-            EngineKind::Sglang => (&SGLANG_GRAPH_BATCH, &SGLANG_GRAPH_SIZES),
-            EngineKind::Trtllm => (&[TRTLLM_GRAPH_BATCH], &[TRTLLM_GRAPH_SIZES]),
-            EngineKind::Vllm | EngineKind::Mocker => (&[], &[]),
-        };
-        for path in largest {
-            self.divide(path, divisor, Reason::Divided);
-        }
-        lists.iter().for_each(|path| self.divide_sizes(path, divisor));
-
-        // vLLM counts a graph's tokens, drafts included, and refuses a largest size that differs from a stated list.
-        let lists_sizes = VLLM_GRAPH_SIZES.iter().any(|path| self.flags.at(path).is_some());
-        if let Some(old) = self.flags.integer(VLLM_GRAPH_TOKENS).filter(|_| kind == EngineKind::Vllm && !lists_sizes) {
-            match old / divisor {
-                divided if divided >= step_tokens => self.set(VLLM_GRAPH_TOKENS, divided.into(), Reason::Divided),
-                _ if step_tokens < old => self.set(VLLM_GRAPH_TOKENS, step_tokens.into(), Reason::TokensOfBatch),
-                _ => {}
-            }
-        }
     }
 }

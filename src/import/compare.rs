@@ -18,7 +18,7 @@ pub(super) fn compare(
 ) -> Result<Vec<Diagnostic>, Diagnostic> {
     let mut comparison = Comparison { is_swept, path: Vec::new(), repairs: Vec::new() };
     comparison.maps(&normal(original), &normal(built), original.span)?;
-    let reads_json = original.engine.is_some_and(|kind| engine::of(kind).maps_are_json());
+    let reads_json = original.engine.is_some_and(|kind| engine::of(kind).takes_command_line());
     for entry in original.roles.iter().flat_map(|role| &role.flags) {
         if reads_json && entry.node.as_map().is_some() {
             comparison.repairs.push(repair(entry.key_span, &entry.key, "JSON"));
@@ -119,7 +119,7 @@ fn normal(deployment: &Deployment) -> Map {
         if original.worker_count() > 0 {
             role.gpus = Some(Entry::new("", node(deployment.gpus_per_worker(original).into())));
         }
-        if let Some(engine) = deployment.engine.map(engine::of).filter(|engine| engine.maps_are_json()) {
+        if let Some(engine) = deployment.engine.map(engine::of).filter(|engine| engine.takes_command_line()) {
             role.flags = normal_flags(engine, &original.flags);
         }
     }

@@ -126,7 +126,7 @@ impl List {
             let (span, key_span) = entry.map_or((role.span, role.span), |entry| (entry.node.span, entry.key_span));
             count.into_iter().for_each(|count| self.push(&[name], count.into(), span, key_span));
         }
-        match job.engine.filter(|kind| engine::of(*kind).maps_are_json()) {
+        match job.engine.filter(|kind| engine::of(*kind).takes_command_line()) {
             Some(kind) => self.leaves(&["flags"], &command_line(kind, &role.flags)),
             None => self.leaves(&["flags"], &role.flags),
         }
@@ -165,7 +165,7 @@ fn command_line(kind: EngineKind, flags: &Map) -> Map {
 pub(super) fn flag_path(kind: EngineKind, key: &str) -> (Vec<Text>, bool) {
     let engine = engine::of(kind);
     let slot = engine.slot(key);
-    if !engine.maps_are_json() {
+    if !engine.takes_command_line() {
         return (vec![slot.name], false);
     }
     let alone: Map = [Entry::new(key, Node::default())].into_iter().collect();

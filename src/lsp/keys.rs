@@ -2,9 +2,7 @@
 
 use super::surroundings::{LazySurroundings, Surroundings};
 use super::workspace::Language;
-use crate::catalog::{
-    DynamoCatalog, EngineKind, FactField, Flag, FlagCatalog, FlagKind, FlagSet, Hardware, Release, Window,
-};
+use crate::catalog::{DynamoCatalog, FactField, Flag, FlagCatalog, FlagKind, FlagSet, Hardware, Release, Window};
 use crate::engine::{self, RoleKind};
 use crate::expr::{Reference, Setting, Shape};
 use crate::inferencex;
@@ -204,8 +202,8 @@ fn engine_flags(path: &[&str], around: &Surroundings, listed: fn(&FlagCatalog, R
         if let Some(set) = path.iter().try_fold(&catalog.flags, inside) {
             keys.extend(flags(set, engine.title(), listed(catalog, release), catalog.window(release)));
         }
-        // TensorRT-LLM's flags are a config file, which Dynamo's options are no part of.
-        if path.is_empty() && around.uses_dynamo && kind != EngineKind::Trtllm {
+        // Dynamo's options are no part of a config file.
+        if path.is_empty() && around.uses_dynamo && engine.takes_command_line() {
             let worker = DynamoCatalog::get().worker(kind);
             keys.extend(worker.into_iter().flat_map(|set| flags(set, "Dynamo worker", Window::ANY, Window::ANY)));
         }

@@ -6,7 +6,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::EngineKind;
-use crate::srt::{Schema, Workload};
+use crate::srt::{Backend, Schema, Workload};
 
 /// The client that InferenceX's agentic recipes share.
 pub(crate) const AGENTIC_COMMAND: &str = "bash /infmax-workspace/benchmarks/multi_node/agentic_srt.sh";
@@ -50,7 +50,9 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
     imply(&["model", "precision"], implied.precision);
     imply(&["resources", "gpu_type"], implied.gpu_type);
     imply(&["resources", "gpus_per_node"], implied.gpus_per_node);
-    if let Some(frontend) = implied.serves_directly.and_then(|schema| own_frontend(engine, schema)) {
+    if let Some(frontend) =
+        implied.serves_directly.and_then(|schema| Backend::of(Some(engine)).own_frontend[schema as usize])
+    {
         imply(&["frontend", "type"], Node::derived(frontend, engine_span));
         imply(&["frontend", "enable_multiple_frontends"], Node::derived(false, engine_span));
     }
@@ -111,17 +113,6 @@ impl Labels {
 pub(crate) fn with_engine(mut fields: Map, engine: EngineKind, span: Span) -> Map {
     fields.set_at(&["engine", "type"], Node::derived(engine.name(), span));
     fields
-}
-
-/// In schema 2's meaning. Schema 1 cannot run SGLang without its router.
-fn own_frontend(engine: EngineKind, schema: Schema) -> Option<&'static str> {
-    match (engine, schema) {
-        (EngineKind::Sglang, Schema::V1) => Some("sglang-router"),
-        (EngineKind::Sglang, Schema::V2) => Some("sglang"),
-        (EngineKind::Vllm, _) => Some("vllm"),
-        (EngineKind::Trtllm, _) => Some("trtllm_serve"),
-        (EngineKind::Mocker, _) => None,
-    }
 }
 
 fn lay_over(base: &mut Map, changes: Map) {
@@ -186,9 +177,9 @@ pub(crate) fn variable_fields(schema: Schema) -> [&'static [&'static str]; 2] {
     if schema == Schema::V1 { [&super::SHARED_ENV, STORE_ENV] } else { [STORE_ENV, &super::SHARED_ENV] }
 }
 
-/// srtctl formats the values of variables for every engine but TensorRT-LLM, which makes one brace of two.
+/// Where srtctl formats the values of variables, it makes one brace of two.
 pub(crate) fn undouble_braces(engine: EngineKind, env: &mut Map) {
-    if engine == EngineKind::Trtllm {
+    if !Backend::of(Some(engine)).formats_variables {
         return;
     }
     for node in env.nodes_mut() {

@@ -121,7 +121,7 @@ impl Job {
     pub(crate) fn is_one_server(&self) -> bool {
         let ([role], [worker]) = (&self.roles[..], &self.workers[..]) else { return false };
         let is_alone = role.kind == RoleKind::Agg && role.worker_count() == 1 && role.node_count() == Some(1);
-        is_alone && worker.engine.command(&Map::default()).is_some()
+        is_alone && worker.engine.command(&Map::default(), self.release).is_some()
     }
 
     pub(crate) fn speculates(&self) -> bool {

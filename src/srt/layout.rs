@@ -41,7 +41,8 @@ pub(super) fn path_in(schema: Schema, engine: EngineKind, role: RoleKind, part: 
             smallvec!["backend", by_role(["prefill_environment", "decode_environment", "aggregated_environment"])]
         }
         RolePart::Flags => {
-            let config = ["sglang_config", "vllm_config", "trtllm_config", "mocker_config"][engine as usize];
+            // No job in schema 1 has an engine without a section there.
+            let config = super::Backend::of(Some(engine)).config.unwrap_or_default();
             smallvec!["backend", config, old_name(role)]
         }
     }
@@ -104,7 +105,7 @@ pub(super) fn take_roles(fields: &mut Map, schema: Schema, engine: Option<Engine
 /// The whole YAML document, with its sections in schema order.
 pub(crate) fn document(deployment: Deployment) -> Map {
     let Deployment { common: Common { origin, span, target, engine, mut fields, .. }, roles, .. } = deployment;
-    let writes_json = origin == Origin::Source && engine.is_some_and(|kind| engine::of(kind).maps_are_json());
+    let writes_json = origin == Origin::Source && engine.is_some_and(|kind| engine::of(kind).takes_command_line());
     for Role { kind, span, nodes, workers, gpus, mut flags, env } in roles {
         if writes_json && flags.iter().any(|entry| holds_map(&entry.node)) {
             flags.nodes_mut().for_each(maps_to_json);

@@ -1,5 +1,6 @@
 //! srt-slurm's two layouts, its override and sweep files, and what it demands of a job.
 
+mod backend;
 mod cluster;
 mod convert;
 pub(crate) mod deployment;
@@ -16,6 +17,7 @@ mod sweep;
 mod tests;
 mod zip_traps;
 
+pub(crate) use backend::Backend;
 pub(crate) use cluster::read_cluster;
 pub(crate) use convert::{convert, other_spellings};
 pub(crate) use deployment::{Common, Deployment, Role, Schema, Target};

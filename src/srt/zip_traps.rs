@@ -6,7 +6,6 @@ use super::python;
 use super::read::{engine_of, is_fragment, schema_of};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::value::{Entry, Map, Node, Value};
-use crate::catalog::EngineKind;
 use crate::srt::Schema;
 use crate::yaml;
 
@@ -38,7 +37,9 @@ pub(super) fn apply(base: &Map, item: &Map, group: &Entry, job: &mut Map, diagno
 
 fn differs_from_absent(path: &[&str], job: &Map, schema: Schema) -> bool {
     match role_part(path) {
-        Some((_, RolePart::Flags, [_, ..])) => engine_of(job, schema) == Some(EngineKind::Trtllm),
+        Some((_, RolePart::Flags, [_, ..])) => {
+            engine_of(job, schema).is_some_and(|kind| !crate::engine::of(kind).takes_command_line())
+        }
         _ => fields::at(schema, path).is_some_and(|field| !field.default.is_null()),
     }
 }

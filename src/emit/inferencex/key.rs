@@ -181,7 +181,8 @@ impl<'a> Member<'a> {
             Diagnostic::error(RuleId::MissingSetting, span, "a master entry needs `model.repo`")
                 .help("give the model its Hugging Face `repo`")
         })?;
-        let engine = if self.engine == EngineKind::Trtllm { "trt" } else { self.engine.name() };
+        let engine =
+            crate::engine::of(self.engine).framework(deployment.is_disaggregated()).unwrap_or(self.engine.name());
         let framework =
             Node::derived(format_compact!("{}{engine}", if self.has_dynamo() { "dynamo-" } else { "" }), self.span());
         let image =

@@ -8,7 +8,7 @@ use crate::engine;
 pub(super) fn of_engine(kind: EngineKind) -> Json {
     let engine = engine::of(kind);
     let catalog = engine.catalog();
-    if !engine.maps_are_json() {
+    if !engine.takes_command_line() {
         return listed(catalog.flags.iter(Window::ANY), Some(catalog));
     }
     let of_dynamo = DynamoCatalog::get().worker(kind).into_iter().flat_map(|flags| flags.iter(Window::ANY));

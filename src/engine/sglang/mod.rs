@@ -5,7 +5,12 @@ mod dispatch;
 mod speculation;
 
 use super::command::{self, option};
-use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
+use super::inferencex::{EngineRows, RowFlag, other_spelling};
+use super::twin::{Adjuster, EngineTwin, Reason};
+use super::{
+    Cap, Command, Engine, FlagPath, Flags, Images, Layout, Method, Parallel, Settings, Speculative, Syntax, Word,
+    product,
+};
 use crate::base::value::{Map, Node, Value};
 use crate::base::version::Version;
 use crate::catalog::{EngineKind, Notes, Release};
@@ -59,6 +64,17 @@ impl Engine for Sglang {
 
     fn title(&self) -> &'static str {
         "SGLang"
+    }
+
+    fn images(&self) -> Images {
+        Images {
+            repositories: &["sglang", "sglang-rocm", "sglang-runtime"],
+            makers_marks: &["sglang:", "sglang+", "sglang-rocm:"],
+        }
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::Dashed
     }
 
     fn cap_flag(&self, cap: Cap) -> Option<FlagPath> {
@@ -209,7 +225,7 @@ impl Engine for Sglang {
         if layout.dp_attention { cap - cap % layout.dp } else { cap.saturating_mul(layout.dp) }
     }
 
-    fn command(&self, flags: &Map) -> Option<Command> {
+    fn command(&self, flags: &Map, _: Release) -> Option<Command> {
         let mut rows = vec![option("--model-path", Word::ModelPath)];
         rows.extend(command::address(&Flags::new(self.kind(), flags)));
         rows.extend(command::rows(self.kind(), flags, &["model-path", "served-model-name", "host", "port"]));
@@ -224,4 +240,38 @@ impl Engine for Sglang {
 
 fn is_positive(number: &Value) -> bool {
     number.as_f64().is_some_and(|number| number > 0.0)
+}
+
+impl EngineRows for Sglang {
+    fn row_flags(&self, flags: &Map, layout: Layout) -> Vec<RowFlag> {
+        let tp = RowFlag::required(TP, layout.tp);
+        let ep = RowFlag::optional(&["expert-parallel-size", "ep-size"], layout.ep).overruled();
+        let ranks = if layout.dp_attention { layout.tp } else { 1 };
+        // SGLang refuses the older pair of flags beside this one.
+        if other_spelling(self.kind(), flags, ATTENTION_DP[0]).is_some() {
+            return vec![tp, RowFlag::optional(ATTENTION_DP, ranks), ep];
+        }
+        vec![tp, RowFlag::optional(DP, ranks), ep, RowFlag::optional(DP_ATTENTION, layout.dp_attention)]
+    }
+
+    fn transfer_flag(&self) -> Option<&'static str> {
+        Some("disaggregation-transfer-backend")
+    }
+}
+
+impl EngineTwin for Sglang {
+    fn usual_draft_tokens(&self) -> i64 {
+        2
+    }
+
+    fn follow_cap(&self, adjuster: &mut Adjuster, divisor: i64, _: i64) {
+        adjuster.divide(&["cuda-graph-max-bs"], divisor, Reason::Divided);
+        adjuster.divide(&["cuda-graph-max-bs-decode"], divisor, Reason::Divided);
+        adjuster.divide_sizes(&["cuda-graph-bs"], divisor);
+        adjuster.divide_sizes(&["cuda-graph-bs-decode"], divisor);
+    }
+
+    fn uncapped_caveat(&self) -> Option<&'static str> {
+        Some("with speculation and no `max-running-requests`, SGLang runs only 48 requests at once")
+    }
 }

@@ -3,7 +3,12 @@
 mod checks;
 
 use super::command::{self, option};
-use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
+use super::inferencex::{EngineRows, RowFlag};
+use super::twin::{Adjuster, Drafting, EngineTwin, Reason};
+use super::{
+    Cap, Command, Engine, FlagPath, Flags, Images, Layout, Method, Parallel, Settings, Speculative, Syntax, Word,
+    product,
+};
 use crate::base::value::{Map, Node, Text, Value};
 use crate::base::version::Version;
 use crate::catalog::{EngineKind, Release};
@@ -53,8 +58,12 @@ impl Engine for Trtllm {
         "TensorRT-LLM"
     }
 
-    fn maps_are_json(&self) -> bool {
-        false
+    fn images(&self) -> Images {
+        Images { repositories: &["tensorrtllm-runtime", "tensorrt-llm/release"], makers_marks: &["tensorrt-llm"] }
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::ConfigFile
     }
 
     fn cap_flag(&self, cap: Cap) -> Option<FlagPath> {
@@ -180,7 +189,7 @@ impl Engine for Trtllm {
         product(&[cap, layout.pp, layout.dp])
     }
 
-    fn command(&self, flags: &Map) -> Option<Command> {
+    fn command(&self, flags: &Map, _: Release) -> Option<Command> {
         let mut config = flags.clone();
         let mut rows = vec![vec![Word::ModelPath], option("--port", Word::Port)];
         rows.extend(OPTIONS.iter().filter_map(|(key, name)| command::row(name, &config.remove(key)?.node)));
@@ -203,5 +212,43 @@ fn add(number: &Value, step: i64) -> Option<Value> {
             Some(Value::Decimal(Text::from(format!("{whole}.{fraction}"))))
         }
         None => number.as_int()?.checked_add(step).map(Value::Int),
+    }
+}
+
+impl EngineRows for Trtllm {
+    fn row_flags(&self, _: &Map, layout: Layout) -> Vec<RowFlag> {
+        vec![
+            RowFlag::required(TP, layout.tp),
+            RowFlag::required(EP, layout.ep),
+            RowFlag::optional(ATTENTION_DP, layout.dp_attention),
+        ]
+    }
+
+    fn framework(&self, _: bool) -> Option<&'static str> {
+        Some("trt")
+    }
+}
+
+impl EngineTwin for Trtllm {
+    fn usual_draft_tokens(&self) -> i64 {
+        3
+    }
+
+    fn follow_cap(&self, adjuster: &mut Adjuster, divisor: i64, _: i64) {
+        adjuster.divide(&["cuda_graph_config", "max_batch_size"], divisor, Reason::Divided);
+        adjuster.divide_sizes(&["cuda_graph_config", "batch_sizes"], divisor);
+    }
+
+    fn follow_drafts(&self, adjuster: &mut Adjuster, Drafting { role, old_cap, step_tokens }: Drafting) {
+        const BUDGET: FlagPath = &["max_num_tokens"];
+        // An aggregated worker's budget is for prefill too, so it may grow but never shrink.
+        if let (Some(budget), Some(needed)) = (adjuster.flags.integer(BUDGET), step_tokens)
+            && (budget < needed || role == RoleKind::Decode && Some(budget) == old_cap)
+        {
+            adjuster.set(BUDGET, needed.into(), Reason::TokensOfBatch);
+        }
+        if role == RoleKind::Decode && self.read_layout(&adjuster.flags).dp_attention {
+            adjuster.set(&["enable_lm_head_tp_in_adp"], true.into(), Reason::Fixed);
+        }
     }
 }

@@ -4,7 +4,12 @@ mod checks;
 mod transfer;
 
 use super::command;
-use super::{Cap, Command, Engine, FlagPath, Flags, Layout, Method, Parallel, Settings, Speculative, Word, product};
+use super::inferencex::{EngineRows, RowFlag};
+use super::twin::{Adjuster, EngineTwin, Reason};
+use super::{
+    Cap, Command, Engine, FlagPath, Flags, Images, Layout, Method, Parallel, Settings, Speculative, Syntax, Word,
+    product,
+};
 use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::RoleKind;
@@ -37,6 +42,14 @@ impl Engine for Vllm {
 
     fn title(&self) -> &'static str {
         "vLLM"
+    }
+
+    fn images(&self) -> Images {
+        Images { repositories: &["vllm-openai", "vllm-openai-rocm", "vllm-runtime"], makers_marks: &["vllm-openai"] }
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::Dotted
     }
 
     fn cap_flag(&self, cap: Cap) -> Option<FlagPath> {
@@ -172,10 +185,48 @@ impl Engine for Vllm {
         cap.saturating_mul(layout.dp)
     }
 
-    fn command(&self, flags: &Map) -> Option<Command> {
+    fn command(&self, flags: &Map, _: Release) -> Option<Command> {
         let mut rows = vec![vec![Word::ModelPath]];
         rows.extend(command::address(&Flags::new(self.kind(), flags)));
         rows.extend(command::rows(self.kind(), flags, &["model", "served-model-name", "host", "port", "connector"]));
         Some(Command { program: &["vllm", "serve"], rows, config: None, client_backend: "vllm" })
+    }
+}
+
+impl EngineRows for Vllm {
+    fn row_flags(&self, _: &Map, layout: Layout) -> Vec<RowFlag> {
+        let dp = if layout.dp_attention { layout.dp } else { 1 };
+        vec![
+            RowFlag::optional(TP, layout.tp / dp.max(1)),
+            RowFlag::optional(DP, dp),
+            RowFlag::optional(EXPERT_PARALLEL, layout.ep > 1),
+            RowFlag::optional(DCP, layout.dcp),
+        ]
+    }
+
+    /// A row does not say how the GPUs are split between tensor and data parallelism.
+    fn settle_row(&self, flags: &Map, row: Layout) -> Layout {
+        match flags.get(DP[0]).and_then(|node| node.as_int()) {
+            Some(dp @ 2..) if row.tp % dp == 0 => Layout { dp, ..row },
+            _ => row,
+        }
+    }
+}
+
+impl EngineTwin for Vllm {
+    fn usual_draft_tokens(&self) -> i64 {
+        2
+    }
+
+    /// vLLM counts a graph's tokens, drafts included, and refuses a largest size that differs from a stated list.
+    fn follow_cap(&self, adjuster: &mut Adjuster, divisor: i64, step_tokens: i64) {
+        const LARGEST: FlagPath = &["max-cudagraph-capture-size"];
+        const LISTS: [FlagPath; 2] = [&["cudagraph-capture-sizes"], &["compilation-config", "cudagraph_capture_sizes"]];
+        let (Some(old), None) = (adjuster.flags.integer(LARGEST), either(&adjuster.flags, LISTS)) else { return };
+        match old / divisor {
+            divided if divided >= step_tokens => adjuster.set(LARGEST, divided.into(), Reason::Divided),
+            _ if step_tokens < old => adjuster.set(LARGEST, step_tokens.into(), Reason::TokensOfBatch),
+            _ => {}
+        }
     }
 }

@@ -85,7 +85,7 @@ impl Describer<'_> {
                 self.settings.push(Setting { origins: vec![origin(entry)], ..remark });
                 continue;
             }
-            let json = literal::json_map(&entry.node).filter(|_| engine.maps_are_json() && !self.context.is_plain);
+            let json = literal::json_map(&entry.node).filter(|_| engine.takes_command_line() && !self.context.is_plain);
             let first = leaves.len();
             match json {
                 Some(node) => flatten_entry(&Entry { node, ..entry.clone() }, &mut vec!["flags".into()], &mut leaves),

@@ -33,7 +33,7 @@ impl Point<'_> {
         let (sized, extras, model) = (self.sized_roles(), self.extras(), self.facts(Setting::Model));
         let (sized, (model, _), engine) = (sized?, model?, engine::of(self.engine()?));
         let (flags, mut env) = sized.roles[0].settings.pinned(engine.kind());
-        let command = if sized.is_one_worker_on_one_node() { engine.command(&flags) } else { None };
+        let command = if sized.is_one_worker_on_one_node() { engine.command(&flags, self.release()?) } else { None };
         let Some(command) = command else { return Ok(None) };
         for path in derive::variable_fields(self.target(usual)?.schema) {
             self.add_variables(path, &mut env)?;

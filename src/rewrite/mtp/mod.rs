@@ -70,8 +70,7 @@ impl<'a> Baseline<'a> {
             let refusal = refusal(model.span, format!("{} has no MTP layers", model.name));
             return Err(refusal.help("give it a draft model, as in `--method eagle3 --draft REPO`"));
         }
-        // These are the draft lengths that most published recipes of each engine use.
-        let tokens = request.steps.unwrap_or(if engine.kind() == EngineKind::Trtllm { 3 } else { 2 });
+        let tokens = request.steps.unwrap_or(engine.usual_draft_tokens());
         let draft = request.draft.as_deref().map(Into::into);
         Ok(Self {
             job,

@@ -110,7 +110,7 @@ fn assignments(baseline: &Baseline, request: &Request) -> Result<Vec<Assignment>
             let slot = engine.slot(&entry.key).name;
             let key =
                 role.flags.iter().map(|it| &it.key).find(|key| engine.slot(key).name == slot).unwrap_or(&entry.key);
-            let is_json = engine.maps_are_json() && entry.node.as_map().is_some();
+            let is_json = engine.takes_command_line() && entry.node.as_map().is_some();
             let value = if is_json { Value::Str(entry.node.to_text()) } else { entry.node.value };
             assignments.push((below(&flags_path, std::slice::from_ref(key)), value));
         }

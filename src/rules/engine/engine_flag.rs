@@ -28,7 +28,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(worker: &Worker, found: &mut Findings) {
-    let is_command_line = worker.engine.maps_are_json();
+    let is_command_line = worker.engine.takes_command_line();
     for stated in worker.flags.iter().filter(|stated| stated.is_passed() || !is_command_line) {
         let finding = match flag_support(worker.engine, stated, worker.window) {
             FlagSupport::Taken(flag) => {
@@ -63,7 +63,7 @@ fn guess_for(worker: &Worker, key: &str) -> Guess {
 
 /// The flag of Dynamo's worker that a key names. They go on a command line, so a config file has none.
 fn dynamo_flag(worker: &Worker, key: &str) -> Option<&'static Flag> {
-    let known = DynamoCatalog::get().worker(worker.engine.kind()).filter(|_| worker.engine.maps_are_json())?;
+    let known = DynamoCatalog::get().worker(worker.engine.kind()).filter(|_| worker.engine.takes_command_line())?;
     known.named(&dashed(key))
 }
 
@@ -140,7 +140,7 @@ fn ambiguous(worker: &Worker, entry: &Entry, flags: &[&Flag], found: &Findings) 
 }
 
 fn unknown(worker: &Worker, entry: &Entry, found: &Findings) -> Option<Diagnostic> {
-    let (key, is_command_line) = (&entry.key, worker.engine.maps_are_json());
+    let (key, is_command_line) = (&entry.key, worker.engine.takes_command_line());
     let start = |severity| {
         let message = format!("{} has no {} `{key}`", worker.title(), if is_command_line { "flag" } else { "key" });
         worker.with_release(found.start(severity, entry.key_span, message))
@@ -202,7 +202,7 @@ fn check_keys(worker: &Worker, flag: &Flag, known: &'static FlagSet, keys: &Map,
                 let (severity, nearest) = match guess {
                     Guess::Respelt(name) => (worker.always_refused(), Some(name)),
                     Guess::Slip { name, .. } => (worker.not_catalogued(), Some(name)),
-                    _ if !worker.engine.maps_are_json() => continue,
+                    _ if !worker.engine.takes_command_line() => continue,
                     Guess::Like(name) => (Severity::Warning, Some(name)),
                     _ => (Severity::Warning, None),
                 };

@@ -24,7 +24,7 @@ fn check(worker: &Worker, found: &mut Findings) {
     for stated in worker.flags.iter() {
         let flag = stated.flag.filter(|flag| stated.inner.is_none() && flag.life.meets(worker.window));
         match flag {
-            _ if !worker.engine.maps_are_json() => {
+            _ if !worker.engine.takes_command_line() => {
                 flag.into_iter().for_each(|flag| check_typed(worker, flag, stated.entry, found))
             }
             _ if !stated.is_passed() => {}

@@ -19,7 +19,7 @@ pub(super) const RULE: Rule = Rule {
 fn check(worker: &Worker, found: &mut Findings) {
     worker.engine.check_overridden(worker, found);
     // A config file keeps its `false`.
-    if !worker.engine.maps_are_json() {
+    if !worker.engine.takes_command_line() {
         return;
     }
     for stated in worker.flags.iter().filter(|stated| stated.entry.node.as_bool() == Some(false) && !stated.negated) {

@@ -34,8 +34,11 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(job: &Job, found: &mut Vec<Diagnostic>) {
+    if !job.backend().lays_out_ranks {
+        return;
+    }
     for role in job.running_roles() {
-        let Some(sizes) = launcher::data_parallel(job.engine, &role.flags) else { continue };
+        let Some(sizes) = launcher::data_parallel(&role.flags) else { continue };
         let per_node = job.get(key::DP_LAUNCH_MODE).text().map(|mode| mode == "per_node").or(job.is_since(68));
         if per_node == Some(false) {
             continue;

@@ -4,7 +4,6 @@ use super::{Check, JobFinding, Rule, template};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::suggest;
 use crate::base::value::Entry;
-use crate::catalog::EngineKind;
 use crate::srt::{Deployment, Job};
 
 pub(super) const RULE: Rule = Rule {
@@ -27,7 +26,7 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
 }
 
 fn fault(job: &Deployment, entry: &Entry, text: &str) -> Option<Diagnostic> {
-    let is_formatted = job.engine != Some(EngineKind::Trtllm);
+    let is_formatted = job.backend().formats_variables;
     let Some(names) = template::placeholders(text) else {
         let finding = RULE
             .error_at(entry.node.span, format!("srtctl reads the braces in `{}` as a broken placeholder", entry.key));

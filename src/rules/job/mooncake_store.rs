@@ -2,7 +2,7 @@
 
 use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::engine::{RoleKind, launcher};
+use crate::engine::RoleKind;
 use crate::srt::Job;
 
 pub(super) const RULE: Rule = Rule {
@@ -32,13 +32,15 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(job: &Job, found: &mut Vec<Diagnostic>) {
-    let (Some(master), Some(engine)) = (job.mooncake_master(), job.engine) else { return };
-    let Some(requirement) = launcher::mooncake_requirement(engine).filter(|_| job.is_disaggregated()) else { return };
+    let (Some(master), Some(transfer)) = (job.mooncake_master(), job.backend().transfer) else { return };
+    if !job.is_disaggregated() {
+        return;
+    }
     let roles = job.roles.iter().filter(|role| role.kind != RoleKind::Agg);
-    let transfers = roles.filter_map(|role| launcher::kv_transfer(engine, &role.flags));
+    let transfers = roles.filter_map(|role| transfer.stated(&role.flags));
     if !transfers.clone().any(|(_, is_mooncake)| is_mooncake) {
         let finding = RULE.error_at(master.span, "neither prefill nor decode uses this Mooncake store");
         let finding = transfers.fold(finding, |finding, (entry, _)| finding.related(entry.node.span, "not Mooncake"));
-        found.push(finding.help(format!("{requirement}, or remove the store")));
+        found.push(finding.help(format!("{}, or remove the store", transfer.mooncake_requirement())));
     }
 }

@@ -2,7 +2,6 @@
 
 use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::catalog::EngineKind;
 use crate::engine::RoleKind;
 use crate::srt::deployment::key;
 use crate::srt::{Deployment, Job, Role, Schema};
@@ -51,7 +50,7 @@ fn check_heterogeneous(job: &Deployment, found: &mut Vec<Diagnostic>) {
     if !has_nodes(RoleKind::Prefill) || !has_nodes(RoleKind::Decode) {
         found.push(refuse("needs prefill and decode, each with nodes of its own"));
     }
-    if job.engine != Some(EngineKind::Sglang) {
+    if !job.backend().takes_het_jobs {
         found.push(refuse("runs only on SGLang"));
     }
     if let Some(dedicated) = job.dedicated_frontend().or(job.dedicated_client()) {

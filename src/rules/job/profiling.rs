@@ -2,7 +2,6 @@
 
 use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
-use crate::catalog::EngineKind;
 use crate::engine::launcher;
 use crate::srt::Job;
 use crate::srt::deployment::{Field, key};
@@ -22,7 +21,7 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     let kind = job.get(key::PROFILING_TYPE);
     let Some(name) = kind.text().filter(|name| *name != "none") else { return };
     found.extend(RULE.unknown_name(Severity::Warning, kind, ["none", "nsys", "nsys-time", "torch"]));
-    if name == "torch" && job.engine == Some(EngineKind::Trtllm) {
+    if name == "torch" && !job.backend().takes_torch_profiler {
         found.push(RULE.error_at(kind.span, "TensorRT-LLM has no `torch` profiler").help("use `nsys`"));
     }
 
@@ -41,8 +40,8 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     }
 
     let refuses_own_profiler = job.is_since(20);
-    if name == "nsys" && refuses_own_profiler != Some(false) {
-        for entry in job.roles.iter().filter_map(|role| launcher::profiler(job.engine, &role.flags)) {
+    if name == "nsys" && job.backend().sets_profiler && refuses_own_profiler != Some(false) {
+        for entry in job.roles.iter().filter_map(|role| launcher::profiler(&role.flags)) {
             let message = format!("srtctl sets `{}` itself for `nsys` profiling", entry.key);
             let finding = RULE.at(error_if(refuses_own_profiler.is_some()), entry.key_span, message);
             found.push(

@@ -6,7 +6,7 @@ use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::launcher;
 use crate::srt::deployment::{Field, key};
-use crate::srt::{Deployment, Job, Role, Schema};
+use crate::srt::{Backend, Deployment, Job, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::RoleEngine,
@@ -53,11 +53,12 @@ fn type_of<'a>(engine: Field<'a>) -> Option<&'a str> {
 
 fn check_role_keys(job: &Deployment, role: &Role, engine: &str, found: &mut Vec<Diagnostic>) {
     let (extra, events) = (job.get_in_role(role.kind, key::EXTRA_ARGS), job.get_in_role(role.kind, key::KV_EVENTS));
-    if extra.items().next().is_some() && engine != "trtllm" {
+    let backend = Backend::of(EngineKind::named(engine));
+    if extra.items().next().is_some() && !backend.takes_extra_args {
         let finding = RULE.error_at(extra.span, format!("{extra} is for trtllm, not {engine}"));
         found.push(finding.help("write the flags under `args`"));
     }
-    if (events.is_true() || events.map().is_some()) && !matches!(engine, "sglang" | "vllm") {
+    if (events.is_true() || events.map().is_some()) && !backend.takes_kv_events {
         found.push(RULE.error_at(events.span, format!("{events} is for sglang and vllm, not {engine}")));
     }
 }
@@ -107,7 +108,7 @@ fn check_sidecar(job: &Deployment, found: &mut Vec<Diagnostic>) {
     let conflicts = [
         (in_roles.find(|field| field.boolean() == Some(false)).map(|it| it.span), "a role that has none"),
         (when(job.frontend() != "dynamo", job.get(key::FRONTEND_TYPE)), "any frontend but `dynamo`"),
-        (when(matches!(job.engine, None | Some(EngineKind::Mocker)), job.get(key::ENGINE)), "this engine"),
+        (when(!job.backend().takes_sidecar, job.get(key::ENGINE)), "this engine"),
         (when(mode.text() == Some("per_gpu"), mode), "one process for each GPU"),
     ];
     refuse_beside("a sidecar", sidecar.span, conflicts, found);
@@ -119,10 +120,11 @@ fn check_failover(job: &Deployment, found: &mut Vec<Diagnostic>) {
         return;
     }
     let flags = || job.running_roles().map(|role| &role.flags);
+    let sizes = if job.backend().lays_out_ranks { flags().find_map(launcher::data_parallel) } else { None };
     let conflicts = [
         (when(job.frontend() != "dynamo", job.get(key::FRONTEND_TYPE)), "any frontend but `dynamo`"),
         (job.sidecar().map(|it| it.span), "a sidecar"),
-        (flags().find_map(|it| launcher::data_parallel(job.engine, it)).map(|it| it.dp.key_span), "data parallelism"),
+        (sizes.map(|it| it.dp.key_span), "data parallelism"),
         (flags().find_map(launcher::foreign_load_format).map(|it| it.node.span), "any load format but `gms`"),
     ];
     refuse_beside("failover", failover.span, conflicts, found);

@@ -123,7 +123,7 @@ impl<'a> Search<'a> {
             return;
         };
         let engine = engine::of(engine);
-        let is_switch = engine.maps_are_json()
+        let is_switch = engine.takes_command_line()
             && keys.len() == 1
             && engine
                 .catalog()
