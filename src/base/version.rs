@@ -5,14 +5,16 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Version {
     pub(crate) numbers: [u32; 3],
-    /// `u32::MAX` for a final release, which follows its candidates.
+    /// False for a build of the main branch, which precedes the candidates.
+    is_tagged: bool,
+    /// `u32::MAX` for a final release, which follows its candidates. For a build of the main branch, its day.
     candidate: u32,
     post: u32,
 }
 
 impl Version {
     pub(crate) const fn new(major: u32, minor: u32, patch: u32) -> Self {
-        Self { numbers: [major, minor, patch], candidate: u32::MAX, post: 0 }
+        Self { numbers: [major, minor, patch], is_tagged: true, candidate: u32::MAX, post: 0 }
     }
 
     pub(crate) const fn candidate(self, candidate: u32) -> Self {
@@ -31,7 +33,12 @@ impl Version {
         let (text, candidate) = suffix(text, "rc", u32::MAX)?;
         let mut parts = text.split('.').map(number);
         let numbers = [parts.next()??, parts.next()??, parts.next().unwrap_or(Some(0))?];
-        parts.next().is_none().then_some(Self { numbers, candidate, post })
+        parts.next().is_none().then_some(Self { numbers, is_tagged: true, candidate, post })
+    }
+
+    /// The main branch on a day before this release.
+    pub(crate) const fn on_day(self, day: u32) -> Self {
+        Self { is_tagged: false, candidate: day, ..self }
     }
 }
 
@@ -39,7 +46,9 @@ impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [major, minor, patch] = self.numbers;
         write!(f, "{major}.{minor}.{patch}")?;
-        if self.candidate != u32::MAX {
+        if !self.is_tagged {
+            write!(f, ".dev{}", self.candidate)?;
+        } else if self.candidate != u32::MAX {
             write!(f, "rc{}", self.candidate)?;
         }
         if self.post != 0 {

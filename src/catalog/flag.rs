@@ -204,6 +204,11 @@ impl Flag {
         }
     }
 
+    /// Whether a switch whose default has changed is off throughout the window.
+    pub(crate) fn was_off_by_default(&self, window: Window) -> bool {
+        !self.default_history.is_empty() && during(&self.default_history, window).all(|default| *default == false)
+    }
+
     /// Whether only the engine's own API server takes it, and not a worker that is started without one.
     pub(crate) fn is_for_server(&self) -> bool {
         self.group == Some("frontend")

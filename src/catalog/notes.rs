@@ -30,6 +30,8 @@ pub(crate) struct Notes {
     values: HashMap<&'static str, HashMap<&'static str, &'static str>>,
     variables: HashMap<&'static str, Removal>,
     old_prefix: Option<OldPrefix>,
+    newer: HashMap<&'static str, Vec<&'static str>>,
+    days: HashMap<Tag, u32>,
 }
 
 #[derive(Deserialize)]
@@ -97,6 +99,16 @@ impl Notes {
     /// The release that typed settings are spelt for when the image does not tell.
     pub(crate) fn assumed_release(&self) -> Option<Version> {
         self.assumed.map(|tag| tag.0)
+    }
+
+    /// The newest release that had been made by a day, which is written as in 20260131.
+    pub(crate) fn release_by(&self, day: u32) -> Option<Version> {
+        self.days.iter().filter(|(_, made)| **made <= day).map(|(tag, _)| tag.0).max()
+    }
+
+    /// The values that builds newer than the catalog add to a flag, if they add any or add the flag itself.
+    pub(crate) fn newer_values(&self, flag: &str) -> Option<&[&'static str]> {
+        self.newer.get(flag).map(Vec::as_slice)
     }
 
     /// The first release that has a speculation method, if not all have it.

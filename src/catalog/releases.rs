@@ -15,7 +15,11 @@ pub(super) struct Tag(pub(super) Version);
 impl<'de> Deserialize<'de> for Tag {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = <&str>::deserialize(deserializer)?;
-        Version::parse(text).map(Tag).ok_or_else(|| serde::de::Error::custom(format!("`{text}` is no release")))
+        let version = match text.split_once(".dev") {
+            Some((release, day)) => Version::parse(release).zip(day.parse().ok()).map(|(it, day)| it.on_day(day)),
+            None => Version::parse(text),
+        };
+        version.map(Tag).ok_or_else(|| serde::de::Error::custom(format!("`{text}` is no release")))
     }
 }
 
@@ -48,6 +52,10 @@ impl Life {
     /// The last release before the window that had it.
     pub(crate) fn last_before(&self, window: Window) -> Option<Version> {
         self.0.iter().map(|range| range.1).rfind(|&last| last < window.from)
+    }
+
+    pub(crate) fn first(&self) -> Option<Version> {
+        self.0.first().map(|range| range.0)
     }
 
     pub(crate) fn is_recorded(&self) -> bool {

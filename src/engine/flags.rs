@@ -14,6 +14,8 @@ pub(crate) enum Syntax {
     Dashed,
     /// The same, and a dot leads to a key inside a flag.
     Dotted,
+    /// On a command line, exactly as they are spelt.
+    Verbatim,
     /// As the keys of a YAML file.
     ConfigFile,
 }
@@ -23,7 +25,7 @@ impl Syntax {
     pub(super) fn spell(self, key: &str) -> Text {
         match self {
             Self::Dashed | Self::Dotted => dashed(key),
-            Self::ConfigFile => key.into(),
+            Self::Verbatim | Self::ConfigFile => key.into(),
         }
     }
 }
@@ -229,6 +231,10 @@ pub(super) fn negation(engine: EngineKind, key: &str, release: Release) -> Optio
     let (catalog, syntax) = (FlagCatalog::of(engine), super::of(engine).syntax());
     let (flag, negated) = find(syntax, &catalog.flags, key)?;
     let flag = Some(flag).filter(|flag| flag.negatable && flag.kind_in(catalog.window(release)) == FlagKind::Bool)?;
+    // An older release may have the switch, off by default, without its `no-` form.
+    if syntax == Syntax::Verbatim && !negated && flag.was_off_by_default(catalog.window(release)) {
+        return None;
+    }
     Some(if negated { flag.name.into() } else { compact_str::format_compact!("no-{}", syntax.spell(key)) })
 }
 

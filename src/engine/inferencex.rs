@@ -16,6 +16,11 @@ pub(crate) trait EngineRows {
         row
     }
 
+    /// Why no flags can suit a row of this layout, if none can.
+    fn refuses_row(&self, _: Layout) -> Option<String> {
+        None
+    }
+
     /// A master's `framework` for it, where that is not its name in recipes. Dynamo's prefix is not part of it.
     fn framework(&self, _is_disaggregated: bool) -> Option<&'static str> {
         None
@@ -57,6 +62,9 @@ impl RowFlag {
 
 /// Why the launcher does not take these flags for a row with this layout, and the flag at fault if one is stated.
 pub(crate) fn disagreement(engine: EngineKind, flags: &Map, row: Layout) -> Option<(Option<Span>, String)> {
+    if let Some(why) = of(engine).refuses_row(row) {
+        return Some((None, why));
+    }
     of(engine).row_flags(flags, of(engine).settle_row(flags, row)).into_iter().find_map(|flag| {
         let (name, value) = (flag.spellings[0], flag.value.to_text());
         match flag.spellings.iter().find_map(|spelling| flags.entry(spelling)) {

@@ -49,6 +49,7 @@ impl Migration {
         let spelling = flag.spellings().find(|spelling| flag.life_of(spelling).meets(self.window));
         let is_gone = life.last_before(self.window).is_some();
         let successor = match spelling {
+            Some(spelling) if stated.negated => return Some(Successor::Rename(format!("no-{spelling}").into())),
             Some(spelling) => Some(Successor::Rename(spelling.into())),
             None if is_gone => Notes::of(self.engine.kind()).successor(flag),
             None => self.engine.predecessor(flag, self.window).map(|older| Successor::Rename(older.name.into())),

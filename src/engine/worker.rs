@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Text};
 use crate::base::version::Version;
-use crate::catalog::{Hardware, Model, Release, Window};
+use crate::catalog::{Hardware, Model, Notes, Release, Window};
 
 pub(crate) struct Worker {
     pub(crate) engine: &'static dyn Engine,
@@ -128,6 +128,14 @@ impl Worker {
     /// For what the catalog lacks, which only a catalogued release is sure to lack too.
     pub(crate) fn not_catalogued(&self) -> Severity {
         if self.window.certain { Severity::Error } else { Severity::Warning }
+    }
+
+    /// If the image may be newer than the catalog, and such builds have this flag: the values that they add to it.
+    pub(crate) fn newer_values(&self, flag: &str) -> Option<&'static [&'static str]> {
+        if self.window.certain {
+            return None;
+        }
+        Notes::of(self.engine.kind()).newer_values(&super::dashed(flag.strip_prefix("no-").unwrap_or(flag)))
     }
 
     /// The engine with its release, for messages.

@@ -1,6 +1,12 @@
 //! What srtctl does for each engine.
 
-use super::Common;
+use std::borrow::Cow;
+
+use super::deployment::integer;
+use super::{Common, Deployment, Role};
+use crate::base::source::Span;
+use crate::base::value::{Entry, Map, Node};
+use crate::engine;
 use crate::catalog::EngineKind;
 use crate::engine::launcher::Transfer;
 
@@ -9,6 +15,13 @@ pub(crate) struct Backend {
     pub(crate) config: Option<&'static str>,
     /// For each schema, the frontend that serves one worker without Dynamo, by its name in schema 2.
     pub(crate) own_frontend: [Option<&'static str>; 2],
+    /// The one frontend that it runs behind, if it cannot run behind Dynamo's.
+    pub(crate) only_frontend: Option<&'static str>,
+    /// The flag that srtctl sets to the number of a worker's GPUs.
+    pub(crate) size_flag: Option<&'static str>,
+    /// The flags, with dashes, that srtctl refuses because it sets them itself.
+    pub(crate) own_flags: &'static [&'static str],
+    pub(crate) spans_nodes: bool,
     /// The values of its variables go through Python's formatter.
     pub(crate) formats_variables: bool,
     pub(crate) takes_extra_args: bool,
@@ -28,6 +41,10 @@ pub(crate) struct Backend {
 const USUAL: Backend = Backend {
     config: None,
     own_frontend: [None; 2],
+    only_frontend: None,
+    size_flag: None,
+    own_flags: &[],
+    spans_nodes: true,
     formats_variables: true,
     takes_extra_args: false,
     takes_kv_events: false,
@@ -79,5 +96,44 @@ impl Backend {
 impl Common {
     pub(crate) fn backend(&self) -> &'static Backend {
         Backend::of(self.engine)
+    }
+}
+
+impl Deployment {
+    /// A role's flags as its engine gets them, with the size that srtctl adds.
+    pub(crate) fn engine_flags<'r>(&self, role: &'r Role) -> Cow<'r, Map> {
+        let mut flags = Cow::Borrowed(&role.flags);
+        // A count that is no number has its own finding, or is a sweep's placeholder.
+        let is_readable = |count: &Option<Entry>| count.as_ref().is_none_or(|count| integer(&count.node).is_some());
+        if let (Some(engine), Some(_)) = (self.engine, self.backend().size_flag)
+            && is_readable(&role.gpus)
+            && (role.gpus.is_some() || role.worker_count() > 0)
+        {
+            let span = role.gpus.as_ref().map_or(role.span, |gpus| gpus.node.span);
+            add_size_flag(engine, flags.to_mut(), self.gpus_per_worker(role), span);
+        }
+        flags
+    }
+}
+
+fn is_size_flag(engine: EngineKind, entry: &Entry) -> bool {
+    Backend::of(Some(engine)).size_flag.is_some_and(|name| engine::of(engine).slot(&entry.key).name == name)
+}
+
+/// Sets the flag that srtctl would set to a worker's GPUs, unless it is stated.
+pub(crate) fn add_size_flag(engine: EngineKind, flags: &mut Map, gpus: i64, span: Span) {
+    if let Some(name) = Backend::of(Some(engine)).size_flag
+        && gpus > 0
+        && !flags.iter().any(|entry| is_size_flag(engine, entry))
+    {
+        flags.set(name, Node::derived(gpus, span));
+    }
+}
+
+/// The flags to write in YAML, where a role's `gpus` stands for that flag.
+pub(crate) fn without_size_flag(engine: EngineKind, flags: &Map) -> Map {
+    match Backend::of(Some(engine)).size_flag {
+        Some(_) => flags.iter().filter(|entry| !is_size_flag(engine, entry)).cloned().collect(),
+        None => flags.clone(),
     }
 }

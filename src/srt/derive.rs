@@ -50,9 +50,11 @@ pub(crate) fn fields(implied: Implied, stated: Map, unset: &[Vec<Text>]) -> Map 
     imply(&["model", "precision"], implied.precision);
     imply(&["resources", "gpu_type"], implied.gpu_type);
     imply(&["resources", "gpus_per_node"], implied.gpus_per_node);
-    if let Some(frontend) =
-        implied.serves_directly.and_then(|schema| Backend::of(Some(engine)).own_frontend[schema as usize])
-    {
+    let backend = Backend::of(Some(engine));
+    if let Some(frontend) = backend.only_frontend {
+        imply(&["frontend", "type"], Node::derived(frontend, engine_span));
+    }
+    if let Some(frontend) = implied.serves_directly.and_then(|schema| backend.own_frontend[schema as usize]) {
         imply(&["frontend", "type"], Node::derived(frontend, engine_span));
         imply(&["frontend", "enable_multiple_frontends"], Node::derived(false, engine_span));
     }

@@ -75,14 +75,18 @@ pub(crate) struct Extras {
 impl Job {
     /// The job of a deployment that shares nothing with others. `selector` is empty unless its file has several.
     pub(crate) fn new(mut deployment: Deployment, selector: &str) -> Self {
-        let Deployment { common, release, roles } = &mut deployment;
-        if let Some(env) = common.fields.get_at_mut(&super::SHARED_ENV).and_then(|node| node.value.as_map_mut()) {
+        if let Some(env) = deployment.fields.get_at_mut(&super::SHARED_ENV).and_then(|node| node.value.as_map_mut()) {
             env.share();
         }
-        let mut workers = SmallVec::new();
-        for role in roles {
-            workers.extend(common.make_worker(*release, role.kind, role.span, role.flags.share(), role.env.share()));
+        for role in &mut deployment.roles {
+            role.flags.share();
+            role.env.share();
         }
+        let make_worker = |role: &Role| {
+            let flags = deployment.engine_flags(role).into_owned();
+            deployment.make_worker(deployment.release, role.kind, role.span, flags, role.env.clone())
+        };
+        let workers = deployment.roles.iter().filter_map(make_worker).collect();
         let length = |node: Option<&Node>| integer(node?);
         let lengths = length(deployment.isl()).zip(length(deployment.osl()));
         let id = JobId {

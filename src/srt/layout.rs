@@ -108,7 +108,14 @@ pub(crate) fn document(deployment: Deployment) -> Map {
     let writes_json = origin == Origin::Source && engine.is_some_and(|kind| engine::of(kind).takes_command_line());
     for Role { kind, span, nodes, workers, gpus, mut flags, env } in roles {
         if writes_json && flags.iter().any(|entry| holds_map(&entry.node)) {
-            flags.nodes_mut().for_each(maps_to_json);
+            // srtctl reads a list under one of its own keys as data.
+            let own_keys = engine.map_or(&[][..], |kind| engine::of(kind).launcher_keys());
+            let keys: Vec<bool> = flags.iter().map(|entry| own_keys.contains(&entry.key.as_str())).collect();
+            for (node, is_own) in flags.nodes_mut().zip(keys) {
+                if !is_own || node.as_list().is_none() {
+                    maps_to_json(node);
+                }
+            }
         }
         let filled = |map: Map| (!map.is_empty()).then(|| Node::new(map, span));
         let [nodes, workers, gpus] = [nodes, workers, gpus].map(|count| count.map(|entry| entry.node));

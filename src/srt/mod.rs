@@ -17,7 +17,7 @@ mod sweep;
 mod tests;
 mod zip_traps;
 
-pub(crate) use backend::Backend;
+pub(crate) use backend::{Backend, add_size_flag, without_size_flag};
 pub(crate) use cluster::read_cluster;
 pub(crate) use convert::{convert, other_spellings};
 pub(crate) use deployment::{Common, Deployment, Role, Schema, Target};

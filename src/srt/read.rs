@@ -170,7 +170,7 @@ pub(super) fn engine_of(job: &Map, schema: Schema) -> Option<EngineKind> {
         _ => None,
     };
     if schema == Schema::V1 {
-        return named(job.get("backend"));
+        return named(job.get("backend")).filter(|engine| super::Backend::of(Some(*engine)).config.is_some());
     }
     let of_role = |role: RoleKind| job.get_at(&["roles", role.name(), "engine"]).filter(|node| !node.is_null());
     let mut stated = job

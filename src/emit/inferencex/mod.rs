@@ -62,7 +62,12 @@ pub(crate) fn build(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Built {
     let generation = generation(families, options);
-    let is_other = |family: &&Family| family.jobs().any(|job| job.deployment.target.schema != generation);
+    // A harness script needs no srt-slurm, so it can start an engine that schema 1 lacks.
+    let has_script = |job: &crate::srt::Job| {
+        let is_multinode = job.extras.setting("multinode").is_some_and(|stated| stated.as_bool() == Some(true));
+        job.backend().config.is_none() && job.is_one_server() && !is_multinode
+    };
+    let is_other = |family: &&Family| family.jobs().any(|job| job.target.schema != generation && !has_script(job));
     let (left_out, families): (Vec<&Family>, Vec<&Family>) = families.iter().partition(is_other);
 
     let mut writer = Writer { folder, outputs, diagnostics: Vec::new() };

@@ -53,6 +53,12 @@ pub(super) fn describe(
         return Err(refusal(deployment.span, "this is a fragment, whose model and benchmark a launcher adds")
             .help("give every variant of this file a `model`"));
     }
+    // Source states a worker's size in `parallel`, also where the YAML leaves that flag to srtctl.
+    let mut sized = deployment.clone();
+    for (role, original) in sized.roles.iter_mut().zip(&deployment.roles) {
+        role.flags = deployment.engine_flags(original).into_owned();
+    }
+    let deployment = &sized;
     let roles = working_roles(deployment, context.sweep)?;
     if let Some(role) = roles.iter().find(|role| deployment.gpus_per_worker(role) < 1) {
         let span = role.gpus.as_ref().or(role.nodes.as_ref()).map_or(role.span, |entry| entry.node.span);
@@ -201,7 +207,8 @@ impl Describer<'_> {
         });
         let Some(engine) = self.deployment.engine else {
             let span = stated.map_or(self.deployment.span, |entry| entry.node.span);
-            return Err(refusal(span, "source has only the engines `sglang`, `vllm`, `trtllm` and `mocker`")
+            let names = EngineKind::ALL.map(EngineKind::name).join("`, `");
+            return Err(refusal(span, &format!("source has only the engines `{names}`"))
                 .help("name one of them, the same for every role"));
         };
         self.set(None, &["engine"], engine.name().into(), &stated);
@@ -303,6 +310,9 @@ impl Describer<'_> {
         let path = self.path(key::FRONTEND_TYPE);
         if let Some(frontend) = self.fields.get_at_mut(&path).filter(|node| node.as_str().is_some()) {
             frontend.value = self.deployment.frontend().into();
+        }
+        if self.deployment.backend().only_frontend == Some(self.deployment.frontend()) {
+            self.take(key::FRONTEND_TYPE);
         }
         let mut leaves = Vec::new();
         role::flatten(&self.fields, &mut vec!["srt".into()], &mut leaves);

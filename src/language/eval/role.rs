@@ -12,7 +12,7 @@ use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::EngineKind;
 use crate::engine::{self, Layout, RoleKind, Speculative};
 use crate::expr::{self, Datum, Failed, Item, Setting};
-use crate::srt::derive;
+use crate::srt::{self, derive};
 
 /// What source assigns to one role.
 pub(super) struct RoleSettings {
@@ -41,10 +41,12 @@ impl Point<'_> {
     pub(super) fn role_settings(&mut self, kind: RoleKind) -> Result<Arc<RoleSettings>, Failed> {
         let weight = |role: &Arc<RoleSettings>| (1 + role.flags.len()) * size_of::<Entry>();
         self.replayed(&self.table.replays().roles, kind, weight, |point| {
-            let (flags, env) = point.flags_and_env(kind)?;
+            let (mut flags, env) = point.flags_and_env(kind)?;
             let (typed, gpus, nodes) = (point.check_typed(kind), point.gpus(kind), point.nodes(kind));
             let acceptance = typed.and_then(|()| point.acceptance(kind, &flags, &env))?;
-            Ok(Arc::new(RoleSettings { kind, gpus: gpus?, nodes: nodes?, flags, env, acceptance }))
+            let gpus = gpus?;
+            srt::add_size_flag(point.engine()?, &mut flags, gpus.0, gpus.1);
+            Ok(Arc::new(RoleSettings { kind, gpus, nodes: nodes?, flags, env, acceptance }))
         })
     }
 

@@ -12,6 +12,7 @@ use crate::base::version::Version;
 use crate::catalog::{EngineKind, Release};
 use crate::engine;
 use crate::expr::{self, Datum, Facts, Failed, Item, Setting, Topology};
+use crate::srt::{Backend, Schema};
 use crate::srt::{Target, Workload};
 
 impl Point<'_> {
@@ -162,8 +163,23 @@ impl Point<'_> {
     }
 
     pub(super) fn target(&mut self, usual: Target) -> Result<Target, Failed> {
-        let Some(item) = self.optional(Setting::SrtVersion)? else { return Ok(usual) };
-        item.datum.to_text().parse().map_err(|why: String| self.fail(Diagnostic::error(RuleId::Type, item.span, why)))
+        let newer_engine = self.engine().ok().filter(|engine| Backend::of(Some(*engine)).config.is_none());
+        let Some(item) = self.optional(Setting::SrtVersion)? else {
+            // Such an engine has one form of YAML, so there is nothing to choose.
+            return Ok(if newer_engine.is_some() && usual.schema == Schema::V1 {
+                Target::any(Schema::V2)
+            } else {
+                usual
+            });
+        };
+        let parsed = item.datum.to_text().parse::<Target>();
+        let target = parsed.map_err(|why| self.fail(Diagnostic::error(RuleId::Type, item.span, why)))?;
+        if let (Some(engine), Schema::V1) = (newer_engine, target.schema) {
+            let message = format!("srt-slurm {target} cannot run `{}`", engine.name());
+            let fault = Diagnostic::error(RuleId::UnsupportedSetting, item.span, message);
+            return Err(self.fail(fault.help("remove `srt-version`, or set it to \"2\"")));
+        }
+        Ok(target)
     }
 
     /// `file` or `name`, if it is assigned. A variant adds its name unless it sets the value itself.

@@ -79,7 +79,7 @@ impl SizedRole {
             nodes: count("nodes", nodes, self.settings.nodes.map_or(worker.span, |(_, span)| span)),
             workers: count("workers", self.workers.into(), worker.span),
             gpus: count("gpus", self.settings.gpus.0.into(), self.settings.gpus.1),
-            flags: worker.flags.as_written().clone(),
+            flags: crate::srt::without_size_flag(worker.engine.kind(), worker.flags.as_written()),
             env: worker.env.clone(),
         }
     }

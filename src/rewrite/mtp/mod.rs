@@ -56,7 +56,7 @@ struct Baseline<'a> {
 impl<'a> Baseline<'a> {
     fn new(job: &'a Job, request: &Request) -> Result<Self, Diagnostic> {
         let Some(engine) = job.engine.filter(|kind| *kind != EngineKind::Mocker).map(engine::of) else {
-            return Err(refusal(job.span, "only SGLang, vLLM and TensorRT-LLM jobs can have a twin"));
+            return Err(refusal(job.span, "recipec does not know how this job's engine speculates"));
         };
         if job.running_roles().all(|role| role.kind == RoleKind::Prefill) {
             return Err(refusal(job.span, "the job has no decode or aggregated workers to speculate"));

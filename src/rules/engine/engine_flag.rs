@@ -39,6 +39,7 @@ fn check(worker: &Worker, found: &mut Findings) {
                 (!is_dynamos(worker, stated.entry)).then(|| absent(worker, stated.entry, flag, life, found))
             }
             FlagSupport::Ambiguous(_) | FlagSupport::Unknown if is_taken_on_the_way(worker, stated.entry) => None,
+            FlagSupport::Unknown if worker.newer_values(&stated.entry.key).is_some() => None,
             FlagSupport::Ambiguous(flags) => Some(ambiguous(worker, stated.entry, &flags, found)),
             FlagSupport::Unknown => unknown(worker, stated.entry, found),
         };
@@ -113,7 +114,9 @@ fn absent(worker: &Worker, entry: &Entry, flag: &Flag, life: &Life, found: &Find
     };
     if let Some(spelling) = flag.spellings().find(|spelling| flag.life_of(spelling).meets(worker.window)) {
         let finding = start(format!("{title} does not know the spelling `{key}`"));
-        return rename(finding.help(format!("write `{spelling}`")), spelling);
+        let spelling =
+            if flag.negatable && key.starts_with("no-") { format!("no-{spelling}") } else { spelling.into() };
+        return rename(finding.help(format!("write `{spelling}`")), &spelling);
     }
     let Some(last) = life.last_before(worker.window) else {
         let first = life.next_after(worker.window).map_or(String::new(), |first| format!(": it was added in {first}"));

@@ -226,6 +226,9 @@ fn wrong_choice(worker: &Worker, flag: &Flag, entry: &Entry, node: &Node, found:
     if life.is_some_and(|life| !is_checked || life.meets(worker.window)) || !is_checked && flag.suggests(&text) {
         return None;
     }
+    if worker.newer_values(flag.name).is_some_and(|values| values.contains(&text.as_str())) {
+        return None;
+    }
     let values = flag.values(worker.window);
     let nearest = suggest::nearest_within(&text, values.iter().map(String::as_str), (text.len() / 4).clamp(1, 3));
     let (key, title) = (&entry.key, worker.title());

@@ -3,6 +3,7 @@
 use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
 use crate::engine::{Findings, Knob, Load, Worker, involving};
+use crate::srt::Backend;
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::WorldSize,
@@ -21,6 +22,9 @@ pub(super) const RULE: Rule = Rule {
 
 fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     let (needed, given) = (worker.layout.gpus, load.gpus);
+    if let Some(flag) = Backend::of(Some(worker.engine.kind())).size_flag {
+        return check_size_flag(worker, flag, load, found);
+    }
     // A role with no flags at all leaves its sizes to a script or to a file.
     if needed == given || given < 1 || worker.flags.as_written().is_empty() {
         return;
@@ -37,4 +41,20 @@ fn check(worker: &Worker, load: &Load, found: &mut Findings) {
         Some(gpus) => finding.related(gpus.node.span, format!("each worker has {given}")),
         None => involving(finding, load.stated_nodes.into_iter().chain(load.stated_workers)),
     });
+}
+
+/// Where srtctl sets one parallel size to all of a worker's GPUs, none are left for another.
+fn check_size_flag(worker: &Worker, flag: &str, load: &Load, found: &mut Findings) {
+    let Some(size) = worker.flags.at(&[flag]).and_then(|entry| crate::engine::integer(&entry.node)) else { return };
+    if load.gpus < 1 || (size, worker.layout.gpus) == (load.gpus, load.gpus) {
+        return;
+    }
+    let message = format!("srtctl sets `{flag}` to the {} GPUs of each {} worker", load.gpus, worker.name());
+    let help = match size == worker.layout.gpus {
+        true => format!("give each worker {size} GPUs, or make the size {}", load.gpus),
+        false => "no GPUs are left for another parallel size; remove it, and add workers for more copies".into(),
+    };
+    let mut sizes: Vec<_> = worker.knob(Knob::Gpus).filter(|entry| entry.node.as_int() != Some(1)).collect();
+    sizes.reverse();
+    found.report(Severity::Error, sizes.into_iter().chain(load.stated_gpus), message, help);
 }

@@ -32,13 +32,20 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     if let Some((_, patch)) = frontend.in_schema_1.filter(|(_, patch)| job.is_since(*patch) == Some(false)) {
         return found.push(refuse(&format!("needs srt-slurm 1.0.{patch}, but the target is {}", job.target)));
     }
+    let only = job.backend().only_frontend;
     if let (Some(needed), Some(engine)) = (frontend.engine, job.engine)
         && needed != engine
         && (engine != EngineKind::Mocker || frontend.is_direct)
     {
         let finding = refuse(&format!("works with {}, not {}", needed.name(), engine.name()));
         let finding = finding.with_field(job.get(key::ENGINE_TYPE), "the engine");
-        return found.push(finding.help("the `dynamo` frontend works with every engine"));
+        return found.push(finding.help(format!("use the `{}` frontend", only.unwrap_or("dynamo"))));
+    }
+    if let (Some(only), Some(engine)) = (only.filter(|only| *only != name), job.engine) {
+        // A router for any engine may have learnt this one since.
+        let message = format!("srtctl runs {} only behind the `{only}` frontend", engine.name());
+        let finding = RULE.at(error_if(name == "dynamo"), kind.span, message);
+        return found.push(finding.help(format!("set {kind} to `{only}`")));
     }
     if frontend.is_direct {
         check_direct(job, frontend, kind, found);

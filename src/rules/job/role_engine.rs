@@ -4,7 +4,7 @@ use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::catalog::EngineKind;
-use crate::engine::launcher;
+use crate::engine::{dashed, launcher};
 use crate::srt::deployment::{Field, key};
 use crate::srt::{Backend, Deployment, Job, Role, Schema};
 
@@ -14,7 +14,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "In schema 2, a role's engine, sidecar or failover that the rest of the job rules out",
     why: "`engine` stands at the top or on every role. Engines for each role rule out Dynamo, sidecars, failover, \
           heterogeneous jobs, profiling and a Mooncake master. `extra_args` is for TensorRT-LLM, and `kv_events` for \
-          SGLang and vLLM. A sidecar runs on all roles or none, and needs the Dynamo frontend, as failover does.\n\n\
+          SGLang and vLLM. A sidecar runs on all roles or none, and needs the Dynamo frontend, as failover does. \
+          An ATOM worker keeps to one node, and srtctl sets its model, address, KV transfer and tensor parallel size.\n\n\
           A role that repeats the top-level engine is a warning, since early 2.x releases accept it.",
     bad: example!(schema_2, "engine: sglang", "roles:", "  agg: {nodes: 1, workers: 1, extra_args: [--verbose]}"),
     good: example!(schema_2, "engine: sglang", "roles:", "  agg: {nodes: 1, workers: 1}"),
@@ -60,6 +61,18 @@ fn check_role_keys(job: &Deployment, role: &Role, engine: &str, found: &mut Vec<
     }
     if (events.is_true() || events.map().is_some()) && !backend.takes_kv_events {
         found.push(RULE.error_at(events.span, format!("{events} is for sglang and vllm, not {engine}")));
+    }
+    for entry in role.flags.iter().filter(|entry| backend.own_flags.contains(&dashed(&entry.key).as_str())) {
+        let finding = RULE.error_at(entry.key_span, format!("srtctl sets `{}` itself for {engine}", entry.key));
+        found.push(finding.help("remove it"));
+    }
+    // An unstated node size comes from the cluster's settings, which may be elsewhere.
+    if let (Some(gpus), Some(per_node)) = (&role.gpus, job.get(key::GPUS_PER_NODE).integer())
+        && !backend.spans_nodes
+        && job.gpus_per_worker(role) > per_node
+    {
+        let finding = RULE.error_at(gpus.node.span, format!("a worker of {engine} cannot span nodes"));
+        found.push(finding.help(format!("give it at most {per_node} GPUs")));
     }
 }
 

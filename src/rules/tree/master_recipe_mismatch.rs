@@ -142,7 +142,7 @@ impl Comparison<'_> {
         if kind == EngineKind::Mocker || pool.number("dwdp-size").is_some_and(|size| size > 1) {
             return;
         }
-        let (master, recipe) = (pool.layout(), engine::of(kind).layout(&role.flags));
+        let (master, recipe) = (pool.layout(), engine::of(kind).layout(&self.pair.job.engine_flags(role)));
         let has_plain_tp =
             kind == EngineKind::Vllm && recipe.dp > 1 && master.tp.saturating_mul(recipe.dp) == recipe.tp;
         let counts_ranks = |workers| has_plain_tp && workers == role.worker_count().saturating_mul(recipe.dp);
