@@ -8,12 +8,13 @@ pub(crate) enum EngineKind {
     Sglang,
     Vllm,
     Trtllm,
+    Atom,
     Mocker,
 }
 
 impl EngineKind {
     /// In the order of their declaration, since tables are indexed by it.
-    pub(crate) const ALL: [EngineKind; 4] = [Self::Sglang, Self::Vllm, Self::Trtllm, Self::Mocker];
+    pub(crate) const ALL: [EngineKind; 5] = [Self::Sglang, Self::Vllm, Self::Trtllm, Self::Atom, Self::Mocker];
 
     /// Its name in recipes and in `catalog/engines.json`, and its flag catalog.
     fn entry(self) -> (&'static str, &'static str) {
@@ -21,6 +22,7 @@ impl EngineKind {
             Self::Sglang => ("sglang", include_str!("../../catalog/flags-sglang.json")),
             Self::Vllm => ("vllm", include_str!("../../catalog/flags-vllm.json")),
             Self::Trtllm => ("trtllm", include_str!("../../catalog/flags-trtllm.json")),
+            Self::Atom => ("atom", include_str!("../../catalog/flags-atom.json")),
             Self::Mocker => ("mocker", r#"{"flags": []}"#),
         }
     }

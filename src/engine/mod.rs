@@ -1,5 +1,6 @@
 //! What differs between engines, behind one interface. No other module names a flag.
 
+mod atom;
 mod checks;
 mod command;
 mod flags;
@@ -37,6 +38,7 @@ pub(crate) fn of(kind: EngineKind) -> &'static dyn Engine {
         EngineKind::Sglang => &sglang::Sglang,
         EngineKind::Vllm => &vllm::Vllm,
         EngineKind::Trtllm => &trtllm::Trtllm,
+        EngineKind::Atom => &atom::Atom,
         EngineKind::Mocker => &mocker::Mocker,
     }
 }

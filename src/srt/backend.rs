@@ -6,8 +6,8 @@ use super::deployment::integer;
 use super::{Common, Deployment, Role};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node};
-use crate::engine;
 use crate::catalog::EngineKind;
+use crate::engine;
 use crate::engine::launcher::Transfer;
 
 pub(crate) struct Backend {
@@ -85,6 +85,14 @@ impl Backend {
                 takes_extra_args: true,
                 takes_sidecar: true,
                 takes_torch_profiler: false,
+                ..USUAL
+            },
+            Some(EngineKind::Atom) => &Backend {
+                own_frontend: [None, Some("atomesh")],
+                only_frontend: Some("atomesh"),
+                size_flag: Some("tensor-parallel-size"),
+                own_flags: &["model", "host", "server-port", "tensor-parallel-size", "kv-transfer-config"],
+                spans_nodes: false,
                 ..USUAL
             },
             Some(EngineKind::Mocker) => &Backend { config: Some("mocker_config"), ..USUAL },

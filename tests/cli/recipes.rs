@@ -84,6 +84,7 @@ fn launch_scripts_start_the_traced_servers() {
         ("dsv4-fp4-b300-sglang-mtp", ""),
         ("qwen3.5-fp8-h100-sglang-agentic-mtp", ""),
         ("dsr1-fp8-b200-trt", ""),
+        ("dsv4-fp4-mi355x-atom-mtp", ""),
     ];
     for (key, revision) in keys {
         let (script, trace) =

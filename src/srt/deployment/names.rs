@@ -30,7 +30,7 @@ pub(crate) const FRONTENDS: &[Frontend] = &[
     Frontend { is_direct: true, ..frontend("sglang", None, Some(EngineKind::Sglang)) },
     Frontend { is_direct: true, ..frontend("vllm", Some(("vllm", 37)), Some(EngineKind::Vllm)) },
     Frontend { is_direct: true, ..frontend("trtllm_serve", Some(("trtllm_serve", 9)), Some(EngineKind::Trtllm)) },
-    frontend("atomesh", None, None),
+    frontend("atomesh", None, Some(EngineKind::Atom)),
     frontend("tilert-router", None, None),
     frontend("smg", None, None),
     frontend("llm-d", None, None),
