@@ -33,12 +33,14 @@ pub(crate) fn profiler(flags: &Map) -> Option<&Entry> {
 }
 
 /// The kind of flag that chooses a role's KV transfer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Transfer {
     /// It names a library.
     Backend,
     /// It holds JSON, which names connectors.
     Connector,
+    /// A section of a config file, which names a store for the cache. Every kind of role may have one.
+    Store,
 }
 
 impl Transfer {
@@ -47,6 +49,7 @@ impl Transfer {
         match self {
             Self::Backend => "set `disaggregation-transfer-backend` to `mooncake`",
             Self::Connector => "name a Mooncake connector in `kv-transfer-config`",
+            Self::Store => "set `kv_connector_config.connector` to `mooncake-store`",
         }
     }
 
@@ -57,8 +60,20 @@ impl Transfer {
                 .map(|entry| (entry, entry.node.as_str() == Some("mooncake"))),
             Self::Connector => stated(flags, ["kv-transfer-config", "kv_transfer_config"])
                 .map(|entry| (entry, entry.node.to_text().to_lowercase().contains("mooncake"))),
+            Self::Store => {
+                // A module overrules the connector's short name.
+                let config = flags.get("kv_connector_config")?.as_map()?;
+                let entry = stated(config, ["connector_module"; 2]).or_else(|| config.entry("connector"))?;
+                let name = entry.node.as_str().unwrap_or_default();
+                Some((entry, name == "mooncake-store" || name.ends_with(".connectors.mooncake_store")))
+            }
         }
     }
+}
+
+/// Whether TensorRT-LLM's own server is told where to write its store's settings for its ranks.
+pub(crate) fn has_store_folder(flags: &Map) -> bool {
+    flags.get_at(&["kv_connector_config", "mooncake_store", "run_dir"]).is_some_and(|node| !node.is_null())
 }
 
 /// SGLang's port flags that beat the ones that srtctl adds. The second matters to prefill workers only.

@@ -29,6 +29,10 @@ pub(crate) struct Backend {
     pub(crate) takes_sidecar: bool,
     pub(crate) takes_het_jobs: bool,
     pub(crate) takes_torch_profiler: bool,
+    /// `nsys` can record one selected worker.
+    pub(crate) profiles_one_worker: bool,
+    /// It reads a role's `mooncake_store_config`.
+    pub(crate) takes_store_config: bool,
     /// Under `nsys`, srtctl configures the engine's own profiler.
     pub(crate) sets_profiler: bool,
     /// srtctl reads the parallel sizes to lay out the processes of a data-parallel worker.
@@ -51,6 +55,8 @@ const USUAL: Backend = Backend {
     takes_sidecar: false,
     takes_het_jobs: false,
     takes_torch_profiler: true,
+    profiles_one_worker: true,
+    takes_store_config: false,
     sets_profiler: false,
     lays_out_ranks: false,
     transfer: None,
@@ -73,6 +79,7 @@ impl Backend {
                 own_frontend: [Some("vllm"); 2],
                 takes_kv_events: true,
                 takes_sidecar: true,
+                takes_store_config: true,
                 sets_profiler: true,
                 lays_out_ranks: true,
                 transfer: Some(Transfer::Connector),
@@ -85,6 +92,9 @@ impl Backend {
                 takes_extra_args: true,
                 takes_sidecar: true,
                 takes_torch_profiler: false,
+                profiles_one_worker: false,
+                takes_store_config: true,
+                transfer: Some(Transfer::Store),
                 ..USUAL
             },
             Some(EngineKind::Atom) => &Backend {

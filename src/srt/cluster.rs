@@ -74,6 +74,14 @@ pub(super) fn apply(cluster: &Map, job: &mut Map, schema: Schema, span: Span) {
             fill(job, path, placed(default, span));
         }
     }
+    // Telemetry falls back on the cluster's exporter, which is DCGM's unless the cluster says that it has none.
+    let lacks_exporter = cluster.get("default_gpu_exporter").is_some_and(|exporter| exporter.is_null());
+    if schema == Schema::V2
+        && lacks_exporter
+        && let Some(telemetry) = job.entry("telemetry")
+    {
+        fill(job, &["telemetry", "dcgm_exporter"], Node::derived(Value::Null, telemetry.key_span));
+    }
     for entry in cluster.get("default_sbatch_directives").and_then(|node| node.as_map()).into_iter().flatten() {
         fill(job, &["sbatch_directives", &entry.key], placed(&entry.node, span));
     }

@@ -101,6 +101,10 @@ fn working_roles<'a>(deployment: &'a Deployment, sweep: &Sweep) -> Described<Vec
     match RoleKind::ALL.map(working) {
         [Some(prefill), Some(decode), _] => Ok(vec![prefill, decode]),
         [_, _, Some(agg)] => Ok(vec![agg]),
+        _ if deployment.roles.is_empty() && deployment.services().next().is_some() => {
+            Err(refusal(deployment.span, "it has only services, and source describes jobs that have workers")
+                .help("keep it as YAML, which `recipec check` reads"))
+        }
         _ => {
             let span = deployment.roles.first().map_or(deployment.span, |role| role.span);
             Err(refusal(span, "it has neither aggregated workers nor both prefill and decode workers").help(

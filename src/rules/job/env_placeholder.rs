@@ -10,7 +10,7 @@ pub(super) const RULE: Rule = Rule {
     id: RuleId::EnvPlaceholder,
     checks: &[Check::Job(check)],
     summary: "Braces in a worker's variable that end the job or are never filled in",
-    why: "srtctl passes each variable of an SGLang or vLLM worker through Python's formatter, inside the job. JSON or \
+    why: "srtctl passes each variable of any worker but TensorRT-LLM's through Python's formatter, inside the job. JSON or \
           a lone brace raises an error there, or is garbled; write `{{` and `}}` for a brace.\n\nOnly `{node}` and \
           `{node_id}` are filled in, and for TensorRT-LLM nothing is. Any other placeholder, such as `{job_id}`, is a \
           warning: it stays as it is, so every job gets the same value.",

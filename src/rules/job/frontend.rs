@@ -15,7 +15,9 @@ pub(super) const RULE: Rule = Rule {
     why: "Schema 1 looks up `frontend.type` only after the workers have started. Each router works with one engine. An \
           engine's own server (`vllm`, `trtllm_serve`, and `sglang` in schema 2) needs \
           `enable_multiple_frontends: false` and, unless TensorRT-LLM splits prefill and decode, exactly one \
-          aggregated worker.\n\nAn unknown name is a warning in schema 2, whose newer releases add frontends. \
+          aggregated worker. ATOM runs only behind `atomesh`. `epp_config` is for `llm-d`. `worker_selection` is for \
+          Dynamo, and takes the place of `router-policy-config`.\n\n\
+          An unknown name is a warning in schema 2, whose newer releases add frontends. \
           So is a fork's, such as `vllm-router` in schema 1, unless a release is given.",
     bad: example!(one_worker, "backend: {type: vllm}", "frontend: {type: vllm}"),
     good: example!(one_worker, "backend: {type: vllm}", "frontend: {type: vllm, enable_multiple_frontends: false}"),
@@ -56,12 +58,27 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
         found.extend(job.dedicated_frontend().map(|it| refuse("needs no node").related(it.span, "asks for one")));
     }
     if schema == Schema::V2 {
-        let (selection, connector) = (job.get(key::WORKER_SELECTION), job.get(key::CONNECTOR));
-        if selection.is_set() && name != "dynamo" {
-            found.push(RULE.error_at(selection.span, format!("{selection} needs the `dynamo` frontend")));
+        check_routing(job, name, found);
+    }
+}
+
+/// The settings that only one frontend reads.
+fn check_routing(job: &Deployment, name: &str, found: &mut Vec<Diagnostic>) {
+    let (selection, connector) = (job.get(key::WORKER_SELECTION), job.get(key::CONNECTOR));
+    for (field, owner) in [(selection, "dynamo"), (job.get(key::EPP_CONFIG), "llm-d")] {
+        if field.is_set() && name != owner {
+            found.push(RULE.error_at(field.span, format!("{field} needs the `{owner}` frontend")));
         }
-        if connector.text() == Some("moriio") && name != "vllm-router" {
-            found.push(RULE.error_at(connector.span, "the `moriio` connector needs the `vllm-router` frontend"));
+    }
+    if connector.text() == Some("moriio") && name != "vllm-router" {
+        found.push(RULE.error_at(connector.span, "the `moriio` connector needs the `vllm-router` frontend"));
+    }
+    if selection.is_set() && name == "dynamo" {
+        let variables = [job.get(key::FRONTEND_ENV).map(), job.shared_env()].into_iter().flatten();
+        let flag = job.frontend_args().and_then(|args| args.entry("router-policy-config"));
+        for policy in flag.into_iter().chain(variables.filter_map(|env| env.entry("DYN_ROUTER_POLICY_CONFIG"))) {
+            let finding = RULE.error_at(policy.key_span, format!("`{}` cannot go with {selection}", policy.key));
+            found.push(finding.related(selection.span, "srtctl makes a policy file of this").help("keep one of them"));
         }
     }
 }

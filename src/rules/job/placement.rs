@@ -8,11 +8,12 @@ use crate::srt::{Deployment, Job, Role, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Placement,
-    checks: &[Check::Job(check)],
+    checks: &[Check::Job(check), Check::Job(check_gpu_indices)],
     summary: "A frontend, client or heterogeneous job that cannot be placed as asked",
     why: "A placement is looked up inside the job, where an unknown name, or a decode node in a job without decode \
           workers, ends it. srtctl also refuses a dedicated node together with another placement, and `het_jobs` on \
-          anything but SGLang with prefill and decode nodes of their own.",
+          anything but SGLang with prefill and decode nodes of their own. A role's `gpu_indices` name distinct GPUs of a \
+          node, as many for each worker as it has.",
     bad: example!(one_worker, "benchmark: {client_placement: last_decode}"),
     good: example!(one_worker, "benchmark: {client_placement: head}"),
 };
@@ -58,5 +59,27 @@ fn check_heterogeneous(job: &Deployment, found: &mut Vec<Diagnostic>) {
     }
     if let Some(nodes) = job.services().map(|service| service.fields.get(key::NODES)).find(|nodes| nodes.is_set()) {
         found.push(refuse("has no nodes for services").related(nodes.span, "asks for some"));
+    }
+}
+
+fn check_gpu_indices(job: &Job, found: &mut Vec<Diagnostic>) {
+    for role in &job.roles {
+        let (field, Some(slots)) = (job.get_in_role(role.kind, key::GPU_INDICES), job.gpu_slots(role)) else {
+            continue;
+        };
+        let mut indices = slots.concat();
+        indices.sort_unstable();
+        let size = role.gpus.as_ref().and_then(|gpus| gpus.node.as_int());
+        let per_node = job.get(key::GPUS_PER_NODE).integer().unwrap_or(i64::MAX);
+        let fault = if let Some(index) = indices.iter().find(|index| !(0..per_node).contains(index)) {
+            format!("names GPU {index}, which a node does not have")
+        } else if let Some(pair) = indices.windows(2).find(|pair| pair[0] == pair[1]) {
+            format!("names GPU {} twice", pair[0])
+        } else if let Some(size) = size.filter(|size| slots.iter().any(|slot| slot.len() as i64 != *size)) {
+            format!("must list {size} GPUs for each worker")
+        } else {
+            continue;
+        };
+        found.push(RULE.error_at(field.span, format!("{field} {fault}")));
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
-use crate::engine::launcher;
+use crate::engine::{RoleKind, launcher};
 use crate::srt::Job;
 use crate::srt::deployment::{Field, key};
 
@@ -12,7 +12,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "A profiler that the engine lacks, or profiling sections that do not match the roles",
     why: "srtctl refuses profiling unless each role that runs has a section and no other does. `nsys-time` needs \
           `delay_secs` and `duration_secs` instead. TensorRT-LLM has no `torch` profiler, and under `nsys` srtctl \
-          configures vLLM's profiler itself.\n\nAn unknown type is a warning: the job runs and records nothing.",
+          configures vLLM's profiler itself. A selected `worker_index` is one of the role's workers.\n\n\
+          An unknown type is a warning: the job runs and records nothing.",
     bad: example!(one_worker, "profiling:", "  type: nsys", "  decode: {start_step: 10, stop_step: 20}"),
     good: example!(one_worker, "profiling:", "  type: nsys", "  aggregated: {start_step: 10, stop_step: 20}"),
 };
@@ -37,6 +38,19 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     }
     for field in refused.iter().filter(|field| field.is_set()) {
         found.push(RULE.error_at(field.span, format!("{field} is for a role that this job does not have")));
+    }
+
+    // TensorRT-LLM records every worker, whatever is selected.
+    if name == "nsys" && job.backend().profiles_one_worker {
+        for (section, kind) in sections.into_iter().zip(RoleKind::ALL) {
+            let (index, workers) = (section.get(key::WORKER_INDEX), job.workers_of(kind));
+            let is_selected = section.get(key::CAPTURE_SCOPE).text() == Some("selected");
+            if let Some(stated) = index.integer().filter(|it| is_selected && workers > 0 && !(0..workers).contains(it))
+            {
+                let finding = RULE.error_at(index.span, format!("{} has no worker {stated}", kind.name()));
+                found.push(finding.help(format!("its workers are numbered from 0 to {}", workers - 1)));
+            }
+        }
     }
 
     let refuses_own_profiler = job.is_since(20);

@@ -15,7 +15,8 @@ pub(super) const RULE: Rule = Rule {
     why: "`engine` stands at the top or on every role. Engines for each role rule out Dynamo, sidecars, failover, \
           heterogeneous jobs, profiling and a Mooncake master. `extra_args` is for TensorRT-LLM, and `kv_events` for \
           SGLang and vLLM. A sidecar runs on all roles or none, and needs the Dynamo frontend, as failover does. \
-          An ATOM worker keeps to one node, and srtctl sets its model, address, KV transfer and tensor parallel size.\n\n\
+          An ATOM worker keeps to one node, and srtctl sets its model, address, KV transfer and tensor parallel size. \
+          `numa_memory_bind: local` and `preferred` need `numa_cpu_bind`.\n\n\
           A role that repeats the top-level engine is a warning, since early 2.x releases accept it.",
     bad: example!(schema_2, "engine: sglang", "roles:", "  agg: {nodes: 1, workers: 1, extra_args: [--verbose]}"),
     good: example!(schema_2, "engine: sglang", "roles:", "  agg: {nodes: 1, workers: 1}"),
@@ -44,8 +45,22 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
     if let Some(first) = first_own.filter(|_| !top.is_set()) {
         check_mixed_engines(job, first, found);
     }
+    for engine in job.roles.iter().map(own).chain([top]) {
+        check_numa(engine, found);
+    }
     check_sidecar(job, found);
     check_failover(job, found);
+}
+
+/// These policies are relative to the NUMA node that the process is bound to.
+fn check_numa(engine: Field, found: &mut Vec<Diagnostic>) {
+    let (memory, cpus) = (engine.get(key::NUMA_MEMORY), engine.get(key::NUMA_CPU));
+    if let Some(policy @ ("local" | "preferred")) = memory.text()
+        && !cpus.is_true()
+    {
+        let finding = RULE.error_at(memory.span, format!("`{policy}` memory needs the CPUs to be bound too"));
+        found.push(finding.help(format!("set {cpus} to `true`")));
+    }
 }
 
 fn type_of<'a>(engine: Field<'a>) -> Option<&'a str> {

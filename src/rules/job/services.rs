@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::{Check, JobFinding, Rule};
+use super::{Check, JobFinding, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::suggest;
 use crate::srt::deployment::{Service, key};
-use crate::srt::{Common, Schema};
+use crate::srt::{Common, Schema, fields};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::Services,
@@ -14,7 +15,8 @@ pub(super) const RULE: Rule = Rule {
     why: "Services have names of their own, and a generic one has a command. There is at most one Mooncake master. \
           etcd and NATS share a node, so both are dedicated or neither. A pool is a service with `nodes`. A terminal \
           service ends the job, so it needs the `manual` benchmark. Host commands are not blank, and the brackets of \
-          a fatal log pattern are closed.",
+          a fatal log pattern are closed.\n\nAn unknown type of service is a warning, unless it is a slip away from a \
+          known one.",
     bad: example!(
         schema_2,
         "roles:",
@@ -62,6 +64,13 @@ fn check(job: &Common, found: &mut Vec<Diagnostic>) {
 fn check_one(job: &Common, service: Service, named: &HashMap<&str, Service>, found: &mut Vec<Diagnostic>) {
     let [pool, terminal, external, command] =
         [key::POOL, key::TERMINAL, key::EXTERNAL, key::COMMAND].map(|key| service.fields.get(key));
+    let types = fields::at(Schema::V2, &["services", "type"]).map_or(&[][..], |field| &field.choices);
+    if !types.contains(&service.kind) {
+        // Newer releases add types, but none that is a slip away from another.
+        let is_slip =
+            suggest::nearest_within(service.kind, types.iter().copied(), 1 + service.kind.len() / 8).is_some();
+        found.extend(RULE.unknown_name(error_if(is_slip), service.fields.get(key::TYPE), types.iter().copied()));
+    }
     if service.kind == "generic" && command.items().next().is_none() && !external.is_set() {
         found.push(RULE.error_at(service.name.span, "a generic service needs a `command`"));
     }

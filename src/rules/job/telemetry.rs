@@ -1,4 +1,4 @@
-//! Power telemetry and the tachometer are set up as srtctl report.
+//! Power telemetry and the tachometer are set up as srtctl demands.
 
 use super::{Check, Rule, error_if};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
@@ -9,8 +9,9 @@ pub(super) const RULE: Rule = Rule {
     id: RuleId::Telemetry,
     checks: &[Check::Common(check), Check::Job(check_concurrencies)],
     summary: "Power telemetry or a tachometer that srtctl refuses",
-    why: "Power telemetry needs a DCGM exporter, a sample at least every 3 seconds, a join timeout above four request \
-          timeouts and 2 seconds, and no dedicated node for etcd. Schema 1 also needs `sa-bench` with its client on \
+    why: "Power telemetry needs a DCGM exporter (in schema 2, the cluster's will do), a sample at least every 3 \
+          seconds, a join timeout above four request timeouts and 2 seconds, and no dedicated node for etcd. \
+          Schema 1 also needs `sa-bench` with its client on \
           the head node. The tachometer needs `observability.enabled`, and shares neither an exporter nor a folder \
           with telemetry.\n\nRecipes with `provider: dcgm-power` run every day on a fork whose rules differ. For them \
           these are warnings, unless a release is given.",
@@ -24,7 +25,9 @@ fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     if measures_power(job) {
         let mut report = Report { severity: power_severity(job), found };
         check_collector(job, &mut report);
-        check_benchmark(job, &mut report);
+        if may_have_exporter(job) || job.target.schema == Schema::V1 {
+            check_benchmark(job, &mut report);
+        }
     }
     if job.get(key::TACHOMETER_ENABLED).boolean().unwrap_or(job.target.schema == Schema::V2) {
         check_tachometer(job, &mut Report { severity: Severity::Error, found });
@@ -68,7 +71,9 @@ impl Report<'_> {
     }
 
     fn exporter(&mut self, exporter: Field) {
-        self.not_blank(exporter.get(key::IMAGE));
+        if !exporter.get(key::BINARY).is_set() {
+            self.not_blank(exporter.get(key::IMAGE));
+        }
         let port = exporter.get(key::PORT);
         if port.integer().is_some_and(|port| !(1..=65535).contains(&port)) {
             self.refuse(port, "must be from 1 to 65535");
@@ -84,10 +89,16 @@ impl Report<'_> {
     }
 }
 
+/// In schema 2 the cluster's exporter stands in for one that is left out, but not for a null.
+fn may_have_exporter(job: &Common) -> bool {
+    let exporter = job.get(key::TELEMETRY_DCGM);
+    exporter.is_set() || job.target.schema == Schema::V2 && job.fields.get_at(&exporter.path()).is_none()
+}
+
 fn check_collector(job: &Common, report: &mut Report) {
     let exporter = job.get(key::TELEMETRY_DCGM);
     let measures_cpu = job.get(key::TELEMETRY_CPU).is_set() || job.get(key::TELEMETRY_CPU_ENABLED).is_true();
-    if !exporter.is_set() && !measures_cpu {
+    if !may_have_exporter(job) && !measures_cpu {
         report.refuse(exporter, "is needed to measure power");
     }
     report.exporter(exporter);
@@ -110,7 +121,7 @@ fn check_collector(job: &Common, report: &mut Report) {
 fn check_benchmark(job: &Common, report: &mut Report) {
     let (kind, placement) = (job.get(key::BENCHMARK_TYPE), job.get(key::CLIENT_PLACEMENT));
     match (job.target.schema, job.benchmark_type()) {
-        (_, "sa-bench") | (Schema::V2, "custom" | "manual") => {}
+        (_, "sa-bench") | (Schema::V2, "custom" | "manual" | "agentic" | "agentx") => {}
         (Schema::V1, _) => report.refuse(kind, "must be `sa-bench` to measure power"),
         (Schema::V2, _) => report.refuse(kind, "must be `sa-bench`, `custom` or `manual` to measure power"),
     }

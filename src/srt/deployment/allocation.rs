@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use super::key;
 use crate::base::limits;
+use crate::base::value::Node;
 use crate::catalog::EngineKind;
 use crate::engine::RoleKind;
-use crate::srt::{Deployment, Role};
+use crate::srt::{Deployment, Role, Schema};
 
 /// The outcome of placing every worker, as if there were always another node.
 #[derive(Debug, Default)]
@@ -51,7 +52,38 @@ impl Deployment {
                 placement.gpus.end - placement.gpus.start + taken_on_last_node * i64::from(shares_node);
             last = Some(placement);
         });
+        if allocation.overflows && self.spreads_decode_over_prefill() {
+            let nodes = allocation.nodes;
+            return Some(Allocation {
+                nodes,
+                nodes_used: nodes,
+                nodes_of_role: [nodes, 0, 0],
+                ..Allocation::default()
+            });
+        }
         Some(allocation)
+    }
+
+    /// Whether colocated decode workers fit beside prefill workers that have a node each, as schema 2 lets them.
+    fn spreads_decode_over_prefill(&self) -> bool {
+        let (Some(prefill), Some(decode)) = (self.role(RoleKind::Prefill), self.role(RoleKind::Decode)) else {
+            return false;
+        };
+        if self.target.schema == Schema::V1 || !decode.colocates() || !self.get(key::SPREAD_WORKERS).is_true() {
+            return false;
+        }
+        let (per_node, size) = (self.gpus_per_node(), self.gpus_per_worker(decode).max(1));
+        let beside_prefill = (per_node - self.gpus_per_worker(prefill)).max(0) / size;
+        let other_nodes = self.worker_nodes() - prefill.worker_count();
+        let places = prefill.worker_count() * beside_prefill + other_nodes * (per_node / size);
+        beside_prefill > 0 && other_nodes >= 0 && places >= decode.worker_count()
+    }
+
+    /// The GPUs of each worker that one node holds, if the role lists them.
+    pub(crate) fn gpu_slots(&self, role: &Role) -> Option<Vec<Vec<i64>>> {
+        let slot = |list: &Node| list.as_list()?.iter().map(|index| super::integer(index)).collect::<Option<Vec<_>>>();
+        let stated = self.get_in_role(role.kind, key::GPU_INDICES).node?;
+        slot(stated).map(|only| vec![only]).or_else(|| stated.as_list()?.iter().map(slot).collect())
     }
 
     fn has_usable_counts(&self) -> bool {
@@ -115,7 +147,8 @@ impl Deployment {
                 (node, offset) = (node + 1, 0);
             }
             let size = self.gpus_per_worker(role);
-            for _ in 0..role.worker_count() {
+            let slots = self.gpu_slots(role).map(|slots| slots.len() as i64);
+            for index in 0..role.worker_count() {
                 let (nodes, gpus);
                 if size >= per_node {
                     // srtctl neither reads nor resets the offset here, which is how GPUs get booked twice.
@@ -126,7 +159,8 @@ impl Deployment {
                         (node, offset) = (node + 1, 0);
                     }
                     (nodes, gpus) = (node..node + 1, offset..offset + size);
-                    (node, offset) = if gpus.end == per_node || spreads { (node + 1, 0) } else { (node, gpus.end) };
+                    let is_full = slots.map_or(spreads, |slots| (index + 1) % slots == 0);
+                    (node, offset) = if gpus.end == per_node || is_full { (node + 1, 0) } else { (node, gpus.end) };
                 }
                 fits &= nodes.end <= pool_end;
                 place(Placement { role: role.kind, nodes, gpus });

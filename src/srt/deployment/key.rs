@@ -45,6 +45,8 @@ keys! {
     MULTIPLE_FRONTENDS = frontend.enable_multiple_frontends;
     FRONTEND_PLACEMENT = [frontend.orchestrator_placement] [frontend.placement.node];
     DEDICATED_FRONTEND = [frontend.dedicated_node] [];
+    FRONTEND_ENV = frontend.env;
+    EPP_CONFIG = [] [frontend.epp_config];
     WORKER_SELECTION = [] [frontend.worker_selection];
 
     DYNAMO_HASH = [dynamo.hash] [];
@@ -123,7 +125,7 @@ keys! {
     FATAL_LOG_PATTERNS = [] [health_check.extra_fatal_log_patterns];
 }
 
-// These are relative to an exporter, an engine, a role or a service.
+// These are relative to an exporter, an engine, a role, a service or a phase of profiling.
 keys! {
     SERVICE_NAME = name;
     IMAGE = container_image;
@@ -140,4 +142,11 @@ keys! {
     NODES = nodes;
     TERMINAL = terminal;
     EXTERNAL = external;
+    BINARY = binary;
+    GPU_INDICES = gpu_indices;
+    STORE_CONFIG = mooncake_store_config;
+    NUMA_MEMORY = numa_memory_bind;
+    NUMA_CPU = numa_cpu_bind;
+    CAPTURE_SCOPE = capture_scope;
+    WORKER_INDEX = worker_index;
 }

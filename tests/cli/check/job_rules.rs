@@ -484,3 +484,116 @@ fn what_a_fork_adds_to_schema_1_is_an_error_only_for_a_release() {
     }
     run_cases("wrong-type", &[], "agg backend.type=vlm => error `vlm`");
 }
+
+#[test]
+fn telemetry_may_use_the_clusters_exporter_in_schema_2() {
+    run_cases(
+        "telemetry",
+        &[],
+        r#"
+        agg2 bench telemetry.enabled=true => ok
+        agg bench telemetry.enabled=true => error is needed to measure power
+        agg2 bench telemetry.enabled=true telemetry.dcgm_exporter=null => error is needed to measure power
+        agg2 benchmark.type=gsm8k telemetry={"enabled":true,"dcgm_exporter":null,"cpu_power_exporter":{}} => ok
+        agg2 observability.tachometer.node_exporter={"container_image":"","port":9101,"binary":"bin/x"} => ok
+    "#,
+    );
+    let job = serde_json::to_string(&recipe("agg2 bench telemetry.enabled=true")).unwrap();
+    let cluster = "launcher: docker\ndocker_args: [--rm]\ndefault_reuse_container: true\n";
+    let sandbox = Sandbox::with(&[("job.yaml", &job), ("srtslurm.yaml", cluster)]);
+    sandbox.run(&["check", "--deny-warnings", "job.yaml"]).exits(0);
+    sandbox.write("srtslurm.yaml", format!("{cluster}default_gpu_exporter: null\n"));
+    sandbox.run(&["check", "job.yaml"]).exits(1).says("is needed to measure power");
+}
+
+#[test]
+fn spread_workers_and_listed_gpus_are_placed_as_in_schema_2() {
+    let spread = "split2 resources.spread_workers=true roles.prefill.nodes=2 roles.prefill.workers=2 \
+                  roles.decode.nodes=colocate roles.decode.workers=2";
+    let listed = "agg2 roles.agg.workers=2 roles.agg.gpus=2";
+    let cases = format!(
+        "{spread} roles.prefill.gpus=1 roles.decode.gpus=1 => ok
+         {spread} roles.prefill.gpus=6 roles.decode.gpus=4 => error node
+         {spread} roles.prefill.gpus=1 roles.decode.gpus=1 roles.prefill.workers=3 => error node
+         {listed} roles.agg.nodes=2 roles.agg.gpu_indices=[0,2] => ok
+         {listed} roles.agg.gpu_indices=[0,2] => error node
+         {listed} roles.agg.gpu_indices=[[0,2],[1,3]] => ok"
+    );
+    run_cases("node-allocation", &[], &cases);
+    let cases = format!(
+        "{listed} roles.agg.gpu_indices=[[0,2],[1,3]] => ok
+         {listed} roles.agg.gpu_indices=[[0,2],[1,2]] => error GPU 2 twice
+         {listed} roles.agg.gpu_indices=[0,8] => error GPU 8
+         {listed} roles.agg.gpu_indices=[] => error must list 2"
+    );
+    run_cases("placement", &[], &cases);
+}
+
+#[test]
+fn what_late_releases_of_schema_2_refuse() {
+    run_cases(
+        "frontend",
+        &[],
+        r#"
+        agg2 frontend.epp_config={} => error needs the `llm-d` frontend
+        agg2 engine=vllm frontend.type=llm-d frontend.epp_config={} => ok
+        agg2 frontend.worker_selection={} frontend.args.router-policy-config=p => error cannot go with
+        agg2 frontend.worker_selection={} environment.DYN_ROUTER_POLICY_CONFIG=p => error cannot go with
+        agg2 frontend.args.router-policy-config=p => ok
+    "#,
+    );
+    let master = r#"services=[{"name":"m","type":"mooncake-master"}]"#;
+    let store = "agg2 engine=trtllm roles.agg.args.kv_connector_config.connector=mooncake-store";
+    let folder = "roles.agg.args.kv_connector_config.mooncake_store.run_dir=/a";
+    let cases = format!(
+        "agg2 engine=trtllm {master} => error no worker uses
+         {store} {master} => ok
+         {store} => error has no settings
+         {store} roles.agg.env.MOONCAKE_CONFIG_PATH=/a => ok
+         {store} {folder} => error has no settings
+         {store} {folder} frontend.type=trtllm_serve => ok
+         agg2 engine=vllm roles.agg.mooncake_store_config.a=1 => error needs a Mooncake master
+         agg2 {master} roles.agg.mooncake_store_config.a=1 => error not sglang"
+    );
+    run_cases("mooncake-store", &[], &cases);
+    run_cases(
+        "role-engine",
+        &[],
+        "agg2 engine.type=trtllm engine.numa_memory_bind=local => error CPUs to be bound
+         agg2 engine.type=trtllm engine.numa_memory_bind=preferred engine.numa_cpu_bind=true => ok
+         agg2 engine.type=trtllm engine.numa_memory_bind=true => ok",
+    );
+    let nsys = "agg2 profiling.type=nsys profiling.aggregated.worker_index=1";
+    let cases = format!(
+        "{nsys} profiling.aggregated.capture_scope=selected => error no worker 1
+         {nsys} profiling.aggregated.capture_scope=selected roles.agg.workers=2 => ok
+         {nsys} profiling.aggregated.capture_scope=selected engine=trtllm => ok
+         {nsys} => ok"
+    );
+    run_cases("profiling", &[], &cases);
+    run_cases(
+        "services",
+        &[],
+        r#"
+        agg2 services=[{"name":"a","type":"lmcache-server"}] => ok
+        agg2 services=[{"name":"a","type":"mooncake-mastr"}] => error knows no `mooncake-mastr`
+        agg2 services=[{"name":"a","type":"redis"}] => warning knows no `redis`
+    "#,
+    );
+}
+
+#[test]
+fn other_engines_and_services_alone_get_no_error() {
+    let jobs = [
+        "agg2 bench engine=tokenspeed roles.agg.gpus=8 roles.agg.args.attn-tp-size=8 frontend.type=smg",
+        "split2 engine.type=tilert engine.served_model_name=m frontend.type=tilert-router",
+        "split2 roles.prefill.engine=vllm roles.decode.engine=tilert frontend.type=tilert-router",
+        "agg2 single engine.type=llamacpp engine.model_file=m.gguf engine.metrics=true frontend.type=llamacpp",
+        "agg2 single engine=llamacpp frontend.type=llamacpp roles.agg.args.ctx-size=4096",
+        r#"schema=2 frontend.type=none services=[{"name":"a","command":["run"],"nodes":2,"terminal":true}]"#,
+        "agg2 bench benchmark.env.A=b benchmark.endpoint=/v1/x reuse_container=true model.hf_snapshot_path=/a",
+    ];
+    for settings in jobs {
+        Sandbox::with(&[("job.yaml", &recipe(settings).to_string())]).run(&["check"]).exits(0);
+    }
+}
