@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Failure, Outcome, Status, terminal};
-use crate::base::source::Files;
+use crate::base::source::{Files, is_source_or_yaml};
 use crate::disk::Disk;
 use crate::disk::git::Revision;
 use crate::disk::transaction::Transaction;
+use crate::project::config::{self, Config};
 use crate::project::tree::{self, Base};
-use crate::project::{Inputs, Project, Report, Search, Wanted};
+use crate::project::{Earlier, Edited, Inputs, Overlay, Project, Report, Search, Wanted};
 use crate::rewrite::fix;
 use crate::srt::Target;
 use crate::{report, rules};
@@ -19,7 +20,8 @@ use crate::{report, rules};
 #[command(after_help = "Examples:
   recipec check recipes/                        Every recipe below a folder
   recipec check --srt-slurm 1.0.53 job.yaml     Against one srt-slurm release
-  recipec check --format github --base origin/main .
+  recipec check --base origin/main --only-new   Only what a branch adds
+  recipec check --format github .               Annotations for GitHub Actions
   recipec explain world-size                    What a rule finds, and why
 
 Exit status: 0 with no errors, 1 with errors, 2 for a wrong call or a file that cannot be read or written.")]
@@ -42,9 +44,12 @@ pub(super) struct Args {
     /// Treat named files as if found in a folder, for a hook that names every changed file
     #[arg(long)]
     only_recipes: bool,
-    /// In an InferenceX tree, check the changelog against this git revision
+    /// The git revision to compare with: for --only-new, and for the changelog of an InferenceX tree
     #[arg(long, value_name = "REV")]
     base: Option<String>,
+    /// Report only the findings that the revision of --base did not have
+    #[arg(long, requires = "base", conflicts_with = "fix")]
+    only_new: bool,
     /// Print the page of every rule, in Markdown, and check nothing
     #[arg(long, exclusive = true, hide = true)]
     show_rules: bool,
@@ -72,9 +77,14 @@ pub(super) fn run(args: Args) -> Outcome {
         return Ok(Status::Incomplete);
     }
     let mut projects = Project::read_each(find_inputs(&paths, &args)?, &Disk, &[]);
+    let settings: Vec<Inputs> = projects.iter().map(|project| project.inputs.with_files(Vec::new())).collect();
     failures.extend(projects.iter_mut().flat_map(|project| project.unreadable.drain(..)));
     // The process ends soon, which frees thousands of jobs faster than dropping them does.
-    let (found, fixed) = if args.fix { fix(projects)? } else { (Report::of(projects.leak()), 0) };
+    let (mut found, fixed) = if args.fix { fix(projects)? } else { (Report::of(projects.leak()), 0) };
+    let left_out = match (&args.base, args.only_new) {
+        (Some(name), true) => Some((name.as_str(), drop_known(&mut found, &paths, &settings, name, args.search())?)),
+        _ => None,
+    };
 
     let Report { sources, diagnostics, .. } = &found;
     match args.format {
@@ -84,7 +94,7 @@ pub(super) fn run(args: Args) -> Outcome {
         Format::Sarif => terminal::print(&report::sarif(diagnostics, sources))?,
     }
     failures.iter().for_each(terminal::failure);
-    terminal::note(&report::summary(&found, fixed, failures.len()));
+    terminal::note(&report::summary(&found, fixed, left_out, failures.len()));
     if !failures.is_empty() {
         return Ok(Status::Incomplete);
     }
@@ -104,19 +114,55 @@ fn existing(arguments: &[PathBuf]) -> (Vec<PathBuf>, Vec<Failure>) {
     (paths, failures)
 }
 
+impl Args {
+    fn search(&self) -> Search {
+        let (only_recipes, enclosing_trees) = (self.only_recipes, self.base.is_some());
+        Search { wanted: Wanted::All, target: self.srt_slurm, only_recipes, enclosing_trees }
+    }
+}
+
 fn find_inputs(paths: &[PathBuf], args: &Args) -> Result<Vec<Inputs>, Failure> {
-    let (only_recipes, enclosing_trees) = (args.only_recipes, args.base.is_some());
-    let search = Search { wanted: Wanted::All, target: args.srt_slurm, only_recipes, enclosing_trees };
-    let mut all = Inputs::find_each(paths, search, &Disk)?;
+    let mut all = Inputs::find_each(paths, args.search(), &Disk)?;
     if let Some(name) = &args.base {
-        if all.iter().all(|inputs| inputs.trees.is_empty()) {
-            return Err(tree::no_tree(&paths[0], &Disk));
+        if !args.only_new && all.iter().all(|inputs| inputs.trees.is_empty()) {
+            return Err(match tree::no_tree(&paths[0], &Disk) {
+                Failure::Message(why) => Failure::Message(format!("{why}\n  elsewhere, `--base` needs `--only-new`")),
+                other => other,
+            });
         }
         for (root, base) in all.iter_mut().flat_map(|inputs| &mut inputs.trees) {
             *base = Some(Arc::new(Base::read(root, name, &Revision::open(root, name)?)?));
         }
     }
     Ok(all)
+}
+
+/// Drops the findings that the revision had, and gives their number. `settings` are those of today's projects.
+fn drop_known(
+    report: &mut Report,
+    paths: &[PathBuf],
+    settings: &[Inputs],
+    name: &str,
+    search: Search,
+) -> Result<usize, Failure> {
+    let revision = Revision::open(&paths[0], name)?;
+    if let Some(other) = paths.iter().find(|path| !revision.covers(path)) {
+        let (first, other) = (paths[0].display(), other.display());
+        return Err(Failure::Message(format!(
+            "{first} and {other} are not in the same git repository: run the command once for each"
+        )));
+    }
+    let files = revision.with_disk(&settings.iter().flat_map(Inputs::recipe_roots).collect::<Vec<_>>());
+    let gone = revision.gone(&is_source_or_yaml);
+    // The change may be what mends a recipec.toml, so today's stands in for one that cannot be read.
+    let mut mended = Overlay::new();
+    for root in settings.iter().filter_map(|inputs| inputs.root.as_ref()) {
+        if Config::read(root, &files).is_err() {
+            let path = root.join(config::FILE_NAME);
+            mended.insert(path.clone(), Disk.bytes(&path)?);
+        }
+    }
+    report.drop_known(paths, search, &Earlier { files: &Edited::new(&mended, &files), gone }, &Disk)
 }
 
 /// Writes the repaired files. Gives what is still wrong with them, and the number of fixes.

@@ -20,6 +20,8 @@ pub(crate) struct Revision {
     top: PathBuf,
     /// By path below `top`.
     blobs: BTreeMap<PathBuf, Blob>,
+    /// The folders that are repositories of their own, by path below `top`.
+    submodules: Vec<PathBuf>,
     /// One `git cat-file` serves every read, since starting git costs more than reading a recipe.
     reader: Mutex<(Child, BufReader<ChildStdout>)>,
 }
@@ -66,12 +68,33 @@ impl Revision {
         let listing = run(&top, &["ls-tree", "-r", "-z", "--full-tree", commit.trim()])?
             .map_err(|why| GitError::Other(format!("git cannot list `{revision}`: {why}")))?;
         let blobs = listing.split('\0').filter_map(listed_blob).collect();
+        let commits = listing.split('\0').filter(|line| line.starts_with("160000 "));
+        let submodules = commits.filter_map(|line| Some(line.split_once('\t')?.1.into())).collect();
 
         let mut command = git(&top, &["cat-file", "--batch"]);
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(not_run)?;
         let output = BufReader::new(child.stdout.take().expect("the output was piped"));
-        Ok(Revision { top, blobs, reader: Mutex::new((child, output)) })
+        Ok(Revision { top, blobs, submodules, reader: Mutex::new((child, output)) })
+    }
+
+    /// Whether a path lies in the work tree of this repository.
+    pub(crate) fn covers(&self, path: &Path) -> bool {
+        self.inside(path).is_some()
+    }
+
+    /// The wanted files that the work tree no longer has, from the current folder.
+    pub(crate) fn gone(&self, wanted: PathTest) -> Vec<PathBuf> {
+        let here = Disk.identity(Path::new("."));
+        let paths = self.blobs.keys().filter(|path| wanted(path)).map(|path| self.top.join(path));
+        paths.filter(|path| !path.exists()).map(|path| super::relative(&path, &here)).collect()
+    }
+
+    /// The revision, with the disk standing in for what git does not record: submodules, all that lies outside the
+    /// repository, and those of `folders` that the revision lacks.
+    pub(crate) fn with_disk(&self, folders: &[PathBuf]) -> WithDisk<'_> {
+        let lacking = folders.iter().filter(|folder| self.kind(folder).is_err()).filter_map(|it| self.inside(it));
+        WithDisk { revision: self, folders: lacking.chain(self.submodules.iter().cloned()).collect() }
     }
 
     /// The files at or below a path of the work tree, relative to it.
@@ -147,6 +170,41 @@ impl Files for Revision {
 
     fn identity(&self, path: &Path) -> PathBuf {
         self.inside(path).map_or_else(|| Disk.identity(path), |inside| self.top.join(inside))
+    }
+}
+
+pub(crate) struct WithDisk<'a> {
+    revision: &'a Revision,
+    /// Those that are read from the disk, by path below the top of the work tree.
+    folders: Vec<PathBuf>,
+}
+
+impl WithDisk<'_> {
+    fn is_on_disk(&self, path: &Path) -> bool {
+        self.revision.inside(path).is_none_or(|inside| self.folders.iter().any(|folder| inside.starts_with(folder)))
+    }
+}
+
+impl Files for WithDisk<'_> {
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        if self.is_on_disk(path) { Disk.read(path) } else { self.revision.read(path) }
+    }
+
+    fn kind(&self, path: &Path) -> io::Result<PathKind> {
+        if self.is_on_disk(path) { Disk.kind(path) } else { self.revision.kind(path) }
+    }
+
+    fn walk(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
+        let mut files = self.revision.walk(folder, wanted, excluded)?;
+        if Disk.is_folder(folder) && (!self.folders.is_empty() || self.is_on_disk(folder)) {
+            files.extend(Disk.walk(folder, &|path| wanted(path) && self.is_on_disk(path), excluded)?);
+            files.sort();
+        }
+        Ok(files)
+    }
+
+    fn identity(&self, path: &Path) -> PathBuf {
+        self.revision.identity(path)
     }
 }
 

@@ -197,7 +197,7 @@ impl Inputs {
     }
 
     /// The further folders that hold the recipes of an InferenceX tree.
-    pub(super) fn recipe_roots(&self) -> Vec<PathBuf> {
+    pub(crate) fn recipe_roots(&self) -> Vec<PathBuf> {
         let root = self.root.as_deref().unwrap_or(Path::new(""));
         self.config.recipe_roots.iter().map(|folder| root.join(folder)).collect()
     }

@@ -7,6 +7,7 @@ mod check;
 pub(crate) mod cluster;
 pub(crate) mod compile;
 pub(crate) mod config;
+mod earlier;
 mod edit;
 mod inputs;
 mod overlay;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 pub(crate) use check::Report;
 pub(crate) use compile::Keep;
+pub(crate) use earlier::Earlier;
 pub(crate) use inputs::{InputFile, InputKind, Inputs, Search, Wanted, find_root};
 pub(crate) use overlay::{Edited, NoFiles, Overlay};
 use rayon::prelude::*;

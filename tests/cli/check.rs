@@ -3,6 +3,7 @@
 mod corpus;
 mod formats;
 mod job_rules;
+mod only_new;
 
 use serde_json::Value;
 
