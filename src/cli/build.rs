@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Failure, Outcome, Status, terminal};
 use crate::base::diagnostic::RuleId;
-use crate::base::source::{Sources, is_source, is_yaml, or_current, shown_folder};
+use crate::base::source::{Files, Sources, is_source, is_yaml, normalize, or_current, shown_folder};
 use crate::base::wording::counted;
 use crate::disk::Disk;
 use crate::disk::output::stale::{self, Staleness};
@@ -12,11 +12,12 @@ use crate::disk::output::{destination, masters};
 use crate::emit::Outputs;
 use crate::emit::inferencex::Built;
 use crate::inferencex::Tree;
+use crate::project::config::WriteBack;
 use crate::project::{Inputs, Keep, Project, Search, Wanted, config, tree};
 use crate::srt::Target;
 
 /// Check .recipe files, then write all their srt-slurm YAML, launch scripts and InferenceX files, or none
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(after_help = "Examples:
   recipec build recipes/                   Write build/srt-slurm/ and build/launch/
   recipec build recipes/ --srt-slurm 1     For srt-slurm 1.0.68 (schema 1)
@@ -27,7 +28,7 @@ pub(super) struct Args {
     /// .recipe files and folders [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The output folder [default: `output-folder` in recipec.toml, else build]
+    /// The output folder [default: `output-folder`, `into` or `yaml-into` in recipec.toml, else build]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
     /// The srt-slurm version: 1, 2 or a release such as 1.0.53 [default: recipec.toml's, else 2]
@@ -48,8 +49,54 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Outcome {
-    let mut inputs = Inputs::find(&args.paths, Search::of(Wanted::Source, args.srt_slurm), &Disk)?;
+    let search = Search::of(Wanted::Source, args.srt_slurm);
+    let inputs = Inputs::find(&args.paths, search, &Disk)?;
     require_source(&inputs)?;
+    if inputs.config.imported.is_empty() {
+        return build(inputs, args);
+    }
+    // Each folder of imported source has a destination of its own.
+    let mut projects = Inputs::find_each(&args.paths, search, &Disk)?;
+    projects.retain(|inputs| !inputs.files.is_empty());
+    if projects.len() > 1 && (args.output.is_some() || args.into.is_some()) {
+        let folders: Vec<String> = projects.iter().map(|inputs| shown_folder(&inputs.paths[0])).collect();
+        return Err(Failure::Message(format!(
+            "{} are not under the same {}: with `-o` or `--into`, run the command once for each",
+            folders.join(" and "),
+            config::FILE_NAME
+        )));
+    }
+    let mut status = Status::Success;
+    for inputs in projects {
+        if let Status::Findings = build(inputs, args.clone())? {
+            status = Status::Findings;
+        }
+    }
+    Ok(status)
+}
+
+/// Sends the build to where its source was imported from, unless another place is asked for.
+fn write_back(inputs: &mut Inputs, args: &mut Args) {
+    let is_told = args.output.is_some() || args.into.is_some() || args.stdout || inputs.config.output_folder.is_some();
+    match (&inputs.root, &inputs.config.write_back) {
+        (Some(root), Some(WriteBack::Tree(tree))) if !is_told => args.into = Some(from_project(root, tree)),
+        (Some(root), Some(WriteBack::Yaml(folder))) if !is_told => {
+            args.output = Some(from_project(root, folder));
+            inputs.config.outputs = Outputs { srt_slurm: Some(PathBuf::new()), launch: None, inferencex: None };
+        }
+        _ => {}
+    }
+}
+
+/// A folder that `recipec.toml` names, as the user would spell it.
+fn from_project(root: &Path, folder: &Path) -> PathBuf {
+    // Past a link, `..` leads elsewhere than it seems to.
+    let (real, spelt) = (normalize(&Disk.identity(root).join(folder)), normalize(&root.join(folder)));
+    if Disk.identity(&spelt) == Disk.identity(&real) { or_current(&spelt).to_owned() } else { real }
+}
+
+fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
+    write_back(&mut inputs, &mut args);
     let tree = args.into.as_deref().map(open_checkout).transpose()?;
     if tree.is_some() {
         inputs.config.outputs = Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) };

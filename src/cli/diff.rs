@@ -10,7 +10,7 @@ use crate::base::wording::counted;
 use crate::disk::Disk;
 use crate::disk::git::{GitError, Revision};
 use crate::inspect::{Inventory, diff};
-use crate::project::{Inputs, Project, Search, Wanted};
+use crate::project::{InputKind, Inputs, Project, Search, Wanted};
 use crate::srt::Target;
 
 /// Say what changes in the deployments since a git revision, and which edit each change comes from
@@ -57,13 +57,17 @@ pub(super) fn run(args: Args) -> Outcome {
     let search = Search::of(Wanted::All, args.srt_slurm);
     // What was deleted still belongs to the project of the folder that held it.
     let above = paths[0].ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
-    let inputs =
+    let mut inputs =
         if present.is_empty() { Inputs::around(above, &Disk)? } else { Inputs::find(&present, search, &Disk)? };
     let mut old_inputs = inputs.in_revision(&paths, above, search, &revision).inspect_err(|failure| {
         if matches!(failure, Failure::Faults(..)) {
             terminal::note(&format!("the configuration of {} cannot be read:", args.revision));
         }
     })?;
+    // Without its source, generated YAML is all that tells what runs.
+    let has_source = |inputs: &Inputs| inputs.of_kind(InputKind::Source).next().is_some();
+    old_inputs.reads_generated = !has_source(&old_inputs);
+    inputs.reads_generated = !has_source(&inputs);
     // The findings of the revision's trees would cost time and change no job.
     old_inputs.trees.clear();
     let old = Project::read(old_inputs, &revision, &Sources::default()).complete()?;

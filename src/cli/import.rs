@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Failure, Outcome, Status, terminal};
 use crate::base::diagnostic::{self, Diagnostic, Severity};
-use crate::base::source::{Files, Sources, is_source, is_yaml};
+use crate::base::source::{Files, Sources, is_source, is_yaml, normalize, shown_folder};
 use crate::base::wording::counted;
-use crate::disk::Disk;
 use crate::disk::transaction::{self, Transaction};
+use crate::disk::{self, Disk};
 use crate::emit::shell;
 use crate::import::{self, Imported};
-use crate::project::config::{self, Config};
+use crate::project::config::{self, Config, WriteBack};
 use crate::project::{Inputs, Search, Wanted};
 use crate::srt::Schema;
 
@@ -50,10 +50,12 @@ pub(super) fn run(args: Args) -> Outcome {
     }
 
     let kept = Config::read(&args.output, &Disk)?;
+    let output = real_folder(&args.output);
+    let way_back = WayBack::of(kept.as_ref(), &output, &root);
     let schema = kept.map(|config| config.target.map_or(Schema::V2, |target| target.schema));
 
     let tree = root.file_name().and_then(|name| name.to_str()).unwrap_or("recipes");
-    let mut imported = import::import(&sources, files, tree, schema)
+    let mut imported = import::import(&sources, files, tree, &disk::relative(&root, &output), schema)
         .unwrap_or_else(|refusals| Imported { refusals, ..Imported::default() });
     faults.append(&mut imported.refusals);
     let refused: BTreeSet<String> =
@@ -71,7 +73,8 @@ pub(super) fn run(args: Args) -> Outcome {
     }
 
     write(&imported.files, &args.output)?;
-    terminal::print_lines(&report(&imported, &Vec::from_iter(refused), &args.output, &spelt(&root, &args.paths)))?;
+    let root = spelt(&root, &args.paths);
+    terminal::print_lines(&report(&imported, &Vec::from_iter(refused), &args.output, &root, way_back))?;
     Ok(Status::Success)
 }
 
@@ -123,7 +126,37 @@ fn spelt(root: &Path, paths: &[PathBuf]) -> PathBuf {
     written.map_or(root, |folder| if folder.as_os_str().is_empty() { Path::new(".") } else { folder }).to_owned()
 }
 
-fn report(imported: &Imported, refused: &[String], output: &Path, root: &Path) -> String {
+/// Where the `recipec.toml` of the source sends a plain `build`.
+#[derive(Clone, Copy)]
+enum WayBack {
+    /// To where the files came from.
+    Configured,
+    /// To where those of an earlier import came from.
+    Elsewhere,
+    None,
+}
+
+impl WayBack {
+    /// `kept` is the file that the source's folder had already. Both folders are real paths.
+    fn of(kept: Option<&Config>, output: &Path, origin: &Path) -> Self {
+        let Some(config) = kept else { return Self::Configured };
+        match &config.write_back {
+            Some(WriteBack::Yaml(folder) | WriteBack::Tree(folder)) if config.output_folder.is_none() => {
+                let is_origin = Disk.identity(&normalize(&output.join(folder))) == origin;
+                if is_origin { Self::Configured } else { Self::Elsewhere }
+            }
+            _ => Self::None,
+        }
+    }
+}
+
+/// The real path of a folder that may not exist yet.
+fn real_folder(folder: &Path) -> PathBuf {
+    let existing = folder.ancestors().find(|above| above.is_dir()).unwrap_or(Path::new(""));
+    normalize(&Disk.identity(existing).join(folder.strip_prefix(existing).unwrap_or(folder)))
+}
+
+fn report(imported: &Imported, refused: &[String], output: &Path, root: &Path, way_back: WayBack) -> String {
     let mut text = String::new();
     for (title, lines) in [
         ("Passed over:", imported.passed_over.as_slice()),
@@ -141,24 +174,41 @@ fn report(imported: &Imported, refused: &[String], output: &Path, root: &Path) -
     let word = |path: &Path| shell::quote(&path.to_string_lossy());
     let source = imported.files.iter().filter(|(path, _)| is_source(path));
     let (count, bytes) = source.fold((0, 0), |(count, bytes), (_, text)| (count + 1, bytes + text.len()));
-    let settings = output.join(config::FILE_NAME);
     let _ = writeln!(
         text,
-        "Imported {} from {} into {} in {}, at {}% of the size. Each builds back the same.\n\n\
-         To build them:\n  recipec build {source}\n\
-         To build back into the original tree, set `srt-slurm = \".\"` under [outputs] in {}, then run:\n  \
-         recipec build {source} -o {} --force",
+        "Imported {} from {} into {} in {}, at {}% of the size. Each builds back the same.\n",
         counted(imported.jobs, "job"),
         counted(imported.originals, "YAML file"),
         counted(count, "source file"),
         output.display(),
         (100 * bytes).div_ceil(imported.original_bytes.max(1)),
-        settings.display(),
-        word(root),
-        source = word(output),
     );
-    if !imported.replaced.is_empty() {
-        text += "and remove the override and sweep files listed above.\n";
+    let (source, settings) = (word(output), output.join(config::FILE_NAME));
+    let _ = match way_back {
+        WayBack::Configured => writeln!(
+            text,
+            "Next, replace the YAML in {} with what the source builds:\n  recipec build {source} --force\n\
+             After that, edit the source and run `recipec build {source}`.",
+            shown_folder(root)
+        ),
+        WayBack::Elsewhere => writeln!(
+            text,
+            "{} was there already, and builds into another folder than {}.\n\
+             For these files to go back where they came from, remove their source and import them with another `-o`.",
+            settings.display(),
+            shown_folder(root)
+        ),
+        WayBack::None => writeln!(
+            text,
+            "To build them:\n  recipec build {source}\n\
+             To build back into the original tree, set `srt-slurm = \".\"` under [outputs] in {}, then run:\n  \
+             recipec build {source} -o {} --force",
+            settings.display(),
+            word(root),
+        ),
+    };
+    if !imported.replaced.is_empty() && !matches!(way_back, WayBack::Elsewhere) {
+        text += "Once it is built, remove the override and sweep files listed above.\n";
     }
     text
 }

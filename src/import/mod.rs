@@ -24,6 +24,7 @@ use rayon::prelude::*;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{FileId, Sources};
+use crate::emit;
 use crate::engine::Origin;
 use crate::project::config;
 use crate::srt::{FileKind, Schema};
@@ -51,11 +52,13 @@ pub(crate) struct Imported {
 ///
 /// It fails only if files were refused and none is left.
 ///
-/// `schema` is that of a `recipec.toml` that the source's folder has already. Without one, one is written.
+/// `schema` is that of a `recipec.toml` that the source's folder has already. Without one, one is written, which
+/// builds back into `origin`: the tree, from the source's folder.
 pub(crate) fn import(
     sources: &Sources,
     files: Vec<(FileId, PathBuf)>,
     tree: &str,
+    origin: &Path,
     schema: Option<Schema>,
 ) -> Result<Imported, Vec<Diagnostic>> {
     let mut neighbours: BTreeMap<PathBuf, Vec<String>> = BTreeMap::new();
@@ -85,7 +88,7 @@ pub(crate) fn import(
 
     let schema = schema.unwrap_or_else(|| {
         let schema = usual_schema(folders.values().flatten());
-        imported.files.push((config::FILE_NAME.into(), settings(schema)));
+        imported.files.push((config::FILE_NAME.into(), settings(schema, origin)));
         schema
     });
     let proofs: Vec<_> =
@@ -147,15 +150,28 @@ fn version(schema: Schema) -> &'static str {
     if schema == Schema::V1 { "1" } else { "2" }
 }
 
-fn settings(schema: Schema) -> String {
+fn settings(schema: Schema, origin: &Path) -> String {
     format!(
         "# The layout of the imported files. A release, such as \"1.0.53\", may be given too.\n\
-         srt-slurm = \"{}\"\n\n\
+         srt-slurm = \"{}\"\n\
+         # Where the files came from, and where `recipec build` writes them.\n\
+         yaml-into = {}\n\n\
+         # What `recipec build -o DIR` writes, and where below DIR.\n\
          [outputs]\n\
-         # With \".\", the YAML goes straight into the output folder.\n\
          srt-slurm = \"srt-slurm\"\n\
          launch = false\n\
          inferencex = false\n",
-        version(schema)
+        version(schema),
+        toml_path(origin)
     )
+}
+
+fn toml_path(path: &Path) -> String {
+    let escape = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if c.is_control() => format!("\\u{:04X}", u32::from(c)),
+        _ => c.into(),
+    };
+    let text: String = emit::portable(path).chars().map(escape).collect();
+    format!("\"{}\"", if text.is_empty() { "." } else { &text })
 }

@@ -74,7 +74,8 @@ pub(super) fn skip_reason(row: &Row, table: Option<&eval::Table>, conc: Option<i
 /// The errors of a concurrency that is not listed, and that `check` therefore does not see.
 fn check_unlisted(view: &View, table: Option<&eval::Table>, label: &str) -> Vec<Diagnostic> {
     let (Kind::Source(band), Some(table)) = (&view.row.kind, table) else { return Vec::new() };
-    let (options, folder) = (view.inventory.options, view.row.relative.parent().unwrap_or(Path::new("")));
+    let options = view.inventory.options.of_source(view.row.relative);
+    let folder = view.row.relative.parent().unwrap_or(Path::new(""));
     let mut point = band.point(table, view.conc);
     point.check_requirements();
     let naming = band.naming(options.usual_target(), &view.conc);

@@ -60,7 +60,8 @@ impl<'a> View<'a> {
 
     fn evaluate(&mut self, band: &'a BandPoints<'a>, table: &'a Table<'a>) {
         let (plan, mut point) = (&*band.plan, band.point(table, self.conc));
-        self.job = point.job(band.naming(self.inventory.options.usual_target(), &self.conc)).ok().map(Cow::Owned);
+        let target = self.inventory.options.of_source(self.row.relative).usual_target();
+        self.job = point.job(band.naming(target, &self.conc)).ok().map(Cow::Owned);
         let has_losses = point.partial || plan.is_damaged() || point.ledger.diagnostics.iter().any(loses_values);
         self.is_whole = self.job.is_some() && !has_losses;
         self.evaluation = Some((plan, point));

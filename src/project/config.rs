@@ -13,7 +13,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::failure::Failure;
 use crate::base::source::{Files, SourceFile, Sources, Span, normalize};
 use crate::emit::Outputs;
-use crate::language::matrix::Options;
+use crate::language::matrix::{FolderOptions, Options};
 use crate::rules::{self, Level, Levels};
 use crate::srt::Target;
 
@@ -22,13 +22,25 @@ pub(crate) const FILE_NAME: &str = "recipec.toml";
 #[derive(Clone, Default)]
 pub(crate) struct Config {
     pub(crate) target: Option<Target>,
-    /// These two are relative to the folder of the file.
+    /// These three are relative to the folder of the file.
     pub(crate) output_folder: Option<PathBuf>,
+    pub(crate) write_back: Option<WriteBack>,
     pub(crate) recipe_roots: Vec<PathBuf>,
     pub(crate) outputs: Outputs,
     pub(crate) yaml_schema: Option<String>,
     pub(crate) levels: Levels,
     exclude: GlobSet,
+    /// The folders of imported source further down, which have files of their own.
+    pub(crate) imported: Vec<FolderOptions>,
+}
+
+/// Where imported source came from, and so where a plain `build` writes.
+#[derive(Clone)]
+pub(crate) enum WriteBack {
+    /// An InferenceX checkout.
+    Tree(PathBuf),
+    /// A folder of srt-slurm YAML.
+    Yaml(PathBuf),
 }
 
 /// Settings for the recipes in this folder and below it.
@@ -40,6 +52,11 @@ struct ConfigFile {
     srt_slurm: Option<Spanned<VersionSetting>>,
     /// Where `build` writes when it is given no `-o`, relative to this file.
     output_folder: Option<PathBuf>,
+    /// The InferenceX checkout that `build` writes into, as with `--into`, relative to this file. `output-folder` wins.
+    into: Option<PathBuf>,
+    /// The folder that `build` writes the srt-slurm YAML straight into, relative to this file. `output-folder` wins.
+    #[schemars(with = "Option<PathBuf>")]
+    yaml_into: Option<Spanned<PathBuf>>,
     /// Which outputs `build` writes, and where below the output folder.
     #[serde(default)]
     outputs: OutputSettings,
@@ -131,6 +148,15 @@ impl Config {
             inferencex: folder(stated.outputs.inferencex, usual.inferencex)?,
         };
 
+        let write_back = match (stated.into, stated.yaml_into) {
+            (Some(_), Some(folder)) => {
+                return Err(fault(folder.span(), "`build` has one destination, and `into` names another")
+                    .help("remove `into` or `yaml-into`"));
+            }
+            (Some(tree), None) => Some(WriteBack::Tree(tree)),
+            (None, folder) => folder.map(|folder| WriteBack::Yaml(folder.into_inner())),
+        };
+
         let mut levels = Levels::default();
         for (name, level) in &stated.rules {
             levels.0.insert(rules::to_silence(name.get_ref(), Span::new(file.id, name.span()))?, *level);
@@ -143,6 +169,8 @@ impl Config {
         Ok(Config {
             target: target.transpose()?,
             output_folder: stated.output_folder,
+            write_back,
+            imported: Vec::new(),
             recipe_roots: stated.recipe_roots,
             outputs,
             yaml_schema: stated.yaml_schema,
@@ -153,7 +181,7 @@ impl Config {
 
     /// How to evaluate and check under this configuration.
     pub(crate) fn options(&self) -> Options<'_> {
-        Options { levels: &self.levels, target: self.target }
+        Options { levels: &self.levels, target: self.target, folders: &self.imported }
     }
 
     pub(crate) fn has_exclusions(&self) -> bool {
@@ -166,6 +194,6 @@ impl Config {
     }
 }
 
-fn stays_inside(path: &Path) -> bool {
+pub(super) fn stays_inside(path: &Path) -> bool {
     path.is_relative() && !normalize(path).starts_with("..")
 }

@@ -154,10 +154,12 @@ impl Project {
     fn load_yaml(&mut self, files: &dyn Files, before: Option<&Project>) {
         let inputs: Vec<&InputFile> = self.inputs.of_kind(InputKind::Yaml).collect();
         let contents: Vec<_> = inputs.par_iter().map(|input| files.bytes(&input.path)).collect();
-        let mut texts = Vec::new();
+        let (mut texts, skips_generated) = (Vec::new(), !self.inputs.reads_generated);
         for (input, content) in inputs.into_iter().zip(contents) {
             match content.map(|bytes| self.sources.add(&input.path, bytes)) {
-                Ok(Ok(id)) if !input.named && self.sources.file(id).is_generated() => self.generated.push(id),
+                Ok(Ok(id)) if skips_generated && !input.named && self.sources.file(id).is_generated() => {
+                    self.generated.push(id)
+                }
                 Ok(Ok(id)) => {
                     texts.push((input, Ok(id)));
                     let loaded = self.clusters.load_for(&input.path, files, &mut self.sources);

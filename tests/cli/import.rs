@@ -62,7 +62,7 @@ fn a_folder_becomes_a_profile_short_recipes_and_a_variant() {
         ("yaml/h200/large.yaml", &large),
         ("yaml/h200/small-mtp.yaml", &twin),
     ]);
-    round_trip(&sandbox).says("3 jobs from 3 YAML files into 1 source file").says("recipec build src -o yaml --force");
+    round_trip(&sandbox).says("3 jobs from 3 YAML files into 1 source file").says("recipec build src --force");
     assert_eq!(sandbox.files("src"), ["h200/h200.recipe", "recipec.toml"]);
     assert_eq!(sandbox.files("out/srt-slurm"), sandbox.files("yaml"));
     assert_eq!(

@@ -3,6 +3,7 @@
 mod bad_examples;
 mod support;
 
+mod adoption;
 mod agreement;
 mod architecture;
 mod atom;

@@ -33,7 +33,7 @@ pub(super) fn expand<'p>(run: &Run<'p>, held: &Meter, plan: Plan<'p>, source: &P
     let bands = points(&plan, &table);
     run.budget.expect_jobs(bands.len() - 1, Multiplier::Workloads, run);
     for (listed, faults) in bands {
-        let checker = Checker { band: &listed, options: run.options, folder };
+        let checker = Checker { band: &listed, options: run.options.of_source(source), folder };
         let context = Context { run, held, checker, table: &table, is_written: true };
         if plan.tests_points() {
             run.budget.tested_points.add(listed.listed().count().max(1));
@@ -93,7 +93,7 @@ impl<'a> Context<'a, '_> {
 
     /// `None` if the job has an error, or only srtctl can start it.
     pub(super) fn script(&self, point: &mut Point) -> Option<Script> {
-        point.script(self.run.options.usual_target()).ok().flatten()
+        point.script(self.checker.options.usual_target()).ok().flatten()
     }
 
     /// A limit on the run or the family is passed, so whatever more is computed would be thrown away.
@@ -153,7 +153,7 @@ impl<'a> Context<'a, '_> {
 
     /// The job at `conc`, which runs `points` unless it reads `conc`.
     pub(super) fn checked_job(&self, point: &mut Point, conc: Option<i64>, points: &[i64]) -> (Option<Job>, Verdict) {
-        let naming = Naming { points, ..self.band().naming(self.run.options.usual_target(), &None) };
+        let naming = Naming { points, ..self.band().naming(self.checker.options.usual_target(), &None) };
         let (job, verdict) = self.checker.job(point, conc, naming);
         if job.is_some() {
             self.held.hold(point.ledger.spent());

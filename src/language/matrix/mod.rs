@@ -10,10 +10,11 @@ mod segments;
 mod unused;
 
 use std::ops::Deref;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use check::Checker;
+use foldhash::HashSet;
 pub(crate) use points::{BandPoints, Skipped, points};
 use rayon::prelude::*;
 pub(crate) use segments::{Launch, Segment};
@@ -33,9 +34,27 @@ pub(crate) struct Options<'a> {
     pub(crate) levels: &'a Levels,
     /// The srt-slurm version that the command line or `recipec.toml` asks for.
     pub(crate) target: Option<Target>,
+    pub(crate) folders: &'a [FolderOptions],
+}
+
+/// The options of the source in a folder that has a `recipec.toml` of its own.
+#[derive(Clone)]
+pub(crate) struct FolderOptions {
+    /// Each as a root of the program.
+    pub(crate) sources: HashSet<PathBuf>,
+    pub(crate) levels: Levels,
+    pub(crate) target: Option<Target>,
 }
 
 impl Options<'_> {
+    /// The options of one source file, by its path in the project.
+    pub(crate) fn of_source(self, source: &Path) -> Self {
+        match self.folders.iter().rfind(|own| own.sources.contains(source)) {
+            Some(own) => Self { levels: &own.levels, target: own.target, ..self },
+            None => self,
+        }
+    }
+
     /// The version for a recipe that has no `srt-version`.
     pub(crate) fn usual_target(&self) -> Target {
         self.target.unwrap_or(Target::any(Schema::V2))
