@@ -15,6 +15,8 @@ from pathlib import Path
 import yaml
 
 WORKLOAD = Path(__file__).resolve().parent / "workload"
+# The request cap of the decode workers repeats after this many jobs.
+SHARED_PERIOD = 32
 
 # Loads every recipe below a folder with srtctl's own validator, in one process.
 SRTCTL_FOLDER = """
@@ -56,13 +58,16 @@ def race(title: str, contenders: list[Contender], rounds: int, scratch: Path) ->
         print(f"  {contender.name:10} {seconds:8.3f} s {seconds / first:7.1f}x {contender.peak_mib:6.0f} MiB")
 
 
-def builders(recipec: str, count: int, scratch: Path) -> list[Contender]:
+def builders(recipec: str, count: int, period: int, scratch: Path) -> list[Contender]:
     source = scratch / "sweep.recipe"
-    source.write_text((WORKLOAD / "sweep.recipe").read_text().replace("count = 4", f"count = {count}"))
-    jsonnet = f"rjsonnet.evaluate_file({str(WORKLOAD / 'sweep.jsonnet')!r}, tla_codes={{'count': '{count}'}})"
+    text = (WORKLOAD / "sweep.recipe").read_text()
+    source.write_text(text.replace("count = 4", f"count = {count}").replace("period = 32", f"period = {period}"))
+    arguments = {"count": str(count), "period": str(period)}
+    jsonnet = f"rjsonnet.evaluate_file({str(WORKLOAD / 'sweep.jsonnet')!r}, tla_codes={arguments})"
+    pkl = ["pkl", "eval", "-p", f"count={count}", "-p", f"period={period}", str(WORKLOAD / "sweep.pkl")]
     return [
         Contender("recipec", [recipec, "build", "--stdout", str(source)]),
-        Contender("pkl", ["pkl", "eval", "-p", f"count={count}", str(WORKLOAD / "sweep.pkl")]),
+        Contender("pkl", pkl),
         Contender("jrsonnet", [sys.executable, "-c", f"import json, rjsonnet; print(json.loads({jsonnet}))"]),
     ]
 
@@ -104,14 +109,20 @@ def main() -> None:
     recipec = str(args.recipec.resolve())
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        contenders = builders(recipec, args.jobs, scratch)
-        race(f"Building {args.jobs} jobs", contenders, args.rounds, scratch)
+        outputs = []
+        for period, workers in [(SHARED_PERIOD, "share their workers"), (args.jobs, "each have another decode worker")]:
+            own = scratch / workers
+            own.mkdir()
+            contenders = builders(recipec, args.jobs, period, own)
+            race(f"Building {args.jobs} jobs that {workers}", contenders, args.rounds, own)
+            outputs.append([own / contender.name for contender in contenders])
         if args.recipes:
             race_checkers(recipec, args.recipes.resolve(), args.rounds, scratch)
         # Last, because a child's peak memory starts from the size of this process.
-        ours, *theirs = (documents(scratch / contender.name) for contender in contenders)
-        if len(ours) != args.jobs or any(other != ours for other in theirs):
-            sys.exit("the builders did not give the same jobs")
+        for files in outputs:
+            ours, *theirs = map(documents, files)
+            if len(ours) != args.jobs or any(other != ours for other in theirs):
+                sys.exit("the builders did not give the same jobs")
         print("\nAll builders gave the same jobs.")
 
 

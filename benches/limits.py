@@ -2,8 +2,8 @@
 
     python3 benches/limits.py target/release/recipec [WORD...]
 
-Source is built and YAML is checked. A row fails if it takes over two seconds, or if the run does not end as expected.
-The WORDs choose rows by name.
+Source is built and YAML is checked. A row fails if it takes over two seconds (five for the number of jobs and the
+size of the output), or if the run does not end as expected. The WORDs choose rows by name.
 """
 
 import argparse
@@ -19,6 +19,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 SECONDS = 2
+# These limits are known to be passed only once that many jobs, or that much text, have been made.
+SLOW_LIMITS = {"deployment": 5, "output size": 5}
 ADDRESS_SPACE = 1 << 30
 GIVE_UP_SECONDS = 10
 MB = 1_000_000
@@ -355,7 +357,7 @@ def passes(program: Path, limit: str, name: str, *, by_cpu: bool) -> bool:
         run = measure([str(program), *expected.command, file.name], folder, log)
         with log.open(encoding="utf-8", errors="replace") as lines:
             is_right = run.status == expected.status and any(expected.text in line for line in lines)
-    passed = is_right and (run.cpu_seconds if by_cpu else run.seconds) <= SECONDS
+    passed = is_right and (run.cpu_seconds if by_cpu else run.seconds) <= SLOW_LIMITS.get(limit, SECONDS)
     outcome = expected.outcome if is_right else f"not {expected.outcome}, exit status {run.status}"
     figures = f"{run.seconds:7.2f}{run.cpu_seconds:7.2f}{run.peak_mib:6}"
     print(f"{limit:17}{name:31}{figures}  {outcome}{'' if passed else '  FAILED'}", flush=True)

@@ -1,14 +1,13 @@
 //! The `recipec` command: a compiler and checker for LLM serving benchmark recipes.
 //!
 //! ```text
-//! .recipe ─ syntax ─ resolve ─ eval ─┐                       ┌─ srt-slurm YAML
-//!                                    ├─ Deployment ─ rules ──┼─ launch scripts
-//! YAML ──── yaml ─── srt ────────────┘      │                └─ InferenceX
-//!                                           └─ import ─ syntax
+//!                  ┌─ .recipe ─ syntax ─ language ─┐                ┌─ findings
+//! Files ─ Project ─┤                               ├─ Job ─ rules ──┼─ emit: YAML, scripts, InferenceX
+//!                  └─ YAML ──── yaml ─── srt ──────┘                └─ import, rewrite, inspect
 //! ```
 //!
-//! Source and YAML meet in one `Deployment`, so each rule is written once. Only `disk`, `lsp` and `cli` touch the
-//! outside world. `docs/architecture.md` says what each module may know.
+//! Every command opens one `Project`. Source and YAML meet in one `Job`, so each rule is written once. Only `disk`,
+//! `lsp` and `cli` touch the outside world. `docs/architecture.md` gives the modules in the order of the pipeline.
 //!
 //! The command line is the stable interface. The only public Rust item is [`run`].
 

@@ -1,5 +1,5 @@
 // The jobs of sweep.recipe, in schema 2.
-function(count)
+function(count, period)
   local gpus = [['h200', 8], ['b200', 8], ['b300', 8], ['gb200', 4]];
   local env = {
     PYTHONUNBUFFERED: '1',
@@ -39,7 +39,7 @@ function(count)
     'speculative-num-draft-tokens': 4,
   };
   local job(i) =
-    local cap = 16 * (1 + i % 32), gpu = gpus[i % 4];
+    local cap = 16 * (1 + i % period), gpu = gpus[i % 4];
     local role(workers, own) = { nodes: workers * 8 / gpu[1], workers: workers, gpus: 8, env: env, args: args + own };
     {
       schema: 2,

@@ -2,16 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Project;
 use crate::base::diagnostic::{self, Diagnostic};
-use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node};
 use crate::emit::inferencex::{self, Built};
 use crate::emit::{self, Output, Outputs};
-use crate::language::matrix::{self, Family};
+use crate::language::matrix::{self, Family, Meter};
+use crate::srt::Job;
 
 /// What to make of the outputs that the configuration asks for.
 #[derive(Clone, Copy, PartialEq)]
@@ -51,12 +50,12 @@ pub(super) fn compile<'p>(
         outputs: &config.outputs,
         keep,
         headers: program.roots.iter().map(header).collect(),
-        bytes: AtomicUsize::new(0),
+        bytes: Meter::for_output(),
     };
     let (mut outputs, mut jobs) = (Vec::new(), 0);
     let (mut faults, mut kept, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
     let visit = |family: Family<'p>| (each(&family), writer.family(family));
-    for (number, mut written) in matrix::expand(program, options, &mut diagnostics, visit) {
+    for (number, mut written) in matrix::expand(program, options, &writer.bytes, &mut diagnostics, visit) {
         numbers.push(number);
         jobs += written.jobs;
         outputs.append(&mut written.outputs);
@@ -64,16 +63,11 @@ pub(super) fn compile<'p>(
         kept.extend(written.for_inferencex.map(|family| *family));
     }
     let first_for_inferencex = outputs.len();
-    let folder = writer.outputs.inferencex.as_ref().filter(|_| !writer.is_full());
+    let folder = writer.outputs.inferencex.as_ref();
     let inferencex = folder.map(|folder| inferencex::build(&kept, options, folder, &mut outputs, &mut faults));
-    writer
-        .bytes
-        .fetch_add(outputs[first_for_inferencex..].iter().map(|output| output.text.len()).sum(), Ordering::Relaxed);
-    match program.recipes.first().filter(|_| writer.is_full()) {
-        Some(first) => {
-            faults =
-                vec![limits::OUTPUT_BYTES.exceeded(program.layers[first.layer].span).help("build fewer files at once")]
-        }
+    writer.bytes.add(outputs[first_for_inferencex..].iter().map(|output| output.text.len()).sum());
+    match program.recipes.first().and_then(|first| writer.bytes.fault(program.layers[first.layer].span)) {
+        Some(fault) => faults = vec![fault],
         None => emit::check_clashes(outputs.iter().map(|output| (output.path.as_path(), output.span)), &mut faults),
     }
     let diagnostics =
@@ -86,7 +80,7 @@ struct Writer<'a> {
     keep: Keep,
     /// For each root.
     headers: Vec<String>,
-    bytes: AtomicUsize,
+    bytes: Meter,
 }
 
 #[derive(Default)]
@@ -99,10 +93,6 @@ struct Written<'p> {
 }
 
 impl Writer<'_> {
-    fn is_full(&self) -> bool {
-        self.bytes.load(Ordering::Relaxed) > limits::OUTPUT_BYTES.max
-    }
-
     fn family<'p>(&self, mut family: Family<'p>) -> Written<'p> {
         let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
         let has_text = family.is_sound && self.keep != Keep::Paths;
@@ -112,23 +102,22 @@ impl Writer<'_> {
         });
         written.outputs.reserve_exact(written.jobs + usize::from(script.is_some()));
         let is_kept = self.outputs.inferencex.is_some() && inferencex::concerns(&family);
+        // A job whose YAML is not made here counts for its keys and values, since it may be held in memory all the same.
+        let has_yaml = self.outputs.srt_slurm.is_some();
+        if (has_yaml && !has_text) || (!has_yaml && is_kept) {
+            self.bytes.add(family.jobs().map(least_text).sum());
+        }
         if let Some(folder) = &self.outputs.srt_slurm {
             let jobs: Vec<_> = family.bands.iter().flat_map(|band| band.jobs.iter().cloned()).collect();
             // Once the segments are gone each job has one owner, and its values move into the document uncopied.
             family.bands.retain(|_| is_kept);
-            for job in jobs.into_iter().map(Arc::unwrap_or_clone).take_while(|_| !self.is_full()) {
+            for job in jobs.into_iter().map(Arc::unwrap_or_clone).take_while(|_| !self.bytes.is_over()) {
                 match emit::place(folder, family.folder(), &job.file, job.file_span) {
                     Err(fault) => written.faults.push(fault),
                     Ok(path) => {
-                        let header = &self.headers[family.root];
+                        let (header, span) = (&self.headers[family.root], job.file_span);
                         let (text, values) = has_text.then(|| emit::recipe_yaml(job.deployment, header)).unzip();
-                        written.outputs.push(self.output(
-                            path,
-                            text.unwrap_or_default(),
-                            &family,
-                            job.file_span,
-                            || values,
-                        ));
+                        written.outputs.push(self.output(path, text.unwrap_or_default(), &family, span, || values));
                     }
                 }
             }
@@ -140,7 +129,7 @@ impl Writer<'_> {
 
     fn script(&self, family: &Family, has_text: bool) -> Option<Result<Output, Diagnostic>> {
         let Outputs { launch, srt_slurm, .. } = self.outputs;
-        let folder = launch.as_ref().filter(|_| family.jobs().next().is_some() && !self.is_full())?;
+        let folder = launch.as_ref().filter(|_| family.jobs().next().is_some() && !self.bytes.is_over())?;
         // A script that submits YAML is of no use without it.
         if srt_slurm.is_none() && !family.jobs().all(|job| job.is_one_server()) {
             return None;
@@ -162,7 +151,7 @@ impl Writer<'_> {
         values: impl FnOnce() -> Option<Map>,
     ) -> Output {
         text.shrink_to_fit();
-        self.bytes.fetch_add(text.len(), Ordering::Relaxed);
+        self.bytes.add(text.len());
         let values = (self.keep == Keep::TextAndValues).then(values).flatten();
         Output { path, text, source: family.source.into(), root: family.root, span, values }
     }
@@ -172,4 +161,9 @@ impl Writer<'_> {
 fn script_values(family: &Family) -> Map {
     let roles = family.jobs().flat_map(|job| &job.deployment.roles).flat_map(|role| [&role.flags, &role.env]);
     roles.enumerate().map(|(at, map)| Entry::new(at.to_string(), Node::new(map.clone(), family.recipe.span))).collect()
+}
+
+/// No more bytes than a job's YAML has.
+fn least_text(job: &Job) -> usize {
+    job.roles.iter().flat_map(|role| [&role.flags, &role.env]).chain([&job.fields]).map(|map| map.size(1)).sum()
 }

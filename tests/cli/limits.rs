@@ -176,7 +176,7 @@ fn heavy(recipes: &str) -> Sandbox {
 }
 
 #[test]
-fn too_much_output_is_refused_before_any_is_spelt_out() {
+fn check_refuses_values_that_no_output_could_hold() {
     let recipes = |count| heavy(&format!("for i in range(1, {count}) {{ recipe \"r\\(i)\" : heavy {{}} }}"));
     capped(&recipes(540), "check").exits(1).says("past the output size limit");
     capped(&recipes(530), "check").exits(0);
@@ -188,7 +188,7 @@ fn small_jobs_count_towards_the_output_with_their_scripts() {
     for (statement, count) in [("flags.served-model-name", 9500), ("setup.a", 18_500)] {
         let recipes = format!("for i in range(1, {count}) {{ recipe \"r\\(i)\" : long {{ batch = i }} }}");
         let sandbox = Sandbox::with_source(&format!("profile long : base {{ {statement} = \"{long}\" }}\n{recipes}"));
-        capped(&sandbox, "check").exits(1).says("past the output size limit");
+        capped(&sandbox, "build").exits(1).says("past the output size limit");
     }
 }
 

@@ -93,11 +93,19 @@ impl Map {
 
     /// Roughly the bytes that it takes, with all below it.
     pub(crate) fn memory(&self) -> usize {
-        fn of(node: &Node) -> usize {
-            let items = || node.as_list().map(|items| items.iter().map(|item| size_of::<Node>() + of(item)).sum());
-            node.as_str().map(str::len).or_else(items).or_else(|| node.as_map().map(Map::memory)).unwrap_or(0)
+        self.size(size_of::<Entry>())
+    }
+
+    /// The bytes of all its keys and texts, and `each` more for every entry and item.
+    pub(crate) fn size(&self, each: usize) -> usize {
+        fn of(node: &Node, each: usize) -> usize {
+            each + match &node.value {
+                Value::List(items) => items.iter().map(|item| of(item, each)).sum(),
+                Value::Map(map) => map.size(each),
+                other => other.as_str().map_or(0, str::len),
+            }
         }
-        self.iter().map(|entry| size_of::<Entry>() + entry.key.len() + of(&entry.node)).sum()
+        self.iter().map(|entry| entry.key.len() + of(&entry.node, each)).sum()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

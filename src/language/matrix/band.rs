@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::budget::Meter;
 use super::check::{Checker, Verdict};
-use super::forecast::Multiplier;
 use super::segments::{self, Segment};
 use super::{Band, BandPoints, Run, points, unused};
 use crate::base::diagnostic::Diagnostic;
@@ -23,16 +22,15 @@ pub(super) struct Expanded<'p> {
 }
 
 /// `held` counts the memory of the plan's family.
-pub(super) fn expand<'p>(run: &Run<'p>, held: &Meter, plan: Plan<'p>, source: &Path) -> Expanded<'p> {
+pub(super) fn expand<'p>(run: &Run<'p, '_>, held: &Meter, plan: Plan<'p>, source: &Path) -> Expanded<'p> {
     let mut expanded = Expanded { is_sound: !plan.is_damaged(), ..Expanded::default() };
     if run.budget.is_over() || held.is_over() {
         return expanded;
     }
     let (plan, folder) = (Arc::new(plan), source.parent().unwrap_or(Path::new("")));
     let table = run.table(&plan);
-    let bands = points(&plan, &table);
-    run.budget.expect_jobs(bands.len() - 1, Multiplier::Workloads, run);
-    for (listed, faults) in bands {
+
+    for (listed, faults) in points(&plan, &table) {
         let checker = Checker { band: &listed, options: run.options, folder };
         let context = Context { run, held, checker, table: &table, is_written: true };
         if plan.tests_points() {
@@ -74,7 +72,7 @@ impl Expanded<'_> {
 /// One plan at one workload, within a run.
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a, 'p> {
-    run: &'a Run<'p>,
+    run: &'a Run<'p, 'a>,
     held: &'a Meter,
     checker: Checker<'a>,
     table: &'a Table<'a>,
@@ -124,7 +122,6 @@ impl<'a> Context<'a, '_> {
             if let Some(job) = job.filter(|job| is_first || job.id.conc.is_some()) {
                 if is_first && self.is_written && job.id.conc.is_some() {
                     budget.deployments.add(concs.len() - 1);
-                    budget.expect_jobs(concs.len() - 1, Multiplier::Points, self.run);
                 }
                 jobs.push(Arc::new(job));
             }

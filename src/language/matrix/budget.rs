@@ -2,28 +2,26 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Run;
-use super::forecast::{self, Forecast, Multiplier};
+use rayon::prelude::*;
+
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits::{self, Limit};
 use crate::base::source::Span;
 use crate::language::resolve::Program;
+use crate::syntax::ast::DeclarationKind;
 
 /// A job whose values take fewer bytes, as all real ones do, does not count towards its family's memory.
 const HEAVY_JOB: usize = 32 * 1024;
 
-/// Few runs have this many further files for workloads, or for single points, and one that has may have far more.
-const MANY_JOBS: usize = 4096;
-
 /// A count that all cores add to.
-pub(super) struct Meter {
+pub(crate) struct Meter {
     limit: Limit,
     help: &'static str,
     used: AtomicUsize,
 }
 
 impl Meter {
-    pub(super) fn new(limit: Limit, help: &'static str) -> Self {
+    fn new(limit: Limit, help: &'static str) -> Self {
         Self { limit, help, used: AtomicUsize::new(0) }
     }
 
@@ -32,7 +30,12 @@ impl Meter {
         Self::new(limits::COMPUTED_BYTES, "the jobs of a recipe count together: split it, or shorten its values")
     }
 
-    pub(super) fn add(&self, more: usize) {
+    /// The bytes of a run's outputs.
+    pub(crate) fn for_output() -> Self {
+        Self::new(limits::OUTPUT_BYTES, "build fewer files at once")
+    }
+
+    pub(crate) fn add(&self, more: usize) {
         self.used.fetch_add(more, Ordering::Relaxed);
     }
 
@@ -43,50 +46,33 @@ impl Meter {
         }
     }
 
-    pub(super) fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         self.used.load(Ordering::Relaxed) > self.limit.max
     }
 
-    pub(super) fn fault(&self, span: Span) -> Option<Diagnostic> {
+    pub(crate) fn fault(&self, span: Span) -> Option<Diagnostic> {
         self.is_over().then(|| self.limit.exceeded(span).help(self.help))
     }
 }
 
-pub(super) struct Budget {
+pub(super) struct Budget<'a> {
     pub(super) deployments: Meter,
     pub(super) tested_points: Meter,
-    /// The jobs beyond the first of a plan, by [`Multiplier`].
-    further_jobs: [(AtomicUsize, Forecast); 2],
+    output: &'a Meter,
 }
 
-impl Budget {
-    pub(super) fn new(program: &Program) -> Self {
-        let budget = Self {
-            deployments: Meter::new(limits::DEPLOYMENTS, "build fewer files at once"),
-            tested_points: Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn"),
-
-            further_jobs: Default::default(),
-        };
-        if forecast::has_too_many_plans(program) {
-            budget.deployments.add(limits::DEPLOYMENTS.max + 1);
+impl<'a> Budget<'a> {
+    pub(super) fn new(program: &Program, output: &'a Meter) -> Self {
+        let deployments = Meter::new(limits::DEPLOYMENTS, "build fewer files at once");
+        if has_too_many_plans(program) {
+            deployments.add(limits::DEPLOYMENTS.max + 1);
         }
-        budget
+        let tested_points = Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn");
+        Self { deployments, tested_points, output }
     }
 
-    /// Learns that a plan has further jobs. Once there are many, counts those of the whole run ahead.
-    pub(super) fn expect_jobs(&self, more: usize, multiplier: Multiplier, run: &Run) {
-        if more == 0 {
-            return;
-        }
-        let (count, forecast) = &self.further_jobs[multiplier as usize];
-        let are_many = count.fetch_add(more, Ordering::Relaxed) + more > MANY_JOBS;
-        if are_many && forecast.has_too_many_jobs(run, multiplier) {
-            self.deployments.add(limits::DEPLOYMENTS.max + 1);
-        }
-    }
-
-    fn meters(&self) -> [&Meter; 2] {
-        [&self.deployments, &self.tested_points]
+    fn meters(&self) -> [&Meter; 3] {
+        [&self.deployments, &self.tested_points, self.output]
     }
 
     pub(super) fn is_over(&self) -> bool {
@@ -96,4 +82,18 @@ impl Budget {
     pub(super) fn fault(&self, span: Span) -> Option<Diagnostic> {
         self.meters().into_iter().find_map(|meter| meter.fault(span))
     }
+}
+
+/// Counting bands and variants is much quicker than evaluating them until the limit is reached.
+fn has_too_many_plans(program: &Program) -> bool {
+    let choices = |kind| program.layers.iter().filter(|layer| layer.kind == kind).count() + 1;
+    let most = program.recipes.len().saturating_mul(choices(DeclarationKind::Band));
+    if most.saturating_mul(choices(DeclarationKind::Variant)) <= limits::DEPLOYMENTS.max {
+        return false;
+    }
+    let plans = Meter::new(limits::DEPLOYMENTS, "");
+    program.recipes.par_iter().any(|recipe| {
+        plans.add(program.families(*recipe, &mut Vec::new()).iter().map(|family| family.plans.len()).sum());
+        plans.is_over()
+    })
 }

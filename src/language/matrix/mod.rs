@@ -4,7 +4,6 @@ mod band;
 mod budget;
 mod check;
 mod fixes;
-mod forecast;
 mod points;
 mod segments;
 mod unused;
@@ -13,12 +12,13 @@ use std::ops::Deref;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub(crate) use budget::Meter;
 pub(crate) use check::Checker;
 pub(crate) use points::{BandPoints, Skipped, points};
 use rayon::prelude::*;
 pub(crate) use segments::{Launch, Segment};
 
-use self::budget::{Budget, Meter};
+use self::budget::Budget;
 use crate::base::diagnostic::{self, Diagnostic, RuleId};
 use crate::language::eval::{Table, Tables};
 use crate::language::resolve::{Layer, Plan, Program, Recipe};
@@ -96,15 +96,15 @@ impl<'p> Deref for Band<'p> {
 }
 
 /// What all the recipes of one run share.
-struct Run<'a> {
+struct Run<'a, 'm> {
     program: &'a Program,
     options: Options<'a>,
-    budget: Budget,
+    budget: Budget<'m>,
     /// For each core, so that none waits for another.
     tables: Vec<Mutex<Tables<'a>>>,
 }
 
-impl<'p> Run<'p> {
+impl<'p> Run<'p, '_> {
     fn table<'t>(&self, plan: &'t Plan<'p>) -> Table<'t> {
         let tables = &self.tables[rayon::current_thread_index().unwrap_or(0) % self.tables.len()];
         tables.lock().unwrap_or_else(PoisonError::into_inner).table(plan)
@@ -130,14 +130,16 @@ fn merge_if_many(diagnostics: &mut Vec<Diagnostic>, merged: &mut usize) {
 /// Gives each family to `each` and keeps only the result, so that a large build never holds all its deployments.
 ///
 /// Results are in the order of the source. `diagnostics` holds those of `resolve`, and ends up merged and levelled.
+/// `each` counts what it makes in `output`, and the run stops once that is past its limit.
 pub(crate) fn expand<'p, T: Send>(
     program: &'p Program,
     options: Options<'p>,
+    output: &Meter,
     diagnostics: &mut Vec<Diagnostic>,
     each: impl Fn(Family<'p>) -> T + Sync,
 ) -> Vec<T> {
     let tables = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
-    let run = Run { program, options, budget: Budget::new(program), tables };
+    let run = Run { program, options, budget: Budget::new(program, output), tables };
     let empty = || Gathered { results: Vec::new(), diagnostics: Vec::new(), merged: 0 };
     let shares: Vec<Gathered<T>> = program
         .recipes
@@ -164,7 +166,7 @@ pub(crate) fn expand<'p, T: Send>(
 }
 
 fn expand_recipe<'p, T>(
-    run: &Run<'p>,
+    run: &Run<'p, '_>,
     recipe: Recipe,
     each: &impl Fn(Family<'p>) -> T,
     mut gathered: Gathered<T>,

@@ -43,7 +43,7 @@ pub(crate) struct Fault<'t> {
 pub(crate) fn points<'p, 't>(
     plan: &Arc<Plan<'p>>,
     table: &'t Table<'t>,
-) -> impl ExactSizeIterator<Item = (BandPoints<'p>, Vec<Fault<'t>>)> {
+) -> impl Iterator<Item = (BandPoints<'p>, Vec<Fault<'t>>)> {
     let mut point = Point::new(table, Stage::Workload);
     let listed = point.workloads();
     let (mut of_workloads, has_failed) = (Vec::new(), listed.is_err());
