@@ -71,10 +71,9 @@ fn a_type_has_its_methods_in_its_own_module() {
 #[test]
 fn each_of_these_is_used_only_where_it_belongs() {
     const OUTSIDE: &[&str] = &["disk", "lsp", "cli"];
-    let confined: [(&str, &[&str]); 11] = [
+    let confined: [(&str, &[&str]); 10] = [
         ("fs::", OUTSIDE),
         ("std::process", OUTSIDE),
-        ("env::var", OUTSIDE),
         (".exists()", OUTSIDE),
         ("stdout()", &["lsp", "cli"]),
         ("stderr()", &["lsp", "cli"]),

@@ -74,8 +74,8 @@ pub(super) const RULES: &[&Rule] = &[
         checks: &[],
         summary: "A file that PyYAML refuses",
         why: "srtctl and InferenceX read their files with PyYAML, so nothing in such a file runs. PyYAML is stricter \
-              than most editors: it refuses a tab outside quotes and comments, a second document, and an anchor that is \
-              defined twice. This is always an error.",
+              than most editors: it refuses a tab outside quotes and comments, a second document, and an anchor that \
+              is defined twice. This is always an error.",
         bad: plain!(
             "backend:
   sglang_config:
@@ -136,8 +136,8 @@ resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}
         id: RuleId::UnsupportedField,
         checks: &[],
         summary: "An `srt` field that the srt-slurm version being built cannot express",
-        why: "The `srt` block takes the spellings of both schemas, and recipec converts them. Some fields exist in only \
-              one schema, and leaving them out would change the job, so this is an error. So is a count, flag or \
+        why: "The `srt` block takes the spellings of both schemas, and recipec converts them. Some fields exist in \
+              only one schema, and leaving them out would change the job, so this is an error. So is a count, flag or \
               variable of a role under `srt`, where rules and launch scripts would not see it.",
         bad: built_for!("1"),
         good: built_for!("2"),
@@ -228,10 +228,9 @@ zip_override_queue:
         id: RuleId::SweepValues,
         checks: &[],
         summary: "A sweep parameter that is no list of values",
-        why: "A number in place of the list stops srtctl, and is an error. Text is swept letter by letter, a map key by \
-              key, and an empty list leaves the sweep without jobs; these are warnings. A sweep has no `mode`: it \
-              always runs every combination. A `sweep` under `benchmark` does \
-              nothing, which is a warning too.",
+        why: "A number in place of the list stops srtctl, and is an error. Text is swept letter by letter, a map key \
+              by key, and an empty list leaves the sweep without jobs; these are warnings. A sweep has no `mode`: it \
+              always runs every combination. A `sweep` under `benchmark` does nothing, which is a warning too.",
         bad: plain!(
             r#"sweep:
   tries: 60
@@ -269,9 +268,9 @@ environment: {NCCL_DEBUG: "{level}"}
         id: RuleId::SweptSwitch,
         checks: &[],
         summary: "A switch or a null that a sweep turns into text",
-        why: "A sweep puts every value in as text, so a switch becomes `--flag True` or `--flag False`. SGLang and vLLM \
-              refuse both, which is an error. A swept null reaches the engine as the word `None`, which is a warning. \
-              Override files keep the types of their values.",
+        why: "A sweep puts every value in as text, so a switch becomes `--flag True` or `--flag False`. SGLang and \
+              vLLM refuse both, which is an error. A swept null reaches the engine as the word `None`, which is a \
+              warning. Override files keep the types of their values.",
         bad: plain!(
             r#"sweep:
   uncached: [true, false]
