@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::budget::Meter;
 use super::check::{Checker, Verdict};
-use super::forecast::Multiplier;
 use super::segments::{self, Segment};
 use super::{Band, BandPoints, Run, points, unused};
 use crate::base::diagnostic::Diagnostic;
@@ -23,16 +22,15 @@ pub(super) struct Expanded<'p> {
 }
 
 /// `held` counts the memory of the plan's family.
-pub(super) fn expand<'p>(run: &Run<'p>, held: &Meter, plan: Plan<'p>, source: &Path) -> Expanded<'p> {
+pub(super) fn expand<'p>(run: &Run<'p, '_>, held: &Meter, plan: Plan<'p>, source: &Path) -> Expanded<'p> {
     let mut expanded = Expanded { is_sound: !plan.is_damaged(), ..Expanded::default() };
     if run.budget.is_over() || held.is_over() {
         return expanded;
     }
     let (plan, folder) = (Arc::new(plan), source.parent().unwrap_or(Path::new("")));
     let table = run.table(&plan);
-    let bands = points(&plan, &table);
-    run.budget.expect_jobs(bands.len() - 1, Multiplier::Workloads, run);
-    for (listed, faults) in bands {
+
+    for (listed, faults) in points(&plan, &table) {
         let checker = Checker { band: &listed, options: run.options.of_source(source), folder };
         let context = Context { run, held, checker, table: &table, is_written: true };
         if plan.tests_points() {
@@ -74,7 +72,7 @@ impl Expanded<'_> {
 /// One plan at one workload, within a run.
 #[derive(Clone, Copy)]
 pub(super) struct Context<'a, 'p> {
-    run: &'a Run<'p>,
+    run: &'a Run<'p, 'a>,
     held: &'a Meter,
     checker: Checker<'a>,
     table: &'a Table<'a>,
@@ -93,7 +91,7 @@ impl<'a> Context<'a, '_> {
 
     /// `None` if the job has an error, or only srtctl can start it.
     pub(super) fn script(&self, point: &mut Point) -> Option<Script> {
-        point.script(self.checker.options.usual_target()).ok().flatten()
+        point.script(self.run.options.usual_target()).ok().flatten()
     }
 
     /// A limit on the run or the family is passed, so whatever more is computed would be thrown away.
@@ -124,7 +122,6 @@ impl<'a> Context<'a, '_> {
             if let Some(job) = job.filter(|job| is_first || job.id.conc.is_some()) {
                 if is_first && self.is_written && job.id.conc.is_some() {
                     budget.deployments.add(concs.len() - 1);
-                    budget.expect_jobs(concs.len() - 1, Multiplier::Points, self.run);
                 }
                 jobs.push(Arc::new(job));
             }
@@ -153,7 +150,7 @@ impl<'a> Context<'a, '_> {
 
     /// The job at `conc`, which runs `points` unless it reads `conc`.
     pub(super) fn checked_job(&self, point: &mut Point, conc: Option<i64>, points: &[i64]) -> (Option<Job>, Verdict) {
-        let naming = Naming { points, ..self.band().naming(self.checker.options.usual_target(), &None) };
+        let naming = Naming { points, ..self.band().naming(self.run.options.usual_target(), &None) };
         let (job, verdict) = self.checker.job(point, conc, naming);
         if job.is_some() {
             self.held.hold(point.ledger.spent());
