@@ -140,7 +140,7 @@ impl Launch<'_> {
         }
         let span = self.row.concurrencies_span();
         if let Some(conc) = self.conc {
-            set_default(fields, &CONC, text(conc, self.place_of(conc)));
+            fields.set_at(&CONC, text(conc, self.place_of(conc)));
         } else {
             let list = points.iter().map(i64::to_string).collect::<Vec<_>>().join(" ");
             fields.set_at(&["benchmark", "env", "CONC_LIST"], Node::derived(list.as_str(), span));

@@ -296,7 +296,8 @@ fn what_does_not_move_with_its_key_is_listed() {
     sandbox.write(&format!("{RECIPES}/one.yaml"), with_flags("lmsysorg/sglang:v0.5.9", ""));
     sandbox.write("runners/launch_h100.sh", format!("#!/bin/bash\nKEY=\"{OLD}\"\n"));
     sandbox.write(MASTER, sandbox.read(MASTER) + &entry("stays", "lmsysorg/sglang:v0.5.9", "aliased.yaml"));
-    let run = sandbox.run(&["bump", OLD, NEW]).exits(0);
+    // The recipe that cannot be migrated keeps a flag which the new image of one of its keys lacks.
+    let run = sandbox.run(&["bump", OLD, NEW]).exits(1).says("no longer has `cuda-graph-max-bs`");
     run.says("recipe of `one` names `lmsysorg/sglang:v0.5.9`")
         .says("recipe of `aliased` was not migrated")
         .says("launch_h100.sh:2: this still names the old image");

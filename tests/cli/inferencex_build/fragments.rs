@@ -65,9 +65,10 @@ fn telemetry_is_switched_on_by_the_row() {
 }
 
 #[test]
-fn a_point_that_does_not_draft_states_the_label_of_its_row() {
-    let (_, text) = only_recipe(&built("inferencex.spec-decoding = \"mtp\"", "2"));
-    assert!(text.contains("SPEC_DECODING: mtp"), "{text}");
+fn a_point_that_does_not_draft_cannot_have_the_label_of_one_that_does() {
+    let sandbox =
+        Sandbox::with_source(&H200.replacen("workload =", "inferencex.spec-decoding = \"mtp\"; workload =", 1));
+    sandbox.run(&["build", "--srt-slurm", "2"]).exits(1).says("it does not speculate");
 }
 
 const H200: &str = r#"model dsr1 : deepseek-r1 { repo = "deepseek-ai/DeepSeek-R1-0528"; precision = fp8 }
