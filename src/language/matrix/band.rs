@@ -91,7 +91,7 @@ impl<'a> Context<'a, '_> {
 
     /// `None` if the job has an error, or only srtctl can start it.
     pub(super) fn script(&self, point: &mut Point) -> Option<Script> {
-        point.script(self.run.options.usual_target()).ok().flatten()
+        point.script(self.checker.options.usual_target()).ok().flatten()
     }
 
     /// A limit on the run or the family is passed, so whatever more is computed would be thrown away.
@@ -150,7 +150,7 @@ impl<'a> Context<'a, '_> {
 
     /// The job at `conc`, which runs `points` unless it reads `conc`.
     pub(super) fn checked_job(&self, point: &mut Point, conc: Option<i64>, points: &[i64]) -> (Option<Job>, Verdict) {
-        let naming = Naming { points, ..self.band().naming(self.run.options.usual_target(), &None) };
+        let naming = Naming { points, ..self.band().naming(self.checker.options.usual_target(), &None) };
         let (job, verdict) = self.checker.job(point, conc, naming);
         if job.is_some() {
             self.held.hold(point.ledger.spent());
