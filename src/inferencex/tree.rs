@@ -28,6 +28,8 @@ pub(crate) struct Tree {
     /// srt-slurm is a submodule of the repository, whether or not it is checked out.
     pub(crate) has_submodule: bool,
     pub(crate) validator: Validator,
+    /// The schemas of its srt-slurm checkout, if it holds one.
+    pub(crate) published: Option<std::sync::Arc<srt::Published>>,
     /// The release of srt-slurm that the jobs of rows are checked for, if the user names one.
     pub(crate) target: Option<Target>,
     pub(crate) recipe_roots: Vec<PathBuf>,
@@ -60,6 +62,7 @@ impl Tree {
             rows_own_counts: false,
             has_submodule: false,
             validator: Validator::default(),
+            published: None,
             target: None,
             recipe_roots: listing.recipe_roots,
             renamed_folders: Vec::new(),

@@ -72,7 +72,7 @@ impl<'p> Inventory<'p> {
         rows.extend(project.yaml.iter().flat_map(|file| yaml_rows(file, sources)));
         let broken = project.yaml.iter().filter(|file| file.is_broken());
         let broken_yaml = broken.map(|file| normalize(&file.input.path)).collect();
-        let (options, errors) = (project.inputs.config.options(), report.errors().cloned().collect());
+        let (options, errors) = (project.options(), report.errors().cloned().collect());
         Self { project, sources, options, rows, errors, broken_yaml }
     }
 

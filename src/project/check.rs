@@ -68,7 +68,8 @@ impl Report {
         };
         let of_yaml: Vec<_> = yaml.par_iter().map(check_alone).collect();
         found.extend(of_yaml.into_iter().flatten().filter(|diagnostic| !run.has_reported(diagnostic)));
-        found.extend(project.clusters.diagnostics.iter().cloned().chain(of_trees));
+        found
+            .extend(project.clusters.diagnostics.iter().chain(&project.checkouts.diagnostics).cloned().chain(of_trees));
         let mut found = diagnostic::merge(found);
         levels.apply(&mut found);
         self.diagnostics.append(&mut found);

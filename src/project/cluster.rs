@@ -29,6 +29,7 @@ impl Clusters {
     pub(super) fn load_for(
         &mut self,
         recipe: &Path,
+        published: Option<&srt::Published>,
         files: &dyn Files,
         sources: &mut Sources,
     ) -> Result<(), Unreadable> {
@@ -47,7 +48,7 @@ impl Clusters {
             fault.severity = Severity::Warning;
             fault.help("srtctl ignores the whole file, with its aliases and defaults")
         });
-        match document.and_then(srt::read_cluster) {
+        match document.and_then(|document| srt::read_cluster(document, published)) {
             Ok(cluster) => drop(self.content.insert(path, Some(cluster))),
             Err(warning) => self.diagnostics.push(warning),
         }

@@ -44,7 +44,7 @@ pub(super) fn compile<'p>(
     each: &(dyn Fn(&Family<'p>) -> usize + Sync),
 ) -> (Compiled, Vec<usize>) {
     let (program, config) = (&project.program, &project.inputs.config);
-    let (options, mut diagnostics) = (config.options(), project.source_faults.clone());
+    let (options, mut diagnostics) = (project.options(), project.source_faults.clone());
     let header = |source: &PathBuf| emit::yaml_header(source, config.yaml_schema.as_deref());
     let writer = Writer {
         outputs: &config.outputs,

@@ -181,7 +181,7 @@ impl Config {
 
     /// How to evaluate and check under this configuration.
     pub(crate) fn options(&self) -> Options<'_> {
-        Options { levels: &self.levels, target: self.target, folders: &self.imported }
+        Options { levels: &self.levels, target: self.target, published: None, folders: &self.imported }
     }
 
     pub(crate) fn has_exclusions(&self) -> bool {

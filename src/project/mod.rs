@@ -11,6 +11,7 @@ mod earlier;
 mod edit;
 mod inputs;
 mod overlay;
+mod published;
 pub(crate) mod tree;
 mod yaml;
 
@@ -27,13 +28,15 @@ use rayon::prelude::*;
 pub(crate) use yaml::YamlFile;
 
 use self::cluster::Clusters;
+use self::published::Checkouts;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, Sources};
 use crate::inferencex::Tree;
 use crate::inferencex::layout::RECIPES_FOLDER;
+use crate::language::matrix::Options;
 use crate::language::resolve::{self, Program, Root};
-use crate::srt::{ReadOptions, Schema};
+use crate::srt::{Published, ReadOptions, Schema};
 
 pub(crate) struct Project {
     pub(crate) inputs: Inputs,
@@ -48,6 +51,9 @@ pub(crate) struct Project {
     /// The YAML that `build` wrote into a folder, which is not parsed.
     pub(crate) generated: Vec<FileId>,
     clusters: Clusters,
+    checkouts: Checkouts,
+    /// The schemas of the srt-slurm checkout that holds the source.
+    published: Option<Arc<Published>>,
     pub(crate) trees: Vec<Tree>,
     /// Further trees, which are read only for the rows that run the fragments among `yaml`.
     pub(crate) trees_around: Vec<Tree>,
@@ -91,6 +97,11 @@ impl Project {
         ReadOptions { target: self.inputs.config.target, cluster: self.clusters.of(path) }
     }
 
+    /// What its source is expanded and checked under.
+    pub(crate) fn options(&self) -> Options<'_> {
+        Options { published: self.published.as_deref(), ..self.inputs.config.options() }
+    }
+
     fn load(inputs: Inputs, files: &dyn Files, empty: Sources, before: Option<&Project>) -> Self {
         let mut roots: Vec<Root> = inputs.of_kind(InputKind::Source).map(InputFile::root).collect();
         let mut unreadable = Vec::new();
@@ -114,10 +125,18 @@ impl Project {
             yaml: Vec::new(),
             generated: Vec::new(),
             clusters: Clusters::default(),
+            checkouts: Checkouts::default(),
+            published: None,
             trees: Vec::new(),
             trees_around: Vec::new(),
             unreadable,
         };
+        if let Some(root) = roots.first() {
+            match project.checkouts.load_for(root.path.parent().unwrap_or(Path::new("")), files, &mut project.sources) {
+                Ok(published) => project.published = published,
+                Err(failure) => project.unreadable.push(failure.into()),
+            }
+        }
         project.load_yaml(files, before);
         project.trees = project.load_trees(project.inputs.trees.keys().cloned().collect(), files);
         project.trees_around = project.load_trees(project.roots_around(files), files);
@@ -131,6 +150,10 @@ impl Project {
             match tree::read(&root, &self.inputs.recipe_roots(), files, &mut self.sources) {
                 Ok(mut tree) => {
                     tree.target = self.inputs.config.target;
+                    match self.checkouts.load_for(&root, files, &mut self.sources) {
+                        Ok(published) => tree.published = published,
+                        Err(failure) => self.unreadable.push(failure.into()),
+                    }
                     trees.push(tree);
                 }
                 Err(failure) => self.unreadable.push(failure),
@@ -161,11 +184,17 @@ impl Project {
                     self.generated.push(id)
                 }
                 Ok(Ok(id)) => {
-                    texts.push((input, Ok(id)));
-                    let loaded = self.clusters.load_for(&input.path, files, &mut self.sources);
+                    let folder = input.path.parent().unwrap_or(Path::new(""));
+                    let published =
+                        self.checkouts.load_for(folder, files, &mut self.sources).unwrap_or_else(|failure| {
+                            self.unreadable.push(failure.into());
+                            None
+                        });
+                    let loaded = self.clusters.load_for(&input.path, published.as_deref(), files, &mut self.sources);
+                    texts.push((input, Ok(id), published));
                     self.unreadable.extend(loaded.err().map(Failure::from));
                 }
-                Ok(Err(fault)) => texts.push((input, Err(fault))),
+                Ok(Err(fault)) => texts.push((input, Err(fault), None)),
                 Err(failure) => self.unreadable.push(failure.into()),
             }
         }
@@ -175,9 +204,9 @@ impl Project {
             let mut read = self.clusters.files.iter().chain([&id]);
             read.all(|id| before.sources.has(self.sources.file(*id))).then(|| Arc::clone(file))
         };
-        let read = |(input, text): (&InputFile, Result<FileId, Diagnostic>)| match text {
+        let read = |(input, text, published): (&InputFile, Result<FileId, Diagnostic>, _)| match text {
             Ok(id) => unchanged(id).unwrap_or_else(|| {
-                Arc::new(YamlFile::read(self.sources.file(id), input, self.read_options(&input.path)))
+                Arc::new(YamlFile::read(self.sources.file(id), input, self.read_options(&input.path)).under(published))
             }),
             Err(fault) => Arc::new(YamlFile::new(fault.span.file, input, Err(fault))),
         };

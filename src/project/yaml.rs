@@ -1,6 +1,6 @@
 //! One YAML file of a project: its document, its jobs and its findings.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
 use rayon::prelude::*;
@@ -9,7 +9,7 @@ use super::InputFile;
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::{FileId, SourceFile};
 use crate::rules::{self, Levels, not_a_recipe};
-use crate::srt::{self, FileKind, Job, ReadOptions, RecipeFile};
+use crate::srt::{self, FileKind, Job, Published, ReadOptions, RecipeFile};
 use crate::yaml::{self, Document};
 
 /// Each lookup walks the whole job, so a job with more findings than this leaves the rest without a path.
@@ -25,6 +25,7 @@ pub(crate) struct YamlFile {
     pub(crate) faults: Vec<Diagnostic>,
     /// It is a recipe, or would be one without its syntax error.
     pub(crate) is_recipe: bool,
+    published: Option<Arc<Published>>,
     findings: OnceLock<Vec<Diagnostic>>,
 }
 
@@ -46,8 +47,14 @@ impl YamlFile {
             recipe: None,
             faults: Vec::new(),
             is_recipe: true,
+            published: None,
             findings: OnceLock::new(),
         }
+    }
+
+    /// The same file in an srt-slurm checkout, whose schemas may have fields that the catalog lacks.
+    pub(super) fn under(self, published: Option<Arc<Published>>) -> Self {
+        Self { published, ..self }
     }
 
     /// Other YAML is passed over, unless the user named it.
@@ -70,9 +77,15 @@ impl YamlFile {
             _ if !self.is_checked() => Vec::new(),
             (Err(fault), _) => vec![fault.clone()],
             (Ok(_), None) => vec![not_a_recipe::finding(self.id)],
-            (Ok(document), Some(recipe)) => {
-                check(file, document, recipe, self.faults.clone(), &HashSet::default(), levels)
-            }
+            (Ok(document), Some(recipe)) => check(
+                file,
+                document,
+                recipe,
+                self.faults.clone(),
+                &HashSet::default(),
+                levels,
+                self.published.as_deref(),
+            ),
         })
     }
 
@@ -84,7 +97,9 @@ impl YamlFile {
         levels: &Levels,
     ) -> Vec<Diagnostic> {
         match (&self.document, &self.recipe) {
-            (Ok(document), Some(recipe)) => check(file, document, recipe, self.faults.clone(), selectors, levels),
+            (Ok(document), Some(recipe)) => {
+                check(file, document, recipe, self.faults.clone(), selectors, levels, self.published.as_deref())
+            }
             _ => self.findings(file, levels).to_vec(),
         }
     }
@@ -97,6 +112,7 @@ fn check(
     mut of_file: Vec<Diagnostic>,
     skipped: &HashSet<String>,
     levels: &Levels,
+    published: Option<&Published>,
 ) -> Vec<Diagnostic> {
     let check_job = |job: &Job| {
         let mut found = Vec::new();
@@ -106,6 +122,9 @@ fn check(
         // The name of a file with many jobs describes none of them, but its folders describe them all.
         let described_by = if recipe.kind == FileKind::Plain { &file.path } else { &file.path.with_file_name("_") };
         rules::check(job, described_by, &mut found);
+        if let Some(published) = published {
+            published.excuse(job, &mut found);
+        }
         for diagnostic in found.iter_mut().filter(|diagnostic| diagnostic.path.is_none()).take(PATHS_LOOKED_UP) {
             diagnostic.path = srt::path_of(job, diagnostic.span);
         }

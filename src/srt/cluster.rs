@@ -1,6 +1,6 @@
 //! `srtslurm.yaml`: a cluster's aliases and defaults.
 
-use super::fields;
+use super::{Published, fields};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::suggest;
@@ -34,7 +34,7 @@ const DEFAULTS: &[(&str, &[&str], Option<Schema>)] = &[
 ];
 
 /// The content of `srtslurm.yaml`. srtctl ignores a file with any fault, so then there is only a warning.
-pub(crate) fn read_cluster(document: Document) -> Result<Map, Diagnostic> {
+pub(crate) fn read_cluster(document: Document, published: Option<&Published>) -> Result<Map, Diagnostic> {
     let ignored = |rule, span, fault: String| {
         Diagnostic::warning(rule, span, format!("{fault}, so srtctl ignores this whole file"))
     };
@@ -46,6 +46,9 @@ pub(crate) fn read_cluster(document: Document) -> Result<Map, Diagnostic> {
         .ok_or_else(|| ignored(RuleId::WrongType, span, "the file holds no map".into()))?;
     for entry in &cluster {
         let Some(types) = fields::cluster().get(entry.key.as_str()) else {
+            if published.is_some_and(|published| published.has_cluster_key(&entry.key)) {
+                continue;
+            }
             let nearest = suggest::nearest(&entry.key, fields::cluster().keys().copied());
             return Err(ignored(RuleId::UnknownKey, entry.key_span, format!("there is no key `{}`", entry.key))
                 .suggest(nearest));

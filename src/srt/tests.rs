@@ -209,11 +209,12 @@ fn swept_values_become_text_in_pythons_spelling() {
 
 #[test]
 fn a_cluster_resolves_aliases_and_fills_defaults() {
-    let cluster = read_cluster(parsed("containers: {c: 'lmsysorg/sglang:v0.5.8'}\ndefault_account: lab")).unwrap();
+    let cluster =
+        read_cluster(parsed("containers: {c: 'lmsysorg/sglang:v0.5.8'}\ndefault_account: lab"), None).unwrap();
     let options = ReadOptions { target: None, cluster: Some(&cluster) };
     let job = read(&parsed(HEAD), options, &mut Vec::new()).unwrap().variants.remove(0).deployment;
     assert_eq!(job.release.version().unwrap().to_string(), "0.5.8");
     assert_eq!(job.fields.get_at(&["slurm", "account"]).unwrap().as_str(), Some("lab"));
     assert_eq!(path_of(&job, job.container().unwrap().span).unwrap(), "model.container");
-    assert!(read_cluster(parsed("default_acount: lab")).unwrap_err().message.contains("ignores this whole file"));
+    assert!(read_cluster(parsed("default_acount: lab"), None).unwrap_err().message.contains("ignores this whole file"));
 }

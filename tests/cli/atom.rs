@@ -141,6 +141,24 @@ fn inferencex_gets_a_script_in_1_and_fragments_in_2() {
 }
 
 #[test]
+fn a_row_is_compared_with_its_switches() {
+    let sandbox = source(NIGHTLY, "parallel = dep(8); inferencex { runner = \"mi355x\"; model-prefix = \"dsr1\" }");
+    sandbox.run(&["build"]).exits(0);
+    sandbox.run(&["check", "build/inferencex"]).exits(0);
+    let path = "build/inferencex/configs/amd-master.yaml";
+    let master = sandbox.read(path);
+    for (old, new, cause) in [
+        ("ep: 8", "ep: 4", "`ep` is 1 or 8"),
+        ("ep: 8", "ep: 1", "`enable-expert-parallel` is true"),
+        ("dp-attn: true", "dp-attn: false", "`enable-dp-attention` is true"),
+        ("dp-attn: true", "dp-attn: true, spec-decoding: mtp", "does not speculate"),
+    ] {
+        sandbox.write(path, master.replace(old, new));
+        sandbox.run(&["check", "build/inferencex"]).exits(1).says(cause);
+    }
+}
+
+#[test]
 fn import_mtp_and_bump_know_it() {
     let sandbox = Sandbox::with(&[("y/job.yaml", &yaml(NIGHTLY, 8, "enable-dp-attention: true; kv-cache-dtype: fp8"))]);
     sandbox.run(&["import", "y", "-o", "source"]).exits(0);

@@ -173,7 +173,7 @@ fn allow_silences_the_findings_of_this_output() {
 
 #[test]
 fn the_projects_recipes_pass_the_tree_check_in_both_generations() {
-    for (version, keys) in [("1", 8), ("2", 9)] {
+    for (version, keys) in [("1", 9), ("2", 10)] {
         let sandbox = built_recipes(version);
         sandbox
             .run(&["check", "--deny-warnings", "build/inferencex"])

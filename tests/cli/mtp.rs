@@ -154,7 +154,7 @@ fn a_refusal_gives_its_reason_and_writes_nothing() {
     let variants = "override_stp: {name: a}\noverride_mtp:\n  roles: {agg: {args: {spec-method: mtp}}}\n";
     refuses(&format!("base:\n{base}{variants}"), &[], "already speculates in 1 of its 2 jobs");
     refuses(&VLLM.replace("dsr1", "Qwen/Qwen3-32B"), &[], "has no MTP layers");
-    refuses(&VLLM.replace("vllm", "mocker"), &[], "only SGLang, vLLM and TensorRT-LLM");
+    refuses(&VLLM.replace("vllm", "mocker"), &[], "does not know how this job's engine speculates");
     refuses(VLLM, &["--batch-divisor", "2"], "states no `max-num-seqs` to divide");
     refuses("a: 1\n", &[], "not an srt-slurm recipe");
     refuses(
@@ -224,8 +224,9 @@ fn every_real_recipe_gets_a_twin_with_no_new_error_or_a_reason() {
     let written: Vec<&str> = run.stdout.lines().filter_map(|line| line.strip_prefix("wrote ")).collect();
     let reasons: Vec<&str> = run.stderr.lines().filter(|line| line.starts_with("error")).collect();
     assert_eq!(written.len() + reasons.len(), baselines.len());
-    let is_expected =
-        |reason: &&str| ["already speculates", "no MTP layers", "only SGLang"].iter().any(|it| reason.contains(it));
+    let is_expected = |reason: &&str| {
+        ["already speculates", "no MTP layers", "does not know how"].iter().any(|it| reason.contains(it))
+    };
     assert!(written.len() > 450 && reasons.iter().all(is_expected), "{reasons:#?}");
 
     let errors = sandbox.findings(&[]).into_iter().filter(|finding| finding["severity"] == "error");

@@ -2,6 +2,7 @@
 
 mod fields;
 mod limits;
+mod published;
 mod variants;
 
 use serde_json::Value;

@@ -49,8 +49,15 @@ impl Checker<'_> {
     fn check_partial_job(&self, point: &mut Point) {
         if let Some(job) = point.partial_job(self.options.usual_target()) {
             let (mut found, places) = (Vec::new(), Places::of(&self.band.plan));
-            rules::check(&job, Path::new(""), &mut found);
+            self.run_rules(&job, Path::new(""), &mut found);
             point.ledger.diagnostics.extend(found.into_iter().filter(|found| places.stands_alone(found)));
+        }
+    }
+
+    fn run_rules(&self, job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
+        rules::check(job, path, found);
+        if let Some(published) = self.options.published {
+            published.excuse(job, found);
         }
     }
 
@@ -65,7 +72,7 @@ impl Checker<'_> {
         let places = LazyCell::new(|| Places::of(plan));
         if let Some(job) = job {
             let mut found = Vec::new();
-            rules::check(job, &normalize(&self.folder.join(&job.file)), &mut found);
+            self.run_rules(job, &normalize(&self.folder.join(&job.file)), &mut found);
             if let Some(settings) = &job.extras.inferencex
                 && let Some(map) = settings.as_map()
             {

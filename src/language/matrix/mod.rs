@@ -24,7 +24,7 @@ use crate::base::diagnostic::{self, Diagnostic, RuleId};
 use crate::language::eval::{Table, Tables};
 use crate::language::resolve::{Layer, Plan, Program, Recipe};
 use crate::rules::Levels;
-use crate::srt::{Job, Schema, Target};
+use crate::srt::{Job, Published, Schema, Target};
 
 /// Small shares of the recipes keep every core busy to the end.
 const SHARES_PER_CORE: usize = 64;
@@ -34,6 +34,8 @@ pub(crate) struct Options<'a> {
     pub(crate) levels: &'a Levels,
     /// The srt-slurm version that the command line or `recipec.toml` asks for.
     pub(crate) target: Option<Target>,
+    /// The schemas of the srt-slurm checkout that holds the source, if one does.
+    pub(crate) published: Option<&'a Published>,
     pub(crate) folders: &'a [FolderOptions],
 }
 

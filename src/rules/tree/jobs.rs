@@ -101,6 +101,9 @@ fn check_job(row_job: &RowJob, side: Side) -> Vec<Diagnostic> {
     let findings = |job: &Job| {
         let mut found = Vec::new();
         rules::check(job, &path, &mut found);
+        if let Some(published) = &side.tree.published {
+            published.excuse(job, &mut found);
+        }
         found
     };
     let mut found = Vec::new();

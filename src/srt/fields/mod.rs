@@ -1,6 +1,7 @@
 //! The one definition of srt-slurm's fields. It feeds the checker, the `srt` block, the JSON Schemas and completion.
 
 mod check;
+mod published;
 mod types;
 mod unknown;
 
@@ -9,6 +10,7 @@ use std::sync::{LazyLock, OnceLock};
 
 pub(crate) use check::{check_fields, check_role_fields};
 use indexmap::IndexMap;
+pub(crate) use published::Published;
 use serde::{Deserialize, Deserializer};
 pub(crate) use types::{Type, Types, boolean};
 

@@ -20,7 +20,7 @@ print(json.dumps({str(path): yaml.load(path.read_bytes(), loader) for path in pa
 ";
 
 /// A script takes these from `MODEL_PATH` and `PORT`, and srtctl chooses them for itself.
-const ADDRESS: &[&str] = &["model-path", "host", "port"];
+const ADDRESS: &[&str] = &["model", "model-path", "host", "port", "server-port"];
 
 /// The options of `trtllm-serve` that are not spelt as the key of the config file that they stand for.
 const TRTLLM_OPTIONS: &[(&str, &str)] = &[
@@ -157,7 +157,10 @@ fn described(document: &Value) -> Server {
             Value::Array(items) => items.iter().map(|item| flag_word(&text(item))).collect(),
             other => vec![flag_word(&text(other))],
         };
-        server.insert(option_name(key), words);
+        server.insert(if engine == "atom" { format!("--{key}") } else { option_name(key) }, words);
+    }
+    if engine == "atom" {
+        server.insert("--tensor-parallel-size".into(), vec![text(&document["roles"]["agg"]["gpus"])]);
     }
     // srtctl applies the three sections in this order, and a later one wins.
     for (name, value) in entries(own_variables) {
@@ -232,7 +235,7 @@ fn assert_scripts_agree(sandbox: &Sandbox, schema: &str, engines: usize) {
 
     let (mut wrong, mut programs_run) = (Vec::new(), BTreeSet::new());
     for Point { call, yaml, conc, words } in &points {
-        let programs = ["srtctl", "sglang.launch_server", "trtllm-serve", "vllm"];
+        let programs = ["srtctl", "sglang.launch_server", "trtllm-serve", "vllm", "atom.entrypoints.openai_server"];
         let program = programs.into_iter().find(|program| words.iter().any(|word| word == program)).unwrap();
         programs_run.insert(program);
         if program == "srtctl" {
@@ -260,7 +263,7 @@ fn in_the_real_families() {
     for schema in ["1", "2"] {
         let sandbox = Sandbox::new();
         sandbox.copy(&repository("recipes"), ".");
-        assert_scripts_agree(&sandbox, schema, 3);
+        assert_scripts_agree(&sandbox, schema, 4);
     }
 }
 
