@@ -436,3 +436,13 @@ fn real_recipes_get_no_engine_error_and_few_warnings() {
         assert!(findings.iter().any(is_it), "no {rule} in {file}");
     }
 }
+
+#[test]
+fn a_dynamo_worker_takes_the_flags_of_its_router() {
+    let job = "name: x\nmodel: {path: m, container: c, precision: fp8}\n\
+               resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 1}\n\
+               backend: {sglang_config: {aggregated: {tp-size: 8, router-mode: kv}}}\n";
+    Sandbox::with(&[("a.yaml", job)]).run(&["check", "--deny-warnings"]).exits(0);
+    let without_dynamo = format!("{job}frontend: {{type: sglang}}\n");
+    Sandbox::with(&[("a.yaml", &without_dynamo)]).run(&["check"]).exits(1).says("only a Dynamo worker takes it");
+}

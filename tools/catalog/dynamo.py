@@ -1,5 +1,6 @@
 """Reads Dynamo: the flags of each component, and the engine releases that it pins."""
 
+import ast
 import re
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ from .wheel import Wheel
 
 _GROUPS = "dynamo.common.configuration.groups"
 _DUMP = "dynamo.common.config_dump.config_dumper"
+_ROUTER = f"{_GROUPS}.*router_args"
 _WORKER = [f"{_GROUPS}.runtime_args", f"{_GROUPS}.frontend_decoding_args", _DUMP]
 _MODULES = {
     "sglang": ["dynamo.sglang.args", "dynamo.sglang.backend_args", *_WORKER],
@@ -19,7 +21,7 @@ _MODULES = {
     "frontend": [
         "dynamo.frontend.main",
         "dynamo.frontend.frontend_args",
-        f"{_GROUPS}.*router_args",
+        _ROUTER,
         f"{_GROUPS}.*_perf_args",
         _DUMP,
     ],
@@ -33,11 +35,19 @@ def read(wheel: Wheel) -> Release:
     sections: dict[Section, list[Facts]] = {}
     for component, patterns in _MODULES.items():
         flags: dict[str, Facts] = {}
-        for name in (name for pattern in patterns for name in wheel.modules(pattern)):
+        routing = [_ROUTER] if _takes_router_flags(wheel, component) else []
+        for name in (name for pattern in patterns + routing for name in wheel.modules(pattern)):
             for flag in _flags(Node.of_module(wheel, name)):
                 flags.setdefault(flag["name"], flag)
         sections["components", component] = list(flags.values())
     return Release(wheel.version, sections, engine_pins=_pins(wheel))
+
+
+def _takes_router_flags(wheel: Wheel, component: str) -> bool:
+    """Later workers parse the router's flags too, to tell the frontend how to route to them."""
+    trees = map(wheel.tree, wheel.modules(f"dynamo.{component}.args"))
+    calls = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return any(last_name(call) == "parse_worker_router_config" for call in calls)
 
 
 def _flags(module: Node) -> Iterator[Facts]:
