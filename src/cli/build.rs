@@ -8,7 +8,7 @@ use crate::base::source::{Files, Sources, is_source, is_yaml, normalize, or_curr
 use crate::base::wording::counted;
 use crate::disk::Disk;
 use crate::disk::output::stale::{self, Staleness};
-use crate::disk::output::{destination, masters};
+use crate::disk::output::{checkout, destination, masters};
 use crate::emit::Outputs;
 use crate::emit::inferencex::Built;
 use crate::inferencex::Tree;
@@ -97,8 +97,9 @@ fn from_project(root: &Path, folder: &Path) -> PathBuf {
 
 fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
     write_back(&mut inputs, &mut args);
-    let tree = args.into.as_deref().map(open_checkout).transpose()?;
-    if tree.is_some() {
+    let root = args.into.as_deref().map(|folder| tree::find(folder, &Disk).ok_or_else(|| tree::no_tree(folder, &Disk)));
+    let root = root.transpose()?;
+    if root.is_some() {
         inputs.config.outputs = Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) };
     } else if args.stdout {
         inputs.config.outputs = Outputs { launch: None, inferencex: None, ..Outputs::default() };
@@ -107,7 +108,16 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
 
     let project = Project::read(inputs, &Disk, &Sources::default()).complete()?;
     let (inputs, mut sources) = (&project.inputs, project.sources.clone());
-    let compiled = project.build(keep);
+    let configured =
+        inputs.root.as_ref().zip(inputs.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
+    let folder = root.as_deref().map(|root| or_current(root).to_owned());
+    let folder = folder.or(args.output).or(configured).unwrap_or_else(|| "build".into());
+    let destination = destination::Destination { folder: &folder, inputs, force: args.force };
+    // What a checkout gets depends on what it holds, so the turn starts before it is read.
+    let early_turn = (root.is_some() && !args.check).then(|| destination.wait_for_turn()).transpose()?;
+    let tree = root.map(|root| open_checkout(&root, &mut sources)).transpose()?;
+    let checkout = tree.as_ref().map(|tree| checkout::of(tree, &destination, &sources)).transpose()?;
+    let compiled = project.build_into(keep, checkout.as_ref());
     if let (Some(tree), Some(built)) = (&tree, &compiled.inferencex) {
         admit(tree, built, compiled.has_errors())?;
     }
@@ -124,18 +134,17 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
         return Ok(Status::Success);
     }
 
-    let configured =
-        inputs.root.as_ref().zip(inputs.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
-    let checkout = tree.as_ref().map(|tree| or_current(&tree.root).to_owned());
-    let folder = checkout.or(args.output).or(configured).unwrap_or_else(|| "build".into());
-    let destination = destination::Destination { folder: &folder, inputs, force: args.force };
-    let turn = (!args.check).then(|| destination.wait_for_turn()).transpose()?;
+    let turn = match early_turn {
+        None if !args.check => Some(destination.wait_for_turn()?),
+        turn => turn,
+    };
     let masters = match (&inputs.config.outputs.inferencex, &compiled.inferencex) {
         (Some(below), Some(built)) => {
             masters::left_out(built).iter().for_each(|note| terminal::note(note));
             let plan = masters::Plan {
                 below,
                 built,
+                checkout: tree.as_ref(),
                 outputs: &compiled.outputs,
                 destination: &destination,
                 only_looks: args.check,
@@ -174,11 +183,9 @@ fn require_source(inputs: &Inputs) -> Result<(), Failure> {
     Ok(())
 }
 
-fn open_checkout(folder: &Path) -> Result<Tree, Failure> {
-    let root = tree::find(folder, &Disk).ok_or_else(|| tree::no_tree(folder, &Disk))?;
-    let mut sources = Sources::default();
-    let tree = tree::read_own_files(&root, &[], &Disk, &mut sources)?;
-    if tree.knows_all_keys() { Ok(tree) } else { Err(Failure::Faults(tree.faults, sources)) }
+fn open_checkout(root: &Path, sources: &mut Sources) -> Result<Tree, Failure> {
+    let tree = tree::read(root, &[], &Disk, sources)?;
+    if tree.knows_all_keys() { Ok(tree) } else { Err(Failure::Faults(tree.faults, sources.clone())) }
 }
 
 /// Refuses a checkout of the other generation, and a build that has nothing for it.

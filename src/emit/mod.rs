@@ -117,6 +117,12 @@ pub(crate) fn folded(path: &Path) -> String {
     path.to_string_lossy().to_lowercase()
 }
 
+fn clash(path: &Path, span: Span, first: Span) -> Diagnostic {
+    Diagnostic::error(RuleId::OutputPath, span, format!("two outputs would be written to `{}`", portable(path)))
+        .related(first, "the other is named here")
+        .help(r#"make `file` tell them apart, with "\(band)", "\(workload)" or "\(conc)"; case does not count"#)
+}
+
 /// Reports two outputs on one path, ignoring case.
 pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>, diagnostics: &mut Vec<Diagnostic>) {
     let mut taken = HashMap::<String, Span>::with_capacity_and_hasher(outputs.size_hint().0, Default::default());
@@ -124,14 +130,7 @@ pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>,
     for (path, span) in outputs {
         folders.entry(path.parent().unwrap_or(path).as_os_str()).or_insert(span);
         if let Some(first) = taken.insert(folded(path), span) {
-            let fault = Diagnostic::error(
-                RuleId::OutputPath,
-                span,
-                format!("two outputs would be written to `{}`", portable(path)),
-            )
-            .related(first, "the other is named here")
-            .help(r#"make `file` tell them apart, with "\(band)", "\(workload)" or "\(conc)"; case does not count"#);
-            diagnostics.push(fault);
+            diagnostics.push(clash(path, span, first));
         }
     }
     let mut folders: Vec<_> = folders.into_iter().map(|(folder, span)| (Path::new(folder), span)).collect();

@@ -8,6 +8,7 @@ use super::compile::{self, Compiled, Keep};
 use super::{InputKind, Project, YamlFile};
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::{FileId, Sources, normalize};
+use crate::emit::inferencex::Checkout;
 use crate::inferencex::Counts;
 use crate::inferencex::changes::Side;
 use crate::inferencex::layout::RECIPES_FOLDER;
@@ -104,7 +105,7 @@ impl Project {
     pub(crate) fn check_with<'p, T: Send>(&'p self, each: &(dyn Fn(&Family<'p>) -> T + Sync)) -> (Report, Vec<T>) {
         // The expansion only passes numbers on, so that it is compiled once and not for each `T`.
         let made = Mutex::new(Vec::new());
-        let (compiled, order) = compile::compile(self, Keep::Paths, &|family| {
+        let (compiled, order) = compile::compile(self, Keep::Paths, None, &|family| {
             let result = each(family);
             let mut made = made.lock().unwrap_or_else(PoisonError::into_inner);
             made.push(Some(result));
@@ -118,6 +119,11 @@ impl Project {
 
     /// The outputs of the source, with the findings of the source and of the outputs.
     pub(crate) fn build(&self, keep: Keep) -> Compiled {
-        compile::compile(self, keep, &|_| 0).0
+        self.build_into(keep, None)
+    }
+
+    /// The InferenceX files then follow the checkout. The spans of its tree must be in a copy of this project's sources.
+    pub(crate) fn build_into(&self, keep: Keep, checkout: Option<&Checkout>) -> Compiled {
+        compile::compile(self, keep, checkout, &|_| 0).0
     }
 }

@@ -7,7 +7,7 @@ use super::Project;
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node};
-use crate::emit::inferencex::{self, Built};
+use crate::emit::inferencex::{self, Built, Checkout};
 use crate::emit::{self, Output, Outputs};
 use crate::language::matrix::{self, Family, Meter};
 use crate::srt::Job;
@@ -41,6 +41,7 @@ impl Compiled {
 pub(super) fn compile<'p>(
     project: &'p Project,
     keep: Keep,
+    checkout: Option<&Checkout>,
     each: &(dyn Fn(&Family<'p>) -> usize + Sync),
 ) -> (Compiled, Vec<usize>) {
     let (program, config) = (&project.program, &project.inputs.config);
@@ -64,7 +65,7 @@ pub(super) fn compile<'p>(
     }
     let first_for_inferencex = outputs.len();
     let folder = writer.outputs.inferencex.as_ref();
-    let inferencex = folder.map(|folder| inferencex::build(&kept, options, folder, &mut outputs, &mut faults));
+    let inferencex = folder.map(|folder| inferencex::build(&kept, options, checkout, folder, &mut outputs, &mut faults));
     writer.bytes.add(outputs[first_for_inferencex..].iter().map(|output| output.text.len()).sum());
     match program.recipes.first().and_then(|first| writer.bytes.fault(program.layers[first.layer].span)) {
         Some(fault) => faults = vec![fault],

@@ -70,6 +70,8 @@ pub(crate) struct Extras {
     pub(crate) dram: Option<i64>,
     /// The accepted length, where it belongs in the master and not in the YAML.
     pub(crate) master_acceptance: Option<Node>,
+    /// The roles without their `acceptance`, for a 2.x fragment. `None` if no role has one.
+    pub(crate) unpinned_roles: Option<Vec<Role>>,
 }
 
 impl Job {

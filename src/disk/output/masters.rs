@@ -5,7 +5,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::checkout;
 use super::destination::Destination;
+use super::manifest::Manifest;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, GENERATED_MARK, Sources, normalize};
@@ -35,21 +37,14 @@ pub(crate) fn left_out(built: &Built) -> Vec<String> {
         let (key, names) = (&entry.key, entry.unused.join("`, `"));
         notes.push(format!("note: the InferenceX {ours}.x files of `{key}` leave out `{names}`"));
     }
-    notes
-}
-
-/// A tree that is older or newer than what recipec knows may refuse a field.
-fn warn_of_unknown_fields(built: &Built, tree: &Tree, notes: &mut Vec<String>) {
-    // The validator names a field of one word without quotes, unless it is an alias.
-    let is_refused = |name: &&str| (name.contains('-') || *name == "worker") && tree.validator.lacks(name);
-    for entry in &built.entries {
-        let rows = entry.view().into_iter().flat_map(Key::rows);
-        let blocks = rows.flat_map(|row| row.pools().chain([row.key.fields, row.workload, row.fields]));
-        let names = blocks.flat_map(|block| block.map).map(|field| field.key.as_str());
-        for name in names.filter(is_refused).collect::<BTreeSet<_>>() {
-            notes.push(format!("warning: this tree's validator has no `{name}`, which `{}` needs", entry.key));
-        }
+    for entry in built.entries.iter().filter(|entry| entry.leaves_acceptance) {
+        notes.push(format!(
+            "note: the InferenceX 2.x files of `{}` leave out `acceptance`, which the launcher sets: \
+             to the golden value in an agentic throughput job, and to none in any other",
+            entry.key
+        ));
     }
+    notes
 }
 
 /// What a build does to the masters.
@@ -85,6 +80,8 @@ pub(crate) struct Plan<'a> {
     /// The tree's folder below the destination's.
     pub(crate) below: &'a Path,
     pub(crate) built: &'a Built,
+    /// The tree as it is now, with `--into`.
+    pub(crate) checkout: Option<&'a Tree>,
     pub(crate) outputs: &'a [Output],
     pub(crate) destination: &'a Destination<'a>,
     /// Nothing will be written, so nothing needs to be refused.
@@ -120,9 +117,18 @@ impl Plan<'_> {
             self.edit(master, &entries, &own_sources, sources, &mut plan)?;
         }
         if exists && !self.only_looks {
-            let tree = tree::read_own_files(&root, &[], &Disk, sources)?;
-            self.check_script_names(&tree, &plan.removed, &mut plan.notes)?;
-            warn_of_unknown_fields(self.built, &tree, &mut plan.notes);
+            let tree = match self.checkout {
+                Some(tree) => tree,
+                None => &tree::read_own_files(&root, &[], &Disk, sources)?,
+            };
+            self.check_script_names(tree, &plan.removed, &mut plan.notes)?;
+            checkout::warn_of_unknown_names(self.built, tree, &mut plan.notes);
+            if self.checkout.is_some() {
+                plan.notes.extend_from_slice(&self.built.notes);
+                checkout::note_dropped_fields(self.built, tree, &mut plan.notes);
+                let listed = Manifest::read(self.destination.folder)?;
+                checkout::note_unused_recipes(self, tree, &plan.removed, &listed, &mut plan.notes);
+            }
             plan.notes.extend(plan.removed.iter().map(|key| format!("note: no source gives `{key}` any more")));
         }
         Ok(plan)

@@ -1,5 +1,6 @@
 //! An output folder, and how a build is brought into it.
 
+pub(crate) mod checkout;
 pub(crate) mod destination;
 pub(crate) mod manifest;
 pub(crate) mod masters;

@@ -36,8 +36,9 @@ pub(super) fn fields(key: &KeyJobs, placed: &Placed) -> Map {
 
     let mut workloads: Vec<(Scenario, Map, Vec<Node>)> = Vec::new();
     for (mut row, placed) in rows.into_iter().zip(&placed.rows) {
-        let (member, workload) = (placed.member, workload_fields(placed.member, key.multinode));
-        add_concurrencies(&mut row, &placed.points, key.multinode, member.span());
+        let (member, workload) = (placed.member, workload_fields(placed.member, key));
+        let points: Vec<i64> = placed.points.iter().map(|(conc, _)| *conc).collect();
+        add_concurrencies(&mut row, &points, key.multinode, member.span());
         let row = Node::derived(row, member.span());
         match workloads.iter_mut().find(|(scenario, known, _)| *scenario == member.scenario() && *known == workload) {
             Some((.., rows)) => rows.push(row),
@@ -55,75 +56,118 @@ pub(super) fn fields(key: &KeyJobs, placed: &Placed) -> Map {
     fields
 }
 
-pub(super) fn workload_fields(member: Member, multinode: bool) -> Map {
+pub(super) fn workload_fields(member: Member, key: &KeyJobs) -> Map {
     let mut fields = Fields(Map::default(), member.span());
     match member.workload {
         Workload::Fixed { isl, osl } => drop(fields.set("isl", isl).set("osl", osl)),
+        Workload::Agentic if key.tree_has_dropped("dram-utilization") => {}
         Workload::Agentic => drop(fields.copy("dram-utilization", member)),
     }
-    if multinode && member.scenario() == Scenario::Fixed && member.job.deployment.target.schema == Schema::V2 {
+    if key.generation == Schema::V2 && workload_requires_power(member, key) {
         fields.copy("require-power", member);
     }
     fields.0
 }
 
+/// Whether `require-power` stands on the workload, and not on the row.
+fn workload_requires_power(member: Member, key: &KeyJobs) -> bool {
+    key.multinode && member.scenario() == Scenario::Fixed
+}
+
 /// All of a row but its concurrencies.
 pub(super) fn row_fields(member: Member, key: &KeyJobs, recipe: &RecipeName) -> Map {
-    let (deployment, multinode) = (&member.job.deployment, key.multinode);
     let mut row = Fields(Map::default(), member.span());
-    if let (false, [worker]) = (multinode, &member.job.workers[..]) {
-        row.sizes(worker.layout, false);
+    if let (false, [worker], [role]) = (key.multinode, &member.job.workers[..], &member.job.roles[..]) {
+        row.sizes(worker.layout, false).worker_size(member, key, role);
     }
-    if member.speculation_label() != "none" {
-        row.set("spec-decoding", member.speculation_label());
+    if key.speculation_label(member) != "none" {
+        row.set("spec-decoding", key.speculation_label(member));
     }
     if member.scenario() == Scenario::Agentic {
         let offloading = if member.setting("kv-offload-backend").is_some() { "dram" } else { "none" };
         row.set("kv-offloading", offloading).copy("kv-offload-backend", member);
+        if key.multinode {
+            row.relabel("kv-offloading", member);
+        }
     }
     row.copy("router", member);
     if let RecipeName::InRow(name) = recipe {
         row.set("srt-recipe", name.as_str());
-        if multinode && has_telemetry(&deployment.fields) {
-            row.set("power", true);
-        }
     }
-    let first = deployment.role(RoleKind::Agg).or_else(|| deployment.role(RoleKind::Prefill));
-    if let Some(first) = first.filter(|_| multinode) {
-        let decode = deployment.role(RoleKind::Decode);
-        let named = decode.and_then(|role| engine::inferencex::transfer(member.engine, &role.flags));
-        named.into_iter().for_each(|transfer| row.0.set("kv-p2p-transfer", transfer.clone()));
-        row.copy("kv-p2p-transfer", member);
-
-        let mut prefill = pool(member, first, first.worker_count());
-        let settings = launcher_settings(member, recipe);
-        if !settings.is_empty() {
-            prefill.set("additional-settings", settings);
+    if key.generation == Schema::V2 {
+        if key.multinode {
+            row.copy("eval-srt-recipe", member);
+            if has_telemetry(&member.job.fields) {
+                row.set("power", true);
+            }
+            row.relabel("power", member);
         }
-        if deployment.target.schema == Schema::V2 && !key.is_split() {
-            row.set("num-nodes", deployment.total_nodes()).set("worker", prefill.0);
-            return row.0;
+        if !workload_requires_power(member, key) && member.names_its_recipe() {
+            row.copy("require-power", member);
         }
-        // Otherwise an aggregated deployment stands in the prefill pool, and the other has no workers.
-        let decode = pool(member, decode.unwrap_or(first), decode.map_or(0, Role::worker_count));
-        row.set("prefill", prefill.0).set("decode", decode.0);
+        row.copy("cpu-power", member);
+    }
+    if key.multinode {
+        add_pools(&mut row, member, key, recipe);
     }
     row.0
 }
 
-fn pool(member: Member, role: &Role, workers: i64) -> Fields {
+fn add_pools(row: &mut Fields, member: Member, key: &KeyJobs, recipe: &RecipeName) {
+    let deployment = &member.job.deployment;
+    let Some(first) = deployment.role(RoleKind::Agg).or_else(|| deployment.role(RoleKind::Prefill)) else { return };
+    let decode = deployment.role(RoleKind::Decode);
+    if let Some(transfer) = decode.and_then(|role| engine::inferencex::transfer(member.engine, &role.flags)) {
+        row.0.set("kv-p2p-transfer", transfer.clone());
+    }
+    row.copy("kv-p2p-transfer", member);
+
+    let settings = launcher_settings(member, key, recipe);
+    if has_one_pool(key) {
+        if !key.row_owns_counts(member) && !key.tree_has_dropped("num-nodes") {
+            row.set("num-nodes", deployment.total_nodes());
+        }
+        row.relabel("num-nodes", member);
+        row.set("worker", pool("worker", member, key, first, first.worker_count(), settings));
+    } else {
+        // An aggregated deployment stands in the prefill pool, and the other has no workers.
+        row.set("prefill", pool("prefill", member, key, first, first.worker_count(), settings));
+        let workers = decode.map_or(0, Role::worker_count);
+        row.set("decode", pool("decode", member, key, decode.unwrap_or(first), workers, Vec::new()));
+    }
+}
+
+/// Whether the rows of a multi-node key have `worker`, and not `prefill` and `decode`.
+pub(super) fn has_one_pool(key: &KeyJobs) -> bool {
+    key.generation == Schema::V2 && !key.is_split()
+}
+
+fn pool(name: &str, member: Member, key: &KeyJobs, role: &Role, workers: i64, mut settings: Vec<Node>) -> Map {
     let mut pool = Fields(Map::default(), member.span());
-    pool.set("num-worker", workers);
+    pool.set("num-worker", workers).worker_size(member, key, role);
     if let Some(worker) = member.job.worker(role.kind) {
         pool.sizes(worker.layout, true);
     }
-    pool
+    for label in member.setting(name).and_then(|labels| labels.as_map()).into_iter().flatten() {
+        match label.key.as_str() {
+            "additional-settings" => settings.extend_from_slice(label.node.as_list().unwrap_or_default()),
+            field if label.node.is_null() => drop(pool.0.remove(field)),
+            field => pool.0.set(field, label.node.clone()),
+        }
+    }
+    if !settings.is_empty() {
+        pool.set("additional-settings", settings);
+    }
+    pool.0
 }
 
-fn launcher_settings(member: Member, recipe: &RecipeName) -> Vec<Node> {
+fn launcher_settings(member: Member, key: &KeyJobs, recipe: &RecipeName) -> Vec<Node> {
     let mut settings = Vec::new();
     if let RecipeName::ConfigFile(path) = recipe {
         settings.push(Node::derived(format_compact!("CONFIG_FILE={}", path.to_text()), path.span));
+    }
+    if let (Some(path), Schema::V1) = (member.setting("eval-config-file"), key.generation) {
+        settings.push(Node::derived(format_compact!("EVAL_CONFIG_FILE={}", path.to_text()), path.span));
     }
     if let Some(length) = &member.job.extras.master_acceptance {
         let pin =
@@ -144,7 +188,9 @@ fn add_concurrencies(row: &mut Map, points: &[i64], multinode: bool, span: Span)
         _ => fields.set("conc-list", points.iter().map(|conc| Node::derived(*conc, span)).collect::<Vec<_>>()),
     };
     *row = fields.0;
-    row.sort_by_key(|name| matches!(name, "srt-recipe" | "num-nodes" | "worker" | "prefill" | "decode"));
+    row.sort_by_key(|name| {
+        matches!(name, "srt-recipe" | "eval-srt-recipe" | "num-nodes" | "worker" | "prefill" | "decode")
+    });
 }
 
 /// A map in the making, and the line that its values stand for.
@@ -161,8 +207,23 @@ impl Fields {
         self
     }
 
+    /// Lets a setting replace a derived field, or with null leave it out.
+    fn relabel(&mut self, name: &str, member: Member) -> &mut Self {
+        if member.settings().and_then(|all| all.get(name)).is_some_and(|stated| stated.is_null()) {
+            self.0.remove(name);
+        }
+        self.copy(name, member)
+    }
+
+    fn worker_size(&mut self, member: Member, key: &KeyJobs, role: &Role) -> &mut Self {
+        if key.row_owns_counts(member) {
+            self.set("gpus-per-worker", member.job.gpus_per_worker(role));
+        }
+        if key.generation == Schema::V2 { self.relabel("gpus-per-worker", member) } else { self }
+    }
+
     /// A pool has no defaults for `ep` and `dp-attn`.
-    fn sizes(&mut self, layout: Layout, is_pool: bool) {
+    fn sizes(&mut self, layout: Layout, is_pool: bool) -> &mut Self {
         self.set("tp", layout.tp);
         for (name, size) in [("pp", layout.pp), ("dcp-size", layout.dcp), ("pcp-size", layout.pcp)] {
             if size > 1 {
@@ -173,6 +234,7 @@ impl Fields {
         if is_pool || layout.dp_attention {
             self.set("dp-attn", layout.dp_attention);
         }
+        self
     }
 }
 

@@ -7,9 +7,10 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
 use crate::catalog::EngineKind;
+use crate::inferencex::Tree;
 use crate::inferencex::master::Scenario;
 use crate::language::matrix::{Band, Family};
-use crate::srt::{Extras, Job, Workload};
+use crate::srt::{Extras, Job, Schema, Workload};
 
 /// The jobs of one master entry.
 pub(super) struct KeyJobs<'a> {
@@ -18,6 +19,9 @@ pub(super) struct KeyJobs<'a> {
     /// Never empty.
     pub(super) members: Vec<Member<'a>>,
     pub(super) multinode: bool,
+    pub(super) generation: Schema,
+    /// The checkout that it is written into.
+    pub(super) tree: Option<&'a Tree>,
     /// The fields that all its jobs agree on, in the order of a master.
     pub(super) shared: Map,
 }
@@ -32,7 +36,12 @@ pub(super) struct Member<'a> {
     pub(super) workload: Workload,
 }
 
-pub(super) fn gather<'a>(families: &[&'a Family<'a>], diagnostics: &mut Vec<Diagnostic>) -> Vec<KeyJobs<'a>> {
+pub(super) fn gather<'a>(
+    families: &[&'a Family<'a>],
+    generation: Schema,
+    tree: Option<&'a Tree>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<KeyJobs<'a>> {
     let mut keys: IndexMap<Text, (Span, Vec<Member>)> = IndexMap::new();
     // A recipe comes before its variants, so this holds the keys that a variant may have inherited.
     let mut stated_by_recipes = foldhash::HashSet::default();
@@ -60,13 +69,20 @@ pub(super) fn gather<'a>(families: &[&'a Family<'a>], diagnostics: &mut Vec<Diag
             keys.entry(name).or_insert((span, Vec::new())).1.push(member);
         }
     }
-    let unite =
-        |(name, (span, members))| KeyJobs::new(name, span, members).map_err(|fault| diagnostics.push(fault)).ok();
+    let unite = |(name, (span, members))| {
+        KeyJobs::new(name, span, members, generation, tree).map_err(|fault| diagnostics.push(fault)).ok()
+    };
     keys.into_iter().filter_map(unite).collect()
 }
 
 impl<'a> KeyJobs<'a> {
-    fn new(name: Text, span: Span, members: Vec<Member<'a>>) -> Result<Self, Diagnostic> {
+    fn new(
+        name: Text,
+        span: Span,
+        members: Vec<Member<'a>>,
+        generation: Schema,
+        tree: Option<&'a Tree>,
+    ) -> Result<Self, Diagnostic> {
         let multinode = members.iter().any(|member| member.needs_srt_slurm());
         let first = members[0];
         let shared = first.entry_fields(multinode)?;
@@ -102,7 +118,7 @@ impl<'a> KeyJobs<'a> {
                 return Err(fault.help("remove `multinode`, or give those bands an `inferencex.key` of their own"));
             }
         }
-        Ok(Self { name, span, members, multinode, shared })
+        Ok(Self { name, span, members, multinode, generation, tree, shared })
     }
 
     pub(super) fn first(&self) -> Member<'a> {
@@ -111,7 +127,25 @@ impl<'a> KeyJobs<'a> {
 
     /// The entry's `disagg`.
     pub(super) fn is_split(&self) -> bool {
-        self.members.iter().any(|member| member.job.deployment.is_disaggregated())
+        let stated = self.members.iter().find_map(|member| member.setting("disagg")?.as_bool());
+        stated.unwrap_or_else(|| self.members.iter().any(|member| member.job.deployment.is_disaggregated()))
+    }
+
+    /// Whether a job's row gives the number and size of its workers, which its fragment then leaves out.
+    pub(super) fn row_owns_counts(&self, member: Member) -> bool {
+        let stated = member.setting("worker-counts").map(|place| place.as_str() == Some("row"));
+        self.generation == Schema::V2 && stated.unwrap_or(self.tree.is_some_and(|tree| tree.rows_own_counts))
+    }
+
+    /// Whether the checkout has dropped a field along with the counts in its fragments.
+    pub(super) fn tree_has_dropped(&self, field: &str) -> bool {
+        self.tree.is_some_and(|tree| tree.rows_own_counts && tree.validator.lacks(field))
+    }
+
+    /// A row's `spec-decoding`. On one node, the 2.x launcher refuses a label that the flags contradict.
+    pub(super) fn speculation_label(&self, member: Member<'a>) -> &'a str {
+        let is_compared = self.generation == Schema::V2 && !self.multinode;
+        if is_compared && !member.job.speculates() { "none" } else { member.speculation_label() }
     }
 
     /// One of the shared fields.
@@ -150,6 +184,27 @@ impl<'a> Member<'a> {
         self.job.extras.setting(name)
     }
 
+    /// The whole `inferencex` block, in which a null leaves a field out.
+    pub(super) fn settings(self) -> Option<&'a Map> {
+        self.job.extras.inferencex.as_ref()?.as_map()
+    }
+
+    pub(super) fn is_on(self, name: &str) -> bool {
+        self.setting(name).is_some_and(|stated| stated.as_bool() == Some(true))
+    }
+
+    /// Source that names its recipe in the tree describes a file there, so that file is changed as little as possible.
+    pub(super) fn names_its_recipe(self) -> bool {
+        self.setting("srt-recipe").is_some()
+    }
+
+    /// The same job where `eval` is true.
+    pub(super) fn accuracy(self) -> Self {
+        let mut jobs = self.band.accuracy_jobs.iter();
+        let job = jobs.find(|job| job.points.contains(&self.job.points[0]));
+        job.map_or(self, |job| Self { job, ..self })
+    }
+
     pub(super) fn scenario(self) -> Scenario {
         if self.workload == Workload::Agentic { Scenario::Agentic } else { Scenario::Fixed }
     }
@@ -164,9 +219,7 @@ impl<'a> Member<'a> {
     }
 
     fn needs_srt_slurm(self) -> bool {
-        !self.job.is_one_server()
-            || self.has_dynamo()
-            || self.setting("multinode").is_some_and(|stated| stated.as_bool() == Some(true))
+        !self.job.is_one_server() || self.has_dynamo() || self.is_on("multinode")
     }
 
     fn has_dynamo(self) -> bool {

@@ -1,8 +1,11 @@
 //! The `inferencex/` output: master entries, recipes and harness scripts, laid out as that repository is.
 
 mod entry;
+mod files;
+mod fragment;
 mod harness;
 mod key;
+mod names;
 mod recipes;
 pub(crate) mod splice;
 mod unused;
@@ -10,10 +13,11 @@ mod variants;
 
 use std::path::{Path, PathBuf};
 
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
 use crate::emit::{self, Output};
+use crate::inferencex::Tree;
 use crate::inferencex::layout::{AMD_MASTER, NVIDIA_MASTER};
 use crate::inferencex::master::{Block, Key};
 use crate::language::matrix::{Family, Options};
@@ -26,6 +30,16 @@ pub(crate) struct Built {
     pub(crate) entries: Vec<MasterEntry>,
     /// The families whose own `srt-version` is of the other generation.
     pub(crate) left_out: Vec<String>,
+    /// What the build means for the keys of a checkout that are not in it.
+    pub(crate) notes: Vec<String>,
+}
+
+/// The tree that a build is written into.
+pub(crate) struct Checkout<'a> {
+    /// With its references read.
+    pub(crate) tree: &'a Tree,
+    /// Its keys that no source of this build has generated.
+    pub(crate) others: Vec<Key<'a>>,
 }
 
 pub(crate) struct MasterEntry {
@@ -38,6 +52,8 @@ pub(crate) struct MasterEntry {
     pub(crate) fields: Node,
     /// The settings that the entry and its files have no place for.
     pub(crate) unused: Vec<String>,
+    /// Source pins an acceptance, which a 2.x launcher decides instead.
+    pub(crate) leaves_acceptance: bool,
     /// The lines below the key.
     body: String,
 }
@@ -57,6 +73,7 @@ pub(crate) fn concerns(family: &Family) -> bool {
 pub(crate) fn build(
     families: &[Family],
     options: Options,
+    checkout: Option<&Checkout>,
     folder: &Path,
     outputs: &mut Vec<Output>,
     diagnostics: &mut Vec<Diagnostic>,
@@ -72,15 +89,16 @@ pub(crate) fn build(
 
     let mut writer = Writer { folder, outputs, diagnostics: Vec::new() };
     // These faults lose a key, so no level applies to them.
-    let keys = key::gather(&families, diagnostics);
+    let keys = key::gather(&families, generation, checkout.map(|checkout| checkout.tree), diagnostics);
+    let mut files = files::Files::default();
     let mut entries = Vec::new();
     for key in &keys {
         let first_finding = writer.diagnostics.len();
-        let placed = recipes::write(key, generation, &mut writer);
+        files.key = key.name.to_string();
+        let placed = recipes::place(key, &mut files, &mut writer);
         let fields = entry::fields(key, &placed);
         let view = Key { name: &key.name, fields: Block { map: &fields, span: key.span } };
         rules::tree::check_entry(view, &mut writer.diagnostics);
-        recipes::check_selection(view, &placed, &mut writer.diagnostics);
         writer.drop_allowed(first_finding, key.members.iter().copied());
         let is_amd = key.first().hardware_vendor() == Some("amd");
         entries.push(MasterEntry {
@@ -88,18 +106,28 @@ pub(crate) fn build(
             master: if is_amd { AMD_MASTER } else { NVIDIA_MASTER },
             source: emit::portable(key.first().family.source),
             span: key.span,
-            unused: unused::settings(key, generation),
+            unused: unused::settings(key),
+            leaves_acceptance: key.members.iter().any(|member| member.job.extras.unpinned_roles.is_some()),
             body: entry::text(&fields),
             fields: Node::derived(fields, key.span),
         });
     }
+    let names: Vec<&str> = keys.iter().map(|key| key.name.as_str()).collect();
+    let notes = checkout.map(|checkout| files.keep_for_others(checkout, &names, &mut writer)).unwrap_or_default();
+    for (key, view) in keys.iter().zip(entries.iter().filter_map(MasterEntry::view)) {
+        let first_finding = writer.diagnostics.len();
+        files.check_selection(view, &key.members, checkout.is_some(), &mut writer);
+        writer.drop_allowed(first_finding, key.members.iter().copied());
+    }
+    files.write(&mut writer);
     if generation == Schema::V1 {
         harness::write(&keys, &mut writer);
     }
+    diagnostics.extend(writer.diagnostics.extract_if(.., |found| found.rule == RuleId::OutputPath));
     options.levels.apply(&mut writer.diagnostics);
     diagnostics.append(&mut writer.diagnostics);
     let left_out = left_out.into_iter().map(Family::name).collect();
-    Built { generation, entries, left_out }
+    Built { generation, entries, left_out, notes }
 }
 
 /// One tree has one generation: the one asked for, else the one that every recipe states, else the default.
@@ -123,8 +151,11 @@ impl Writer<'_> {
 
     /// Drops the findings from `first` on that an `allow` of one of these jobs silences.
     fn drop_allowed<'a>(&mut self, first: usize, members: impl Iterator<Item = key::Member<'a>> + Clone) {
-        let is_allowed =
-            |found: &mut Diagnostic| members.clone().any(|member| member.job.extras.allowed.contains(&found.rule));
+        let is_allowed = |found: &mut Diagnostic| {
+            // A fault of a path loses a recipe, so nothing silences it.
+            found.rule != RuleId::OutputPath
+                && members.clone().any(|member| member.job.extras.allowed.contains(&found.rule))
+        };
         self.diagnostics.extract_if(first.., is_allowed).for_each(drop);
     }
 

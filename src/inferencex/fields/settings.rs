@@ -1,6 +1,6 @@
 //! The `inferencex` block of a recipe.
 
-use super::{Field, Kind, Presence, master, optional};
+use super::{COUNT, Field, Kind, Presence, defaulted, master, optional};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::Map;
@@ -12,7 +12,25 @@ pub(crate) const SETTINGS: &[Field] = &[
     optional("key", Kind::Text, "The key in the master config, in place of the recipe's name."),
     optional("script", Kind::Text, "The file name of the harness script, in place of the one that launchers look for."),
     optional("config-file", Kind::Text, "The path that `CONFIG_FILE` gives for the recipe in 1.x."),
+    optional(
+        "eval-config-file",
+        Kind::Text,
+        "The path that `EVAL_CONFIG_FILE` gives for the accuracy job's recipe in 1.x.",
+    ),
     master::RECIPE_FOLDER,
+    optional("srt-recipe", Kind::Text, "The job's place in 2.x, as FILE or FILE:SELECTOR. Jobs may share a file."),
+    optional(
+        "srt-variant",
+        Kind::Text,
+        "The job's variant where its row names only the file, or `none` for a plain file.",
+    ),
+    optional("eval-srt-recipe", Kind::Text, "The place of the same job with `eval` true, for a multi-node row in 2.x."),
+    optional(
+        "worker-counts",
+        Kind::Choice(&["recipe", "row"]),
+        "Which of the two states the number and size of workers in 2.x.",
+    ),
+    optional("tachometer", Kind::Bool, "Whether a single-node fragment leaves Tachometer on."),
     master::MODEL.with(Presence::Optional),
     master::PRECISION.with(Presence::Optional),
     master::FRAMEWORK.with(Presence::Optional),
@@ -24,17 +42,41 @@ pub(crate) const SETTINGS: &[Field] = &[
     master::DRAM_UTILIZATION,
     master::ADDITIONAL_SETTINGS,
     master::REQUIRE_POWER,
+    optional("power", Kind::Bool, "Whether the launcher adds power telemetry to a multi-node recipe."),
+    optional("cpu-power", Kind::Bool, "Whether CPU power is measured too. A multi-node row then needs `power`."),
+    optional("disagg", Kind::Bool, "A multi-node entry's label, in place of the one that follows from `topology`."),
+    optional("kv-offloading", Kind::Choice(&["none", "dram"]), "A multi-node row's label. Null leaves it out."),
+    optional("num-nodes", COUNT, "An aggregated multi-node row's nodes, in place of the job's. Null leaves them out."),
+    GPUS_PER_WORKER,
+    optional("prefill", POOL, "Fields of the row's `prefill` pool, in place of those that follow from the job."),
+    optional("decode", POOL, "Fields of the row's `decode` pool, in place of those that follow from the job."),
+    optional("worker", POOL, "Fields of the row's `worker` pool, in place of those that follow from the job."),
 ];
 
-/// Master fields that always follow from the deployment, so that an entry cannot misstate it, with their settings.
+const GPUS_PER_WORKER: Field =
+    optional("gpus-per-worker", COUNT, "The GPUs in each worker, as the row states them. Null leaves them out.");
+
+const POOL: Kind = Kind::Record(&[&[
+    optional("num-worker", Kind::Int { min: 0, strict: true }, "How many workers there are."),
+    defaulted("tp", COUNT, "The tensor-parallel size."),
+    defaulted("ep", COUNT, "The expert-parallel size."),
+    defaulted("dp-attn", Kind::Bool, "Whether attention is data-parallel."),
+    optional("pp", COUNT, "The pipeline-parallel size."),
+    optional("dcp-size", COUNT, "The context-parallel size in decode."),
+    optional("pcp-size", COUNT, "The context-parallel size in prefill."),
+    optional("dwdp-size", COUNT, "The prefill ranks that share out the weights."),
+    optional("hardware", Kind::Text, "This pool's GPU, when the two pools differ."),
+    GPUS_PER_WORKER,
+    master::ADDITIONAL_SETTINGS,
+]]);
+
+/// Master fields that follow from the deployment, with their settings.
 const DERIVED: &[(&[&str], &str)] = &[
     (&["tp", "pp", "ep", "dp-attn", "dcp-size", "pcp-size"], "parallel"),
     (&["conc-list", "conc-start", "conc-end", "search-space"], "conc"),
     (&["isl", "osl", "scenarios"], "workload"),
-    (&["disagg", "prefill", "decode", "worker", "num-worker", "num-nodes"], "topology"),
+    (&["num-worker"], "topology"),
     (&["image"], "image"),
-    (&["kv-offloading"], "inferencex.kv-offload-backend"),
-    (&["power"], "srt.telemetry"),
 ];
 
 /// Reports unknown, missing and wrongly typed settings. `span` is where a missing one belongs.

@@ -62,6 +62,12 @@ impl Point<'_> {
             points_span: (!naming.points.is_empty()).then_some(naming.points_span),
         };
         let template = self.template(key, naming.target);
+        if runner.is_some() {
+            // A job has one place in InferenceX's recipes, so a name there that follows `conc` parts the points too.
+            for name in ["srt-recipe", "srt-variant", "eval-srt-recipe", "config-file", "eval-config-file"] {
+                drop(self.stated(Setting::Inferencex, &[name], None, usize::MAX));
+            }
+        }
         // Only the YAML decides whether each point gets a file, so this comes before the lines of the scripts are read.
         let id = plan.job_id(workload, naming.names_workload, if self.read_conc { conc } else { None });
         let mut extras = self.extras();
@@ -72,16 +78,23 @@ impl Point<'_> {
         let pins_in_master =
             runner.is_some() && !key.serves_directly && schema == Schema::V1 && engine != EngineKind::Trtllm;
         let (mut roles, mut workers) = (Vec::with_capacity(sized.roles.len()), SmallVec::new());
+        let has_pin = sized.roles.iter().any(|role| role.settings.acceptance.is_some());
+        extras.unpinned_roles = (has_pin && runner.is_some() && schema == Schema::V2).then(Vec::new);
         for role in &sized.roles {
             if pins_in_master && role.settings.acceptance.is_some() {
                 extras.master_acceptance = role.settings.acceptance.clone();
             }
-            let worker = self.worker(WorkerKey {
+            let key = WorkerKey {
                 settings: Same(role.settings.clone()),
                 template: Same(template.clone()),
                 topology_span: sized.topology_span,
                 is_pinned: !pins_in_master,
-            })?;
+            };
+            if let Some(unpinned) = &mut extras.unpinned_roles {
+                let worker = self.worker(WorkerKey { is_pinned: false, ..key.clone() })?;
+                unpinned.push(role.as_written(&worker, schema));
+            }
+            let worker = self.worker(key)?;
             roles.push(role.as_written(&worker, schema));
             workers.push(worker);
         }

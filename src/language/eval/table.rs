@@ -66,6 +66,11 @@ impl<'p> Table<'p> {
         Self { plan, accuracy: accuracy.is_some(), sorted: Sorted::new(plan, accuracy, &Kept::default()).into() }
     }
 
+    /// The table of an accuracy job that has a recipe of its own, whose context stays as it is stated.
+    pub(crate) fn of_accuracy_recipe(plan: &'p Plan<'p>) -> Self {
+        Self { accuracy: true, ..Self::new(plan, None) }
+    }
+
     pub(super) fn step(&self, position: usize) -> &Step<'p> {
         &self.sorted.in_order[position]
     }

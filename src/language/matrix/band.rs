@@ -47,15 +47,19 @@ pub(super) fn expand<'p>(run: &Run<'p, '_>, held: &Meter, plan: Plan<'p>, source
             continue;
         }
         let (jobs, reads_conc) = context.jobs(&mut expanded);
-        let (mut segments, mut accuracy_segments) = (Vec::new(), Vec::new());
+        let (mut segments, mut accuracy_segments, mut accuracy_jobs) = (Vec::new(), Vec::new(), Vec::new());
         if expanded.is_sound && !context.is_over() {
             let varies = reads_conc || plan.tests_points();
             segments = segments::split(&context, &jobs, varies);
             if jobs.first().is_some_and(|job| job.extras.inferencex.is_some()) {
                 accuracy_segments = context.accuracy(varies, &mut expanded);
             }
+            let names = ["eval-srt-recipe", "eval-config-file"];
+            if jobs.iter().any(|job| names.iter().any(|name| job.extras.setting(name).is_some())) {
+                accuracy_jobs = context.accuracy_jobs(&Table::of_accuracy_recipe(&plan), &mut expanded).0;
+            }
         }
-        expanded.bands.push(Band { listed, jobs, segments, accuracy_segments });
+        expanded.bands.push(Band { listed, jobs, segments, accuracy_segments, accuracy_jobs });
     }
     unused::mark_used(&plan, expanded.is_sound && expanded.bands.iter().all(|band| !band.jobs.is_empty()));
     expanded
@@ -137,7 +141,14 @@ impl<'a> Context<'a, '_> {
         let plan = &self.band().plan;
         let last = accuracy_context(plan.recipe.span);
         let table = Table::new(plan, Some(&last));
+        let (jobs, reads_conc) = self.accuracy_jobs(&table, expanded);
         let context = Context { table: &table, is_written: false, ..*self };
+        if expanded.is_sound { segments::split(&context, &jobs, varies || reads_conc) } else { Vec::new() }
+    }
+
+    /// As [`Context::jobs`], with only the errors reported.
+    fn accuracy_jobs(&self, table: &Table, expanded: &mut Expanded) -> (Vec<Arc<Job>>, bool) {
+        let context = Context { table, is_written: false, ..*self };
         let mut own = Expanded { is_sound: true, ..Expanded::default() };
         let (jobs, reads_conc) = context.jobs(&mut own);
         own.diagnostics.retain(Diagnostic::is_error);
@@ -145,7 +156,7 @@ impl<'a> Context<'a, '_> {
             *job += ", in its accuracy job";
         }
         expanded.absorb(Verdict { diagnostics: own.diagnostics, is_sound: own.is_sound });
-        if own.is_sound { segments::split(&context, &jobs, varies || reads_conc) } else { Vec::new() }
+        (jobs, reads_conc)
     }
 
     /// The job at `conc`, which runs `points` unless it reads `conc`.

@@ -89,6 +89,8 @@ pub(crate) struct Band<'p> {
     pub(crate) segments: Vec<Segment>,
     /// The same for a harness script's accuracy job. Empty outside `inferencex`.
     pub(crate) accuracy_segments: Vec<Segment>,
+    /// The jobs where `eval` is true, if the `inferencex` block names a recipe for them.
+    pub(crate) accuracy_jobs: Vec<Arc<Job>>,
 }
 
 impl Family<'_> {

@@ -237,7 +237,11 @@ fn check_offloading(row: Row, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnos
             "add it to the row, such as `{name: hicache}`",
         ));
     }
-    let is_optional = is_unknown_to(tree, "dram-utilization") || tree.is_some_and(|tree| tree.rows_own_counts);
+    let is_optional = is_unknown_to(tree, "dram-utilization")
+        || tree.map_or_else(
+            || row.pools().chain([row.fields]).any(|block| block.get("gpus-per-worker").is_some()),
+            |tree| tree.rows_own_counts,
+        );
     if row.workload.get("dram-utilization").is_none() && !is_optional {
         let diagnostic = missing(
             row.workload.span,
