@@ -1,5 +1,6 @@
 //! `recipec build`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Failure, Outcome, Status, terminal};
@@ -112,14 +113,16 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
         inputs.root.as_ref().zip(inputs.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
     let folder = root.as_deref().map(|root| or_current(root).to_owned());
     let folder = folder.or(args.output).or(configured).unwrap_or_else(|| "build".into());
-    let destination = destination::Destination { folder: &folder, inputs, force: args.force };
+    let mut destination =
+        destination::Destination { folder: &folder, inputs, force: args.force, in_use: BTreeSet::new() };
     // What a checkout gets depends on what it holds, so the turn starts before it is read.
     let early_turn = (root.is_some() && !args.check).then(|| destination.wait_for_turn()).transpose()?;
     let tree = root.map(|root| open_checkout(&root, &mut sources)).transpose()?;
     let checkout = tree.as_ref().map(|tree| checkout::of(tree, &destination, &sources)).transpose()?;
     let compiled = project.build_into(keep, checkout.as_ref());
-    if let (Some(tree), Some(built)) = (&tree, &compiled.inferencex) {
-        admit(tree, built, compiled.has_errors())?;
+    if let (Some(checkout), Some(built)) = (&checkout, &compiled.inferencex) {
+        admit(checkout.tree, built, compiled.has_errors())?;
+        destination.in_use = checkout::files_of_others(checkout, built);
     }
     terminal::diagnostics(&compiled.diagnostics, &sources);
     if compiled.has_errors() {

@@ -65,7 +65,8 @@ pub(super) fn compile<'p>(
     }
     let first_for_inferencex = outputs.len();
     let folder = writer.outputs.inferencex.as_ref();
-    let inferencex = folder.map(|folder| inferencex::build(&kept, options, checkout, folder, &mut outputs, &mut faults));
+    let inferencex =
+        folder.map(|folder| inferencex::build(&kept, options, checkout, folder, &mut outputs, &mut faults));
     writer.bytes.add(outputs[first_for_inferencex..].iter().map(|output| output.text.len()).sum());
     match program.recipes.first().and_then(|first| writer.bytes.fault(program.layers[first.layer].span)) {
         Some(fault) => faults = vec![fault],

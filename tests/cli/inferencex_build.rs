@@ -1,7 +1,9 @@
 //! The `inferencex/` output, and `build --into`.
 
+mod checkout;
 mod fragments;
 mod into;
+mod named;
 mod scripts;
 
 use crate::support::{Run, Sandbox, repository};

@@ -34,6 +34,17 @@ pub(crate) fn of<'a>(tree: &'a Tree, destination: &Destination, sources: &Source
     Ok(Checkout { tree, others })
 }
 
+/// The scripts and recipes that the keys outside a build run.
+pub(crate) fn files_of_others(checkout: &Checkout, built: &Built) -> BTreeSet<PathBuf> {
+    let others = checkout.others.iter().filter(|key| built.entries.iter().all(|entry| entry.key != key.name));
+    others.flat_map(|key| files_of(checkout.tree, *key)).collect()
+}
+
+fn files_of(tree: &Tree, key: Key) -> BTreeSet<PathBuf> {
+    let references = key.rows().flat_map(|row| tree.references(row));
+    references.filter_map(|reference| tree.find(&reference).map(Path::to_owned)).collect()
+}
+
 /// A tree that is older or newer than what recipec knows may refuse a field, and any tree may lack a runner.
 pub(super) fn warn_of_unknown_names(built: &Built, tree: &Tree, notes: &mut Vec<String>) {
     // The validator names a field of one word without quotes, unless it is an alias.
@@ -135,10 +146,7 @@ pub(super) fn note_unused_recipes(
     let is_replaced = |key: &Key| {
         plan.built.entries.iter().any(|entry| entry.key == key.name) || removed.iter().any(|name| name == key.name)
     };
-    let files_of = |key: Key| -> BTreeSet<PathBuf> {
-        let references = key.rows().flat_map(|row| tree.references(row));
-        references.filter_map(|reference| tree.find(&reference).map(Path::to_owned)).collect()
-    };
+    let files_of = |key: Key| files_of(tree, key);
     let (replaced, others): (Vec<Key>, Vec<Key>) = tree.keys().partition(is_replaced);
     let new = plan.built.entries.iter().filter_map(MasterEntry::view);
     let mut seen: BTreeSet<PathBuf> = others.into_iter().chain(new).flat_map(files_of).collect();

@@ -1,5 +1,6 @@
 //! An output folder, and how it differs from a build.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -18,6 +19,8 @@ pub(crate) struct Destination<'a> {
     /// The source files that are built.
     pub(crate) inputs: &'a Inputs,
     pub(crate) force: bool,
+    /// The files that keys outside the build run, which stay even if no source gives them any more.
+    pub(crate) in_use: BTreeSet<PathBuf>,
 }
 
 /// How a folder differs from a build.
@@ -52,7 +55,8 @@ impl Destination<'_> {
             listed.sources.iter().filter(|(path, _)| !next.sources.contains_key(*path)).collect::<Vec<_>>()
         {
             // A source outside this build keeps its files. One that is gone from a folder of this build does not.
-            if built.contains(source) || self.is_gone(&normalize(&real_folder.join(source))) {
+            let is_own = built.contains(source) || self.is_gone(&normalize(&real_folder.join(source)));
+            if is_own && !self.in_use.contains(path) {
                 obsolete.extend(self.folder.join(path).symlink_metadata().is_ok().then(|| path.clone()));
             } else {
                 next.sources.insert(path.clone(), source.clone());

@@ -1,6 +1,6 @@
 //! The recipes of a 2.x tree.
 
-use super::{MASTER, SPLIT, built};
+use super::{MASTER, SPLIT, build, built};
 use crate::support::{Run, Sandbox, available, corpus};
 
 /// The one recipe of a build.
@@ -65,10 +65,50 @@ fn telemetry_is_switched_on_by_the_row() {
 }
 
 #[test]
-fn a_point_that_does_not_draft_cannot_have_the_label_of_one_that_does() {
-    let sandbox =
-        Sandbox::with_source(&H200.replacen("workload =", "inferencex.spec-decoding = \"mtp\"; workload =", 1));
-    sandbox.run(&["build", "--srt-slurm", "2"]).exits(1).says("it does not speculate");
+fn a_single_node_job_that_does_not_draft_is_filed_as_such() {
+    let sandbox = built("inferencex.spec-decoding = \"mtp\"", "2");
+    assert!(!only_recipe(&sandbox).1.contains("SPEC_DECODING") && !sandbox.read(MASTER).contains("spec-decoding"));
+    sandbox.run(&["build"]).says("leave out `inferencex.spec-decoding`");
+}
+
+#[test]
+fn num_nodes_counts_a_dedicated_node() {
+    let master = built("topology = agg(2); srt.frontend.placement.node = \"dedicated\"", "2").read(MASTER);
+    assert!(master.contains("num-nodes: 3\n"), "{master}");
+}
+
+#[test]
+fn tachometer_is_off_on_one_node_unless_source_says_otherwise() {
+    let text = |body| only_recipe(&built(body, "2")).1;
+    assert!(text("").contains("  observability:\n    enabled: false\n    tachometer:\n      enabled: false\n"));
+    assert!(!text("inferencex.tachometer = true").contains("observability"));
+    assert!(text("srt.observability.tachometer.enabled = true").contains("tachometer:\n      enabled: true\n"));
+    assert!(!text(SPLIT).contains("observability"));
+}
+
+#[test]
+fn a_pinned_acceptance_is_left_to_the_launcher() {
+    let sandbox = built("speculative = mtp(2, acceptance = 2.3)", "2");
+    let (_, text) = only_recipe(&sandbox);
+    assert!(text.contains("speculative-algorithm") && !text.contains("SIMULATE"), "{text}");
+    assert!(sandbox.read("build/srt-slurm/single.yaml").contains("SGLANG_SIMULATE_ACC_LEN: \"2.3\""));
+    sandbox.run(&["build"]).says("`single` leave out `acceptance`, which the launcher sets");
+
+    let (sandbox, run) = build("speculative = mtp(2); env.SGLANG_SIMULATE_ACC_LEN = 2.3", "2");
+    run.exits(0).says("warning[golden-acceptance]: a flag or variable pins");
+    assert!(only_recipe(&sandbox).1.contains("SGLANG_SIMULATE_ACC_LEN"));
+}
+
+#[test]
+fn identity_keeps_the_parts_that_the_launcher_fills_in() {
+    let (_, text) = only_recipe(&built(&format!("{SPLIT}\nsrt.identity.model.repo = model.repo"), "2"));
+    assert!(text.contains("identity:\n  model: {}\n"), "{text}");
+}
+
+#[test]
+fn a_null_is_not_lost_in_a_zip_group() {
+    let (_, text) = only_recipe(&built("flags.stream-interval = null", "2"));
+    assert!(text.contains("stream-interval: null") && text.contains("\noverride_c4:"), "{text}");
 }
 
 const H200: &str = r#"model dsr1 : deepseek-r1 { repo = "deepseek-ai/DeepSeek-R1-0528"; precision = fp8 }
