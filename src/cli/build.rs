@@ -173,7 +173,7 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
 fn require_source(inputs: &Inputs) -> Result<(), Failure> {
     if let Some(other) = inputs.files.iter().find(|input| input.named && !is_source(&input.path)) {
         let advice = if is_yaml(&other.path) { "; `recipec import` turns YAML into one" } else { "" };
-        return Err(Failure::Message(format!("{} is not a .recipe file{advice}", other.path.display())));
+        return Err(Failure::Message(format!("{}{advice}", other.is_not("a .recipe file"))));
     }
     if inputs.files.is_empty() {
         let paths: Vec<String> = inputs.paths.iter().map(|path| path.display().to_string()).collect();

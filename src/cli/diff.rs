@@ -22,7 +22,7 @@ pub(super) struct Args {
     /// The commit, branch or tag to compare the work tree with
     #[arg(value_name = "REV")]
     revision: String,
-    /// .recipe files, srt-slurm YAML and folders [default: the current folder]
+    /// .recipe files, srt-slurm YAML, InferenceX trees and folders [default: the current folder]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The srt-slurm version: 1, 2 or a release [default: each side's recipec.toml, else 2]
@@ -59,6 +59,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let above = paths[0].ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
     let mut inputs =
         if present.is_empty() { Inputs::around(above, &Disk)? } else { Inputs::find(&present, search, &Disk)? };
+    let revision = revision.with_disk(&inputs.recipe_roots());
     let mut old_inputs = inputs.in_revision(&paths, above, search, &revision).inspect_err(|failure| {
         if matches!(failure, Failure::Faults(..)) {
             terminal::note(&format!("the configuration of {} cannot be read:", args.revision));
@@ -68,8 +69,6 @@ pub(super) fn run(args: Args) -> Outcome {
     let has_source = |inputs: &Inputs| inputs.of_kind(InputKind::Source).next().is_some();
     old_inputs.reads_generated = !has_source(&old_inputs);
     inputs.reads_generated = !has_source(&inputs);
-    // The findings of the revision's trees would cost time and change no job.
-    old_inputs.trees.clear();
     let old = Project::read(old_inputs, &revision, &Sources::default()).complete()?;
     let new = Project::read(inputs, &Disk, &old.sources).complete()?;
     let (old, new) = (Inventory::new(&old), Inventory::new(&new));

@@ -33,7 +33,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let projects = Inputs::find_each(&args.paths, Search::of(Wanted::Source, None), &Disk)?;
     for input in projects.iter().flat_map(|inputs| &inputs.files) {
         if !is_source(&input.path) {
-            return Err(Failure::Message(format!("{} is not a .recipe file", input.path.display())));
+            return Err(Failure::Message(input.is_not("a .recipe file")));
         }
         match sources.add(&input.path, Disk.bytes(&input.path)?) {
             Ok(file) => files.push(file),

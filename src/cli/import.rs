@@ -40,7 +40,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let (mut files, mut faults) = (Vec::new(), Vec::new());
     for input in projects.iter().flat_map(|inputs| &inputs.files) {
         if !is_yaml(&input.path) {
-            return Err(Failure::Message(format!("{} is not a .yaml or .yml file", input.path.display())));
+            return Err(Failure::Message(input.is_not("a .yaml or .yml file")));
         }
         let real = folder_of(&input.path).join(input.path.file_name().unwrap_or_default());
         match sources.add(&input.path, Disk.bytes(&input.path)?) {

@@ -9,6 +9,7 @@ use crate::inspect::list;
 #[command(after_help = "Examples:
   recipec list recipes/                          Source, or srt-slurm YAML
   recipec list recipes/ --variant mtp            Only the MTP twins
+  recipec list InferenceX --key 'dsr1-*'         The rows of some master keys
   recipec list b200-fp8/8k1k.yaml --format json  The jobs of an override file, for a program")]
 pub(super) struct Args {
     #[command(flatten)]

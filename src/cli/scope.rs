@@ -19,9 +19,15 @@ pub(super) enum Format {
 
 #[derive(clap::Args)]
 pub(super) struct Scope {
-    /// .recipe files, srt-slurm YAML and folders. FILE.yaml:SELECTOR picks variants [default: the current folder]
+    /// .recipe files, srt-slurm YAML, InferenceX trees and folders. FILE.yaml:SELECTOR picks variants [default: the current folder]
     #[arg(value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
+    /// The InferenceX key, in a tree or in source; `*` stands for any text. May be repeated
+    #[arg(long = "key", value_name = "KEY")]
+    keys: Vec<String>,
+    /// The row of the key, counted from 1 as `list` does
+    #[arg(long, value_name = "N")]
+    row: Option<usize>,
     /// The recipe. The name of a YAML file, a launch script or a job also does
     #[arg(short, long, value_name = "NAME")]
     recipe: Option<String>,
@@ -45,6 +51,8 @@ pub(super) struct Scope {
 impl Scope {
     pub(super) fn selection(&self) -> Selection {
         Selection {
+            keys: self.keys.clone(),
+            row: self.row,
             recipe: self.recipe.clone(),
             band: self.band.clone(),
             variant: self.variant.clone(),
@@ -64,7 +72,8 @@ impl Scope {
         let is_name = |path: &&PathBuf| path.iter().count() == 1 && !is_source_or_yaml(path) && !path.exists();
         if let Some(name) = paths.iter().find(is_name).filter(|_| self.recipe.is_none()).map(|name| name.display()) {
             return Err(Failure::Message(format!(
-                "cannot read {name}: there is no such file or folder; to choose a recipe, write `--recipe {name}`"
+                "cannot read {name}: there is no such file or folder; to choose a recipe, write `--recipe {name}`, \
+                 and for an InferenceX key `--key {name}`"
             )));
         }
         let project = Project::open(&paths, Search::of(Wanted::All, self.srt_slurm), &Disk)?;
@@ -72,15 +81,18 @@ impl Scope {
         if inventory.is_empty() && inventory.errors.is_empty() {
             return Err(no_recipes(&paths));
         }
-        let mut errors = inventory.errors.clone();
-        let result = command(&inventory, &self.selection(), &mut errors);
+        let selection = self.selection();
+        let mut errors = selection.errors(&inventory);
+        let result = command(&inventory, &selection, &mut errors);
         terminal::diagnostics(&errors, &project.sources);
         match result {
             Ok(text) => {
                 terminal::print(&text).map(|()| if errors.is_empty() { Status::Success } else { Status::Findings })
             }
             // What was asked for may be missing only because of an error.
-            Err(Refusal::Call(message) | Refusal::Name { message, .. }) if inventory.losses().next().is_none() => {
+            Err(Refusal::Call(message) | Refusal::Name { message, .. })
+                if errors.is_empty() || inventory.losses().next().is_none() =>
+            {
                 Err(Failure::Message(message))
             }
             Err(Refusal::Call(message) | Refusal::Name { message, .. } | Refusal::Point(message)) => {

@@ -9,6 +9,7 @@ use crate::inspect::show::{self, Format};
 #[command(after_help = "Examples:
   recipec show recipes/ --recipe bs64-2p3d --variant mtp
   recipec show dsv4.recipe --workload 1k1k --conc 100      Any concurrency in a band's range
+  recipec show --key dsr1-fp8-b200-trt --row 1 --conc 64   A point of a master key, as its launcher completes it
   recipec show 8k1k.yaml:override_lowlat --format yaml     One variant of an override file, merged")]
 pub(super) struct Args {
     #[command(flatten)]

@@ -63,7 +63,7 @@ impl Tree {
             if self.names_recipes_in_rows || job.points.is_empty() {
                 job.points = launch.points();
             }
-            let workload = workload(row);
+            let workload = row.workload();
             job.id = JobId { recipe: row.key.name.into(), row: Some(number), workload, conc, ..job.id };
             RowJob { job, variant, row, recipe: recipe.to_owned(), file, named_at, is_eval }
         };
@@ -84,10 +84,13 @@ impl Tree {
     }
 }
 
-fn workload(row: Row) -> Option<Workload> {
-    match row.scenario {
-        Scenario::Fixed => Some(Workload::Fixed { isl: row.workload.number("isl")?, osl: row.workload.number("osl")? }),
-        Scenario::Agentic => Some(Workload::Agentic),
-        Scenario::Video => None,
+impl Row<'_> {
+    pub(crate) fn workload(self) -> Option<Workload> {
+        let length = |name| self.workload.number(name);
+        match self.scenario {
+            Scenario::Fixed => Some(Workload::Fixed { isl: length("isl")?, osl: length("osl")? }),
+            Scenario::Agentic => Some(Workload::Agentic),
+            Scenario::Video => None,
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -41,6 +42,23 @@ pub(crate) struct Tree {
     texts: BTreeMap<PathBuf, FileId>,
     documents: BTreeMap<PathBuf, Document>,
     recipes: BTreeMap<PathBuf, RecipeFile>,
+    /// The recipes that the project had parsed already. Their documents are not among `documents`.
+    shared: BTreeMap<PathBuf, Arc<dyn Parsed>>,
+}
+
+/// A YAML file that was parsed before its tree was read.
+pub(crate) trait Parsed: Send + Sync {
+    fn document(&self) -> Option<&Document>;
+    /// Its jobs, unless a cluster's aliases and defaults went into them, which no launcher of InferenceX has.
+    fn recipe(&self) -> Option<&RecipeFile>;
+}
+
+/// The files that a tree need not parse.
+#[derive(Default)]
+pub(crate) struct Known {
+    pub(crate) files: foldhash::HashMap<FileId, Arc<dyn Parsed>>,
+    /// No other recipe or script is read, so only the rows that run these files have jobs.
+    pub(crate) is_all: bool,
 }
 
 /// Where a tree is, and what it holds.
@@ -71,6 +89,7 @@ impl Tree {
             texts: BTreeMap::new(),
             documents: BTreeMap::new(),
             recipes: BTreeMap::new(),
+            shared: BTreeMap::new(),
         };
         let named = MASTERS.into_iter().chain([RUNNERS, CHANGELOG]).map(Path::new);
         let others = tree.golden_paths().chain(tree.changelog_files()).chain(tree.yaml_below(SHARED_BLOCKS));
@@ -101,7 +120,12 @@ impl Tree {
     }
 
     /// Reads the scripts and recipes that rows name. Their own faults are left to the check of single files.
-    pub(crate) fn read_references(&mut self, files: &dyn Files, sources: &mut Sources) -> Result<(), Unreadable> {
+    pub(crate) fn read_references(
+        &mut self,
+        known: &Known,
+        files: &dyn Files,
+        sources: &mut Sources,
+    ) -> Result<(), Unreadable> {
         let launchers: Vec<PathBuf> = self.launchers().map(Path::to_owned).collect();
         self.add_texts(&launchers, files, sources)?;
         let texts = launchers.iter().filter_map(|launcher| self.text(launcher)).map(|file| &sources.file(file).text);
@@ -109,17 +133,30 @@ impl Tree {
 
         let references = self.keys().flat_map(Key::rows).flat_map(|row| self.references(row));
         let found = references.filter_map(|reference| Some((self.find(&reference)?.to_owned(), reference.kind)));
-        let found: BTreeMap<PathBuf, Kind> = found.collect();
+        let mut found: BTreeMap<PathBuf, Kind> = found.collect();
+        if known.is_all {
+            let here = files.identity(Path::new("."));
+            let paths: BTreeSet<_> =
+                known.files.keys().map(|id| normalize(&here.join(&sources.file(*id).path))).collect();
+            found.retain(|path, _| paths.contains(&normalize(&here.join(&self.root).join(path))));
+        }
         self.add_texts(&found.keys().cloned().collect::<Vec<_>>(), files, sources)?;
         let recipes = found.into_par_iter().filter(|(_, kind)| matches!(kind, Kind::Recipe | Kind::EvalRecipe));
         let read = |(path, _): (PathBuf, Kind)| {
-            let document = yaml::read(sources.file(self.text(&path)?)).ok()?;
-            let recipe = srt::read(&document, srt::ReadOptions::default(), &mut Vec::new());
-            Some((path, document, recipe))
+            let file = self.text(&path)?;
+            let expand = |document: &Document| srt::read(document, srt::ReadOptions::default(), &mut Vec::new());
+            if let Some(parsed) = known.files.get(&file) {
+                let recipe = if parsed.recipe().is_some() { None } else { expand(parsed.document()?) };
+                return Some((path, None, Some(Arc::clone(parsed)), recipe));
+            }
+            let document = yaml::read(sources.file(file)).ok()?;
+            let recipe = expand(&document);
+            Some((path, Some(document), None, recipe))
         };
-        for (path, document, recipe) in recipes.filter_map(read).collect::<Vec<_>>() {
+        for (path, document, shared, recipe) in recipes.filter_map(read).collect::<Vec<_>>() {
             self.recipes.extend(recipe.map(|recipe| (path.clone(), recipe)));
-            self.documents.insert(path, document);
+            self.documents.extend(document.map(|document| (path.clone(), document)));
+            self.shared.extend(shared.map(|parsed| (path, parsed)));
         }
         Ok(())
     }
@@ -204,16 +241,16 @@ impl Tree {
     }
 
     pub(crate) fn document(&self, path: impl AsRef<Path>) -> Option<&Document> {
-        self.documents.get(path.as_ref())
+        self.documents.get(path.as_ref()).or_else(|| self.shared.get(path.as_ref())?.document())
     }
 
     pub(crate) fn recipe(&self, path: &Path) -> Option<&RecipeFile> {
-        self.recipes.get(path)
+        self.recipes.get(path).or_else(|| self.shared.get(path)?.recipe())
     }
 
     /// The YAML files that were read: InferenceX's own, and the recipes that rows name.
     pub(crate) fn documents(&self) -> impl Iterator<Item = (&Path, FileId, &Document)> {
-        self.documents.iter().filter_map(|(path, document)| Some((path.as_path(), self.text(path)?, document)))
+        self.texts.iter().filter_map(|(path, file)| Some((path.as_path(), *file, self.document(path)?)))
     }
 
     pub(crate) fn masters(&self) -> impl Iterator<Item = &Map> {

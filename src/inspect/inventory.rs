@@ -1,14 +1,16 @@
-//! The rows of the matrix: each band at each workload, and each job of a YAML file.
+//! The rows of the matrix: each band at each workload, each job of a YAML file, and the rows of master keys.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::keys::{self, KeyRow};
 use super::shape::Shape;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Sources, Span, normalize};
-use crate::base::value::Text;
+use crate::base::value::{Node, Text};
+use crate::emit::inferencex::KeyNames;
 use crate::inferencex::fragment;
 use crate::language::matrix::{Band, BandPoints, Family, Launch, Options, Skipped};
 use crate::project::{Project, YamlFile};
@@ -35,6 +37,8 @@ pub(crate) struct Row<'p> {
     pub(super) span: Span,
     /// In YAML, the file's name.
     pub(super) recipe: Text,
+    /// The master keys that its jobs belong to. Only a band of source can have several.
+    pub(super) keys: Vec<Text>,
     pub(super) band: Option<Text>,
     /// In YAML, the selector of an override or the parameters of a sweep point.
     pub(super) variant: Option<Text>,
@@ -48,6 +52,8 @@ pub(crate) struct Row<'p> {
     pub(super) jobs: Vec<Shape>,
     /// The ranges of `CONC` that the launch script starts.
     pub(super) launched: Ranges,
+    /// Other rows give the same jobs: those of a key for its recipe's, and those of source for the key that it builds.
+    pub(super) is_stood_for: bool,
 }
 
 type Ranges = Vec<(i64, i64)>;
@@ -61,15 +67,19 @@ pub(super) enum Kind<'p> {
         /// It is a `base` that runs only when it is selected.
         is_hidden: bool,
     },
+    Key(Box<KeyRow<'p>>),
 }
 
 impl<'p> Inventory<'p> {
     pub(crate) fn new(project: &'p Project) -> Self {
         let sources = &project.sources;
         let (report, families) = project.check_with(&|family| Summary::of(family.clone()));
-        let mut rows: Vec<Row> = families.into_iter().flat_map(|family| family.rows(sources)).collect();
+        let mut names = KeyNames::default();
+        let mut rows: Vec<Row> = families.into_iter().flat_map(|family| family.rows(sources, &mut names)).collect();
         mark_workloads(&mut rows);
+        rows.extend(keys::rows(project));
         rows.extend(project.yaml.iter().flat_map(|file| yaml_rows(file, sources)));
+        mark_repeats(&mut rows);
         let broken = project.yaml.iter().filter(|file| file.is_broken());
         let broken_yaml = broken.map(|file| normalize(&file.input.path)).collect();
         let (options, errors) = (project.options(), report.errors().cloned().collect());
@@ -94,9 +104,15 @@ impl<'p> Inventory<'p> {
             let path = &self.sources.file(fault.span.file).path;
             match self.project.source_files.binary_search(&fault.span.file) {
                 Ok(_) => loses_values(fault),
-                Err(_) => self.broken_yaml.contains(&normalize(path)),
+                Err(_) => self.broken_yaml.contains(&normalize(path)) || self.hides_keys(fault),
             }
         })
+    }
+
+    /// Whether a fault keeps a master from being read.
+    pub(super) fn hides_keys(&self, fault: &Diagnostic) -> bool {
+        let mut unread = self.project.trees.iter().filter(|tree| !tree.knows_all_keys());
+        unread.any(|tree| tree.faults.iter().any(|own| own.span == fault.span))
     }
 }
 
@@ -113,7 +129,8 @@ pub(super) fn loses_values(fault: &Diagnostic) -> bool {
 /// A family without its deployments, which would fill the memory in a large run.
 struct Summary<'p> {
     family: Family<'p>,
-    bands: Vec<(Vec<Shape>, Ranges)>,
+    /// The shapes, the launched ranges and the `inferencex` blocks of each band.
+    bands: Vec<(Vec<Shape>, Ranges, Vec<Node>)>,
 }
 
 impl<'p> Summary<'p> {
@@ -125,19 +142,27 @@ impl<'p> Summary<'p> {
             band.accuracy_segments.clear();
             let folder = family.source.parent().unwrap_or(Path::new(""));
             let shape = |job: &Arc<Job>| Shape::of(job, folder.join(&job.file), job.points.clone());
-            (jobs.iter().map(shape).collect(), runs.filter_map(|segment| segment.range).collect())
+            let mut blocks: Vec<&Node> = jobs.iter().filter_map(|job| job.extras.inferencex.as_ref()).collect();
+            blocks.retain(|block| block.as_map().is_some());
+            blocks.dedup_by(|a, b| a.value == b.value);
+            let launched = runs.filter_map(|segment| segment.range).collect();
+            (jobs.iter().map(shape).collect(), launched, blocks.into_iter().cloned().collect())
         };
         Self { bands: family.bands.iter_mut().map(summarize).collect(), family }
     }
 
-    fn rows(self, sources: &Sources) -> Vec<Row<'p>> {
+    fn rows(self, sources: &Sources, names: &mut KeyNames) -> Vec<Row<'p>> {
+        let mut keys_of = |blocks: &[Node]| blocks.iter().map(|block| names.of(&self.family, block).0).collect();
+        let keys: Vec<Vec<Text>> = self.bands.iter().map(|(_, _, blocks)| keys_of(blocks)).collect();
         let Family { recipe, variant, source, bands, .. } = self.family;
-        let row = |(band, (jobs, launched)): (Band<'p>, _)| Row {
+        let row = |((band, (jobs, launched, _)), keys): ((Band<'p>, _), _)| Row {
             kind: Kind::Source(band.listed.clone()),
             path: normalize(&sources.file(recipe.span.file).path),
             relative: source,
             span: band.plan.band.unwrap_or(recipe).span,
             recipe: recipe.name.clone(),
+            keys,
+            is_stood_for: false,
             band: band.plan.band.map(|band| band.name.clone()),
             variant: variant.map(|variant| variant.name.clone()),
             workload: band.workload,
@@ -147,7 +172,7 @@ impl<'p> Summary<'p> {
             jobs,
             launched,
         };
-        bands.into_iter().zip(self.bands).map(row).collect()
+        bands.into_iter().zip(self.bands).zip(keys).map(row).collect()
     }
 }
 
@@ -155,6 +180,19 @@ fn mark_workloads(rows: &mut [Row]) {
     for rows in rows.chunk_by_mut(|a, b| a.is_same_recipe(b)) {
         let differ = rows.iter().any(|row| row.workload != rows[0].workload);
         rows.iter_mut().for_each(|row| row.names_workload = differ);
+    }
+}
+
+fn mark_repeats(rows: &mut [Row]) {
+    let in_source: HashSet<Text> = rows.iter().filter(|row| row.is_source()).flat_map(|row| row.keys.clone()).collect();
+    let of_keys = rows.iter().filter(|row| row.of_key().is_some_and(|own| own.is_input));
+    let run: HashSet<_> = of_keys.map(|row| (row.path.clone(), row.variant.clone())).collect();
+    for row in rows {
+        row.is_stood_for = match &row.kind {
+            Kind::Source(_) => false,
+            Kind::Yaml { .. } => !run.is_empty() && run.contains(&(row.path.clone(), row.variant.clone())),
+            Kind::Key(own) => own.is_generated && in_source.contains(own.row.key.name),
+        };
     }
 }
 
@@ -174,6 +212,8 @@ fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
             relative: &file.input.relative,
             span: job.span,
             recipe: path.file_name().unwrap_or_default().to_string_lossy().into(),
+            keys: Vec::new(),
+            is_stood_for: false,
             band: None,
             variant: (recipe.kind != FileKind::Plain).then(|| variant.selector().into()),
             workload: job.id.workload,
@@ -187,7 +227,33 @@ fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
     recipe.variants.iter().map(|it| row(it, false)).chain(recipe.base.iter().map(|it| row(it, true))).collect()
 }
 
-impl Row<'_> {
+impl<'p> Row<'p> {
+    pub(super) fn of_key(&self) -> Option<&KeyRow<'p>> {
+        if let Kind::Key(own) = &self.kind { Some(own) } else { None }
+    }
+
+    /// The job as its YAML file has it.
+    pub(super) fn yaml_variant(&self) -> Option<&'p Job> {
+        match &self.kind {
+            Kind::Source(_) => None,
+            Kind::Yaml { variant, .. } => Some(variant),
+            Kind::Key(own) => own.jobs.first().map(|job| job.variant),
+        }
+    }
+
+    /// Why a row of a key has no job that recipec can read.
+    pub(super) fn lack(&self) -> Option<&keys::Lack> {
+        self.of_key()?.lack.as_ref()
+    }
+
+    /// The one point of a row whose label names it.
+    pub(super) fn named_point(&self) -> Option<i64> {
+        match (self.of_key(), self.points.as_slice()) {
+            (Some(own), [only]) if own.is_part => Some(*only),
+            _ => None,
+        }
+    }
+
     pub(super) fn is_source(&self) -> bool {
         matches!(self.kind, Kind::Source(_))
     }
@@ -196,8 +262,12 @@ impl Row<'_> {
         matches!(self.kind, Kind::Yaml { is_hidden: true, .. })
     }
 
+    /// A master key counts as a recipe, whichever files it runs.
     pub(super) fn is_same_recipe(&self, other: &Row) -> bool {
-        self.recipe == other.recipe && self.path == other.path
+        match (self.of_key(), other.of_key()) {
+            (None, None) => self.recipe == other.recipe && self.path == other.path,
+            (own, other) => own.map(|it| it.row.key.fields.span) == other.map(|it| it.row.key.fields.span),
+        }
     }
 
     /// The skipped points as well.
@@ -214,6 +284,13 @@ impl Row<'_> {
     pub(super) fn label(&self, details: &[String]) -> String {
         let id = match (&self.kind, &self.variant) {
             (Kind::Source(band), _) => JobId { names_workload: self.names_workload, ..band.id(None) },
+            (Kind::Key(own), _) => JobId {
+                recipe: own.row.key.name.into(),
+                row: Some(own.number),
+                variant: if own.is_eval { Some(self.variant.clone().unwrap_or(self.recipe.clone())) } else { None },
+                conc: self.named_point(),
+                ..JobId::default()
+            },
             (_, Some(selector)) => {
                 JobId { recipe: format!("{}:{selector}", self.path.display()).into(), ..JobId::default() }
             }
@@ -228,6 +305,8 @@ impl Row<'_> {
             "file": self.path.display().to_string(),
             "line": sources.file(self.span.file).line(self.span.start as usize),
             "recipe": self.recipe,
+            "key": self.keys.first(),
+            "row": self.of_key().map(|own| own.number),
             "band": self.band,
             "variant": self.variant,
             "workload": self.workload.map(|workload| workload.to_string()),

@@ -1,11 +1,12 @@
 //! Looking into recipes, source or YAML: `list`, `show`, `explain` and `diff`.
 //!
-//! A project's [`Inventory`] has one small row for each band at each workload, and for
-//! each job of a YAML file. A [`View`] computes one point of a row in full, when a command needs it.
+//! A project's [`Inventory`] has one small row for each band at each workload, for each job of a YAML file, and for
+//! each variant that a row of a master key runs. A [`View`] computes one point of a row in full, when a command needs it.
 
 pub(crate) mod diff;
 pub(crate) mod explain;
 mod inventory;
+mod keys;
 pub(crate) mod list;
 mod outline;
 mod select;

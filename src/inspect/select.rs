@@ -1,14 +1,16 @@
-//! Narrows the matrix by recipe, band, variant, workload and concurrency, and says what the choices are.
+//! Narrows the matrix by key, recipe, band, variant, workload and concurrency, and says what the choices are.
 
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
 
-use super::inventory::{Inventory, Kind, Row};
+use super::inventory::{Inventory, Row};
 use super::text::{abridged, roll};
+use crate::base::diagnostic::Diagnostic;
 use crate::base::source::normalize;
 use crate::base::suggest;
 use crate::expr::{self, Datum};
+use crate::inferencex::references::matches_pattern;
 
 /// A message names this many choices.
 const CHOICES_NAMED: usize = 30;
@@ -17,6 +19,10 @@ const NO_VARIANT: &str = "none";
 
 #[derive(Default)]
 pub(crate) struct Selection {
+    /// Patterns of master keys.
+    pub(crate) keys: Vec<String>,
+    /// The place of a row in its key, from 1.
+    pub(crate) row: Option<usize>,
     pub(crate) recipe: Option<String>,
     pub(crate) band: Option<String>,
     pub(crate) variant: Option<String>,
@@ -39,13 +45,70 @@ impl Selection {
     pub(crate) fn is_empty(&self) -> bool {
         [&self.recipe, &self.band, &self.variant, &self.workload].iter().all(|name| name.is_none())
             && self.conc.is_none()
+            && !self.is_by_key()
+    }
+
+    fn is_by_key(&self) -> bool {
+        !self.keys.is_empty() || self.row.is_some()
+    }
+
+    fn has_key(&self, row: &Row) -> bool {
+        row.keys.iter().any(|key| self.keys.is_empty() || self.keys.iter().any(|it| matches_pattern(it, key)))
+    }
+
+    /// A job may have a row under its key and another under its file, and a selection sees only one of them.
+    fn sees(&self, row: &Row) -> bool {
+        let names_file = self.recipe.is_some() || self.variant.is_some() || !self.selectors.is_empty();
+        match row.of_key() {
+            _ if self.is_by_key() => !row.keys.is_empty() && !row.is_stood_for,
+            Some(own) => own.is_input && !names_file && !row.is_stood_for,
+            None => names_file || !row.is_stood_for,
+        }
+    }
+
+    /// The errors of the inventory, without those that concern only keys other than the chosen ones.
+    pub(crate) fn errors(&self, inventory: &Inventory) -> Vec<Diagnostic> {
+        if self.keys.is_empty() {
+            return inventory.errors.clone();
+        }
+        let rows: Vec<&Row> = inventory.rows.iter().filter(|row| self.has_key(row)).collect();
+        let sees_source = rows.is_empty() || rows.iter().any(|row| row.is_source());
+        let is_concerned = |error: &&Diagnostic| {
+            inventory.hides_keys(error)
+                || sees_source && inventory.project.source_files.contains(&error.span.file)
+                || rows.iter().filter_map(|row| row.of_key()).any(|own| own.is_concerned(error))
+        };
+        inventory.errors.iter().filter(is_concerned).cloned().collect()
+    }
+
+    fn by_key<'a, 'p>(&self, mut rows: Vec<&'a Row<'p>>) -> Result<Vec<&'a Row<'p>>, Refusal> {
+        if rows.is_empty() {
+            return Err(Refusal::Call(
+                "there are no keys here: name the root of an InferenceX tree, or source with an `inferencex` block"
+                    .into(),
+            ));
+        }
+        for pattern in &self.keys {
+            let fits = |row: &Row| row.keys.iter().any(|key| matches_pattern(pattern, key));
+            narrow(rows.clone(), "key", pattern, key_name, fits)?;
+        }
+        rows.retain(|row| self.has_key(row));
+        match self.row.map(|number| number.to_string()) {
+            Some(number) => narrow(rows, "row", &number, row_number, |row| row_number(row).as_ref() == Some(&number)),
+            None => Ok(rows),
+        }
     }
 
     /// The rows that fit. There is at least one, unless the inventory is empty.
     pub(crate) fn rows<'a, 'p>(&self, inventory: &'a Inventory<'p>) -> Result<Vec<&'a Row<'p>>, Refusal> {
-        let mut rows: Vec<&Row> = inventory.rows.iter().collect();
-        if rows.is_empty() {
+        let mut rows: Vec<&Row> = inventory.rows.iter().filter(|row| self.sees(row)).collect();
+        if inventory.rows.is_empty() {
             return Ok(rows);
+        }
+        if self.is_by_key() {
+            rows = self.by_key(rows)?;
+        } else if rows.is_empty() {
+            return Err(Refusal::Call("there are only keys here: choose one with `--key`".into()));
         }
         let mut selected = vec![false; rows.len()];
         for (path, selector) in &self.selectors {
@@ -86,12 +149,17 @@ impl Selection {
     pub(super) fn one<'a, 'p>(&self, inventory: &'a Inventory<'p>) -> Result<(&'a Row<'p>, Option<i64>), Refusal> {
         let mut rows = self.rows(inventory)?;
         let is_one_recipe = rows.iter().all(|row| row.is_same_recipe(rows[0]));
-        if is_one_recipe && self.variant.is_none() && rows.iter().any(|row| row.variant.is_none()) {
+        let is_eval = |row: &Row| row.of_key().is_some_and(|own| own.is_eval);
+        if !rows.iter().all(|row| is_eval(row)) {
+            rows.retain(|row| !is_eval(row));
+        }
+        let is_key = rows.iter().any(|row| row.of_key().is_some());
+        if is_one_recipe && !is_key && self.variant.is_none() && rows.iter().any(|row| row.variant.is_none()) {
             rows.retain(|row| row.variant.is_none());
         }
         match rows.as_slice() {
             [] => Err(Refusal::Point("there is no job to show".into())),
-            [row] if self.conc.is_none() && row.jobs.len() > 1 => Err(Refusal::Call(format!(
+            [row] if self.conc.is_none() && row.jobs.len() > 1 && row.lack().is_none() => Err(Refusal::Call(format!(
                 "{} has a job for each concurrency: choose one with `--conc`, out of {}",
                 row.label(&[]),
                 abridged(&row.points, CHOICES_NAMED, ", ")
@@ -104,6 +172,14 @@ impl Selection {
 
 fn variant_name(row: &Row) -> Option<String> {
     row.variant.as_deref().or(row.is_source().then_some(NO_VARIANT)).map(str::to_owned)
+}
+
+fn key_name(row: &Row) -> Option<String> {
+    row.keys.first().map(ToString::to_string)
+}
+
+fn row_number(row: &Row) -> Option<String> {
+    row.of_key().map(|own| own.number.to_string())
 }
 
 fn band_name(row: &Row) -> Option<String> {
@@ -123,11 +199,11 @@ fn is_also_called(row: &Row, name: &str) -> bool {
 
 fn has_variant(row: &Row, wanted: &str) -> bool {
     let Some(name) = &row.variant else { return wanted == NO_VARIANT || wanted.is_empty() };
-    let Kind::Yaml { variant, is_hidden, .. } = &row.kind else { return name == wanted };
+    let Some(variant) = row.yaml_variant() else { return name == wanted };
     let is_short = |full: &str| full.split_once("override_").is_some_and(|(_, short)| short == wanted);
     let is_pattern = || {
         let glob = wanted.contains(['*', '?']).then(|| globset::Glob::new(wanted).ok()).flatten();
-        !is_hidden && glob.is_some_and(|glob| glob.compile_matcher().is_match(variant.key()))
+        !row.is_hidden() && glob.is_some_and(|glob| glob.compile_matcher().is_match(variant.key()))
     };
     let has_parameters = || wanted.split(',').all(|pair| name.split(',').any(|own| own.trim() == pair.trim()));
     [name.as_str(), variant.key()].into_iter().any(|full| full == wanted || is_short(full))
@@ -157,9 +233,11 @@ fn narrow<'a, 'p>(
         return Ok(fitting);
     }
     let names = choices(&rows, name_of);
-    let is_one_recipe = noun != "recipe" && rows.iter().all(|row| row.is_same_recipe(rows[0]));
+    let is_one_recipe = !["recipe", "key"].contains(&noun) && rows.iter().all(|row| row.is_same_recipe(rows[0]));
     let mut message = match is_one_recipe {
-        true => format!("`{}` has no {noun} `{wanted}`", rows[0].recipe),
+        true => {
+            format!("`{}` has no {noun} `{wanted}`", rows[0].of_key().map_or(&*rows[0].recipe, |own| own.row.key.name))
+        }
         false => format!("there is no {noun} `{wanted}`"),
     };
     let containing =
@@ -177,7 +255,10 @@ fn narrow<'a, 'p>(
 /// In each family, a band that lists a concurrency comes before one that only spans it.
 fn at_conc<'a, 'p>(rows: Vec<&'a Row<'p>>, conc: i64) -> Result<Vec<&'a Row<'p>>, Refusal> {
     let lists = |row: &Row| row.listed().any(|point| point == conc);
-    let spans = |row: &Row| row.range().is_some_and(|(lowest, highest)| (lowest..=highest).contains(&conc));
+    // A key runs only the points that it lists.
+    let spans = |row: &Row| {
+        row.of_key().is_none() && row.range().is_some_and(|(lowest, highest)| (lowest..=highest).contains(&conc))
+    };
     let mut fitting = Vec::new();
     for family in rows.chunk_by(|a, b| a.is_same_recipe(b) && (a.variant == b.variant || !a.is_source())) {
         let listing: IndexSet<_> = family.iter().filter(|row| lists(row)).map(|row| row.workload).collect();
@@ -190,6 +271,10 @@ fn at_conc<'a, 'p>(rows: Vec<&'a Row<'p>>, conc: i64) -> Result<Vec<&'a Row<'p>>
         (lowest, highest) if lowest == highest => Some(lowest.to_string()),
         (lowest, highest) => Some(format!("{lowest} to {highest}")),
     };
+    if rows.iter().all(|row| row.of_key().is_some()) {
+        let listed = abridged(&points_of(&rows), CHOICES_NAMED, ", ");
+        return Err(Refusal::Call(format!("no row lists concurrency {conc}\n  listed are {listed}")));
+    }
     let mut sorted = rows;
     sorted.sort_by_key(|row| row.range());
     Err(Refusal::Call(match choices(&sorted, range).as_slice() {
@@ -198,7 +283,47 @@ fn at_conc<'a, 'p>(rows: Vec<&'a Row<'p>>, conc: i64) -> Result<Vec<&'a Row<'p>>
     }))
 }
 
+fn points_of(rows: &[&Row]) -> Vec<i64> {
+    rows.iter().flat_map(|row| row.listed()).collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+/// What tells apart some rows, of which at least one is a key's.
+fn ambiguous_in_keys(rows: &[&Row]) -> String {
+    let keys = choices(rows, key_name);
+    if keys.len() > 1 || rows.iter().any(|row| row.keys.is_empty()) {
+        return listing("--key: ", &keys);
+    }
+    let files = choices(rows, |row| Some(row.of_key().map_or(&row.path, |own| &own.master).display().to_string()));
+    if files.len() > 1 {
+        return listing("a file: ", &files);
+    }
+    let mut text = String::new();
+    for rows in rows.chunk_by(|a, b| row_number(a) == row_number(b)) {
+        let (first, points) = (rows[0], points_of(rows));
+        let about = [workload_name(first), first.jobs.first().map(|job| job.size())];
+        let about: Vec<String> = about.into_iter().flatten().collect();
+        text += &format!("\n  --row {}: {}", row_number(first).unwrap_or_default(), about.join(", "));
+        if points.len() > 1 && first.lack().is_none() && (rows.len() > 1 || first.jobs.len() > 1) {
+            text += &format!(", with --conc {}", abridged(&points, CHOICES_NAMED, " or "));
+        } else if rows.len() > 1 {
+            text += &listing("  with --variant: ", &choices(rows, variant_name));
+        } else {
+            text += &format!(", conc {}", abridged(&points, CHOICES_NAMED, " "));
+        }
+    }
+    if let [why] = choices(rows, |row| Some(row.lack().map_or_else(String::new, |lack| lack.why.clone()))).as_slice()
+        && !why.is_empty()
+    {
+        text += &format!("\n  for each row, {why}");
+    }
+    text
+}
+
 fn ambiguous(rows: &[&Row], conc_may_help: bool) -> Refusal {
+    let mut message = String::from("more than one job fits, so choose");
+    if rows.iter().any(|row| row.of_key().is_some()) {
+        return Refusal::Call(message + &ambiguous_in_keys(rows));
+    }
     let recipes = choices(rows, |row| Some(row.recipe.to_string()));
     let files = choices(rows, |row| Some(row.path.display().to_string()));
     let ways = match (recipes.len(), files.len()) {
@@ -210,7 +335,6 @@ fn ambiguous(rows: &[&Row], conc_may_help: bool) -> Refusal {
         _ if recipes.len() == 1 || rows.iter().all(|row| !row.is_source()) => vec![("a file", files)],
         _ => vec![("--recipe", recipes)],
     };
-    let mut message = String::from("more than one job fits, so choose");
     for (way, names) in ways.iter().filter(|(_, names)| names.len() > 1) {
         message += &listing(&format!("{way}: "), names);
     }

@@ -12,12 +12,12 @@ use super::values::{Stated, literal};
 use super::view::View;
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::{Sources, Span, printable, printable_json};
-use crate::base::value::{Map, Node, Value};
+use crate::base::value::{Entry, Map, Node, Value};
 use crate::base::wording::counted;
 use crate::inspect::inventory::Kind;
 use crate::language::eval::{self, Point, Stage};
 use crate::language::matrix::Checker;
-use crate::srt::{self, Deployment, Job, Role};
+use crate::srt::{self, Extras, Job, Role};
 use crate::{engine, yaml};
 
 const WIDEST_CELL: usize = 46;
@@ -41,7 +41,8 @@ pub(crate) fn show(
 ) -> Result<String, Refusal> {
     let (row, conc) = selection.one(inventory)?;
     let table = row.table();
-    let label = row.label(selection.conc.map(|conc| format!("conc {conc}")).as_slice());
+    let unnamed = selection.conc.filter(|conc| row.named_point() != Some(*conc));
+    let label = row.label(unnamed.map(|conc| format!("conc {conc}")).as_slice());
     if let Some((reason, span)) = skip_reason(row, table.as_ref(), conc) {
         return Err(Refusal::Point(format!("{label} is skipped: {reason} ({})", inventory.sources.place(span))));
     }
@@ -50,15 +51,26 @@ pub(crate) fn show(
     if !is_listed {
         errors.extend(check_unlisted(&view, table.as_ref(), &label));
     }
-    let Some(job) = &view.job else { return Err(Refusal::Point(format!("{label} has an error, and gives no job"))) };
-    let shape = Shape::of(job, row.file_of(job), if row.is_source() { job.points.clone() } else { row.points.clone() });
+    let no_job = || match row.lack() {
+        Some(lack) => Refusal::Point(format!("{label} gives no job to print: {}", lack.why)),
+        None => Refusal::Point(format!("{label} has an error, and gives no job")),
+    };
+    let job = view.job.as_deref();
+    let shape = match (job, row.of_key()) {
+        (Some(job), Some(own)) => own.shape(job, row.file_of(job)),
+        (Some(job), None) => {
+            Shape::of(job, row.file_of(job), if row.is_source() { &job.points } else { &row.points }.clone())
+        }
+        (None, Some(own)) => Shape::of_master_row(own.row, own.tree, row.points.clone()),
+        (None, None) => return Err(no_job()),
+    };
     let shown = Shown { view: &view, job, shape, is_listed, sources: inventory.sources };
     Ok(match format {
         Format::Human => shown.human(&label),
         Format::Json => shown.json(selection.conc),
         Format::Yaml => {
             let mut text = String::new();
-            yaml::write(&srt::document(job.deployment.clone()), &mut text);
+            yaml::write(&srt::document(job.ok_or_else(no_job)?.deployment.clone()), &mut text);
             text
         }
     })
@@ -91,7 +103,8 @@ fn check_unlisted(view: &View, table: Option<&eval::Table>, label: &str) -> Vec<
 
 struct Shown<'a> {
     view: &'a View<'a>,
-    job: &'a Job,
+    /// `None` for a row of a key that has only its master.
+    job: Option<&'a Job>,
     shape: Shape,
     is_listed: bool,
     sources: &'a Sources,
@@ -102,11 +115,17 @@ impl Shown<'_> {
         let mut out = format!("{}\n", printable(label));
         self.overview().write(2, &mut out);
         let mut table = Table::new(&[], WIDEST_CELL);
-        for (role, shape) in self.job.deployment.running_roles().zip(&self.shape.roles) {
+        for shape in &self.shape.roles {
             table.line("");
             table.line(&role_summary(shape));
-            self.section(&mut table, "flags", &role.flags);
-            self.section(&mut table, "env", &role.env);
+            if let Some(role) = self.role(shape) {
+                self.section(&mut table, "flags", &role.flags);
+                self.section(&mut table, "env", &role.env);
+            }
+        }
+        if let Some(lack) = self.view.row.lack() {
+            table.line("");
+            table.line(&lack.why);
         }
         for (name, map) in self.shared_sections() {
             if !map.is_empty() {
@@ -119,32 +138,50 @@ impl Shown<'_> {
         out
     }
 
+    fn role(&self, shape: &RoleShape) -> Option<&Role> {
+        self.job?.role(shape.kind)
+    }
+
     fn overview(&self) -> Table {
         let (row, shape, job) = (self.view.row, &self.shape, self.job);
         let text = |node: Option<&Node>| node.map(|node| node.to_text().to_string());
-        let model = text(job.model_path()).map(|path| match text(job.precision()) {
+        let model = shape.model.as_ref().map(|path| match text(job.and_then(|job| job.precision())) {
             Some(precision) => format!("{path} in {precision}"),
-            None => path,
+            None => path.to_string(),
         });
-        let per_node = counted(job.gpus_per_node(), "GPU");
-        let size = format!("{}: {} on {}", shape.topology(), counted(shape.gpus, "GPU"), counted(shape.nodes, "node"));
+        let per_node =
+            job.map(|job| format!(", {} in a node", counted(job.gpus_per_node(), "GPU"))).unwrap_or_default();
+        let nodes = shape.nodes.map(|nodes| format!(" on {}", counted(nodes, "node"))).unwrap_or_default();
+        let size = format!("{}: {}{nodes}", shape.topology(), counted(shape.gpus, "GPU"));
+        let engine = shape.engine.map(|kind| engine::of(kind).title()).map(|title| match self.engine_version() {
+            Some(version) => format!("{title} {version}"),
+            None => title.to_owned(),
+        });
         let lines = [
-            ("source", Some(self.sources.place(row.span))),
+            ("key", row.keys.first().filter(|_| row.is_source()).map(ToString::to_string)),
+            ("master", row.of_key().map(|own| self.sources.place(own.row.fields.span))),
+            ("source", job.map(|_| self.sources.place(row.span))),
+            ("variant", row.of_key().and(row.variant.as_ref()).map(ToString::to_string)),
             ("builds", (row.is_source() && self.is_listed).then(|| shape.file.display().to_string())),
-            ("srt-slurm", Some(job.target.to_string())),
-            ("name", text(job.name())),
+            ("srt-slurm", job.map(|job| job.target.to_string())),
+            ("name", shape.name.as_ref().map(ToString::to_string)),
             ("model", model),
-            ("hardware", shape.hardware.as_ref().map(|name| format!("{name}, {per_node} in a node"))),
-            ("engine", engine_title(job)),
+            ("hardware", shape.hardware.as_ref().map(|name| format!("{name}{per_node}"))),
+            ("engine", engine),
             ("image", self.image()),
             ("workload", row.workload.map(|workload| workload.to_string())),
             ("conc", self.points()),
-            ("topology", Some(size).filter(|_| !shape.roles.is_empty())),
+            ("topology", shape.roles.iter().any(|role| role.workers > 0).then_some(size)),
             ("capacity", shape.capacity.map(|requests| format!("{} at once", counted(requests, "request")))),
         ];
         let mut table = Table::new(&[], WIDEST_CELL);
         lines.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).for_each(|line| table.row(line));
         table
+    }
+
+    fn engine_version(&self) -> Option<String> {
+        let of_image = || Some(engine::of(self.shape.engine?).release_of(&self.image()?, self.view.row.span));
+        self.job.map(|job| job.release).or_else(of_image)?.version().map(|version| version.to_string())
     }
 
     fn image(&self) -> Option<String> {
@@ -188,8 +225,17 @@ impl Shown<'_> {
     fn entries(&self, table: &mut Table, map: &Map, indent: usize) {
         map.walk(&[], &mut |path, entry| {
             let node = &entry.node;
-            if node.as_map().is_none_or(Map::is_empty) {
-                let place = if node.span == self.job.deployment.span { String::new() } else { self.place(node.span) };
+            let items = node.as_list().unwrap_or_default();
+            if path == ["services"] && !items.is_empty() && items.iter().all(|item| item.as_map().is_some()) {
+                let numbered =
+                    items.iter().enumerate().map(|(at, it)| Entry::new(format!("services[{at}]"), it.clone()));
+                self.entries(table, &numbered.collect(), indent);
+            } else if node.as_map().is_none_or(Map::is_empty) {
+                let place = if self.job.is_some_and(|job| job.span == node.span) {
+                    String::new()
+                } else {
+                    self.place(node.span)
+                };
                 table.row([format!("{:indent$}{}", "", path.join(".")), literal(node), place]);
             }
         });
@@ -204,21 +250,23 @@ impl Shown<'_> {
     }
 
     fn json(&self, conc: Option<i64>) -> String {
-        let job = self.job;
+        let (row, no_extras) = (self.view.row, Extras::default());
         let object = |map: &Map| Value::Map(map.clone()).to_serde();
-        let role = |(role, shape): (&Role, &RoleShape)| {
-            let values = json!({"flags": object(&role.flags), "env": object(&role.env)});
-            (role.kind.name().to_owned(), joined(shape.to_json(), values))
+        let role = |shape: &RoleShape| {
+            let role = self.role(shape);
+            let values = json!({"flags": role.map(|it| object(&it.flags)), "env": role.map(|it| object(&it.env))});
+            (shape.kind.name().to_owned(), joined(shape.to_json(), values))
         };
         let [(_, srt), _, _, (_, inferencex)] = self.shared_sections();
-        let extras = &self.job.extras;
+        let extras = self.job.map_or(&no_extras, |job| &job.extras);
         let rest = json!({
             "conc": conc,
             "listed": self.is_listed,
-            "srt_slurm": job.target.to_string(),
-            "engine_version": job.release.version().map(|version| version.to_string()),
+            "note": row.lack().map(|lack| &lack.why),
+            "srt_slurm": self.job.map(|job| job.target.to_string()),
+            "engine_version": self.engine_version(),
             "image": self.image(),
-            "roles": job.running_roles().zip(&self.shape.roles).map(role).collect::<serde_json::Map<_, _>>(),
+            "roles": self.shape.roles.iter().map(role).collect::<serde_json::Map<_, _>>(),
             "srt": object(&srt),
             "setup": extras.setup,
             "client": {
@@ -226,15 +274,10 @@ impl Shown<'_> {
                 "env": object(&extras.client_env),
                 "setup": extras.client_setup,
             },
-            "inferencex": extras.inferencex.as_ref().map(|_| object(&inferencex)),
+            "inferencex": (extras.inferencex.is_some() || row.of_key().is_some()).then(|| object(&inferencex)),
         });
         printable_json(&joined(joined(self.view.row.to_json(self.sources), self.shape.to_json()), rest))
     }
-}
-
-fn engine_title(job: &Deployment) -> Option<String> {
-    let title = engine::of(job.engine?).title();
-    Some(job.release.version().map_or_else(|| title.to_owned(), |version| format!("{title} {version}")))
 }
 
 fn role_summary(role: &RoleShape) -> String {
@@ -243,7 +286,10 @@ fn role_summary(role: &RoleShape) -> String {
         Some(nodes) => format!(" on {}", counted(nodes, "node")),
         None => String::new(),
     };
-    let workers = format!("{} of {}{nodes}", counted(role.workers, "worker"), counted(role.gpus, "GPU"));
+    let workers = match role.workers {
+        0 => format!("the workers of its row{nodes}"),
+        count => format!("{} of {}{nodes}", counted(count, "worker"), counted(role.gpus, "GPU")),
+    };
     let capacity = role.capacity.map(|requests| format!("{} in each", counted(requests, "request")));
     let parts: Vec<String> =
         [Some(workers), role.parallel(), role.speculative(), capacity].into_iter().flatten().collect();

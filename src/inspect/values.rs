@@ -41,10 +41,17 @@ pub(super) fn of(job: &Deployment, extras: &Extras) -> Vec<Stated> {
     let mut list = List { role: None, values: Vec::with_capacity(160) };
     list.fields(job);
     list.extras(job, extras);
-    for role in job.running_roles() {
+    for role in job.used_roles() {
         list.role = Some(role.kind);
         list.role_values(job, role);
     }
+    list.values
+}
+
+/// The values of a map, under a path.
+pub(super) fn below(path: &[&str], map: &Map) -> Vec<Stated> {
+    let mut list = List { role: None, values: Vec::new() };
+    list.leaves(path, map);
     list.values
 }
 
@@ -123,6 +130,9 @@ impl List {
             ("gpus", Some(job.gpus_per_worker(role)), role.gpus.as_ref().or(role.nodes.as_ref())),
         ];
         for (name, count, entry) in counts {
+            if job.leaves_workers_to_row(role) && (name == "workers" || name == "gpus" && role.gpus.is_none()) {
+                continue;
+            }
             let (span, key_span) = entry.map_or((role.span, role.span), |entry| (entry.node.span, entry.key_span));
             count.into_iter().for_each(|count| self.push(&[name], count.into(), span, key_span));
         }

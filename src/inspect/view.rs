@@ -33,7 +33,7 @@ impl Row<'_> {
     pub(super) fn table(&self) -> Option<Table<'_>> {
         match &self.kind {
             Kind::Source(band) => Some(Table::new(&band.plan, None)),
-            Kind::Yaml { .. } => None,
+            Kind::Yaml { .. } | Kind::Key(_) => None,
         }
     }
 }
@@ -51,9 +51,14 @@ impl<'a> View<'a> {
             (Kind::Source(band), Some(table)) => view.evaluate(band, table),
             (Kind::Source(_), None) => view.is_whole = false,
             (Kind::Yaml { variant, .. }, _) => view.job = Some(Cow::Borrowed(variant)),
+            (Kind::Key(own), _) => view.job = own.job_at(conc).map(Cow::Borrowed),
         }
         if let Some(job) = &view.job {
             view.values = values::of(&job.deployment, &job.extras);
+        }
+        if let Kind::Key(own) = &row.kind {
+            own.add_values(conc, &mut view.values);
+            view.is_whole = own.lack.as_ref().is_none_or(|lack| !lack.is_fault);
         }
         view
     }
@@ -69,6 +74,7 @@ impl<'a> View<'a> {
 
     /// Whether what was computed so far may differ at another point.
     pub(super) fn read_conc(&self) -> bool {
-        self.evaluation.as_ref().is_some_and(|(_, point)| point.read_conc)
+        self.row.of_key().is_some() && self.row.jobs.len() > 1
+            || self.evaluation.as_ref().is_some_and(|(_, point)| point.read_conc)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+
+use foldhash::HashSet;
 
 use super::CRASHED;
 use super::workspace::{Document, Language};
@@ -10,7 +11,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::failure::Failure;
 use crate::base::source::{Files, Sources, Span};
 use crate::project::{InputFile, InputKind, Inputs, Project, find_root};
-use crate::srt::RecipeFile;
+use crate::srt::Job;
 use crate::yaml;
 
 /// What `check` finds, in the document and in the files that it reads.
@@ -72,8 +73,12 @@ pub(super) fn open(paths: &[&Path], language: Language, files: &dyn Files) -> (P
     (Project::read(inputs, files, &sources), faults)
 }
 
-/// The jobs of a YAML file, if it parses and is a recipe.
-pub(super) fn recipe_file(path: &Path, files: &dyn Files) -> Option<(RecipeFile, yaml::Document)> {
-    let file = Arc::into_inner(open(&[path], Language::Yaml, files).0.yaml.pop()?)?;
-    Some((file.recipe?, file.document.ok()?))
+/// The jobs of a YAML file, if it parses and is a recipe. A variant that rows run comes as their complete jobs.
+pub(super) fn yaml_jobs(path: &Path, files: &dyn Files) -> Option<(Vec<Job>, yaml::Document)> {
+    let (project, _) = open(&[path], Language::Yaml, files);
+    let file = project.yaml.first()?;
+    let mut jobs: Vec<Job> = project.row_jobs(file.id).into_iter().map(|row| row.job).collect();
+    let run: HashSet<String> = jobs.iter().map(|job| job.selector().to_owned()).collect();
+    jobs.extend(file.recipe.as_ref()?.jobs().iter().filter(|job| !run.contains(job.selector())).cloned());
+    Some((jobs, file.document.clone().ok()?))
 }

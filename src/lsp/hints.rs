@@ -60,12 +60,13 @@ impl Sizes {
 
     /// The hint ends the line of an override's key, or else the first line.
     fn add_yaml(&mut self, document: &Document, workspace: &Workspace) {
-        let Some((recipe, yaml)) = analysis::recipe_file(&document.path, workspace) else { return };
+        let Some((jobs, yaml)) = analysis::yaml_jobs(&document.path, workspace) else { return };
         let file = document.file();
-        for job in recipe.jobs() {
+        for job in &jobs {
             let key = yaml.root.as_map().and_then(|root| root.entry(job.key()));
             let line = file.line_range(file.line(key.map_or(job.deployment.span, |key| key.key_span).range().start));
-            self.add(line.start + file.text[line].trim_end().len(), job.selector(), job);
+            let name = if job.id.row.is_some() { job.id.label() } else { job.selector().to_owned() };
+            self.add(line.start + file.text[line].trim_end().len(), &name, job);
         }
     }
 

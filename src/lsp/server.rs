@@ -164,8 +164,8 @@ impl Server {
         if !self.can("/workspace/didChangeWatchedFiles/dynamicRegistration") {
             return Ok(());
         }
-        let watchers =
-            ["**/*.recipe", "**/recipec.toml", "**/srtslurm.yaml"].map(|glob| json!({ "globPattern": glob }));
+        let watchers = ["**/*.recipe", "**/recipec.toml", "**/srtslurm.yaml", "**/configs/**/*.yaml"]
+            .map(|glob| json!({ "globPattern": glob }));
         let watch = json!({
             "id": "files",
             "method": "workspace/didChangeWatchedFiles",

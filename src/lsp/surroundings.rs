@@ -66,9 +66,9 @@ impl Surroundings {
     }
 
     fn read_yaml(&mut self, document: &Document, draft: &Edited, path: &[&str]) {
-        if let Some((recipe, _)) = analysis::recipe_file(&document.path, draft) {
-            let own: Vec<_> = recipe.jobs().iter().filter(|job| path.first() == Some(&job.key())).collect();
-            let jobs = if own.is_empty() { recipe.jobs().iter().collect() } else { own };
+        if let Some((jobs, _)) = analysis::yaml_jobs(&document.path, draft) {
+            let own: Vec<_> = jobs.iter().filter(|job| path.first() == Some(&job.key())).collect();
+            let jobs = if own.is_empty() { jobs.iter().collect() } else { own };
             for job in jobs.into_iter().map(|job| &job.deployment) {
                 job.engine.into_iter().for_each(|kind| self.add_engine(kind, job.release));
                 self.add_job(job);

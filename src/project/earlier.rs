@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 
+use super::edit::rows_broken;
 use super::{Inputs, Project, Report, Search};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::failure::Failure;
@@ -28,6 +29,7 @@ struct Placed<'a> {
     line: Option<usize>,
     /// The text of its line, without indentation.
     text: &'a str,
+    rows_broken: usize,
     is_matched: bool,
 }
 
@@ -83,7 +85,14 @@ impl<'a> Placed<'a> {
         let file = sources.file(finding.span.file);
         let line = file.line(finding.span.start as usize);
         let text = file.text[file.line_range(line)].trim();
-        Self { finding, file: Some(file.id), line: Some(line), text, is_matched: false }
+        Self {
+            finding,
+            file: Some(file.id),
+            line: Some(line),
+            text,
+            rows_broken: rows_broken(finding, sources),
+            is_matched: false,
+        }
     }
 
     fn wording(&self) -> (RuleId, &'a str, &'a str) {
@@ -138,7 +147,7 @@ fn match_all<'a>(old: &mut [Placed<'a>], new: &mut [Placed<'a>]) {
     match_by(old, new, |it| Some((it.text, it.wording())));
 }
 
-/// A warning that has become an error is new.
+/// A warning that has become an error is new, and so is an error that reaches a further key.
 fn match_by<'a, K: Hash + Eq>(old: &mut [Placed<'a>], new: &mut [Placed<'a>], key: impl Fn(&Placed<'a>) -> Option<K>) {
     let mut waiting: HashMap<K, Vec<&mut Placed>> = HashMap::default();
     for old in old.iter_mut().filter(|old| !old.is_matched) {
@@ -148,7 +157,9 @@ fn match_by<'a, K: Hash + Eq>(old: &mut [Placed<'a>], new: &mut [Placed<'a>], ke
     }
     for new in new.iter_mut().filter(|new| !new.is_matched) {
         let Some(alike) = key(new).and_then(|key| waiting.get_mut(&key)) else { continue };
-        if let Some(at) = alike.iter().rposition(|old| old.finding.severity >= new.finding.severity) {
+        let is_as_bad =
+            |old: &&mut Placed| old.finding.severity >= new.finding.severity && old.rows_broken >= new.rows_broken;
+        if let Some(at) = alike.iter().rposition(is_as_bad) {
             (alike.swap_remove(at).is_matched, new.is_matched) = (true, true);
         }
     }

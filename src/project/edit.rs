@@ -8,7 +8,8 @@ use foldhash::{HashMap, HashSet};
 use super::{InputFile, InputKind, Inputs, Overlay, Project, Report, Wanted, cluster, tree};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::line_diff;
-use crate::base::source::{Files, SourceFile, Sources, is_yaml, or_current};
+use crate::base::source::{Files, SourceFile, Sources, Span, is_yaml, or_current};
+use crate::inferencex::layout::MASTERS;
 use crate::syntax::{self, ast};
 
 impl Inputs {
@@ -16,7 +17,7 @@ impl Inputs {
     pub(crate) fn check_edit(&self, edits: &Overlay, files: &dyn Files, earlier: &Sources) -> Report {
         let before = Project::read(self.affected_by(edits, files), files, earlier);
         let old = before.check();
-        before.edited(edits, files).check().new_since(&old, None)
+        before.edited(edits, files).check().new_since(&old, &[])
     }
 
     /// The files and trees whose findings an edit can change.
@@ -91,24 +92,23 @@ fn imports(path: &Path, files: &dyn Files) -> Vec<PathBuf> {
 }
 
 impl Report {
-    /// Keeps the findings that `before` did not have. `copy` names a file of `before`, and its edited copy here.
+    /// Keeps the findings that `before` did not have. `copies` names files of `before`, each with its edited copy here.
     ///
     /// An old finding is known again by its file, rule and severity, and by the line that its own line has become.
-    pub(crate) fn new_since(mut self, before: &Report, copy: Option<[&Path; 2]>) -> Report {
+    pub(crate) fn new_since(mut self, before: &Report, copies: &[[&Path; 2]]) -> Report {
         let now: HashMap<&Path, &SourceFile> = self.sources.iter().map(|file| (file.path.as_path(), file)).collect();
         let mut moved_lines = HashMap::default();
         let mut known: HashMap<_, Vec<(Range<usize>, &Diagnostic)>> = HashMap::default();
         for finding in &before.diagnostics {
             let old = before.sources.file(finding.span.file);
-            let path = match copy {
-                Some([original, copy]) if original == old.path => copy,
-                _ => &old.path,
-            };
-            let Some(new) = now.get(path) else { continue };
-            let moves = moved_lines.entry(old.id).or_insert_with(|| line_moves(old, new));
-            let lines = moves.get(old.line(finding.span.start as usize) - 1).cloned();
-            let lines = lines.unwrap_or_else(|| new.line(new.text.len()) - 1..usize::MAX);
-            known.entry((path, finding.rule, finding.severity)).or_default().push((lines, finding));
+            let of_file = copies.iter().filter(|[original, _]| *original == old.path).map(|[_, copy]| *copy);
+            for path in of_file.chain([old.path.as_path()]) {
+                let Some(new) = now.get(path) else { continue };
+                let moves = moved_lines.entry((old.id, path)).or_insert_with(|| line_moves(old, new));
+                let lines = moves.get(old.line(finding.span.start as usize) - 1).cloned();
+                let lines = lines.unwrap_or_else(|| new.line(new.text.len()) - 1..usize::MAX);
+                known.entry((path, finding.rule, finding.severity)).or_default().push((lines, finding));
+            }
         }
         // An edit may rename the subject of a finding, so equal subjects are only matched first.
         for needs_subject in [true, false] {
@@ -118,13 +118,25 @@ impl Report {
                 let key = (file.path.as_path(), finding.rule, finding.severity);
                 let Some(alike) = known.get_mut(&key) else { return true };
                 let is_same = |(lines, old): &(Range<usize>, &Diagnostic)| {
-                    lines.contains(&line) && (!needs_subject || old.subject == finding.subject)
+                    lines.contains(&line)
+                        && (!needs_subject || old.subject == finding.subject)
+                        && rows_broken(finding, &self.sources) <= rows_broken(old, &before.sources)
                 };
                 alike.iter().position(is_same).map(|at| alike.remove(at)).is_none()
             });
         }
         self
     }
+}
+
+/// How many lines of masters an error of a recipe names. It names one more for each further key that it reaches, and is
+/// then new for that key.
+pub(super) fn rows_broken(finding: &Diagnostic, sources: &Sources) -> usize {
+    let is_in_master = |span: Span| MASTERS.iter().any(|master| sources.file(span.file).path.ends_with(master));
+    if !finding.is_error() || is_in_master(finding.span) {
+        return 0;
+    }
+    finding.related.iter().filter(|related| is_in_master(related.span)).count()
 }
 
 /// For each line of a file, the lines that it has become, all counted from 0.

@@ -9,7 +9,7 @@ use foldhash::HashSet;
 use super::config::{self, Config, WriteBack};
 use super::tree::{self, Base};
 use crate::base::failure::Failure;
-use crate::base::source::{Files, is_source, is_source_or_yaml, is_yaml, normalize, shown_folder};
+use crate::base::source::{Files, is_script, is_source, is_source_or_yaml, is_yaml, normalize, shown_folder};
 use crate::language::matrix::FolderOptions;
 use crate::language::resolve::Root;
 use crate::srt::Target;
@@ -84,6 +84,12 @@ impl InputFile {
     /// The same for a file that the user did not name.
     pub(crate) fn found(path: &Path, kind: InputKind) -> Self {
         Self { named: false, ..Self::named(path, kind) }
+    }
+
+    /// What a command that takes only one kind of file says of it.
+    pub(crate) fn is_not(&self, kind: &str) -> String {
+        let script = if is_script(&self.path) { ", and recipec reads no shell script" } else { "" };
+        format!("{} is not {kind}{script}", self.path.display())
     }
 
     pub(super) fn root(&self) -> Root {

@@ -32,8 +32,9 @@ use self::published::Checkouts;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, Sources};
-use crate::inferencex::Tree;
 use crate::inferencex::layout::RECIPES_FOLDER;
+use crate::inferencex::tree::{Known, Parsed};
+use crate::inferencex::{RowJob, Tree};
 use crate::language::matrix::Options;
 use crate::language::resolve::{self, Program, Root};
 use crate::srt::{Published, ReadOptions, Schema};
@@ -102,6 +103,12 @@ impl Project {
         Options { published: self.published.as_deref(), ..self.inputs.config.options() }
     }
 
+    /// The complete jobs of the rows that run a YAML file.
+    pub(crate) fn row_jobs(&self, file: FileId) -> Vec<RowJob<'_>> {
+        let trees = self.trees.iter().chain(&self.trees_around);
+        trees.flat_map(|tree| tree.keys().flat_map(|key| tree.jobs(key))).filter(|job| job.file == file).collect()
+    }
+
     fn load(inputs: Inputs, files: &dyn Files, empty: Sources, before: Option<&Project>) -> Self {
         let mut roots: Vec<Root> = inputs.of_kind(InputKind::Source).map(InputFile::root).collect();
         let mut unreadable = Vec::new();
@@ -138,16 +145,22 @@ impl Project {
             }
         }
         project.load_yaml(files, before);
-        project.trees = project.load_trees(project.inputs.trees.keys().cloned().collect(), files);
-        project.trees_around = project.load_trees(project.roots_around(files), files);
+        project.trees = project.load_trees(project.inputs.trees.keys().cloned().collect(), false, files);
+        project.trees_around = project.load_trees(project.roots_around(files), true, files);
         project.trees_around.retain(|tree| tree.names_recipes_in_rows);
         project
     }
 
-    fn load_trees(&mut self, roots: Vec<PathBuf>, files: &dyn Files) -> Vec<Tree> {
+    /// With `only_inputs`, they read no recipe that is not among `yaml`.
+    fn load_trees(&mut self, roots: Vec<PathBuf>, only_inputs: bool, files: &dyn Files) -> Vec<Tree> {
         let mut trees = Vec::new();
+        if roots.is_empty() {
+            return trees;
+        }
+        let parsed = self.yaml.iter().map(|file| (file.id, Arc::clone(file) as Arc<dyn Parsed>));
+        let known = Known { files: parsed.collect(), is_all: only_inputs };
         for root in roots {
-            match tree::read(&root, &self.inputs.recipe_roots(), files, &mut self.sources) {
+            match tree::read_with(&known, &root, &self.inputs.recipe_roots(), files, &mut self.sources) {
                 Ok(mut tree) => {
                     tree.target = self.inputs.config.target;
                     match self.checkouts.load_for(&root, files, &mut self.sources) {

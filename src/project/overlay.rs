@@ -6,20 +6,22 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use crate::base::source::{Files, PathKind, PathTest, Unreadable};
+use crate::base::source::{Files, PathKind, PathTest, Unreadable, normalize};
 
-/// New content for files, encoded as each was saved.
+/// New content for files, which need not exist yet, encoded as each was saved.
 pub(crate) type Overlay = BTreeMap<PathBuf, Vec<u8>>;
 
 pub(crate) struct Edited<'a> {
     /// By identity, so that an import finds the new content by any path.
     contents: HashMap<PathBuf, &'a [u8]>,
+    overlay: &'a Overlay,
     below: &'a dyn Files,
 }
 
 impl<'a> Edited<'a> {
     pub(crate) fn new(overlay: &'a Overlay, below: &'a dyn Files) -> Self {
-        Self { contents: overlay.iter().map(|(path, bytes)| (below.identity(path), bytes.as_slice())).collect(), below }
+        let contents = overlay.iter().map(|(path, bytes)| (below.identity(path), bytes.as_slice())).collect();
+        Self { contents, overlay, below }
     }
 }
 
@@ -29,11 +31,23 @@ impl Files for Edited<'_> {
     }
 
     fn kind(&self, path: &Path) -> io::Result<PathKind> {
-        self.below.kind(path)
+        let is_added = || self.contents.contains_key(&self.identity(path));
+        self.below.kind(path).or_else(|error| if is_added() { Ok(PathKind::File) } else { Err(error) })
     }
 
     fn walk(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
-        self.below.walk(folder, wanted, excluded)
+        let mut files = self.below.walk(folder, wanted, excluded)?;
+        let (count, folder) = (files.len(), normalize(folder));
+        for path in self.overlay.keys().filter(|path| self.below.kind(path).is_err()).map(|path| normalize(path)) {
+            let Ok(inside) = path.strip_prefix(&folder) else { continue };
+            if wanted(&path) && !path.ancestors().take(inside.iter().count()).any(excluded) {
+                files.push(path);
+            }
+        }
+        if files.len() > count {
+            files.sort();
+        }
+        Ok(files)
     }
 
     fn identity(&self, path: &Path) -> PathBuf {

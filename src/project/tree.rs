@@ -9,8 +9,10 @@ use super::Inputs;
 use crate::base::failure::Failure;
 use crate::base::source::{Files, GENERATED_MARK, Sources, is_yaml, normalize};
 use crate::inferencex::changes::Side;
-use crate::inferencex::layout::{CHANGELOG, EARLY_MASTER, FOLDERS, MASTERS, MOVED_ROOT, NVIDIA_MASTER};
-use crate::inferencex::tree::Listing;
+use crate::inferencex::layout::{
+    CHANGELOG, CHANGELOG_FOLDER, EARLY_MASTER, FOLDERS, MASTERS, MOVED_ROOT, NVIDIA_MASTER,
+};
+use crate::inferencex::tree::{Known, Listing};
 use crate::inferencex::{self, Tree};
 
 /// The root of the tree that a folder is, or that it holds in the folder to which upstream moved it.
@@ -68,8 +70,23 @@ pub(crate) fn read(
     files: &dyn Files,
     sources: &mut Sources,
 ) -> Result<Tree, Failure> {
-    let mut tree = read_own_files(root, recipe_roots, files, sources)?;
-    tree.read_references(files, sources)?;
+    read_with(&Known::default(), root, recipe_roots, files, sources)
+}
+
+pub(super) fn read_with(
+    known: &Known,
+    root: &Path,
+    recipe_roots: &[PathBuf],
+    files: &dyn Files,
+    sources: &mut Sources,
+) -> Result<Tree, Failure> {
+    let mut listing = list(root, recipe_roots, files)?;
+    if known.is_all {
+        // The changelog is the longest file of a tree, and has no part in any job.
+        listing.files.retain(|path| path != Path::new(CHANGELOG) && !path.starts_with(CHANGELOG_FOLDER));
+    }
+    let mut tree = Tree::read(listing, files, sources)?;
+    tree.read_references(known, files, sources)?;
     Ok(tree)
 }
 
@@ -79,6 +96,10 @@ pub(crate) fn read_own_files(
     files: &dyn Files,
     sources: &mut Sources,
 ) -> Result<Tree, Failure> {
+    Ok(Tree::read(list(root, recipe_roots, files)?, files, sources)?)
+}
+
+fn list(root: &Path, recipe_roots: &[PathBuf], files: &dyn Files) -> Result<Listing, Failure> {
     let mut paths = vec![root.join(CHANGELOG)];
     paths.retain(|changelog| files.is_file(changelog));
     for folder in FOLDERS.map(|folder| root.join(folder)).iter().filter(|folder| files.is_folder(folder)) {
@@ -93,7 +114,7 @@ pub(crate) fn read_own_files(
         listing.files.extend(files.walk(&folder, &is_yaml, &|_| false)?);
         listing.recipe_roots.push(folder);
     }
-    Ok(Tree::read(listing, files, sources)?)
+    Ok(listing)
 }
 
 /// A tree as a git revision has it, to compare with.

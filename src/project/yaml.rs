@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::InputFile;
 use crate::base::diagnostic::{self, Diagnostic};
-use crate::base::source::{FileId, SourceFile};
+use crate::base::source::{FileId, SourceFile, is_script};
+use crate::inferencex::tree::Parsed;
 use crate::rules::{self, Levels, not_a_recipe};
 use crate::srt::{self, FileKind, Job, Published, ReadOptions, RecipeFile};
 use crate::yaml::{self, Document};
@@ -26,16 +27,37 @@ pub(crate) struct YamlFile {
     /// It is a recipe, or would be one without its syntax error.
     pub(crate) is_recipe: bool,
     published: Option<Arc<Published>>,
+    /// Its jobs hold the aliases and defaults of an `srtslurm.yaml`.
+    has_cluster: bool,
     findings: OnceLock<Vec<Diagnostic>>,
+}
+
+impl Parsed for YamlFile {
+    fn document(&self) -> Option<&Document> {
+        self.document.as_ref().ok()
+    }
+
+    fn recipe(&self) -> Option<&RecipeFile> {
+        if self.has_cluster { None } else { self.recipe.as_ref() }
+    }
 }
 
 impl YamlFile {
     pub(crate) fn read(file: &SourceFile, input: &InputFile, options: ReadOptions) -> Self {
+        if is_script(&file.path) {
+            return Self { is_recipe: false, ..Self::new(file.id, input, Err(not_a_recipe::script(file.id))) };
+        }
         let document = yaml::read(file);
         let mut faults = Vec::new();
         let recipe = document.as_ref().ok().and_then(|document| srt::read(document, options, &mut faults));
         let is_recipe = recipe.is_some() || document.is_err() && srt::deployment::resembles_recipe(&file.text);
-        Self { recipe, faults, is_recipe, ..Self::new(file.id, input, document) }
+        Self {
+            recipe,
+            faults,
+            is_recipe,
+            has_cluster: options.cluster.is_some(),
+            ..Self::new(file.id, input, document)
+        }
     }
 
     /// A file that is no text may have been a recipe, so it is taken for one.
@@ -48,6 +70,7 @@ impl YamlFile {
             faults: Vec::new(),
             is_recipe: true,
             published: None,
+            has_cluster: false,
             findings: OnceLock::new(),
         }
     }

@@ -22,3 +22,8 @@ pub(crate) fn finding(file: FileId) -> Diagnostic {
     Diagnostic::error(RULE.id, Span::new(file, 0..0), "this file is not an srt-slurm recipe")
         .help("a recipe has `name`, `model` and `resources`, at the top or under `base`")
 }
+
+pub(crate) fn script(file: FileId) -> Diagnostic {
+    Diagnostic::error(RULE.id, Span::new(file, 0..0), "this is a shell script, and recipec reads none")
+        .help("give it srt-slurm YAML, `.recipe` files or an InferenceX tree")
+}

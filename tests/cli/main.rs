@@ -22,6 +22,7 @@ mod import;
 mod inferencex_build;
 mod inferencex_check;
 mod inspect;
+mod keys;
 mod language;
 mod launch;
 mod limits;

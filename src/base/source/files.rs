@@ -63,6 +63,10 @@ pub(crate) fn is_yaml(path: &Path) -> bool {
         .is_some_and(|extension| extension.eq_ignore_ascii_case("yaml") || extension.eq_ignore_ascii_case("yml"))
 }
 
+pub(crate) fn is_script(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "sh")
+}
+
 pub(crate) fn is_source_or_yaml(path: &Path) -> bool {
     is_source(path) || is_yaml(path)
 }

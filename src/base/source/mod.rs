@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use files::{
-    Files, PathKind, PathTest, Unreadable, is_source, is_source_or_yaml, is_yaml, or_current, shown_folder,
+    Files, PathKind, PathTest, Unreadable, is_script, is_source, is_source_or_yaml, is_yaml, or_current, shown_folder,
 };
 use serde::Serialize;
 

@@ -43,8 +43,7 @@ pub(super) fn gather<'a>(
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Vec<KeyJobs<'a>> {
     let mut keys: IndexMap<Text, (Span, Vec<Member>)> = IndexMap::new();
-    // A recipe comes before its variants, so this holds the keys that a variant may have inherited.
-    let mut stated_by_recipes = foldhash::HashSet::default();
+    let mut names = super::KeyNames::default();
     for &family in families {
         for (band, job) in family.bands.iter().flat_map(|band| band.jobs.iter().map(move |job| (band, job))) {
             let member = match Member::new(family, band, job) {
@@ -55,17 +54,8 @@ pub(super) fn gather<'a>(
                     continue;
                 }
             };
-            let (name, span) = match (member.setting("key").map(|key| (key.to_text(), key.span)), family.variant) {
-                (None, _) => (family.name().into(), family.recipe.span),
-                (Some(key), Some(variant)) if stated_by_recipes.contains(&key) => {
-                    (format_compact!("{}-{}", key.0, variant.name), key.1)
-                }
-                (Some(key), Some(_)) => key,
-                (Some(key), None) => {
-                    stated_by_recipes.insert(key.clone());
-                    key
-                }
-            };
+            let Some(block) = &job.extras.inferencex else { continue };
+            let (name, span) = names.of(family, block);
             keys.entry(name).or_insert((span, Vec::new())).1.push(member);
         }
     }

@@ -5,6 +5,7 @@ mod files;
 mod fragment;
 mod harness;
 mod key;
+mod key_name;
 mod names;
 mod recipes;
 pub(crate) mod splice;
@@ -12,6 +13,8 @@ mod unused;
 mod variants;
 
 use std::path::{Path, PathBuf};
+
+pub(crate) use key_name::KeyNames;
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;

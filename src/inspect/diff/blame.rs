@@ -1,6 +1,6 @@
 //! Finds the edited line behind a changed value, which need not be the line that assigns it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 use indexmap::IndexSet;
@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use super::{NEW, OLD};
 use crate::base::line_diff;
 use crate::base::source::{FileId, SourceFile, Sources, Span, normalize};
+use crate::inferencex::layout::CHANGELOG;
 use crate::inspect::explain::{Name, trace};
 use crate::inspect::inventory::Inventory;
 use crate::inspect::outline::Outline;
@@ -45,7 +46,9 @@ impl<'a> Blame<'a> {
         let mut files: std::collections::BTreeMap<PathBuf, [Option<&SourceFile>; 2]> = Default::default();
         for (side, tree) in trees.iter().enumerate() {
             let recipes = tree.project.yaml.iter().filter(|file| file.recipe.is_some()).map(|file| file.id);
-            for id in tree.project.source_files.iter().copied().chain(recipes) {
+            let of_trees = tree.project.trees.iter().flat_map(|tree| tree.documents());
+            let of_trees = of_trees.filter(|(path, ..)| *path != Path::new(CHANGELOG)).map(|(_, id, _)| id);
+            for id in tree.project.source_files.iter().copied().chain(recipes).chain(of_trees) {
                 files.entry(normalize(&sources.file(id).path)).or_default()[side] = Some(sources.file(id));
             }
         }

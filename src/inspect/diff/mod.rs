@@ -117,7 +117,17 @@ impl<'a> Comparison<'a> {
 
     /// Whether a job that seems to be missing from a tree may only be lost to an error there.
     fn may_hide(&self, side: usize, row: &Row) -> bool {
-        if row.is_source() { self.has_losses[side] } else { self.trees[side].broken_yaml.contains(&row.path) }
+        let tree = self.trees[side];
+        match row.of_key() {
+            Some(own) => {
+                let is_lost = |other: &Row| other.keys == row.keys && other.lack().is_some_and(|lack| lack.is_fault);
+                own.lack.as_ref().is_some_and(|lack| lack.is_fault)
+                    || tree.project.trees.iter().any(|tree| !tree.knows_all_keys())
+                    || tree.rows.iter().any(is_lost)
+            }
+            None if row.is_source() => self.has_losses[side],
+            None => tree.broken_yaml.contains(&row.path),
+        }
     }
 
     fn jobs(&self, mut views: [View; 2]) -> Outcome {

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::hash::{BuildHasher, Hash};
 
-use foldhash::HashMap;
 use foldhash::fast::FixedState;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::inspect::inventory::{Inventory, Kind, Row};
@@ -23,42 +23,67 @@ struct Candidate<'a> {
 
 /// In the order of the new tree, and then the rows that were removed.
 pub(super) fn pairs<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Vec<Pair<'a>> {
-    let mut sides = [candidates(old), candidates(new)];
+    let [(old_keys, old_others), (new_keys, new_others)] = [candidates(old, new), candidates(new, old)]
+        .map(|side| side.into_iter().partition::<Vec<_>, _>(|it| it.row.of_key().is_some()));
+    let (mut keys, mut others) = ([old_keys, new_keys], [old_others, new_others]);
+    link_keys(&mut keys);
+    link_recipes(&mut others, old, new);
+    let mut pairs = Vec::new();
+    for [old, new] in [others, keys] {
+        pairs.extend(new.iter().map(|it| [it.partner.map(|at| old[at].row), Some(it.row)]));
+        pairs.extend(old.iter().filter(|it| it.partner.is_none()).map(|it| [Some(it.row), None]));
+    }
+    pairs
+}
+
+/// Results are published by key, so rows pair only within one. Their numbers change when a row is added.
+fn link_keys<'a>(sides: &mut [Vec<Candidate<'a>>; 2]) {
+    let key = |row: &'a Row| (&row.keys, row.workload, row.of_key().map(|own| (&own.master, own.is_eval)));
+    let size = |row: &'a Row| row.jobs.first().map(|job| (job.size(), job.speculative()));
+    let offloads = |row: &'a Row| row.of_key().map(|own| own.row.offloads());
+    let recipe = |row: &'a Row| (&row.path, &row.variant);
+    // A variant for one point alone says nothing of another point.
+    let is_whole = |row: &Row| row.named_point().is_none();
+    link(sides, |it| Some((key(it.row), size(it.row), offloads(it.row), &it.row.points, recipe(it.row))));
+    link(sides, |it| Some((key(it.row), size(it.row), offloads(it.row), &it.row.points)));
+    link(sides, |it| is_whole(it.row).then(|| (key(it.row), size(it.row), offloads(it.row), recipe(it.row))));
+    link(sides, |it| Some((key(it.row), &it.row.points)));
+    link(sides, |it| is_whole(it.row).then(|| (key(it.row), recipe(it.row), it.row.of_key().map(|own| own.number))));
+    link(sides, |it| Some((&it.row.keys, size(it.row), &it.row.points, recipe(it.row))));
+}
+
+fn link_recipes<'a>(sides: &mut [Vec<Candidate<'a>>; 2], old: &'a Inventory<'a>, new: &'a Inventory<'a>) {
     let name = |row: &'a Row| (&row.recipe, &row.variant, &row.band);
     // An item that is added to a zip list moves the later ones, so equal content comes before an equal selector.
-    let group = |row: &'a Row| match &row.kind {
-        Kind::Yaml { variant, .. } => variant.key(),
-        Kind::Source(_) => &row.recipe,
-    };
-    let is_zip_item =
-        |row: &Row| matches!(&row.kind, Kind::Yaml { variant, .. } if variant.key() != variant.selector());
-    link(&mut sides, |it| (!is_zip_item(it.row)).then(|| (&it.row.path, name(it.row), it.row.workload)));
+    let group = |row: &'a Row| row.yaml_variant().map_or(row.recipe.as_str(), |variant| variant.key());
+    let is_zip_item = |row: &Row| row.yaml_variant().is_some_and(|variant| variant.key() != variant.selector());
+    link(sides, |it| (!is_zip_item(it.row)).then(|| (&it.row.path, name(it.row), it.row.workload)));
     for (side, inventory) in sides.iter_mut().zip([old, new]) {
         side.par_iter_mut().filter(|it| it.partner.is_none()).for_each(|it| it.content = content(inventory, it.row));
     }
-    link(&mut sides, |it| Some((&it.row.path, name(it.row), it.content)));
-    link(&mut sides, |it| (!it.row.is_source()).then(|| (&it.row.path, group(it.row), it.content)));
-    link(&mut sides, |it| Some((&it.row.path, name(it.row), it.row.workload)));
-    link(&mut sides, |it| {
+    link(sides, |it| Some((&it.row.path, name(it.row), it.content)));
+    link(sides, |it| (!it.row.is_source()).then(|| (&it.row.path, group(it.row), it.content)));
+    link(sides, |it| Some((&it.row.path, name(it.row), it.row.workload)));
+    link(sides, |it| {
         it.row.jobs.first().filter(|_| it.row.is_source() || it.row.variant.is_none()).map(|job| &job.file)
     });
-    link(&mut sides, |it| (!it.row.jobs.is_empty()).then_some(it.content));
-    link(&mut sides, |it| it.row.is_source().then(|| (name(it.row), it.row.workload)));
-    link(&mut sides, |it| Some((&it.row.path, name(it.row))));
-    link(&mut sides, |it| Some((it.row.jobs.first()?.name.as_ref()?, it.row.workload)));
-
-    let [old, new] = sides;
-    let removed = old.iter().filter(|it| it.partner.is_none()).map(|it| [Some(it.row), None]);
-    new.iter().map(|it| [it.partner.map(|at| old[at].row), Some(it.row)]).chain(removed).collect()
+    link(sides, |it| (!it.row.jobs.is_empty()).then_some(it.content));
+    link(sides, |it| it.row.is_source().then(|| (name(it.row), it.row.workload)));
+    link(sides, |it| Some((&it.row.path, name(it.row))));
+    link(sides, |it| Some((it.row.jobs.first()?.name.as_ref()?, it.row.workload)));
 }
 
-fn candidates<'a>(inventory: &'a Inventory<'a>) -> Vec<Candidate<'a>> {
-    inventory
-        .rows
-        .iter()
-        .filter(|row| !row.is_hidden())
-        .map(|row| Candidate { row, content: 0, partner: None })
-        .collect()
+/// Each job is compared once, and in the same form on both sides.
+fn candidates<'a>(inventory: &'a Inventory<'a>, other: &Inventory) -> Vec<Candidate<'a>> {
+    let of_keys = || other.rows.iter().filter(|row| row.of_key().is_some_and(|own| own.is_input));
+    let run: HashSet<_> = of_keys().map(|row| (&row.path, &row.variant)).collect();
+    let without_source: HashSet<_> = of_keys().filter(|row| !row.is_stood_for).map(|row| &row.keys).collect();
+    let is_compared = |row: &&Row| match &row.kind {
+        Kind::Source(_) => true,
+        Kind::Yaml { is_hidden, .. } => !is_hidden && !row.is_stood_for && !run.contains(&(&row.path, &row.variant)),
+        Kind::Key(own) => own.is_input && (!row.is_stood_for || without_source.contains(&row.keys)),
+    };
+    inventory.rows.iter().filter(is_compared).map(|row| Candidate { row, content: 0, partner: None }).collect()
 }
 
 fn content<'a>(inventory: &'a Inventory<'a>, row: &'a Row<'a>) -> u64 {

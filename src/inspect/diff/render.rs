@@ -93,7 +93,7 @@ impl Diff<'_> {
             let about = json!({
                 "label": job.label(),
                 "name": job.shape.name,
-                "yaml": crate::emit::portable(&job.shape.file),
+                "yaml": job.shape.yaml(),
                 "concurrencies": job.shape.points,
             });
             joined(job.row.to_json(self.sources), about)

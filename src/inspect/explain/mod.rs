@@ -123,6 +123,10 @@ fn findings<'a>(
         let Some(subject) = name.subject(&mut view, outline) else { break };
         for role in roles(&mut view, outline, &subject, name.role) {
             let Some(trace) = trace(&mut view, outline, &Name { role, ..name.clone() }) else { continue };
+            // Only the master is known of such a row, so nothing can be said to be unset.
+            if row.lack().is_some() && trace.value.is_none() {
+                continue;
+            }
             let reads = trace.reads.iter().filter_map(|name| read(&mut view, outline, name)).collect();
             findings.push(Finding { row, role, points: conc.into_iter().collect(), trace, reads });
         }
@@ -140,7 +144,7 @@ fn roles(view: &mut View, outline: &Outline, subject: &Subject, named: Option<Ro
         return vec![None];
     }
     let running: Vec<RoleKind> = match view.job.as_deref() {
-        Some(job) => job.running_roles().map(|role| role.kind).collect(),
+        Some(job) => job.used_roles().map(|role| role.kind).collect(),
         // An error elsewhere need not keep this value from being explained.
         None => match trace(view, outline, &Name::of(None, &["topology"])).and_then(|trace| trace.value) {
             Some(topology) if !topology.to_text().starts_with("agg") => vec![RoleKind::Prefill, RoleKind::Decode],
@@ -207,6 +211,9 @@ fn nothing_found(inventory: &Inventory, outline: &Outline, rows: &[&Row], conc: 
     }
     if skipped.len() == rows.len() {
         return Refusal::Point(skipped.into_iter().next().unwrap_or_else(|| "there is no job to explain".into()));
+    }
+    if let Some(lack) = rows[0].lack().filter(|_| rows.iter().all(|row| row.lack().is_some())) {
+        return Refusal::Point(format!("the master does not tell `{name}` for {}: {}", rows[0].label(&[]), lack.why));
     }
     if let Some(role) = name.role.filter(|role| !roles.is_empty() && !roles.contains(role)) {
         let names: Vec<&str> = roles.iter().map(|role| role.name()).collect();

@@ -96,6 +96,7 @@ impl Name {
         let is_field = [Schema::V1, Schema::V2].into_iter().any(|it| srt::fields::at(it, &self.keys).is_some());
         if let Some(setting) = Setting::named(head) {
             let has_key = rest.first().is_none_or(|key| match setting.shape() {
+                _ if setting == Setting::Inferencex && view.row.of_key().is_some() => true,
                 Shape::Facts => setting.fact_fields().iter().any(|field| field.name == key),
                 Shape::Section if setting.parts().is_empty() => true,
                 _ => setting.parts().contains(&key.as_str()),
@@ -135,7 +136,15 @@ impl Name {
         }
         let is_stated =
             view.values.iter().any(|stated| stated.path[0] == "srt" && stated.path[1..].starts_with(&self.keys));
-        whole(Setting::Srt).filter(|_| is_field || is_stated)
+        let is_in_master =
+            || view.values.iter().any(|it| it.path[0] == "inferencex" && it.path[1..].starts_with(&self.keys));
+        if is_field || is_stated {
+            whole(Setting::Srt)
+        } else if view.row.of_key().is_some() && is_in_master() {
+            whole(Setting::Inferencex)
+        } else {
+            None
+        }
     }
 }
 
@@ -182,6 +191,9 @@ impl Subject {
         }
         let others = match self {
             Self::Setting(Setting::Srt, keys) => srt::other_spellings(keys),
+            Self::Setting(Setting::Model, _) if view.row.lack().is_some() => {
+                return (of_role().filter(|it| it.path == ["inferencex", "model"]).collect(), 2);
+            }
             Self::Setting(Setting::Model, _) if !view.row.is_source() => vec![path.clone()],
             _ => Vec::new(),
         };

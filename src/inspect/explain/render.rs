@@ -75,6 +75,7 @@ impl Explanation<'_> {
             let own: Vec<String> = points.chunk_by(|a, b| std::ptr::eq(a.0, b.0) && a.2 == b.2).map(label).collect();
             let all = self.inventory.rows_of_recipe(row).iter().filter(|row| !row.jobs.is_empty() && !row.is_hidden());
             match own.len() > 1 && all.map(|row| row.label(&[])).eq(own.iter().cloned()) {
+                true if row.of_key().is_some() => labels.extend(row.keys.iter().map(|key| format!("all of {key}"))),
                 true if row.is_source() => labels.push(format!("all of {}", row.recipe)),
                 true => labels.push(format!("all of {}", row.path.display())),
                 false => labels.extend(own),

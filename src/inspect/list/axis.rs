@@ -15,7 +15,8 @@ const COLUMNS_FOR_A_DOUBLING: usize = 3;
 /// The columns of a line that are kept for the margins and for naming its gaps.
 const RESERVED: usize = 32;
 
-/// The points that end up on one plotted line: all the bands of a recipe or a variant, at one workload.
+/// The points that end up on one plotted line: all the bands of a recipe or a variant, or all the rows of a key,
+/// at one workload.
 pub(super) struct Curve<'a> {
     row: &'a Row<'a>,
     points: BTreeSet<i64>,
@@ -26,7 +27,8 @@ pub(super) fn curves<'a>(rows: &[&'a Row<'a>]) -> Vec<Curve<'a>> {
     let mut curves = IndexMap::new();
     for &row in rows {
         let curve = Curve { row, points: BTreeSet::new(), skipped: BTreeSet::new() };
-        let curve = curves.entry((&row.path, &row.recipe, curve.variant(), row.workload)).or_insert(curve);
+        let path = row.of_key().map_or(&row.path, |own| &own.master);
+        let curve = curves.entry((path, curve.name(), curve.variant(), row.workload)).or_insert(curve);
         curve.points.extend(row.points.iter().filter(|conc| **conc > 0));
         curve.skipped.extend(row.skipped.iter().filter_map(|point| point.conc));
     }
@@ -68,13 +70,13 @@ impl<'a> Curve<'a> {
         self.row.variant.as_deref().filter(|_| self.row.is_source())
     }
 
+    fn name(&self) -> &'a str {
+        self.row.of_key().map_or(&self.row.recipe, |own| own.row.key.name)
+    }
+
     fn label(&self) -> String {
         let workload = self.row.workload.map(|workload| workload.to_string());
-        [Some(self.row.recipe.as_str()), self.variant(), workload.as_deref()]
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" ")
+        [Some(self.name()), self.variant(), workload.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" ")
     }
 
     fn steps(&self) -> impl Iterator<Item = (i64, i64)> {
@@ -100,6 +102,7 @@ impl<'a> Curve<'a> {
         json!({
             "file": self.row.path.display().to_string(),
             "recipe": self.row.recipe,
+            "key": self.row.keys.first(),
             "variant": self.variant(),
             "workload": self.row.workload.map(|workload| workload.to_string()),
             "concurrencies": self.points,

@@ -24,9 +24,10 @@ const NAME_WIDTH: usize = 32;
 pub(crate) fn human(inventory: &Inventory, rows: &[&Row]) -> String {
     let (mut out, mut gaps) = (String::new(), 0);
     let mut rows = rows.to_vec();
-    rows.sort_by(|a, b| section(a).cmp(section(b)));
+    rows.sort_by_key(|row| (row.of_key().is_none(), section(row)));
     for rows in rows.chunk_by(|a, b| section(a) == section(b)) {
-        let title = if rows[0].is_source() { section(rows[0]).to_owned() } else { section(rows[0]).join("") };
+        let is_file = rows[0].is_source() || rows[0].of_key().is_some();
+        let title = if is_file { section(rows[0]).to_owned() } else { section(rows[0]).join("") };
         let title = if title.as_os_str().is_empty() { "./".into() } else { title.display().to_string() };
         out += &format!("{}\n", printable(&title));
         table(rows, inventory.sources).write(INDENT, &mut out);
@@ -48,14 +49,22 @@ pub(crate) fn human(inventory: &Inventory, rows: &[&Row]) -> String {
     out + &parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + "\n"
 }
 
-/// A source file, or a folder of YAML.
+/// A source file, a master, or a folder of YAML.
 fn section<'a>(row: &'a Row) -> &'a Path {
-    if row.is_source() { &row.path } else { row.path.parent().unwrap_or(&row.path) }
+    match row.of_key() {
+        Some(own) => &own.master,
+        None if row.is_source() => &row.path,
+        None => row.path.parent().unwrap_or(&row.path),
+    }
 }
 
 fn table(rows: &[&Row], sources: &Sources) -> Table {
     let mut lines: Vec<Result<Vec<String>, String>> = Vec::new();
     for recipe in rows.chunk_by(|a, b| a.is_same_recipe(b)) {
+        if recipe[0].of_key().is_some() {
+            key_lines(recipe, &mut lines);
+            continue;
+        }
         let has_parts = recipe.iter().any(|row| part(row).is_some());
         if has_parts {
             lines.push(Err(recipe[0].recipe.to_string()));
@@ -64,7 +73,7 @@ fn table(rows: &[&Row], sources: &Sources) -> Table {
             let name = if has_parts { format!("  {}", part(row).unwrap_or("-")) } else { row.recipe.to_string() };
             let variant = row.variant.as_deref().filter(|_| row.is_source()).unwrap_or_default().to_owned();
             let named = [name, variant, row.workload.map(|workload| workload.to_string()).unwrap_or_default()];
-            let mut sizes: Vec<Vec<String>> = row.jobs.chunk_by(is_same_size).map(size).collect();
+            let mut sizes = sizes(&row.jobs.iter().collect::<Vec<_>>());
             if sizes.is_empty() {
                 sizes.push(Vec::new());
             }
@@ -75,6 +84,7 @@ fn table(rows: &[&Row], sources: &Sources) -> Table {
     let is_used = |at: usize| lines.iter().flatten().any(|cells| cells.get(at).is_some_and(|cell| !cell.is_empty()));
     let mut headings: Vec<&str> = (0..HEADINGS.len()).map(|at| if is_used(at) { HEADINGS[at] } else { "" }).collect();
     headings[0] = match (rows[0].is_source(), rows.iter().any(|row| part(row).is_some())) {
+        _ if rows[0].of_key().is_some() => "key, row",
         (true, true) => "recipe, band",
         (true, false) => "recipe",
         (false, true) => "file, variant",
@@ -97,6 +107,27 @@ fn table(rows: &[&Row], sources: &Sources) -> Table {
     table
 }
 
+/// The points of a master's row share a line, even where each has a variant of its own.
+fn key_lines(rows: &[&Row], lines: &mut Vec<Result<Vec<String>, String>>) {
+    let place = |row: &Row| row.of_key().map(|own| (own.number, own.is_eval, own.lack.is_some()));
+    let why = |row: &Row| row.lack().map(|lack| lack.why.clone());
+    let is_alike = rows.iter().all(|row| why(row) == why(rows[0]));
+    lines.extend(rows[0].keys.iter().map(|key| Err(key.to_string())));
+    for parts in rows.chunk_by(|a, b| place(a) == place(b)) {
+        let Some((number, is_eval, _)) = place(parts[0]) else { continue };
+        let name = format!("  row {number}{}", if is_eval { ", eval" } else { "" });
+        let named = [name, String::new(), parts[0].workload.map(|it| it.to_string()).unwrap_or_default()];
+        let jobs: Vec<&Shape> = parts.iter().flat_map(|row| &row.jobs).collect();
+        lines.extend(sizes(&jobs).into_iter().map(|size| Ok([&named[..], &size].concat())));
+        if !is_alike {
+            lines.extend(why(parts[0]).map(|why| Err(format!("    {}", wrapped(why.split(' '), 6)))));
+        }
+    }
+    if is_alike {
+        lines.extend(why(rows[0]).map(|why| Err(format!("  {}", wrapped(why.split(' '), 4)))));
+    }
+}
+
 /// What stands under the name of a recipe or a file.
 fn part<'a>(row: &'a Row) -> Option<&'a str> {
     if row.is_source() { row.band.as_deref() } else { row.variant.as_deref() }
@@ -108,7 +139,11 @@ fn is_same_size(a: &Shape, b: &Shape) -> bool {
     size(a) == size(b)
 }
 
-fn size(jobs: &[Shape]) -> Vec<String> {
+fn sizes(jobs: &[&Shape]) -> Vec<Vec<String>> {
+    jobs.chunk_by(|a, b| is_same_size(a, b)).map(size).collect()
+}
+
+fn size(jobs: &[&Shape]) -> Vec<String> {
     let capacities = || jobs.iter().filter_map(|job| job.capacity);
     let capacity = match capacities().min().zip(capacities().max()) {
         Some((least, most)) if least < most => format!("{least}-{most}"),
@@ -117,7 +152,9 @@ fn size(jobs: &[Shape]) -> Vec<String> {
     };
     let points: Vec<String> = jobs.iter().flat_map(|job| &job.points).map(i64::to_string).collect();
     let job = &jobs[0];
-    let (gpus, nodes) = (job.gpus.to_string(), job.nodes.to_string());
+    let is_left_to_row = job.roles.iter().any(|role| role.workers == 0);
+    let count = |count: Option<i64>| count.filter(|_| !is_left_to_row).map_or("-".into(), |count| count.to_string());
+    let (gpus, nodes) = (count(Some(job.gpus)), count(job.nodes));
     vec![job.topology(), job.parallel(), job.speculative().unwrap_or_default(), gpus, nodes, capacity, points.join(" ")]
 }
 
@@ -142,7 +179,7 @@ pub(crate) fn json(inventory: &Inventory, rows: &[&Row]) -> String {
             .iter()
             .map(|point| joined(json!({"conc": point.conc, "reason": point.reason}), place_json(point.span, sources)));
         let jobs: Vec<_> = row.jobs.iter().map(Shape::to_json).collect();
-        let rest = json!({"concurrencies": row.points, "skipped": skipped.collect::<Vec<_>>(), "jobs": jobs});
+        let rest = json!({"note": row.lack().map(|lack| &lack.why), "concurrencies": row.points, "skipped": skipped.collect::<Vec<_>>(), "jobs": jobs});
         joined(row.to_json(sources), rest)
     };
     let curves: Vec<_> = axis::curves(rows).iter().map(Curve::to_json).collect();

@@ -105,8 +105,8 @@ fn needed_coordinates(readings: &[Reading]) -> Vec<usize> {
 
 /// A file with one job already shows its values.
 pub(super) fn in_yaml(workspace: &Workspace, document: &Document, path: &[&str]) -> Option<String> {
-    let (recipe, _) = analysis::recipe_file(&document.path, workspace).filter(|(recipe, _)| recipe.jobs().len() > 1)?;
-    let rows = recipe.jobs().iter().map(|job| (stated(job, without_layer(path)), job.selector().to_owned()));
+    let (jobs, _) = analysis::yaml_jobs(&document.path, workspace).filter(|(jobs, _)| jobs.len() > 1)?;
+    let rows = jobs.iter().map(|job| (stated(job, without_layer(path)), job.selector().to_owned()));
     table(rows)
 }
 

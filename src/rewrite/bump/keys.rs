@@ -13,6 +13,7 @@ use crate::inferencex::layout::{MASTERS, RETIRED};
 use crate::inferencex::master::{self, Key};
 use crate::inferencex::references::{Kind, matches_pattern};
 use crate::project::{InputFile, InputKind, tree};
+use crate::srt::Job;
 use crate::yaml::{self, Document};
 
 pub(super) struct Keys<'a> {
@@ -27,7 +28,8 @@ pub(super) struct User {
     pub(super) key: String,
     /// Where the row names the recipe.
     pub(super) span: Span,
-    pub(super) selector: String,
+    /// The selectors of the variants that the row runs.
+    pub(super) variants: Vec<String>,
     pub(super) moves: bool,
 }
 
@@ -92,6 +94,7 @@ impl Plan<'_> {
                 let is_own = given.contains(&key.fields.span.file) && !generated.contains(&key.fields.span);
                 let moves = is_own && self.moves(key);
                 self.engines.extend(key.engine().filter(|_| moves));
+                let jobs = tree.jobs(key);
                 for reference in key.rows().flat_map(|row| tree.references(row)) {
                     let Some(path) = tree.find(&reference) else {
                         let remark =
@@ -106,11 +109,18 @@ impl Plan<'_> {
                         Kind::Script if moves => self.read_script(key, tree.text(path)),
                         Kind::Script | Kind::Config => {}
                         Kind::Recipe | Kind::EvalRecipe => {
-                            let (identity, selector) = (files.identity(&whole), reference.selector.into());
+                            let identity = files.identity(&whole);
+                            let own = jobs.iter().filter(|job| job.named_at == reference.span);
+                            let mut run: Vec<&Job> = own.map(|job| job.variant).collect();
+                            // A row with a fault is taken to run all that it could.
+                            if run.is_empty() {
+                                run = tree.variants(&reference).unwrap_or_default();
+                            }
+                            let variants = run.iter().map(|job| job.selector().to_owned()).collect();
                             if moves && known.insert(identity.clone()) {
                                 self.inputs.files.push(InputFile::found(&whole, InputKind::Yaml));
                             }
-                            let user = User { key: key.name.into(), span: reference.span, selector, moves };
+                            let user = User { key: key.name.into(), span: reference.span, variants, moves };
                             self.keys.users.entry(identity).or_default().push(user);
                         }
                     }

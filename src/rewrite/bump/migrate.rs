@@ -7,13 +7,15 @@ use super::{Change, Remark, Unit};
 use crate::base::source::{FileId, SourceFile, Sources, Span};
 use crate::base::value::Text;
 use crate::catalog::Successor;
-use crate::engine::{Migration, RankFlags, RoleKind};
+use crate::engine::{Migration, Origin, RankFlags, RoleKind};
 
 /// Which keys, by their places, reach which jobs.
 #[derive(Default)]
 struct Reach {
     moving: BTreeSet<Span>,
     staying: BTreeSet<Span>,
+    /// The master keys behind those of `staying` that are in fragments.
+    kept_by: BTreeMap<Span, BTreeSet<Text>>,
     /// Those in a moving role that also states the name that would replace them.
     doubled: BTreeSet<Span>,
     /// Those in a moving role with attention DP ranks, and those in one with whole replicas.
@@ -26,12 +28,16 @@ impl Reach {
     fn of(migration: &Migration, unit: &Unit) -> Self {
         let (mut reach, engine) = (Self::default(), migration.engine);
         for (job, moves) in unit.jobs {
+            let master_key = Some(&job.id.recipe).filter(|key| job.origin == Origin::Fragment && !key.is_empty());
             let (job, shared) = (&job.deployment, job.deployment.shared_env());
             for role in &job.roles {
                 let variables = || role.env.iter().chain(shared.into_iter().flatten());
                 let keys = || role.flags.iter().chain(variables()).map(|entry| entry.key_span);
                 if !moves || job.engine != Some(engine.kind()) {
                     reach.staying.extend(keys());
+                    for span in keys() {
+                        reach.kept_by.entry(span).or_default().extend(master_key.cloned());
+                    }
                     continue;
                 }
                 reach.moving.extend(keys());
@@ -74,6 +80,18 @@ impl Reach {
         }
     }
 
+    fn why_shared(&self, site: &Site) -> String {
+        let keys: Vec<String> =
+            self.kept_by.get(&site.key_span).into_iter().flatten().map(|key| format!("`{key}`")).collect();
+        match keys.as_slice() {
+            [] => "a job that keeps its image shares it".into(),
+            [key] => {
+                format!("{key} keeps its image and shares this line: bump it too, or give it overrides of its own")
+            }
+            _ => format!("{} keep their images and share this line", keys.join(", ")),
+        }
+    }
+
     /// Whether a count of replicas is to count attention DP ranks. A count of 1 means the same either way, and must
     /// keep replacing the counts that it replaced.
     fn counts_ranks(&self, site: &Site) -> bool {
@@ -94,8 +112,7 @@ pub(super) fn changes(migration: &Migration, unit: &Unit, sources: &Sources, lef
         let is_shared = reach.staying.contains(&site.key_span);
         match successor {
             Some(successor) if is_shared || reach.doubled.contains(&site.key_span) => {
-                let why =
-                    if is_shared { "a job that keeps its image shares it" } else { "its successor is stated too" };
+                let why = if is_shared { reach.why_shared(site) } else { "its successor is stated too".into() };
                 left.push((site.key_span, format!("{} ({why})", advice(migration, site, &successor))));
             }
             Some(successor) => steps.push((site, group, successor)),

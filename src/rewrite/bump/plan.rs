@@ -7,7 +7,9 @@ use super::{Bump, Edits, Sites, Texts, Unit, images, source};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, Sources};
+use crate::base::value::Text;
 use crate::catalog::EngineKind;
+use crate::emit::inferencex::KeyNames;
 use crate::language::matrix::Family;
 use crate::project::{InputFile, InputKind, Inputs, Overlay, Project, Report};
 use crate::srt::Job;
@@ -91,9 +93,8 @@ impl<'a> Plan<'a> {
             }
         }
         let mut jobs = Vec::new();
-        for (family, job) in jobs_of(&project) {
-            let key = job.extras.setting("key").and_then(|key| key.as_str());
-            let chosen = [family.as_str()].into_iter().chain(key).filter(|name| self.keys.choose(name)).count();
+        for (names, job) in jobs_of(&project) {
+            let chosen = names.iter().filter(|name| self.keys.choose(name)).count();
             let moves = chosen > 0 && self.bump.runs_old(&job);
             jobs.push((job, moves));
         }
@@ -129,8 +130,17 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Each job of the source, after the name of its family.
-fn jobs_of(project: &Project) -> Vec<(String, Job)> {
-    let named = |family: &Family| family.jobs().map(|job| (family.name(), job.clone())).collect::<Vec<_>>();
-    project.check_with(&named).1.into_iter().flatten().collect()
+/// Each job of the source, after the names by which `--key` chooses it: its family's, its key's, and the stated key,
+/// which a variant's key starts with.
+fn jobs_of(project: &Project) -> Vec<(Vec<Text>, Job)> {
+    let (mut keys, mut jobs) = (KeyNames::default(), Vec::new());
+    for family in project.check_with(&Family::clone).1 {
+        for job in family.jobs() {
+            let mut names = vec![family.name().into()];
+            names.extend(job.extras.inferencex.as_ref().map(|block| keys.of(&family, block).0));
+            names.extend(job.extras.setting("key").map(|key| key.to_text()));
+            jobs.push((names, job.clone()));
+        }
+    }
+    jobs
 }

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
+
 use super::keys::User;
 use super::{Plan, Texts, Unit, images, refusal, yaml};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
-use crate::base::source::{FileId, Sources};
+use crate::base::source::{FileId, Sources, is_script};
 use crate::base::value::Map;
+use crate::engine::Origin;
 use crate::inferencex::layout::CHANGELOG;
 use crate::project::{InputFile, InputKind, YamlFile};
-use crate::srt::{Job, ReadOptions};
+use crate::srt::{FileKind, Job, ReadOptions};
 
 impl Plan<'_> {
     pub(super) fn yaml_files(&mut self) -> Result<(), Failure> {
@@ -61,6 +64,10 @@ impl Plan<'_> {
         let document = match &file.document {
             Ok(document) => document,
             Err(fault) if is_used || !self.bump.old.mentions(text).is_empty() => return Err(fault.clone()),
+            Err(fault) if is_script(&text.path) => {
+                self.edits.left.push((fault.span, fault.message.clone()));
+                return Ok(());
+            }
             Err(_) => return Ok(()),
         };
         let Some(recipe) = &file.recipe else {
@@ -71,11 +78,14 @@ impl Plan<'_> {
             return Ok(());
         }
         let (mut jobs, mut left) = (Vec::new(), Vec::new());
-        for job in recipe.jobs() {
-            let runs_it = |user: &&User| {
-                user.selector.is_empty()
-                    || recipe.selected(&user.selector).iter().any(|it| it.selector() == job.selector())
-            };
+        let runs = |user: &User, job: &Job| user.variants.iter().any(|selector| selector == job.selector());
+        let selected_base = recipe.base.iter().filter(|base| users.iter().any(|user| runs(user, base)));
+        for job in recipe.jobs().iter().chain(selected_base.take(recipe.variants.len())) {
+            let runs_it = |user: &&User| runs(user, job);
+            if job.origin == Origin::Fragment && is_used {
+                jobs.extend(fragment_jobs(job, users.iter().filter(runs_it).collect(), users));
+                continue;
+            }
             let moves = self.job_moves(job, users.iter().filter(runs_it))?;
             let user = users.iter().filter(runs_it).find(|user| user.moves && !moves);
             left.extend(user.map(|user| (user.span, left_behind(job, user))));
@@ -87,7 +97,13 @@ impl Plan<'_> {
             let mut sources = Sources::default();
             let edited = sources.add_text(&text.path, texts.get(&file.id).unwrap_or(&text.text).clone());
             let options = ReadOptions { cluster: cluster_after.as_ref(), ..options };
-            Some(YamlFile::read(sources.file(edited), &file.input, options).recipe?.jobs().to_vec())
+            let recipe = YamlFile::read(sources.file(edited), &file.input, options).recipe?;
+            let after: HashMap<&str, &Job> =
+                recipe.variants.iter().chain(&recipe.base).map(|it| (it.selector(), it)).collect();
+            if recipe.kind == FileKind::Sweep {
+                return Some(recipe.jobs().to_vec());
+            }
+            jobs.iter().map(|(job, _)| after.get(job.selector()).copied().cloned()).collect()
         };
         let sites = yaml::sites(text, document);
         let unit = Unit { sites, jobs: &jobs, is_selective: self.keys.are_given(), reread: &reread };
@@ -115,6 +131,23 @@ impl Plan<'_> {
             (_, staying) => Ok(staying.is_none()),
         }
     }
+}
+
+/// A fragment names no image, so it runs that of each key that runs it. It comes once for the keys that move, and once
+/// under the name of each key that stays. A variant that no row runs moves if all keys of its file do, and holds
+/// none of them back.
+fn fragment_jobs(job: &Job, own: Vec<&User>, of_file: &[User]) -> Vec<(Job, bool)> {
+    let mut jobs = Vec::new();
+    if own.iter().any(|user| user.moves) || of_file.iter().all(|user| user.moves) {
+        jobs.push((job.clone(), true));
+    }
+    let staying: BTreeSet<&str> = own.iter().filter(|user| !user.moves).map(|user| user.key.as_str()).collect();
+    for key in staying {
+        let mut job = job.clone();
+        job.id.recipe = key.into();
+        jobs.push((job, false));
+    }
+    jobs
 }
 
 /// Why a job does not move with a key that runs it.

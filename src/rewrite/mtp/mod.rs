@@ -1,11 +1,13 @@
 //! Derives the speculative twin of a job that predicts one token at a time.
 
+mod key;
 mod layers;
 mod patch;
 mod plan;
 mod source;
 mod yaml;
 
+pub(crate) use self::key::KeyPlan;
 pub(crate) use plan::{Accepted, Plan};
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
@@ -13,7 +15,7 @@ use crate::base::source::Span;
 use crate::catalog::EngineKind;
 use crate::engine::twin::{self, Adjustment, Tuning};
 use crate::engine::{self, Engine, Method, RoleKind, Speculative};
-use crate::srt::deployment::key;
+use crate::srt::deployment::key::USE_CHAT_TEMPLATE;
 use crate::srt::{Job, Role};
 
 /// What a twin's name and file gain, and what its variant is called.
@@ -41,7 +43,7 @@ fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
 /// The last role that speculates, and where it says so.
 fn speculating_role(job: &Job) -> Option<(&Role, Span)> {
     let engine = engine::of(job.engine?);
-    let role = job.running_roles().filter(|role| engine.speculation(&role.flags, &role.env).is_some()).last()?;
+    let role = job.used_roles().filter(|role| engine.speculation(&role.flags, &role.env).is_some()).last()?;
     let flags = engine::Flags::new(engine.kind(), &role.flags);
     Some((role, engine.speculative_slots().iter().find_map(|slot| flags.at(slot)).map_or(role.span, |it| it.key_span)))
 }
@@ -58,7 +60,7 @@ impl<'a> Baseline<'a> {
         let Some(engine) = job.engine.filter(|kind| *kind != EngineKind::Mocker).map(engine::of) else {
             return Err(refusal(job.span, "recipec does not know how this job's engine speculates"));
         };
-        if job.running_roles().all(|role| role.kind == RoleKind::Prefill) {
+        if job.used_roles().all(|role| role.kind == RoleKind::Prefill) {
             return Err(refusal(job.span, "the job has no decode or aggregated workers to speculate"));
         }
         if let Some((role, span)) = speculating_role(job) {
@@ -90,7 +92,7 @@ impl<'a> Baseline<'a> {
 
     /// Whether the client would send bare random tokens, on which drafts are accepted far too often or too rarely.
     fn lacks_chat_template(&self) -> bool {
-        self.job.benchmark_type() == "sa-bench" && self.job.get(key::USE_CHAT_TEMPLATE).boolean() == Some(false)
+        self.job.benchmark_type() == "sa-bench" && self.job.get(USE_CHAT_TEMPLATE).boolean() == Some(false)
     }
 
     /// What to tell about the twin's capacity.

@@ -3,12 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
+
 use super::{Request, SUFFIX, Twin, refusal, source, yaml};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, PathTest, Sources, Span};
 use crate::base::wording::counted;
+use crate::engine::Origin;
+use crate::inferencex::RowJob;
 use crate::project::{Edited, InputFile, Inputs, Overlay, Project, Report, YamlFile};
+
+const WITHOUT_ROW: &str = "a fragment names no model and no image, so the twin was made for the newest release and not \
+                           checked for MTP layers; in its tree, `recipec mtp --key KEY` does both";
 
 #[derive(Default)]
 pub(crate) struct Plan {
@@ -83,7 +90,26 @@ impl Plan {
         claim: &mut dyn FnMut(&Path) -> bool,
     ) -> Result<(), Diagnostic> {
         let (baseline, options) = (&project.yaml[0], project.read_options(&input.path));
-        let twin = yaml::twin(project.sources.file(baseline.id), baseline, options, request)?;
+        let rows = project.row_jobs(baseline.id);
+        let plain_rows = rows.iter().filter(|job| !job.row.speculates());
+        let keys: IndexSet<String> = plain_rows.map(|job| format!("--key {}", job.row.key.name)).collect();
+        let has_plain_rows = !keys.is_empty();
+        let by_key = format!("`recipec mtp {}` writes a twin with its master entry", Vec::from_iter(keys).join(" "));
+        let given = |it: &RowJob| (it.job.release.version(), it.job.model.as_ref().map(|model| model.name.clone()));
+        if let Some(other) = rows.iter().find(|job| has_plain_rows && given(job) != given(&rows[0])) {
+            let message = "keys with different models or releases run this fragment, and its twin depends on both";
+            return Err(refusal(other.named_at, message).related(rows[0].named_at, "the other key").help(by_key));
+        }
+        let of_row = rows.first().map(|row| &row.job);
+        let twin = yaml::twin(project.sources.file(baseline.id), baseline, options, request, of_row);
+        let has_others = rows.iter().any(|job| job.row.speculates());
+        let mut twin =
+            twin.map_err(|refusal| if has_plain_rows && has_others { refusal.help(&by_key) } else { refusal })?;
+        if has_plain_rows {
+            twin.notes.push(format!("no row runs this file; {by_key}"));
+        } else if baseline.jobs().iter().any(|job| job.origin == Origin::Fragment) {
+            twin.notes.push(WITHOUT_ROW.into());
+        }
         if !claim(&path) {
             let refusal = refusal(Span::new(baseline.id, 0..0), format!("the twin {} exists already", path.display()));
             return Err(refusal.help("remove it, or write to another folder with `-o`"));
@@ -92,7 +118,7 @@ impl Plan {
         let id = after.sources.add_text(&path, twin.text.clone());
         let file = after.sources.file(id);
         after.diagnostics = YamlFile::read(file, input, options).findings(file, &project.inputs.config.levels).to_vec();
-        let new = after.new_since(&project.check(), Some([&input.path, &path]));
+        let new = after.new_since(&project.check(), &[[&input.path, &path]]);
         self.accept(vec![Accepted { baseline: baseline.id, path: Some(path), twin }], new);
         Ok(())
     }

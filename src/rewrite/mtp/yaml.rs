@@ -13,11 +13,13 @@ use crate::srt::{self, Deployment, Job, ReadOptions, RecipeFile, RolePart};
 /// A value for a path in one job's YAML.
 pub(super) type Assignment = (Vec<Text>, Value);
 
+/// `of_row` is a complete job that a row makes of the file, which tells what a fragment leaves out.
 pub(super) fn twin(
     file: &SourceFile,
     yaml: &YamlFile,
     options: ReadOptions,
     request: &Request,
+    of_row: Option<&Job>,
 ) -> Result<Twin, Diagnostic> {
     let start = Span::new(file.id, 0..0);
     if file.is_generated() {
@@ -39,7 +41,13 @@ pub(super) fn twin(
     };
     refuse_mixed(recipe.jobs())?;
     let (mut baselines, mut jobs) = (Vec::new(), Vec::new());
-    for variant in recipe.jobs() {
+    let mut variants = recipe.jobs().to_vec();
+    if let Some(of_row) = of_row {
+        for variant in &mut variants {
+            (variant.deployment.release, variant.deployment.model) = (of_row.release, of_row.model.clone());
+        }
+    }
+    for variant in &variants {
         let baseline = Baseline::new(variant, request).map_err(|it| in_job(variant, it))?;
         let assignments = assignments(&baseline, request).map_err(|it| in_job(variant, it))?;
         jobs.push(layers::JobEdit {
@@ -88,7 +96,7 @@ fn refuse_mixed(variants: &[Job]) -> Result<(), Diagnostic> {
 fn assignments(baseline: &Baseline, request: &Request) -> Result<Vec<Assignment>, Diagnostic> {
     let Baseline { job, engine, speculative } = baseline;
     let mut assignments = Vec::new();
-    for role in job.running_roles() {
+    for role in job.used_roles() {
         let [flags_path, env_path] = [RolePart::Flags, RolePart::Env].map(|part| srt::role_path(job, role.kind, part));
         let below =
             |path: &[&str], rest: &[Text]| path.iter().copied().map(Text::from).chain(rest.iter().cloned()).collect();

@@ -131,14 +131,18 @@ impl Deployment {
         self.origin == Origin::Fragment && role.workers.is_none() && role.nodes.is_some()
     }
 
+    /// The roles that have workers, or that will get them from a row.
+    pub(crate) fn used_roles(&self) -> impl Iterator<Item = &Role> {
+        self.roles.iter().filter(|role| role.worker_count() > 0 || self.leaves_workers_to_row(role))
+    }
+
     pub(crate) fn name(&self) -> Option<&Node> {
         self.field(&["name"])
     }
 
     /// The variables of each role that runs, and those that all get.
     pub(crate) fn variable_sections(&self) -> impl Iterator<Item = &Map> {
-        let runs = |role: &&Role| role.worker_count() > 0 || self.leaves_workers_to_row(role);
-        self.roles.iter().filter(runs).map(|role| &role.env).chain(self.shared_env())
+        self.used_roles().map(|role| &role.env).chain(self.shared_env())
     }
 
     pub(crate) fn gpus_per_worker(&self, role: &Role) -> i64 {

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use super::client::{Client, list};
+use super::client::{Client, each, list};
 use super::{COMMON, RECIPE, YAML};
+use crate::keys::{FRAGMENT, MASTER, TREE};
 
 #[track_caller]
 fn assert_hover(client: &mut Client, path: &str, quotation: &str, expected: &[&str]) {
@@ -98,4 +99,20 @@ fn hints_give_the_gpus_nodes_and_capacity_of_each_band() {
     assert_eq!(hints(&mut client, "a.yaml"), ["1: 8 GPUs, 1 node, capacity 64"]);
     client.set("a.yaml", &with_override());
     assert_eq!(hints(&mut client, "a.yaml"), ["15: 16 GPUs, 2 nodes, capacity 128", "17: 8 GPUs, 1 node, capacity 32"]);
+}
+
+#[test]
+fn a_fragment_is_completed_by_the_rows_of_its_tree() {
+    let mut client = Client::start(&TREE);
+    assert_eq!(client.open(FRAGMENT).len(), 0);
+    assert_eq!(
+        hints(&mut client, FRAGMENT)[..2],
+        ["13: 8 GPUs, 1 node, capacity 4-8", "16: 8 GPUs, 1 node, capacity 64"]
+    );
+
+    let master = client.sandbox.read(MASTER);
+    client.set(MASTER, &master.replace("v0.5.12", "v1.0.1"));
+    let shown = client.set(FRAGMENT, &client.text(FRAGMENT));
+    assert_eq!(each(&shown, "code"), ["engine-flag"]);
+    assert!(shown[0]["relatedInformation"].to_string().contains(MASTER));
 }
