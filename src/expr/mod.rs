@@ -33,6 +33,23 @@ pub(crate) struct Term {
     pub(crate) span: Span,
 }
 
+impl Term {
+    /// The terms directly inside this one, from left to right.
+    pub(crate) fn operands(&self) -> Vec<&Term> {
+        match &self.kind {
+            TermKind::Has(inner) | TermKind::Field(inner, _) | TermKind::Negate(inner) | TermKind::Not(inner) => {
+                vec![inner]
+            }
+            TermKind::Text(terms) | TermKind::List(terms) => terms.iter().collect(),
+            TermKind::Map(entries) => entries.iter().map(|(_, term)| term).collect(),
+            TermKind::Index(left, right) | TermKind::Binary(_, left, right) => vec![left, right],
+            TermKind::If(condition, then, otherwise) => vec![condition, then, otherwise],
+            TermKind::Call(_, arguments) => arguments.iter().flatten().collect(),
+            _ => Vec::new(),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum TermKind {
     Constant(Datum),

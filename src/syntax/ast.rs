@@ -146,6 +146,10 @@ impl Template {
     pub(crate) fn plain(&self) -> Option<&Text> {
         if let [TemplatePart::Text(text)] = self.parts.as_slice() { Some(text) } else { None }
     }
+
+    pub(crate) fn interpolations(&self) -> impl Iterator<Item = &Expr> {
+        self.parts.iter().filter_map(|part| if let TemplatePart::Expr(inner) = part { Some(inner) } else { None })
+    }
 }
 
 #[derive(Debug)]
@@ -159,6 +163,22 @@ pub(crate) enum TemplatePart {
 pub(crate) struct Expr {
     pub(crate) kind: ExprKind,
     pub(crate) span: Span,
+}
+
+impl Expr {
+    /// The expressions directly inside this one, from left to right. A map has statements instead.
+    pub(crate) fn operands(&self) -> Vec<&Expr> {
+        match &self.kind {
+            ExprKind::Str(template) => template.interpolations().collect(),
+            ExprKind::List(items) => items.iter().collect(),
+            ExprKind::Parenthesized(inner) | ExprKind::Negate(inner) | ExprKind::Not(inner) => vec![inner],
+            ExprKind::Binary { left, right, .. } | ExprKind::Index { list: left, index: right } => vec![left, right],
+            ExprKind::If { condition, then, otherwise } => vec![condition, then, otherwise],
+            ExprKind::Call { arguments, .. } => arguments.iter().map(|argument| &argument.value).collect(),
+            ExprKind::Null | ExprKind::Bool(_) | ExprKind::Int(_) | ExprKind::Decimal(_) => Vec::new(),
+            ExprKind::Path(_) | ExprKind::Map(_) => Vec::new(),
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -16,23 +16,13 @@ impl Tracer<'_, '_> {
         let mut reads_super = false;
         let mut pending = vec![term];
         while let Some(term) = pending.pop() {
-            let start = pending.len();
-            match &term.kind {
-                TermKind::Read(reference) => match Name::of_reference(reference, self.role) {
+            if let TermKind::Read(reference) = &term.kind {
+                match Name::of_reference(reference, self.role) {
                     Some(name) => drop(self.trace.reads.insert(name)),
                     None => reads_super = true,
-                },
-                TermKind::Has(inner) | TermKind::Field(inner, _) | TermKind::Negate(inner) | TermKind::Not(inner) => {
-                    pending.push(inner)
                 }
-                TermKind::Text(terms) | TermKind::List(terms) => pending.extend(terms),
-                TermKind::Map(entries) => pending.extend(entries.iter().map(|(_, term)| term)),
-                TermKind::Index(left, right) | TermKind::Binary(_, left, right) => pending.extend([&**left, &**right]),
-                TermKind::If(condition, then, otherwise) => pending.extend([&**condition, &**then, &**otherwise]),
-                TermKind::Call(_, arguments) => pending.extend(arguments.iter().flatten()),
-                TermKind::Constant(_) | TermKind::Binding(_) | TermKind::Unknown(_) | TermKind::Failed => {}
             }
-            pending[start..].reverse();
+            pending.extend(term.operands().into_iter().rev());
         }
         self.read_constants(term.span);
         reads_super

@@ -68,19 +68,10 @@ impl Resolver<'_> {
 
     /// A fault stays for the evaluation to report, since this may be a branch that is never taken.
     fn fold(&mut self, term: Term) -> Term {
-        let is_constant = |term: &Term| matches!(term.kind, TermKind::Constant(_));
-        let foldable = match &term.kind {
-            TermKind::Text(terms) | TermKind::List(terms) => terms.iter().all(is_constant),
-            TermKind::Map(entries) => entries.iter().all(|(_, term)| is_constant(term)),
-            TermKind::Call(_, arguments) => arguments.iter().flatten().all(is_constant),
-            TermKind::Field(inner, _) | TermKind::Negate(inner) | TermKind::Not(inner) => is_constant(inner),
-            TermKind::Index(left, right) | TermKind::Binary(_, left, right) => is_constant(left) && is_constant(right),
-            TermKind::If(condition, then, otherwise) => {
-                is_constant(condition) && is_constant(then) && is_constant(otherwise)
-            }
-            _ => false,
-        };
-        if !foldable {
+        use TermKind::{Binding, Constant, Has, Read, Unknown};
+        let is_computed =
+            !matches!(term.kind, Constant(_) | Binding(_) | Read(_) | Has(_) | Unknown(_) | TermKind::Failed);
+        if !is_computed || !term.operands().iter().all(|operand| matches!(operand.kind, Constant(_))) {
             return term;
         }
         let before = self.ledger.diagnostics.len();

@@ -9,7 +9,6 @@ use crate::engine::RoleKind;
 use crate::expr::{self, ReadOnly, Setting};
 use crate::syntax::ast::{
     Declaration, Expr, ExprKind, MOST_NAME_PARTS, Name, Operator, Path, Statement, StatementKind, Template,
-    TemplatePart,
 };
 
 /// What one file declares for itself and for its importers.
@@ -110,25 +109,15 @@ impl<'a> Walk<'a> {
 
     fn expression(&mut self, expression: &'a Expr) {
         match &expression.kind {
-            ExprKind::Null | ExprKind::Bool(_) | ExprKind::Int(_) | ExprKind::Decimal(_) => {}
-            ExprKind::Str(template) => self.interpolations(template),
             ExprKind::Path(path) => self.path(path),
-            ExprKind::List(items) => items.iter().for_each(|item| self.expression(item)),
             ExprKind::Map(block) => self.block(&block.statements, Space::Variable),
-            ExprKind::Parenthesized(inner) | ExprKind::Negate(inner) | ExprKind::Not(inner) => self.expression(inner),
-            ExprKind::Binary { operator, left, right } => {
-                if matches!(operator, Operator::Equal | Operator::NotEqual | Operator::In) {
-                    self.compared(left, right);
-                    self.compared(right, left);
-                }
-                [left, right].into_iter().for_each(|side| self.expression(side));
+            ExprKind::Binary { operator: Operator::Equal | Operator::NotEqual | Operator::In, left, right } => {
+                self.compared(left, right);
+                self.compared(right, left);
             }
-            ExprKind::If { condition, then, otherwise } => {
-                [condition, then, otherwise].into_iter().for_each(|part| self.expression(part));
-            }
-            ExprKind::Index { list, index } => [list, index].into_iter().for_each(|part| self.expression(part)),
-            ExprKind::Call { arguments, .. } => arguments.iter().for_each(|argument| self.expression(&argument.value)),
+            _ => {}
         }
+        expression.operands().into_iter().for_each(|operand| self.expression(operand));
     }
 
     /// The string in `band == "x"` names a band, and a rename that left it would silently change the recipe.
@@ -187,16 +176,8 @@ impl<'a> Walk<'a> {
 
     /// A computed name is no mention, but holds some.
     fn named(&mut self, space: Space, template: &'a Template) -> Option<&mut Mention> {
-        self.interpolations(template);
+        template.interpolations().for_each(|inner| self.expression(inner));
         Some(self.add(space, template.plain()?.clone(), template.span))
-    }
-
-    fn interpolations(&mut self, template: &'a Template) {
-        for part in &template.parts {
-            if let TemplatePart::Expr(expression) = part {
-                self.expression(expression);
-            }
-        }
     }
 
     fn add(&mut self, space: Space, name: Text, span: Span) -> &mut Mention {

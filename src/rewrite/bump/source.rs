@@ -4,7 +4,7 @@ use super::site::{Literal, Site, Sites};
 use crate::base::source::Span;
 use crate::base::value::{Text, Value};
 use crate::engine::RoleKind;
-use crate::syntax::ast::{Block, Expr, ExprKind, File, Name, Statement, StatementKind, TemplatePart};
+use crate::syntax::ast::{Block, Expr, ExprKind, File, Name, Statement, StatementKind};
 
 pub(crate) fn add_sites(file: &File, sites: &mut Sites) {
     for statement in &file.statements {
@@ -107,29 +107,16 @@ impl Walk<'_> {
             ExprKind::Str(template) => {
                 let literal = |text: &Text| Literal { span: expr.span, text: text.clone(), key: self.key.clone() };
                 self.sites.texts.extend(template.plain().map(literal));
-                for part in &template.parts {
-                    if let TemplatePart::Expr(inner) = part {
-                        self.expression(inner);
-                    }
-                }
             }
             ExprKind::Path(path) => self.name(&Prefix::default(), &path.segments, None, None),
-            ExprKind::List(items) => items.iter().for_each(|item| self.expression(item)),
             // The keys of a computed map are no settings, so only its values are looked into.
             ExprKind::Map(block) => {
                 let no_setting = Name { text: "".into(), quoted: true, span: expr.span };
                 self.block(block, &Prefix { segments: vec![&no_setting], is_shared: false });
             }
-            ExprKind::Parenthesized(inner) | ExprKind::Negate(inner) | ExprKind::Not(inner) => self.expression(inner),
-            ExprKind::Binary { left, right, .. } | ExprKind::Index { list: left, index: right } => {
-                [left, right].into_iter().for_each(|inner| self.expression(inner));
-            }
-            ExprKind::If { condition, then, otherwise } => {
-                [condition, then, otherwise].into_iter().for_each(|inner| self.expression(inner));
-            }
-            ExprKind::Call { arguments, .. } => arguments.iter().for_each(|argument| self.expression(&argument.value)),
-            ExprKind::Null | ExprKind::Bool(_) | ExprKind::Int(_) | ExprKind::Decimal(_) => {}
+            _ => {}
         }
+        expr.operands().into_iter().for_each(|operand| self.expression(operand));
     }
 }
 
