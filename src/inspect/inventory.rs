@@ -47,10 +47,8 @@ pub(crate) struct Row<'p> {
     /// One for all points, or one for each. None if every point is skipped or fails.
     pub(super) jobs: Vec<Shape>,
     /// The ranges of `CONC` that the launch script starts.
-    pub(super) launched: Ranges,
+    pub(super) launched: Vec<(i64, i64)>,
 }
-
-type Ranges = Vec<(i64, i64)>;
 
 pub(super) enum Kind<'p> {
     Source(BandPoints<'p>),
@@ -66,8 +64,8 @@ pub(super) enum Kind<'p> {
 impl<'p> Inventory<'p> {
     pub(crate) fn new(project: &'p Project) -> Self {
         let sources = &project.sources;
-        let (report, families) = project.check_with(&|family| Summary::of(family.clone()));
-        let mut rows: Vec<Row> = families.into_iter().flat_map(|family| family.rows(sources)).collect();
+        let (report, families) = project.check_with(&|family| source_rows(family, sources));
+        let mut rows: Vec<Row> = families.into_iter().flatten().collect();
         mark_workloads(&mut rows);
         rows.extend(project.yaml.iter().flat_map(|file| yaml_rows(file, sources)));
         let broken = project.yaml.iter().filter(|file| file.is_broken());
@@ -110,45 +108,28 @@ pub(super) fn loses_values(fault: &Diagnostic) -> bool {
         }
 }
 
-/// A family without its deployments, which would fill the memory in a large run.
-struct Summary<'p> {
-    family: Family<'p>,
-    bands: Vec<(Vec<Shape>, Ranges)>,
-}
-
-impl<'p> Summary<'p> {
-    fn of(mut family: Family<'p>) -> Self {
-        let summarize = |band: &mut Band| {
-            let jobs = std::mem::take(&mut band.jobs);
-            let runs = std::mem::take(&mut band.segments).into_iter();
-            let runs = runs.filter(|segment| !matches!(segment.launch, Launch::Refuse(_)));
-            band.accuracy_segments.clear();
-            let folder = family.source.parent().unwrap_or(Path::new(""));
-            let shape = |job: &Arc<Job>| Shape::of(job, folder.join(&job.file), job.points.clone());
-            (jobs.iter().map(shape).collect(), runs.filter_map(|segment| segment.range).collect())
-        };
-        Self { bands: family.bands.iter_mut().map(summarize).collect(), family }
-    }
-
-    fn rows(self, sources: &Sources) -> Vec<Row<'p>> {
-        let Family { recipe, variant, source, bands, .. } = self.family;
-        let row = |(band, (jobs, launched)): (Band<'p>, _)| Row {
+/// A row keeps only the shape of each job, since the jobs of a large run would fill the memory.
+fn source_rows<'p>(family: &Family<'p>, sources: &Sources) -> Vec<Row<'p>> {
+    let shape = |job: &Arc<Job>| Shape::of(job, family.folder().join(&job.file), job.points.clone());
+    let row = |band: &Band<'p>| {
+        let runs = band.segments.iter().filter(|segment| !matches!(segment.launch, Launch::Refuse(_)));
+        Row {
             kind: Kind::Source(band.listed.clone()),
-            path: normalize(&sources.file(recipe.span.file).path),
-            relative: source,
-            span: band.plan.band.unwrap_or(recipe).span,
-            recipe: recipe.name.clone(),
-            band: band.plan.band.map(|band| band.name.clone()),
-            variant: variant.map(|variant| variant.name.clone()),
+            path: normalize(&sources.file(family.recipe.span.file).path),
+            relative: family.source,
+            span: band.plan.band.unwrap_or(family.recipe).span,
+            recipe: family.recipe.name.clone(),
+            band: band.name().map(Text::from),
+            variant: family.variant.map(|variant| variant.name.clone()),
             workload: band.workload,
             names_workload: false,
-            points: band.listed.points,
-            skipped: band.listed.skipped,
-            jobs,
-            launched,
-        };
-        bands.into_iter().zip(self.bands).map(row).collect()
-    }
+            points: band.points.clone(),
+            skipped: band.skipped.clone(),
+            jobs: band.jobs.iter().map(shape).collect(),
+            launched: runs.filter_map(|segment| segment.range).collect(),
+        }
+    };
+    family.bands.iter().map(row).collect()
 }
 
 fn mark_workloads(rows: &mut [Row]) {
@@ -161,21 +142,20 @@ fn mark_workloads(rows: &mut [Row]) {
 fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
     let Some(recipe) = &file.recipe else { return Vec::new() };
     let path = normalize(&sources.file(file.id).path);
-    let row = |variant: &'p Job, is_base: bool| {
-        let job = variant;
+    let row = |job: &'p Job, is_base: bool| {
         // An InferenceX fragment tells its client the one concurrency that it is for.
         let of_client = || Some(vec![integer(fragment::client_variable(job, "CONC")?)?]);
         let points = job.concurrencies().and_then(|(_, values)| values).or_else(of_client).unwrap_or_default();
 
         let base = recipe.base.as_ref().filter(|_| !is_base).map(|base| &base.deployment);
         Row {
-            kind: Kind::Yaml { variant, base, is_hidden: is_base && !recipe.variants.is_empty() },
+            kind: Kind::Yaml { variant: job, base, is_hidden: is_base && !recipe.variants.is_empty() },
             path: path.clone(),
             relative: &file.input.relative,
             span: job.span,
             recipe: path.file_name().unwrap_or_default().to_string_lossy().into(),
             band: None,
-            variant: (recipe.kind != FileKind::Plain).then(|| variant.selector().into()),
+            variant: (recipe.kind != FileKind::Plain).then(|| job.selector().into()),
             workload: job.id.workload,
             names_workload: false,
             jobs: vec![Shape::of(job, file.input.relative.clone(), points.clone())],
