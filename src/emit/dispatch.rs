@@ -224,6 +224,7 @@ pub(super) fn fill(template: &str, view: &impl Serialize) -> String {
         let templates = [
             ("dispatch", include_str!("templates/dispatch.sh.tera")),
             ("launch", include_str!("templates/launch.sh.tera")),
+            ("harness", include_str!("inferencex/harness/script.sh.tera")),
         ];
         tera.add_raw_templates(templates).expect("the embedded templates parse");
         tera

@@ -3,11 +3,9 @@
 mod arm;
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use serde::Serialize;
-use tera::{Context, Tera};
 
 use super::Writer;
 use super::key::{self, KeyJobs, Member};
@@ -185,12 +183,6 @@ struct View {
 }
 
 fn text(served: &Served, mut choices: Vec<Choice>, scenario: Scenario, speller: &Speller) -> String {
-    static TEMPLATE: LazyLock<Tera> = LazyLock::new(|| {
-        let mut tera = Tera::new();
-        tera.add_raw_template("harness", include_str!("harness/script.sh.tera")).expect("the embedded template parses");
-        tera
-    });
-
     let has = arm::complete(&mut choices);
     let dispatch = dispatch::render(&choices, speller);
     let mut keys: Vec<String> = served.iter().map(|(key, _)| printable(&key.name)).collect();
@@ -205,6 +197,5 @@ fn text(served: &Served, mut choices: Vec<Choice>, scenario: Scenario, speller: 
         engine: first.engine.name(),
         has,
     };
-    let context = Context::from_serialize(&view).expect("the view is a plain struct");
-    TEMPLATE.render("harness", &context).expect("the embedded template fits its view")
+    dispatch::fill("harness", &view)
 }
