@@ -1,6 +1,6 @@
 //! Override files: a `base`, with `override_NAME` variants and `zip_override_NAME` groups laid over it.
 
-use super::read::{Budget, Expanded, is_recipe, weight, weight_of_map};
+use super::read::{Budget, Expanded, is_recipe};
 use super::{python, zip_traps};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -48,7 +48,7 @@ pub(super) fn expand(
     let mut expansion = Expansion {
         root,
         base: &base,
-        base_weight: weight_of_map(&base),
+        base_weight: base.size(size_of::<Node>()),
         budget: Budget::default(),
         jobs: Vec::new(),
         diagnostics,
@@ -110,7 +110,7 @@ impl<'a> Expansion<'a> {
         };
         self.budget.add_jobs(
             length,
-            self.base_weight + weight(&entry.node) / length + repeated_weight(body),
+            self.base_weight + entry.node.size(size_of::<Node>()) / length + repeated_weight(body),
             entry.key_span,
         )?;
         let names = body.entry("name");
@@ -198,7 +198,7 @@ fn repeated_weight(group: &Map) -> usize {
     let of = |entry: &Entry| match &entry.node.value {
         Value::Map(map) => size_of::<Node>() + repeated_weight(map),
         Value::List(items) if items.len() > 1 => 0,
-        other => weight(other),
+        other => other.size(size_of::<Node>()),
     };
     group.iter().map(|entry| entry.key.len() + of(entry)).sum()
 }

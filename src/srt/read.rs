@@ -207,18 +207,3 @@ impl Budget {
         limits::OUTPUT_BYTES.check(self.bytes, span)
     }
 }
-
-/// Roughly the memory that a copy of a value takes.
-pub(super) fn weight(value: &Value) -> usize {
-    size_of::<Node>()
-        + match value {
-            Value::Str(text) | Value::Decimal(text) | Value::Date(text) => text.len(),
-            Value::List(items) => items.iter().map(|item| weight(item)).sum(),
-            Value::Map(map) => weight_of_map(map),
-            _ => 0,
-        }
-}
-
-pub(super) fn weight_of_map(map: &Map) -> usize {
-    map.iter().map(|entry| entry.key.len() + weight(&entry.node)).sum()
-}

@@ -98,14 +98,7 @@ impl Map {
 
     /// The bytes of all its keys and texts, and `each` more for every entry and item.
     pub(crate) fn size(&self, each: usize) -> usize {
-        fn of(node: &Node, each: usize) -> usize {
-            each + match &node.value {
-                Value::List(items) => items.iter().map(|item| of(item, each)).sum(),
-                Value::Map(map) => map.size(each),
-                other => other.as_str().map_or(0, str::len),
-            }
-        }
-        self.iter().map(|entry| entry.key.len() + of(&entry.node, each)).sum()
+        self.iter().map(|entry| entry.key.len() + entry.node.size(each)).sum()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -122,6 +122,16 @@ impl Value {
         }
     }
 
+    /// The bytes of all its keys and texts, and `each` more for itself and every value below it.
+    pub(crate) fn size(&self, each: usize) -> usize {
+        each + match self {
+            Self::Str(text) | Self::Decimal(text) | Self::Date(text) => text.len(),
+            Self::List(items) => items.iter().map(|item| item.size(each)).sum(),
+            Self::Map(map) => map.size(each),
+            _ => 0,
+        }
+    }
+
     /// The kind of value with its article, for messages.
     pub(crate) fn kind(&self) -> &'static str {
         match self {

@@ -3,7 +3,7 @@
 mod traps;
 
 use super::python;
-use super::read::{Budget, Expanded, weight, weight_of_map};
+use super::read::{Budget, Expanded};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
@@ -82,7 +82,7 @@ fn parameters<'a>(sweep: &'a Entry, diagnostics: &mut Vec<Diagnostic>) -> Result
 fn jobs(template: &Map, parameters: &[Parameter], span: Span, sweep: Span) -> Result<Vec<Expanded>, Diagnostic> {
     let count = parameters.iter().fold(1_usize, |count, parameter| count.saturating_mul(parameter.values.len()));
     let mut budget = Budget::default();
-    budget.add_jobs(count, weight_of_map(template) + parameters.len() * size_of::<Node>(), sweep)?;
+    budget.add_jobs(count, template.size(size_of::<Node>()) + parameters.len() * size_of::<Node>(), sweep)?;
     let job = |number: usize| {
         // The last parameter changes fastest.
         let mut stride = count;
@@ -125,7 +125,7 @@ impl Point<'_> {
             if uses == 0 {
                 continue;
             }
-            self.budget.add_bytes(uses.saturating_mul(weight(value)), node.span)?;
+            self.budget.add_bytes(uses.saturating_mul(value.size(size_of::<Node>())), node.span)?;
             let replacement = match &value.value {
                 Value::List(_) if text == *placeholder => {
                     *node = Node { span: node.span, ..(*value).clone() };
