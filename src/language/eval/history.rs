@@ -78,8 +78,8 @@ impl<'t> Point<'t> {
         let keys: Vec<&str> = keys.iter().map(Text::as_str).collect();
         let (steps, depth, path) = match setting {
             Setting::Parallel | Setting::Speculative => (self.table.steps(setting), 0, &[][..]),
-            _ => match self.place(setting, &keys) {
-                Ok(Some(place)) => (place.steps, place.depth, place.path),
+            _ => match self.path_steps(setting, &keys) {
+                Ok(Some(found)) => (found.steps, found.depth, found.path),
                 _ => return Vec::new(),
             },
         };
@@ -103,7 +103,7 @@ impl<'t> Point<'t> {
                 Verdict::NotApplied { .. } | Verdict::Failed => Err(Failed),
                 _ if makes_map => Err(Failed),
                 _ if own.len() > path.len() => self.value(step, role),
-                _ => self.stated(setting, &keys, role, step.position + 1),
+                _ => self.stated_before(setting, &keys, role, step.position + 1),
             };
             if verdict == Verdict::Won && !makes_map {
                 taken.insert(reach.to_vec());
@@ -132,6 +132,6 @@ impl<'t> Point<'t> {
 
     /// Whether some assignment sets or unsets a flag, in any spelling, or a variable.
     pub(crate) fn has_slot(&mut self, setting: Setting, name: &str) -> bool {
-        matches!(self.place(setting, &[name]), Ok(Some(_)))
+        matches!(self.path_steps(setting, &[name]), Ok(Some(_)))
     }
 }

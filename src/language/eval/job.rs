@@ -43,7 +43,7 @@ impl Point<'_> {
         let Stage::At { workload, conc } = self.stage else { return Err(Failed) };
         // Each is computed before any may end the job, so that one run reports them all.
         let (sized, file, name) = (self.sized_roles(), self.label(Setting::File), self.label(Setting::Name));
-        let runner = self.stated(Setting::Inferencex, &["runner"], None, usize::MAX);
+        let runner = self.stated(Setting::Inferencex, &["runner"], None);
         let (Ok(sized), Ok(file), Ok(name), Ok(runner)) = (sized, file, name, runner) else {
             self.check_template(workload, naming.target);
             drop(self.extras());

@@ -15,16 +15,16 @@ use crate::srt::{self, Workload};
 const MOST_DRAM_MIB: i64 = 2_861_022;
 
 type Read = Result<Option<Datum>, Failed>;
+type Stated = Result<Option<Item>, Failed>;
 
 impl<'t> Point<'t> {
     /// The final value of a name, as an expression computed for `role` sees it.
     pub(crate) fn read(&mut self, reference: &Reference, role: Option<RoleKind>, span: Span) -> Read {
         match reference {
             Reference::ReadOnly(name) => self.read_only(*name, span),
-            Reference::Variable { name, hidden } => Ok(self
-                .stated(Setting::Let, &[name], role, usize::MAX)?
-                .map(|item| item.datum)
-                .or_else(|| hidden.clone())),
+            Reference::Variable { name, hidden } => {
+                Ok(self.stated(Setting::Let, &[name], role)?.map(|item| item.datum).or_else(|| hidden.clone()))
+            }
             Reference::Setting { setting, role: named, keys } => {
                 let keys: Vec<&str> = keys.iter().map(Text::as_str).collect();
                 match (setting.is_per_role(), named.or(role)) {
@@ -51,7 +51,7 @@ impl<'t> Point<'t> {
         if step.assignment.setting == Setting::Srt {
             return self.srt_field(&keys, step.position);
         }
-        Ok(self.stated(step.assignment.setting, &keys, role, step.position)?.map(|item| item.datum))
+        Ok(self.stated_before(step.assignment.setting, &keys, role, step.position)?.map(|item| item.datum))
     }
 
     /// A field of `srt` in whichever layout's spelling it was assigned.
@@ -59,41 +59,34 @@ impl<'t> Point<'t> {
         let others = srt::other_spellings(&keys.iter().copied().map(Text::from).collect::<Vec<_>>());
         // An assignment comes right after the steps by which it unsets its other spellings.
         let before = before.saturating_sub(others.len());
-        let mut found = self.stated(Setting::Srt, keys, None, before)?;
+        let mut found = self.stated_before(Setting::Srt, keys, None, before)?;
         for other in &others {
             if found.is_none() {
-                found = self.stated(Setting::Srt, &other.iter().map(Text::as_str).collect::<Vec<_>>(), None, before)?;
+                found = self.stated_before(
+                    Setting::Srt,
+                    &other.iter().map(Text::as_str).collect::<Vec<_>>(),
+                    None,
+                    before,
+                )?;
             }
         }
         Ok(found.map(|item| item.datum))
     }
 
-    /// The value that the assignments before a position give a path.
-    #[inline]
-    pub(super) fn stated(
-        &mut self,
-        setting: Setting,
-        keys: &[&str],
-        role: Option<RoleKind>,
-        before: usize,
-    ) -> Result<Option<Item>, Failed> {
-        // Most settings are assigned nowhere.
-        let has_slots = matches!(setting, Setting::Let | Setting::Flags | Setting::Env) || setting.cap().is_some();
-        if has_slots || !self.table.steps(setting).is_empty() {
-            self.look_up(setting, keys, role, before)
-        } else {
-            Ok(None)
-        }
+    /// The value that all the assignments together give a path.
+    pub(super) fn stated(&mut self, setting: Setting, keys: &[&str], role: Option<RoleKind>) -> Stated {
+        self.stated_before(setting, keys, role, usize::MAX)
     }
 
-    fn look_up(
+    /// The value that the assignments before a position give a path.
+    pub(super) fn stated_before(
         &mut self,
         setting: Setting,
         keys: &[&str],
         role: Option<RoleKind>,
         before: usize,
-    ) -> Result<Option<Item>, Failed> {
-        let Some(Place { steps, depth, path, negated }) = self.place(setting, keys)? else { return Ok(None) };
+    ) -> Stated {
+        let Some(PathSteps { steps, depth, path, negated }) = self.path_steps(setting, keys)? else { return Ok(None) };
         let steps = &steps[..steps.partition_point(|step| step.position < before)];
         Ok(self.find(steps, depth, path, role)?.map(|Found { item, step }| match item.datum {
             Datum::Bool(value) if negated != step.is_some_and(|step| step.negated) => {
@@ -104,10 +97,14 @@ impl<'t> Point<'t> {
     }
 
     /// The steps that decide a path.
-    pub(super) fn place<'k>(&mut self, setting: Setting, keys: &'k [&'k str]) -> Result<Option<Place<'t, 'k>>, Failed> {
+    pub(super) fn path_steps<'k>(
+        &mut self,
+        setting: Setting,
+        keys: &'k [&'k str],
+    ) -> Result<Option<PathSteps<'t, 'k>>, Failed> {
         let table = self.table;
         let slot = |slots: &'t Slots<'t>, name: &str, path, negated| {
-            Some(Place { steps: slots.get(name)?, depth: 1, path, negated })
+            Some(PathSteps { steps: slots.get(name)?, depth: 1, path, negated })
         };
         Ok(match (setting, keys) {
             (Setting::Let, [name, path @ ..]) => slot(table.variables(), name, path, false),
@@ -122,7 +119,7 @@ impl<'t> Point<'t> {
                 let typed = typed_slots(kind).iter().find(|(owner, ..)| *owner == setting);
                 typed.and_then(|(_, name, path)| slot(&table.sections(kind).flags, name, &path[1..], false))
             }
-            _ => Some(Place { steps: table.steps(setting), depth: 0, path: keys, negated: false }),
+            _ => Some(PathSteps { steps: table.steps(setting), depth: 0, path: keys, negated: false }),
         })
     }
 
@@ -140,7 +137,7 @@ impl<'t> Point<'t> {
                 self.release()?.version().map(|version| Datum::Str(version.to_string().into()))
             }
             (Setting::File | Setting::Name, _) => self.label(setting)?.map(|(text, _)| Datum::Str(text)),
-            _ => self.stated(setting, keys, None, usize::MAX)?.map(|item| item.datum),
+            _ => self.stated(setting, keys, None)?.map(|item| item.datum),
         })
     }
 
@@ -169,7 +166,7 @@ impl<'t> Point<'t> {
                 "draft" => speculative.draft.map(Datum::Str),
                 _ => Some(Datum::int(speculative.topk.unwrap_or(1))),
             }),
-            (Setting::Nodes, _) => match self.stated(setting, keys, Some(role), usize::MAX)? {
+            (Setting::Nodes, _) => match self.stated(setting, keys, Some(role))? {
                 Some(item) => Some(item.datum),
                 None => self.fewest_nodes(role)?.map(Datum::int),
             },
@@ -181,7 +178,7 @@ impl<'t> Point<'t> {
                 let record: Record = values.map(|(key, key_span, item)| (key, Field { key_span, item })).collect();
                 Some(Datum::map(record, span, &mut self.ledger)?)
             }
-            _ => self.stated(setting, keys, Some(role), usize::MAX)?.map(|item| item.datum),
+            _ => self.stated(setting, keys, Some(role))?.map(|item| item.datum),
         })
     }
 
@@ -225,8 +222,8 @@ impl<'t> Point<'t> {
         if self.dram.is_some() {
             return Ok(self.dram.clone());
         }
-        let node = self.stated(Setting::Hardware, &["dram-mib"], None, usize::MAX)?;
-        let utilization = self.stated(Setting::Inferencex, &["dram-utilization"], None, usize::MAX)?;
+        let node = self.stated(Setting::Hardware, &["dram-mib"], None)?;
+        let utilization = self.stated(Setting::Inferencex, &["dram-utilization"], None)?;
         let (Some(node), Some(utilization)) = (node, utilization) else { return Ok(None) };
         let mib = node.concrete_int(&mut self.ledger)?.min(MOST_DRAM_MIB);
         let role = self.topology()?.0.roles().next().ok_or(Failed)?.0;
@@ -243,7 +240,7 @@ impl<'t> Point<'t> {
 }
 
 /// The steps of a slot, which agree on their first `depth` keys, and the path that is wanted below those.
-pub(super) struct Place<'t, 'k> {
+pub(super) struct PathSteps<'t, 'k> {
     pub(super) steps: &'t [Step<'t>],
     pub(super) depth: usize,
     pub(super) path: &'k [&'k str],

@@ -143,7 +143,7 @@ impl Point<'_> {
 
     /// The GPUs of each worker, and the line that decides them.
     pub(super) fn gpus(&mut self, role: RoleKind) -> Result<(i64, Span), Failed> {
-        if let Some(item) = self.stated(Setting::Gpus, &[], Some(role), usize::MAX)? {
+        if let Some(item) = self.stated(Setting::Gpus, &[], Some(role))? {
             return Ok((item.count(limits::WORKER_GPUS, &mut self.ledger)?, item.span));
         }
         let engine = engine::of(self.engine()?);
@@ -155,7 +155,7 @@ impl Point<'_> {
     }
 
     fn nodes(&mut self, role: RoleKind) -> Result<Option<(i64, Span)>, Failed> {
-        let Some(item) = self.stated(Setting::Nodes, &[], Some(role), usize::MAX)? else { return Ok(None) };
+        let Some(item) = self.stated(Setting::Nodes, &[], Some(role))? else { return Ok(None) };
         match item.datum {
             Datum::Colocate if role == RoleKind::Decode => Ok(Some((0, item.span))),
             Datum::Colocate => {

@@ -16,7 +16,7 @@ use crate::srt::{Target, Workload};
 
 impl Point<'_> {
     pub(super) fn optional(&mut self, setting: Setting) -> Result<Option<Item>, Failed> {
-        self.stated(setting, &[], None, usize::MAX)
+        self.stated(setting, &[], None)
     }
 
     fn required(&mut self, setting: Setting) -> Result<Item, Failed> {
@@ -152,7 +152,7 @@ impl Point<'_> {
     }
 
     pub(super) fn gpus_per_node(&mut self) -> Result<(i64, Span), Failed> {
-        match self.stated(Setting::Hardware, &["gpus-per-node"], None, usize::MAX)? {
+        match self.stated(Setting::Hardware, &["gpus-per-node"], None)? {
             Some(item) => Ok((item.count(limits::WORKER_GPUS, &mut self.ledger)?, item.span)),
             None => {
                 self.facts(Setting::Hardware)?;
@@ -185,7 +185,7 @@ impl Point<'_> {
 
     /// A value that the job keeps a copy of.
     pub(super) fn kept(&mut self, setting: Setting, path: &[&str]) -> Result<Option<Item>, Failed> {
-        let item = self.stated(setting, path, None, usize::MAX)?;
+        let item = self.stated(setting, path, None)?;
         item.iter().try_for_each(|item| self.ledger.spend(item.datum.deep_bytes(), item.span))?;
         Ok(item)
     }

@@ -47,7 +47,7 @@ impl Point<'_> {
     }
 
     pub(super) fn spreads_workers(&mut self) -> Result<bool, Failed> {
-        let spread = self.stated(Setting::Srt, &derive::SPREAD_WORKERS, None, usize::MAX)?;
+        let spread = self.stated(Setting::Srt, &derive::SPREAD_WORKERS, None)?;
         Ok(spread.is_some_and(|item| matches!(item.datum, Datum::Bool(true))))
     }
 }
