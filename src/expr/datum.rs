@@ -255,9 +255,9 @@ impl Size {
     }
 
     fn checked(self, span: Span, ledger: &mut Ledger) -> Result<Self, Failed> {
-        let within = limits::VALUE_ITEMS.check(self.items, span);
-        let within = within.and_then(|()| limits::VALUE_BYTES.check(self.bytes, span));
-        within.and_then(|()| limits::NESTING.check(self.depth, span)).map(|()| self).map_err(|fault| ledger.fail(fault))
+        ledger.check(limits::VALUE_ITEMS, self.items, span)?;
+        ledger.check(limits::VALUE_BYTES, self.bytes, span)?;
+        ledger.check(limits::NESTING, self.depth, span).map(|()| self)
     }
 }
 

@@ -178,7 +178,7 @@ fn interpolate(parts: &[Term], span: Span, scope: &mut dyn Scope) -> Result<Datu
             pin(&datum, ledger);
             let piece = datum.to_text();
             ledger.spend(datum.visit_bytes() + piece.len(), span)?;
-            limits::VALUE_BYTES.check(text.len() + piece.len(), span).map_err(|fault| ledger.fail(fault))?;
+            ledger.check(limits::VALUE_BYTES, text.len() + piece.len(), span)?;
             Ok(text + &piece)
         });
     }

@@ -164,9 +164,7 @@ fn range(first: &Item, last: &Item, step: Option<&Item>, span: Span, ledger: &mu
     let (from, to) = (first.concrete_int(ledger)?, last.concrete_int(ledger)?);
     let step = step.map_or(Ok(1), |step| step.count(limits::TOKENS, ledger))?;
     let length = if from > to { 0 } else { to.abs_diff(from).div_ceil(step as u64).saturating_add(1) };
-    limits::VALUE_ITEMS
-        .check(usize::try_from(length).unwrap_or(usize::MAX), span)
-        .map_err(|fault| ledger.fail(fault))?;
+    ledger.check(limits::VALUE_ITEMS, usize::try_from(length).unwrap_or(usize::MAX), span)?;
     let values = (from..to).step_by(step as usize).chain((from <= to).then_some(to));
     Datum::list(values.map(|value| Item::computed(Datum::int(value), span)).collect(), span, ledger)
 }

@@ -139,6 +139,11 @@ impl Ledger {
         Failed
     }
 
+    /// Refuses `amount` if it is past the limit.
+    pub(crate) fn check(&mut self, limit: limits::Limit, amount: usize, span: Span) -> Result<(), Failed> {
+        limit.check(amount, span).map_err(|fault| self.fail(fault))
+    }
+
     pub(crate) fn spent(&self) -> usize {
         self.spent
     }
@@ -160,6 +165,6 @@ impl Ledger {
             return Err(Failed);
         }
         self.spent = self.spent.saturating_add(bytes);
-        limits::COMPUTED_BYTES.check(self.spent, span).map_err(|diagnostic| self.fail(diagnostic))
+        self.check(limits::COMPUTED_BYTES, self.spent, span)
     }
 }

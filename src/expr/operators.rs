@@ -46,9 +46,7 @@ pub(super) fn apply(
     match (&left.datum, &right.datum) {
         (Datum::Int(..), Datum::Int(..)) => integers(arithmetic, &left.datum, &right.datum, span, ledger),
         (Datum::List(first), Datum::List(second)) if operator == Operator::Add => {
-            limits::VALUE_ITEMS
-                .check(first.content.len() + second.content.len(), span)
-                .map_err(|fault| ledger.fail(fault))?;
+            ledger.check(limits::VALUE_ITEMS, first.content.len() + second.content.len(), span)?;
             Datum::list([first.content.as_slice(), &second.content].concat(), span, ledger)
         }
         (Datum::Str(_), _) | (_, Datum::Str(_)) if operator == Operator::Add => {
@@ -195,8 +193,8 @@ fn doubling(first: &Item, last: &Item, span: Span, ledger: &mut Ledger) -> Resul
         let fault = Diagnostic::error(RuleId::Type, span, format!("doubling from {from} never ends at {to}"));
         return Err(ledger.fail(fault.help("`a..b` needs 1 <= a <= b; for even steps use `range(a, b, step)`")));
     }
-    let doubles = std::iter::successors(Some(from), |value| value.checked_mul(2)).take_while(|value| *value < to);
-    Datum::list(doubles.chain([to]).map(|value| Item::computed(Datum::int(value), span)).collect(), span, ledger)
+    let doubles = crate::inferencex::master::doubling(from, to).into_iter();
+    Datum::list(doubles.map(|value| Item::computed(Datum::int(value), span)).collect(), span, ledger)
 }
 
 impl Item {
@@ -219,6 +217,6 @@ impl Item {
                 format!("expected 1 or more, found {value}"),
             )));
         }
-        limit.check(value as usize, self.span).map(|()| value).map_err(|fault| ledger.fail(fault))
+        ledger.check(limit, value as usize, self.span).map(|()| value)
     }
 }

@@ -130,7 +130,7 @@ impl<'t> Point<'t> {
             return Err(self.fail(cycle(&self.stack[start..])));
         }
         let step = self.table.step(task.position);
-        limits::READ_CHAIN.check(self.stack.len(), step.assignment.span).map_err(|fault| self.fail(fault))?;
+        self.ledger.check(limits::READ_CHAIN, self.stack.len(), step.assignment.span)?;
         self.stack.push((task, *step));
         let bindings = self.table.bindings(step);
         let mut frame = Frame { point: self, bindings, role: task.role, step: Some(*step) };

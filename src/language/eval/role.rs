@@ -151,7 +151,7 @@ impl Point<'_> {
         let largest = flags.iter().max_by_key(|entry| entry.node.as_int());
         let span = largest.map_or(self.table.plan.recipe.span, |entry| entry.node.span);
         let gpus = engine.layout(&flags).gpus.max(1);
-        limits::WORKER_GPUS.check(gpus as usize, span).map(|()| (gpus, span)).map_err(|fault| self.fail(fault))
+        self.ledger.check(limits::WORKER_GPUS, gpus as usize, span).map(|()| (gpus, span))
     }
 
     fn nodes(&mut self, role: RoleKind) -> Result<Option<(i64, Span)>, Failed> {

@@ -72,7 +72,7 @@ impl Point<'_> {
                     .help("to drop points on purpose, use `skip`"),
             ));
         }
-        limits::BAND_POINTS.check(list.content.len(), item.span).map_err(|fault| self.fail(fault))?;
+        self.ledger.check(limits::BAND_POINTS, list.content.len(), item.span)?;
         Ok(&list.content)
     }
 
@@ -126,7 +126,7 @@ impl Point<'_> {
         match self.required(Setting::Topology)? {
             Item { datum: Datum::Topology(topology), span, .. } => {
                 let most = topology.roles().map(|(_, workers)| workers as usize).max().unwrap_or(0);
-                limits::WORKERS.check(most, span).map(|()| (topology, span)).map_err(|fault| self.fail(fault))
+                self.ledger.check(limits::WORKERS, most, span).map(|()| (topology, span))
             }
             other => Err(self.wrong("a topology such as `agg`, `agg(2)`, `1p3d` or `disagg(p, d)`", &other)),
         }
