@@ -13,3 +13,9 @@ pub(crate) fn listing(names: &[impl AsRef<str>]) -> String {
         _ => quoted.concat(),
     }
 }
+
+/// The first `most` items, and how many are left.
+pub(crate) fn abridged(items: &[impl std::fmt::Display], most: usize, between: &str) -> String {
+    let text = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(between);
+    if items.len() > most { format!("{text} and {} more", items.len() - most) } else { text }
+}

@@ -1,10 +1,12 @@
 //! Tables and lists for a terminal, measured in columns so that wide characters line up.
 
-use std::fmt::{Display, Write};
+use std::fmt::Write;
 
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::source::{Sources, Span, printable};
+pub(super) use crate::base::value::joined;
+pub(super) use crate::base::wording::abridged;
 
 /// Output is laid out for a terminal of this many columns.
 pub(super) const WIDTH: usize = 120;
@@ -127,12 +129,6 @@ pub(super) fn roll(lead: &str, names: &[String], most: usize) -> String {
     format!("{lead}{}\n", wrapped(words.chain(rest), lead.width().min(WIDTH / 4)))
 }
 
-/// The first `most` items, and how many are left.
-pub(super) fn abridged(items: &[impl Display], most: usize, between: &str) -> String {
-    let text = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(between);
-    if items.len() > most { format!("{text} and {} more", items.len() - most) } else { text }
-}
-
 /// A statement on one line, cut short if it is very long.
 pub(super) fn statement(span: Span, sources: &Sources) -> String {
     const MOST_CHARACTERS: usize = 400;
@@ -147,12 +143,4 @@ pub(super) fn place_json(span: Span, sources: &Sources) -> serde_json::Value {
     let file = sources.file(span.file);
     let (line, column) = file.position(span.start as usize);
     serde_json::json!({"file": file.path.display().to_string(), "line": line, "column": column})
-}
-
-/// An object with the fields of both.
-pub(super) fn joined(mut first: serde_json::Value, second: serde_json::Value) -> serde_json::Value {
-    if let (Some(first), serde_json::Value::Object(second)) = (first.as_object_mut(), second) {
-        first.extend(second);
-    }
-    first
 }

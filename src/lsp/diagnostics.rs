@@ -11,6 +11,7 @@ use super::analysis::Analysis;
 use super::workspace::{Document, Workspace};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Sources;
+use crate::base::wording::abridged;
 
 /// A fault in a shared profile may reach hundreds of jobs.
 const MOST_JOBS_NAMED: usize = 4;
@@ -118,10 +119,7 @@ fn show(diagnostic: &Diagnostic, range: lsp::Range, sources: &Sources, workspace
     }
 }
 
-/// The first few names, and how many are left.
+/// The first few names, and how many are left. A single one that is left is named too.
 pub(super) fn some_of(names: &[String], most: usize) -> String {
-    match names.split_at_checked(most) {
-        Some((first, rest)) if rest.len() > 1 => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => names.join(", "),
-    }
+    abridged(names, if names.len() == most + 1 { names.len() } else { most }, ", ")
 }

@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::base::source::{Sources, Span};
-use crate::base::wording::counted;
+use crate::base::wording::{abridged, counted};
 
 /// A line of text names this many of the jobs that a fault reaches.
 const JOBS_NAMED: usize = 3;
@@ -51,13 +51,7 @@ fn severity_name(severity: Severity) -> &'static str {
 /// "reaches 5 jobs: a, b, c and 2 more".
 fn reach(diagnostic: &Diagnostic) -> Option<String> {
     let jobs = &diagnostic.jobs;
-    let named = jobs.get(..JOBS_NAMED).unwrap_or(jobs).join(", ");
-    let count = counted(jobs.len(), "job");
-    match jobs.len() {
-        0 => None,
-        1..=JOBS_NAMED => Some(format!("reaches {count}: {named}")),
-        all => Some(format!("reaches {count}: {named} and {} more", all - JOBS_NAMED)),
-    }
+    (!jobs.is_empty()).then(|| format!("reaches {}: {}", counted(jobs.len(), "job"), abridged(jobs, JOBS_NAMED, ", ")))
 }
 
 /// The message with its help and its jobs, for formats that have one text for each finding.

@@ -1,7 +1,5 @@
 //! Values to and from JSON, the form in which engines take nested flags.
 
-use std::fmt::Write;
-
 use super::{Entry, Node, Value};
 use crate::base::limits;
 use crate::base::source::Span;
@@ -9,37 +7,15 @@ use crate::base::source::Span;
 impl Value {
     /// JSON on one line. Decimals keep their digits.
     pub(crate) fn to_json(&self) -> String {
-        let mut json = String::new();
-        self.write_json(&mut json);
-        json
-    }
-
-    fn write_json(&self, json: &mut String) {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
         match self {
-            Self::Null => json.push_str("null"),
-            Self::Bool(value) => drop(write!(json, "{value}")),
-            Self::Int(value) => drop(write!(json, "{value}")),
-            Self::Decimal(digits) => json.push_str(digits),
-            Self::Str(text) | Self::Date(text) => json.push_str(&quoted(text)),
-            Self::List(items) => {
-                json.push('[');
-                for (at, item) in items.iter().enumerate() {
-                    json.push_str(if at == 0 { "" } else { "," });
-                    item.write_json(json);
-                }
-                json.push(']');
-            }
+            Self::Decimal(digits) => digits.to_string(),
+            Self::List(items) => format!("[{}]", items.iter().map(|item| item.to_json()).collect::<Vec<_>>().join(",")),
             Self::Map(map) => {
-                json.push('{');
-                for (at, entry) in map.iter().enumerate() {
-                    json.push_str(if at == 0 { "" } else { "," });
-                    json.push_str(&quoted(&entry.key));
-                    json.push(':');
-                    entry.node.write_json(json);
-                }
-                json.push('}');
+                let entries = map.iter().map(|entry| format!("{}:{}", quoted(&entry.key), entry.node.to_json()));
+                format!("{{{}}}", entries.collect::<Vec<_>>().join(","))
             }
+            scalar => scalar.to_serde().to_string(),
         }
     }
 
@@ -54,6 +30,12 @@ impl Value {
             Self::List(items) => items.iter().map(|item| item.to_serde()).collect(),
             Self::Map(map) => map.iter().map(|entry| (entry.key.as_str(), entry.node.to_serde())).collect(),
         }
+    }
+
+    /// A finite number as a decimal with a dot and no exponent, which JSON and PyYAML both read as a float.
+    pub(crate) fn from_f64(number: f64) -> Value {
+        let digits = number.to_string();
+        Value::Decimal(if digits.contains('.') { digits } else { digits + ".0" }.into())
     }
 }
 
@@ -93,10 +75,10 @@ impl Node {
     }
 }
 
-impl Value {
-    /// A finite number as a decimal with a dot and no exponent, which JSON and PyYAML both read as a float.
-    pub(crate) fn from_f64(number: f64) -> Value {
-        let digits = number.to_string();
-        Value::Decimal(if digits.contains('.') { digits } else { digits + ".0" }.into())
+/// One JSON object with the fields of both.
+pub(crate) fn joined(mut first: serde_json::Value, second: serde_json::Value) -> serde_json::Value {
+    if let (Some(first), serde_json::Value::Object(second)) = (first.as_object_mut(), second) {
+        first.extend(second);
     }
+    first
 }

@@ -8,6 +8,7 @@ mod map;
 use std::sync::Arc;
 
 pub(crate) use formula::{Arithmetic, Formula};
+pub(crate) use json::joined;
 pub(crate) use key_index::{is_same_key, quick_hash};
 pub(crate) use map::{Entry, Map};
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::with;
+use super::joined;
 use crate::inferencex::fields::{Field, Kind, Presence};
 
 pub(super) fn schema(kind: &Kind) -> Json {
@@ -39,7 +39,7 @@ fn record(groups: &[&[Field]]) -> Json {
 }
 
 fn property(field: &Field) -> Json {
-    let mut schema = with(json!({"description": field.description}), schema(&field.kind));
+    let mut schema = joined(json!({"description": field.description}), schema(&field.kind));
     if field.presence == Presence::Optional {
         for (keyword, null) in [("type", json!("null")), ("enum", Json::Null)] {
             match schema.get_mut(keyword) {

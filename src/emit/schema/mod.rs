@@ -7,6 +7,7 @@ mod srt_files;
 
 use serde_json::{Value as Json, json};
 
+use crate::base::value::joined;
 use crate::inferencex::fields::{CHANGELOG, MASTER};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -29,19 +30,11 @@ pub(crate) fn text(kind: Kind, config: fn() -> Json) -> String {
         Kind::InferencexChangelog => ("InferenceX changelog", inferencex::schema(&CHANGELOG)),
         Kind::Config => ("recipec.toml", config()),
     };
-    let mut schema = with(json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": title}), body);
+    let mut schema = joined(json!({"$schema": "http://json-schema.org/draft-07/schema#", "title": title}), body);
     schema["title"] = title.into();
     let mut text = String::new();
     write(&schema, 0, &mut text);
     text + "\n"
-}
-
-/// One object with the keys of both.
-fn with(mut schema: Json, more: Json) -> Json {
-    if let (Some(keys), Json::Object(more)) = (schema.as_object_mut(), more) {
-        keys.extend(more);
-    }
-    schema
 }
 
 fn reference(name: &str) -> Json {

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::{reference, with};
+use super::{joined, reference};
 use crate::catalog::Hardware;
 use crate::srt::fields::{self, Field, Suggestions, Type};
 use crate::srt::{RolePart, Schema, role_part};
@@ -32,7 +32,7 @@ impl Definitions {
     pub(super) fn job(&mut self, schema: Schema, strictness: Strictness) -> Json {
         self.prefix =
             format!("v{}-{}", schema as u8 + 1, if strictness == Strictness::Exact { "job" } else { "variant" });
-        let mut job = with(json!({"type": "object"}), self.section(fields::top(schema), strictness));
+        let mut job = joined(json!({"type": "object"}), self.section(fields::top(schema), strictness));
         job["properties"][if strictness == Strictness::Exact { "lock" } else { "sweep" }] = json!({});
         self.add(&self.prefix.clone(), job)
     }
@@ -67,7 +67,7 @@ impl Definitions {
     fn field(&mut self, field: &'static Field, strictness: Strictness) -> Json {
         let kinds: Vec<&Type> = field.types.iter().collect();
         let value = self.value(field, &kinds, field.types.nullable, strictness);
-        let mut schema = with(json!({"description": field.describe()}), value);
+        let mut schema = joined(json!({"description": field.describe()}), value);
         let examples: Vec<&str> = match field.suggests {
             Some(Suggestions::Hardware) => Hardware::names().collect(),
             _ => field.choices.clone(),
@@ -109,7 +109,7 @@ impl Definitions {
             };
             types.extend(names);
             patterns.extend(pattern);
-            schema = with(schema, self.keywords(field, kind, strictness));
+            schema = joined(schema, self.keywords(field, kind, strictness));
         }
         if loose && !kinds.iter().all(|kind| matches!(kind, Type::Section | Type::Map(_))) {
             let zipped = self.value(field, kinds, true, Strictness::Exact);
@@ -140,7 +140,7 @@ impl Definitions {
             }
             // A variant replaces a list whole, so each section in it is complete.
             Type::List(item) if **item == Type::Section => {
-                json!({"items": with(self.value(field, &[item], false, strictness), required_keys(&field.children))})
+                json!({"items": joined(self.value(field, &[item], false, strictness), required_keys(&field.children))})
             }
             Type::List(item) => json!({"items": self.value(field, &[item], false, strictness)}),
             _ => json!({}),

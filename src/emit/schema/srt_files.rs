@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 
 use super::srt_fields::{Definitions, Strictness, required_keys};
-use super::{flags, reference, with};
+use super::{flags, joined, reference};
 use crate::catalog::EngineKind;
 use crate::engine::RoleKind;
 use crate::srt::{Schema, fields};
@@ -78,7 +78,7 @@ fn required(schema: Schema) -> Json {
 
 fn runs(engine: EngineKind) -> Json {
     let name = json!({"const": engine.name()});
-    let named = json!({"anyOf": [name, with(json!({"type": "object"}), at("type", name.clone()))]});
+    let named = json!({"anyOf": [name, joined(json!({"type": "object"}), at("type", name.clone()))]});
     if engine == EngineKind::Sglang { json!({"properties": {"engine": named}}) } else { at("engine", named) }
 }
 
