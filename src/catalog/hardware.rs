@@ -32,19 +32,17 @@ static GPUS: LazyLock<Vec<(String, Map)>> = LazyLock::new(|| {
 
 impl Hardware {
     pub(crate) const FIELDS: &[FactField] = &[
-        FactField::new("gpus-per-node", Count, "The GPUs in one node").from("gpus_per_node"),
+        FactField::new("gpus-per-node", Count, "The GPUs in one node"),
         FactField::new("memory", Count, "The memory of one GPU, in bytes").from("memory_bytes"),
-        FactField::new("vendor", Text, "The GPU's maker: nvidia or amd").from("vendor"),
-        FactField::new("generation", Text, "The GPU's generation, such as hopper").from("generation"),
-        FactField::new("arch", Text, "The compile target, such as sm90 or gfx950").from("arch"),
-        FactField::new("cpu-arch", Text, "The host's architecture: x86_64 or aarch64").from("cpu_arch"),
+        FactField::new("vendor", Text, "The GPU's maker: nvidia or amd"),
+        FactField::new("generation", Text, "The GPU's generation, such as hopper"),
+        FactField::new("arch", Text, "The compile target, such as sm90 or gfx950"),
+        FactField::new("cpu-arch", Text, "The host's architecture: x86_64 or aarch64"),
         FactField::new("scale-up-gpus", Count, "The GPUs that share one NVLink or XGMI domain")
             .from("scale_up_domain_gpus"),
-        FactField::new("native-precisions", Texts, "The precisions that the GPU computes in").from("native_precisions"),
-        FactField::new("emulated-precisions", Texts, "The precisions that load through fallback kernels")
-            .from("emulated_precisions"),
-        FactField::new("reserved-ports", Counts, "The ports that the site's own services hold on every node")
-            .from("reserved_ports"),
+        FactField::new("native-precisions", Texts, "The precisions that the GPU computes in"),
+        FactField::new("emulated-precisions", Texts, "The precisions that load through fallback kernels"),
+        FactField::new("reserved-ports", Counts, "The ports that the site's own services hold on every node"),
         FactField::new("dram-mib", Count, "The host memory that a job may use on one node, in MiB"),
     ];
 

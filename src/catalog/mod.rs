@@ -27,7 +27,7 @@ pub(crate) struct FactField {
     pub(crate) name: &'static str,
     pub(crate) kind: FactKind,
     pub(crate) description: &'static str,
-    /// Its name in the catalog's file, if the catalog has it.
+    /// Its name in the catalog's file, where that is not its own with `_` for `-`.
     source: Option<&'static str>,
 }
 
@@ -53,7 +53,8 @@ impl FactField {
 /// The facts of a catalog entry under the names of `fields`.
 fn facts(fields: &[FactField], entry: &serde_json::Value) -> Map {
     let fact = |field: &FactField| {
-        let value = entry.get(field.source?).filter(|value| !value.is_null())?;
+        let source = field.source.map_or_else(|| field.name.replace('-', "_"), str::to_owned);
+        let value = entry.get(source).filter(|value| !value.is_null())?;
         Some(Entry::new(field.name, Node::from_serde(value, Span::default())))
     };
     fields.iter().filter_map(fact).collect()

@@ -64,21 +64,19 @@ impl Model {
             "srt-slurm's `model.path`: a folder or a cluster alias; by default `hf:` and the repo",
         ),
         FactField::new("precision", Text, "The checkpoint's precision, such as fp8 or fp4"),
-        FactField::new("architecture", Text, "The class that the checkpoint's config names").from("architecture"),
-        FactField::new("params", Count, "The number of parameters").from("params"),
+        FactField::new("architecture", Text, "The class that the checkpoint's config names"),
+        FactField::new("params", Count, "The number of parameters"),
         FactField::new("attention-params", Count, "The parameters that each attention DP rank holds a copy of")
             .from("params_attention"),
-        FactField::new("layers", Count, "The number of layers").from("layers"),
-        FactField::new("hidden-size", Count, "The width of the hidden state").from("hidden_size"),
-        FactField::new("attention", Text, "The kind of attention, such as mla or gqa").from("attention"),
-        FactField::new("attention-heads", Count, "The number of query heads").from("attention_heads"),
-        FactField::new("kv-heads", Count, "The number of key and value heads").from("kv_heads"),
-        FactField::new("routed-experts", Count, "The routed experts in a layer; 0 for a dense model")
-            .from("routed_experts"),
+        FactField::new("layers", Count, "The number of layers"),
+        FactField::new("hidden-size", Count, "The width of the hidden state"),
+        FactField::new("attention", Text, "The kind of attention, such as mla or gqa"),
+        FactField::new("attention-heads", Count, "The number of query heads"),
+        FactField::new("kv-heads", Count, "The number of key and value heads"),
+        FactField::new("routed-experts", Count, "The routed experts in a layer; 0 for a dense model"),
         FactField::new("expert-size", Count, "The intermediate size of one expert").from("moe_intermediate_size"),
-        FactField::new("native-mtp-layers", Count, "The MTP layers in the checkpoint; 0 if it needs a draft model")
-            .from("native_mtp_layers"),
-        FactField::new("max-context", Count, "The longest context that the config declares").from("max_context"),
+        FactField::new("native-mtp-layers", Count, "The MTP layers in the checkpoint; 0 if it needs a draft model"),
+        FactField::new("max-context", Count, "The longest context that the config declares"),
     ];
 
     pub(crate) fn built_in(name: &str) -> Option<&'static Map> {

@@ -113,11 +113,15 @@ fn write_key(key: &str, out: &mut String) -> bool {
     explicit
 }
 
-/// Any value on one line.
+/// Any value on one line. Text is in quotes only if it needs them, and may stand as a key and inside brackets.
 pub(crate) fn flow(value: &Value) -> String {
     let mut out = String::new();
     write_flow(value, &mut out);
     out
+}
+
+pub(crate) fn quote(text: &str) -> String {
+    flow(&text.into())
 }
 
 fn write_flow(value: &Value, out: &mut String) {
@@ -146,13 +150,6 @@ fn write_flow(value: &Value, out: &mut String) {
             out.push('}');
         }
     }
-}
-
-/// Text as a scalar on one line, in quotes only if it needs them. It may stand as a key and inside brackets.
-pub(crate) fn quote(text: &str) -> String {
-    let mut out = String::new();
-    write_string(text, &mut out);
-    out
 }
 
 fn write_string(text: &str, out: &mut String) {

@@ -41,19 +41,10 @@ pub(super) fn load(
 ) -> Result<Vec<Module>, Unreadable> {
     let mut added = Vec::new();
     for root in roots {
-        let bytes = files.read(&root.path).map_err(|error| Unreadable { path: root.path.clone(), error })?;
-        added.push(sources.add(&root.path, bytes));
+        added.push(sources.add(&root.path, files.bytes(&root.path)?));
     }
-    let parsed: Vec<Module> = added
-        .into_par_iter()
-        .map(|file| parse(file, sources))
-        .collect::<Vec<_>>()
-        .into_iter()
-        .map(|(module, faults)| {
-            diagnostics.extend(faults);
-            module
-        })
-        .collect();
+    let (parsed, faults): (Vec<Module>, Vec<_>) = added.into_par_iter().map(|file| parse(file, sources)).unzip();
+    diagnostics.extend(faults.into_iter().flatten());
 
     let mut loader =
         Loader { files, sources, diagnostics, states: HashMap::default(), modules: Vec::new(), chain: Vec::new() };

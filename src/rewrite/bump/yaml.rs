@@ -38,7 +38,7 @@ fn names<'a>(file: &SourceFile, node: &'a Node, path: &mut Vec<&'a str>, region:
     let Some(map) = node.as_map() else { return };
     let holds = match srt::role_part(path) {
         Some((role, part @ (RolePart::Flags | RolePart::Env), [])) => Some((Some(role), part == RolePart::Env)),
-        _ => srt::deployment::is_shared_env(path).then_some((None, true)),
+        _ => (path[..] == srt::SHARED_ENV).then_some((None, true)),
     };
     let Some((role, is_variable)) = holds else {
         for entry in map {

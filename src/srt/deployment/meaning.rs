@@ -184,8 +184,3 @@ pub(crate) fn resembles_recipe(text: &str) -> bool {
     const SECTIONS: [&str; 8] = ["model", "resources", "backend", "engine", "roles", "benchmark", "base", "sweep"];
     text.lines().filter_map(|line| line.split_once(':')).any(|(key, _)| SECTIONS.contains(&key))
 }
-
-/// Whether a path is that of the variables that every role gets.
-pub(crate) fn is_shared_env(path: &[&str]) -> bool {
-    path == ["environment"]
-}

@@ -15,7 +15,7 @@ use std::str::FromStr;
 
 pub(crate) use allocation::Allocation;
 pub(crate) use field::{Field, Key};
-pub(crate) use meaning::{Layer, integer, is_shared_env, resembles_recipe};
+pub(crate) use meaning::{Layer, integer, resembles_recipe};
 pub(crate) use service::Service;
 
 use crate::base::source::Span;
