@@ -1,6 +1,6 @@
 //! The keys that may stand below a path, from every catalog. Completion lists them, and hover describes one.
 
-use super::surroundings::{LazySurroundings, Surroundings};
+use super::context::{CursorContext, LazyContext};
 use super::workspace::Language;
 use crate::catalog::{
     DynamoCatalog, EngineKind, FactField, Flag, FlagCatalog, FlagKind, FlagSet, Hardware, Release, Window,
@@ -90,7 +90,7 @@ impl<'p> Subject<'p> {
     }
 
     /// `around` is costly in a large workspace, and is worked out only for the keys that depend on it.
-    pub(super) fn keys(self, around: &LazySurroundings) -> Vec<Key> {
+    pub(super) fn keys(self, around: &LazyContext) -> Vec<Key> {
         match self {
             Self::Settings { per_role } => settings(per_role),
             Self::Setting(setting, []) if setting.shape() == Shape::Facts => facts(setting.fact_fields()),
@@ -111,7 +111,7 @@ impl<'p> Subject<'p> {
     }
 
     /// The key in any of its spellings. A flag that this release lacks is found too, and tells its releases.
-    pub(super) fn key(self, name: &str, around: &LazySurroundings) -> Option<Key> {
+    pub(super) fn key(self, name: &str, around: &LazyContext) -> Option<Key> {
         let Self::Flags(path) = self else { return self.keys(around).into_iter().find(|key| key.name == name) };
         let mut names = vec![name.into()];
         if path.is_empty() {
@@ -169,7 +169,7 @@ fn master_fields(path: &[&str]) -> Vec<Key> {
     fields.into_iter().map(key).collect()
 }
 
-fn srt_fields(path: &[&str], around: &Surroundings) -> Vec<Key> {
+fn srt_fields(path: &[&str], around: &CursorContext) -> Vec<Key> {
     let engine = if let [(only, _)] = around.engines.as_slice() { Some(only.name()) } else { None };
     let fields = srt::fields::below(around.schema, path, engine).into_iter();
     let key = |field: &srt::fields::Field| {
@@ -182,7 +182,7 @@ fn srt_fields(path: &[&str], around: &Surroundings) -> Vec<Key> {
     fields.filter(|field| field.exists_in(around.srt_release)).map(key).collect()
 }
 
-fn variables(around: &Surroundings) -> Vec<Key> {
+fn variables(around: &CursorContext) -> Vec<Key> {
     let mut keys = Vec::new();
     for (engine, release) in around.engines.iter().map(|(kind, release)| (engine::of(*kind), *release)) {
         let catalog = engine.catalog();
@@ -195,7 +195,7 @@ fn variables(around: &Surroundings) -> Vec<Key> {
 }
 
 /// `listed` gives the releases whose flags are wanted. Types and choices are always those of the recipe's release.
-fn engine_flags(path: &[&str], around: &Surroundings, listed: fn(&FlagCatalog, Release) -> Window) -> Vec<Key> {
+fn engine_flags(path: &[&str], around: &CursorContext, listed: fn(&FlagCatalog, Release) -> Window) -> Vec<Key> {
     let mut keys = Vec::new();
     for &(kind, release) in &around.engines {
         let (engine, catalog) = (engine::of(kind), FlagCatalog::of(kind));

@@ -6,6 +6,7 @@
 
 mod analysis;
 mod completion;
+mod context;
 mod cursor;
 mod diagnostics;
 mod format;
@@ -17,7 +18,6 @@ mod outline;
 mod plans;
 mod position;
 mod server;
-mod surroundings;
 mod transport;
 mod workspace;
 

@@ -1,6 +1,6 @@
 //! Workflow commands, which GitHub Actions shows as annotations on a pull request.
 
-use super::{Place, full_text, severity_name};
+use super::{Region, full_text, severity_name};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{Sources, printable};
 
@@ -9,7 +9,7 @@ pub(crate) fn github(diagnostics: &[Diagnostic], sources: &Sources) -> String {
 }
 
 fn annotation(diagnostic: &Diagnostic, sources: &Sources) -> String {
-    let Place { file, line, column, end_line, end_column } = Place::of(diagnostic.span, sources);
+    let Region { file, line, column, end_line, end_column } = Region::of(diagnostic.span, sources);
     let file = escape(&file).replace(':', "%3A").replace(',', "%2C");
     // GitHub takes columns only for an annotation on one line.
     let columns = if line == end_line { format!(",col={column},endColumn={end_column}") } else { String::new() };

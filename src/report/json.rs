@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Place, severity_name};
+use super::{Region, severity_name};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{Sources, printable_json};
 
@@ -16,7 +16,7 @@ struct Finding<'a> {
     severity: &'a str,
     message: &'a str,
     #[serde(flatten)]
-    place: Place,
+    place: Region,
     path: Option<&'a str>,
     help: Option<&'a str>,
     related: Vec<Related<'a>>,
@@ -34,14 +34,14 @@ struct Related<'a> {
 impl<'a> Finding<'a> {
     fn of(diagnostic: &'a Diagnostic, sources: &Sources) -> Self {
         let related = diagnostic.related.iter().map(|related| {
-            let Place { file, line, column, .. } = Place::of(related.span, sources);
+            let Region { file, line, column, .. } = Region::of(related.span, sources);
             Related { file, line, column, message: &related.message }
         });
         Self {
             rule: diagnostic.rule.name(),
             severity: severity_name(diagnostic.severity),
             message: &diagnostic.message,
-            place: Place::of(diagnostic.span, sources),
+            place: Region::of(diagnostic.span, sources),
             path: diagnostic.path.as_deref(),
             help: diagnostic.help.as_deref(),
             related: related.collect(),

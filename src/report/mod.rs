@@ -24,7 +24,7 @@ const JOBS_NAMED: usize = 3;
 
 /// A span as people and other programs count it: from 1, in characters, and ending after its last character.
 #[derive(Serialize)]
-struct Place {
+struct Region {
     file: String,
     line: usize,
     column: usize,
@@ -32,7 +32,7 @@ struct Place {
     end_column: usize,
 }
 
-impl Place {
+impl Region {
     fn of(span: Span, sources: &Sources) -> Self {
         let file = sources.file(span.file);
         let (line, column) = file.position(span.start as usize);

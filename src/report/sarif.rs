@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
 
-use super::{Place, full_text, severity_name};
+use super::{Region, full_text, severity_name};
 use crate::base::diagnostic::{Diagnostic, Fix};
 use crate::base::source::{Sources, Span, printable_json};
 use crate::rules;
@@ -72,6 +72,6 @@ fn artifact(span: Span, sources: &Sources) -> Value {
 }
 
 fn region(span: Span, sources: &Sources) -> Value {
-    let Place { line, column, end_line, end_column, .. } = Place::of(span, sources);
+    let Region { line, column, end_line, end_column, .. } = Region::of(span, sources);
     json!({"startLine": line, "startColumn": column, "endLine": end_line, "endColumn": end_column})
 }

@@ -103,10 +103,10 @@ struct Collection {
 
 enum Content {
     List(Vec<Node>),
-    Map { map: Map, key: Option<Key>, merged: Vec<Map> },
+    Map { map: Map, key: Option<PendingKey>, merged: Vec<Map> },
 }
 
-enum Key {
+enum PendingKey {
     Name(Node),
     Merge(Span),
 }
@@ -190,14 +190,14 @@ impl<'a> Reader<'a> {
         let mut is_key = false;
         if let Some(Collection { content: Content::Map { key, .. }, flow, .. }) = self.open.last_mut() {
             match key {
-                Some(Key::Name(Node { span: key_span, .. }) | Key::Merge(key_span)) if absent => {
+                Some(PendingKey::Name(Node { span: key_span, .. }) | PendingKey::Merge(key_span)) if absent => {
                     let colon = self.file.text[key_span.end as usize..].starts_with(':');
                     self.last.end = self.last.end.max(key_span.end + u32::from(colon));
                     span = *key_span;
                 }
                 Some(_) => {}
                 None if plain && tag.is_none() && text == "<<" => {
-                    *key = Some(Key::Merge(span));
+                    *key = Some(PendingKey::Merge(span));
                     self.last = span;
                     return Ok(());
                 }
@@ -297,9 +297,9 @@ impl<'a> Reader<'a> {
             Some(Content::List(items)) => items.push(node),
             Some(Content::Map { map, key, merged }) => match key.take() {
                 None if matches!(node.value, Value::List(_) | Value::Map(_)) => return Err(error::nested_key(&node)),
-                None => *key = Some(Key::Name(node)),
-                Some(Key::Merge(_)) => merged.append(&mut maps_to_merge(node)?),
-                Some(Key::Name(name)) => {
+                None => *key = Some(PendingKey::Name(node)),
+                Some(PendingKey::Merge(_)) => merged.append(&mut maps_to_merge(node)?),
+                Some(PendingKey::Name(name)) => {
                     let key_span = name.span;
                     let key = match name.value {
                         Value::Str(text) => text,

@@ -25,11 +25,11 @@ struct Prefix {
 
 impl Resolver<'_> {
     pub(super) fn body(&mut self, declaration: &ast::Declaration, span: Span) -> Body {
-        let outer = (self.place.in_recipe, std::mem::take(&mut self.place.reads));
-        self.place.in_recipe |= declaration.kind == DeclarationKind::Recipe;
-        self.place.reads_settings = true;
+        let outer = (self.enclosure.in_recipe, std::mem::take(&mut self.enclosure.reads));
+        self.enclosure.in_recipe |= declaration.kind == DeclarationKind::Recipe;
+        self.enclosure.reads_settings = true;
         let faults_before = self.ledger.diagnostics.len();
-        let mut body = Body { span, in_recipe: self.place.in_recipe, ..Body::default() };
+        let mut body = Body { span, in_recipe: self.enclosure.in_recipe, ..Body::default() };
         for statement in &declaration.body.statements {
             match statement.kind {
                 StatementKind::Declaration(_) | StatementKind::UnsetDeclaration { .. } | StatementKind::For { .. } => {
@@ -38,10 +38,10 @@ impl Resolver<'_> {
                 _ => drop(self.statement(statement, &Prefix::default(), &mut body)),
             }
         }
-        let has_syntax_error = self.modules[self.place.module].faults.iter().any(|fault| span.contains(*fault));
+        let has_syntax_error = self.modules[self.enclosure.module].faults.iter().any(|fault| span.contains(*fault));
         body.damaged = has_syntax_error || self.ledger.diagnostics.len() > faults_before;
-        self.place.in_recipe = outer.0;
-        body.reads = std::mem::replace(&mut self.place.reads, outer.1);
+        self.enclosure.in_recipe = outer.0;
+        body.reads = std::mem::replace(&mut self.enclosure.reads, outer.1);
         body
     }
 
@@ -132,9 +132,9 @@ impl Resolver<'_> {
             ExprKind::Str(template) => template.plain().is_some(),
             _ => false,
         };
-        self.place.in_assignment = true;
+        self.enclosure.in_assignment = true;
         let value = self.lower_whole(value);
-        self.place.in_assignment = false;
+        self.enclosure.in_assignment = false;
         Action::Set { value, literal }
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::names::{Place, Resolver, Space};
+use super::names::{Enclosure, Resolver, Space};
 use super::{Action, Member};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -55,7 +55,7 @@ impl Scope for Constants<'_> {
 impl<'m> Resolver<'m> {
     /// Computes a module's definitions, and gives its profiles, recipes and loops.
     pub(super) fn lower_module(&mut self, index: usize) -> Vec<Member> {
-        self.place = Place { module: index, ..Place::default() };
+        self.enclosure = Enclosure { module: index, ..Enclosure::default() };
         self.definitions.push(Default::default());
         let mut defined = Vec::new();
         let mut rest = Vec::new();
@@ -85,7 +85,7 @@ impl<'m> Resolver<'m> {
     }
 
     fn define(&mut self, space: Space, name: Name, state: State<'m>) -> Option<(Space, Name)> {
-        let definitions = &mut self.definitions[self.place.module];
+        let definitions = &mut self.definitions[self.enclosure.module];
         if let Some(first) = definitions.get(&(space, name.text.clone())) {
             self.ledger.fail(declared_twice(&name.text, name.span, first.span));
             return None;
@@ -110,7 +110,7 @@ impl<'m> Resolver<'m> {
     /// The value of a visible definition. `elsewhere` passes over this module's.
     pub(super) fn definition(&mut self, space: Space, name: &Name, elsewhere: bool) -> Result<Option<Datum>, Failed> {
         let mut definers = self.definers(space, name);
-        definers.retain(|(module, _)| !elsewhere || *module != self.place.module);
+        definers.retain(|(module, _)| !elsewhere || *module != self.enclosure.module);
         match definers.as_slice() {
             [] => Ok(None),
             [(module, _)] => {
@@ -147,7 +147,7 @@ impl<'m> Resolver<'m> {
         limits::READ_CHAIN.check(self.computing.len(), name.span).map_err(|fault| self.fail(fault))?;
         set(self, State::Computing);
         self.computing.push(name.clone());
-        let outer = std::mem::replace(&mut self.place, Place { module, ..Place::default() });
+        let outer = std::mem::replace(&mut self.enclosure, Enclosure { module, ..Enclosure::default() });
         let result = limits::with_stack(|| match state {
             State::Facts(declaration) => self.facts(name, declaration),
             State::Constant(value) => {
@@ -156,7 +156,7 @@ impl<'m> Resolver<'m> {
             }
             State::Computing | State::Done(_) => Err(Failed),
         });
-        self.place = outer;
+        self.enclosure = outer;
         self.computing.pop();
         set(self, State::Done(result.clone()));
         result
@@ -206,7 +206,7 @@ impl<'m> Resolver<'m> {
             facts.stated.insert(entry?);
         }
         self.ledger.spend(facts.stated.memory(), name.span)?;
-        if self.modules[self.place.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
+        if self.modules[self.enclosure.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
             return Err(Failed);
         }
         Ok(if is_model { Datum::Model(Arc::new(facts)) } else { Datum::Hardware(Arc::new(facts)) })

@@ -12,9 +12,9 @@ use crate::syntax::ast::{DeclarationKind, Statement, StatementKind};
 impl Resolver<'_> {
     /// Lowers a statement that declares. `owner` is the kind of the enclosing declaration.
     pub(super) fn member(&mut self, statement: &Statement, owner: Option<DeclarationKind>, members: &mut Vec<Member>) {
-        let reads_settings = std::mem::replace(&mut self.place.reads_settings, false);
+        let reads_settings = std::mem::replace(&mut self.enclosure.reads_settings, false);
         let member = self.try_member(statement, owner);
-        self.place.reads_settings = reads_settings;
+        self.enclosure.reads_settings = reads_settings;
         members.extend(member);
     }
 
@@ -37,23 +37,23 @@ impl Resolver<'_> {
             }
             StatementKind::For { variable, list, filter, body } => {
                 let list = self.lower_whole(list);
-                let outer = self.place.bindings.len();
-                self.place.bindings.push(variable.text.clone());
+                let outer = self.enclosure.bindings.len();
+                self.enclosure.bindings.push(variable.text.clone());
                 let filter = filter.as_ref().map(|filter| self.lower_whole(filter));
                 let mut members = Vec::new();
                 body.statements.iter().for_each(|statement| self.member(statement, owner, &mut members));
-                self.place.bindings.truncate(outer);
+                self.enclosure.bindings.truncate(outer);
                 Ok(Member::For { list, filter, members })
             }
             StatementKind::Let { name, value } => {
                 let value = self.lower_whole(value);
-                self.place.bindings.push(name.text.clone());
+                self.enclosure.bindings.push(name.text.clone());
                 Ok(Member::Let(value))
             }
             StatementKind::Import(_) => {
                 Err(self.misplaced(statement.span, "`import` stands only at the top level of a file"))
             }
-            _ if self.place.bindings.is_empty() => {
+            _ if self.enclosure.bindings.is_empty() => {
                 Err(self.misplaced(statement.span, "this must stand inside a profile or a recipe"))
             }
             _ => Err(self.misplaced(statement.span, "a loop repeats recipes or bands, so this must stand inside one")),

@@ -27,7 +27,7 @@ pub(super) struct Resolver<'m> {
     pub(super) computing: Vec<Name>,
     pub(super) ledger: Ledger,
     pub(super) unresolved_names: Vec<Diagnostic>,
-    pub(super) place: Place,
+    pub(super) enclosure: Enclosure,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,7 +39,7 @@ pub(super) enum Space {
 
 /// Where the statement being lowered stands.
 #[derive(Default)]
-pub(super) struct Place {
+pub(super) struct Enclosure {
     pub(super) module: usize,
     /// The variables and constants of the enclosing loops.
     pub(super) bindings: Vec<Text>,
@@ -54,7 +54,7 @@ impl<'m> Resolver<'m> {
     pub(super) fn new(modules: &'m [Module]) -> Self {
         let mut variables = HashSet::default();
         modules.iter().for_each(|module| collect_variables(&module.tree.statements, false, &mut variables));
-        let (ledger, place, tested) = Default::default();
+        let (ledger, enclosure, tested) = Default::default();
         Self {
             modules,
             definitions: Vec::new(),
@@ -63,7 +63,7 @@ impl<'m> Resolver<'m> {
             computing: Vec::new(),
             ledger,
             unresolved_names: Vec::new(),
-            place,
+            enclosure,
         }
     }
 
@@ -75,7 +75,7 @@ impl<'m> Resolver<'m> {
 
     /// This module, then those that it imports.
     pub(super) fn visible_modules(&self) -> impl Iterator<Item = usize> + Clone + use<'m> {
-        [self.place.module].into_iter().chain(self.modules[self.place.module].imports.iter().copied())
+        [self.enclosure.module].into_iter().chain(self.modules[self.enclosure.module].imports.iter().copied())
     }
 
     /// Reads a path as its longest leading name, followed by fields.
@@ -106,8 +106,8 @@ impl<'m> Resolver<'m> {
 
     /// The index of the innermost variable or constant of a loop with this name.
     pub(super) fn binding(&mut self, name: &Name) -> Result<Option<usize>, Failed> {
-        self.ledger.spend(self.place.bindings.len() * expr::STEP_BYTES, name.span)?;
-        Ok(self.place.bindings.iter().rposition(|binding| *binding == name.text))
+        self.ledger.spend(self.enclosure.bindings.len() * expr::STEP_BYTES, name.span)?;
+        Ok(self.enclosure.bindings.iter().rposition(|binding| *binding == name.text))
     }
 
     fn bound(&mut self, name: &Name) -> Result<Option<TermKind>, Failed> {
@@ -149,7 +149,7 @@ impl<'m> Resolver<'m> {
 
     fn named(&mut self, name: &Name) -> Result<Option<TermKind>, Failed> {
         if name.text == "super" {
-            if !self.place.in_assignment {
+            if !self.enclosure.in_assignment {
                 return Err(self.fail(Diagnostic::error(
                     RuleId::UnknownName,
                     name.span,
@@ -165,15 +165,15 @@ impl<'m> Resolver<'m> {
         if let Some(Datum::Workload(Workload::Fixed { isl, osl })) = fixed {
             limits::TOKENS.check(isl.max(osl) as usize, name.span).map_err(|fault| self.fail(fault))?;
         }
-        if self.place.reads_settings && self.variables.contains(name.text.as_str()) {
-            self.place.reads.push(name.text.clone());
+        if self.enclosure.reads_settings && self.variables.contains(name.text.as_str()) {
+            self.enclosure.reads.push(name.text.clone());
             return Ok(Some(TermKind::Read(Reference::Variable { name: name.text.clone(), hidden: fixed })));
         }
         Ok(fixed.map(TermKind::Constant))
     }
 
     fn dynamic(&mut self, reference: Reference, span: Span) -> Result<TermKind, Failed> {
-        if self.place.reads_settings {
+        if self.enclosure.reads_settings {
             return Ok(TermKind::Read(reference));
         }
         let fault = Diagnostic::error(RuleId::UnknownName, span, format!("`{reference}` has no value here"));

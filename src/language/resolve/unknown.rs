@@ -22,7 +22,7 @@ impl Resolver<'_> {
             let kind = TermKind::Read(Reference::Variable { name: head.text.clone(), hidden: None });
             fields(Term { kind, span: head.span }, &path.segments[1..])
         };
-        if self.place.reads_settings && self.tested.contains(&head.text) {
+        if self.enclosure.reads_settings && self.tested.contains(&head.text) {
             return Ok(variable());
         }
         if self.visible_modules().any(|module| self.modules[module].incomplete) {
@@ -36,7 +36,7 @@ impl Resolver<'_> {
                 None => fault.help(self.advice(&whole, &head.text)),
             };
         }
-        if self.place.reads_settings && !self.place.in_recipe {
+        if self.enclosure.reads_settings && !self.enclosure.in_recipe {
             self.ledger.spend(2 * size_of::<Details>(), path.span)?;
             let mut doubt = fault.clone();
             doubt.severity = Severity::Warning;
@@ -60,7 +60,7 @@ impl Resolver<'_> {
         let mut known: Vec<&str> = if room.is_some() { declared.collect() } else { Vec::new() };
         // Hash order would make the choice between equally near names differ from run to run.
         known.sort_unstable();
-        known.extend(self.place.bindings.iter().map(Text::as_str));
+        known.extend(self.enclosure.bindings.iter().map(Text::as_str));
         known.extend(Setting::all().map(|setting| setting.name() as &str));
         known.extend(ReadOnly::ALL.map(ReadOnly::name));
         known.push("super");

@@ -8,10 +8,10 @@ use gen_lsp_types::{
     TextDocumentPositionParams, TextEdit,
 };
 
-use super::cursor::{Cursor, Operand, Place};
+use super::context::{CursorContext, LazyContext};
+use super::cursor::{Cursor, Expected, Operand};
 use super::keys::{Key, Subject};
 use super::names::{Index, Space};
-use super::surroundings::{LazySurroundings, Surroundings};
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
 use crate::lsp::position::EditorPositions;
@@ -47,17 +47,17 @@ struct Request<'a> {
 
 impl Request<'_> {
     fn candidates(&self) -> Vec<CompletionItem> {
-        match &self.cursor.place {
-            Place::Nowhere => Vec::new(),
-            Place::Key { starts_statement } => self.statement(*starts_statement),
-            Place::Value(operand) => self.value(operand),
-            Place::Parent(kind @ (DeclarationKind::Model | DeclarationKind::Hardware)) => {
+        match &self.cursor.expected {
+            Expected::Nowhere => Vec::new(),
+            Expected::Key { starts_statement } => self.statement(*starts_statement),
+            Expected::Value(operand) => self.value(operand),
+            Expected::Parent(kind @ (DeclarationKind::Model | DeclarationKind::Hardware)) => {
                 words::facts(&self.index(), *kind)
             }
-            Place::Parent(_) => words::declared(&self.index(), Space::Layer, self.cursor.word.start),
-            Place::Removal(kind) => words::declared(&self.index(), Space::of(*kind), self.cursor.word.start),
-            Place::Import => self.importable_files(),
-            Place::Rule => {
+            Expected::Parent(_) => words::declared(&self.index(), Space::Layer, self.cursor.word.start),
+            Expected::Removal(kind) => words::declared(&self.index(), Space::of(*kind), self.cursor.word.start),
+            Expected::Import => self.importable_files(),
+            Expected::Rule => {
                 let allowed = rules::all().filter(|rule| rule.id.can_be_silenced());
                 allowed.map(|rule| item(rule.id.name(), Kind::Constant, rule.summary)).collect()
             }
@@ -68,8 +68,8 @@ impl Request<'_> {
         Index::of_file(self.workspace, self.document)
     }
 
-    fn surroundings(&self) -> LazySurroundings<'_> {
-        Surroundings::at(self.workspace, self.document, &self.cursor)
+    fn context(&self) -> LazyContext<'_> {
+        CursorContext::at(self.workspace, self.document, &self.cursor)
     }
 
     fn statement(&self, starts_statement: bool) -> Vec<CompletionItem> {
@@ -87,7 +87,7 @@ impl Request<'_> {
 
     fn keys(&self, path: &[&str]) -> Vec<CompletionItem> {
         let (subject, _) = Subject::of(self.document.language, path);
-        let keys = subject.keys(&self.surroundings()).into_iter();
+        let keys = subject.keys(&self.context()).into_iter();
         let after = &self.document.file().text[self.cursor.word.end..];
         let needs_colon = self.document.language == Language::Yaml && !after.starts_with([':', '"', '\'']);
         let complete = |Key { name, detail, about, deprecated, .. }| CompletionItem {
@@ -130,7 +130,7 @@ impl Request<'_> {
     fn choices(&self) -> Vec<CompletionItem> {
         let Some((name, parents)) = self.cursor.path.split_last() else { return Vec::new() };
         let (subject, _) = Subject::of(self.document.language, parents);
-        let Some(key) = subject.key(name, &self.surroundings()) else { return Vec::new() };
+        let Some(key) = subject.key(name, &self.context()) else { return Vec::new() };
         let spelt = |choice: &str| match self.document.language {
             _ if self.cursor.in_string || !key.takes_text => choice.into(),
             Language::Source => spell::string(choice),

@@ -9,7 +9,7 @@ use super::workspace::{Document, Language};
 use crate::syntax::ast::DeclarationKind;
 
 pub(super) struct Cursor<'t> {
-    pub(super) place: Place<'t>,
+    pub(super) expected: Expected<'t>,
     /// The keys that lead here: of the enclosing sections and of this statement, without the word at the cursor.
     pub(super) path: Vec<&'t str>,
     /// The word that the cursor is in or after, which may be empty. In a string, all that is between the quotes.
@@ -22,7 +22,7 @@ pub(super) struct Cursor<'t> {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Place<'t> {
+pub(super) enum Expected<'t> {
     /// A comment, a new name, or anywhere else that nothing is known about.
     Nowhere,
     /// A key below `path`. At the start of a statement, a keyword may stand here too.

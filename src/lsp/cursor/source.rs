@@ -1,6 +1,6 @@
 //! The cursor in a `.recipe` file: which brackets are open, and what stands before each.
 
-use super::{Cursor, Operand, Place, is_word_character, run_around, unquoted};
+use super::{Cursor, Expected, Operand, is_word_character, run_around, unquoted};
 use crate::syntax::ast::DeclarationKind::{self, Band, Hardware, Model, Variant};
 
 /// Stands for a group or block that is closed.
@@ -56,16 +56,16 @@ pub(super) fn read(text: &str, offset: usize) -> Cursor<'_> {
             _ => path.extend(assigned_path(header).unwrap_or_default()),
         }
     }
-    let mut place = match frames.last().filter(|frame| frame.opener != "{") {
+    let mut expected = match frames.last().filter(|frame| frame.opener != "{") {
         Some(group) => in_group(group, &current),
         None => in_statement(&current, &mut path),
     };
     match tokens.stop {
-        Some(Stop::Comment) => place = Place::Nowhere,
+        Some(Stop::Comment) => expected = Expected::Nowhere,
         Some(Stop::String(start)) => {
             word = start..text[offset..].find(['"', '\'', '\r', '\n']).map_or(text.len(), |end| offset + end)
         }
-        None if matches!(place, Place::Parent(_) | Place::Removal(_)) => {
+        None if matches!(expected, Expected::Parent(_) | Expected::Removal(_)) => {
             word = run_around(text, offset, |c| is_word_character(c) || c == '.');
         }
         None => {}
@@ -73,40 +73,40 @@ pub(super) fn read(text: &str, offset: usize) -> Cursor<'_> {
     let end = text[word.end..].find(['\r', '\n', ';', '{', '}']).map_or(text.len(), |end| word.end + end);
     // A statement that opens a block stays, or its closing brace would be left over.
     let unfinished = if text[end..].starts_with('{') { offset..offset } else { start..end };
-    Cursor { place, path, word, in_string: matches!(tokens.stop, Some(Stop::String(_))), declaration, unfinished }
+    Cursor { expected, path, word, in_string: matches!(tokens.stop, Some(Stop::String(_))), declaration, unfinished }
 }
 
-fn in_statement<'t>(tokens: &[&'t str], path: &mut Vec<&'t str>) -> Place<'t> {
+fn in_statement<'t>(tokens: &[&'t str], path: &mut Vec<&'t str>) -> Expected<'t> {
     if let Some(kind) = declared(tokens) {
-        return if tokens.contains(&":") { Place::Parent(kind) } else { Place::Nowhere };
+        return if tokens.contains(&":") { Expected::Parent(kind) } else { Expected::Nowhere };
     }
     if let Some(keys) = assigned_path(tokens) {
         path.extend(keys);
         let is_whole = matches!(tokens.last(), Some(&("=" | "then" | "else")));
-        return Place::Value(Operand { is_whole, ..operand(tokens) });
+        return Expected::Value(Operand { is_whole, ..operand(tokens) });
     }
     let keys = match tokens {
-        ["import"] => return Place::Import,
-        ["allow"] => return Place::Rule,
-        ["unset", "band"] => return Place::Removal(Band),
-        ["unset", "variant"] => return Place::Removal(Variant),
-        ["let" | "for"] | ["let" | "for", _] | ["allow", _, ..] => return Place::Nowhere,
+        ["import"] => return Expected::Import,
+        ["allow"] => return Expected::Rule,
+        ["unset", "band"] => return Expected::Removal(Band),
+        ["unset", "variant"] => return Expected::Removal(Variant),
+        ["let" | "for"] | ["let" | "for", _] | ["allow", _, ..] => return Expected::Nowhere,
         ["let" | "for" | "when" | "require" | "skip", ..] | [CLOSED, "else", "when", ..] | ["else" | "then", ..] => {
-            return Place::Value(operand(tokens));
+            return Expected::Value(operand(tokens));
         }
         ["unset", keys @ ..] => keys,
         _ => tokens.rsplit(|token| *token == ",").next().unwrap_or_default(),
     };
     if !matches!(keys.last(), None | Some(&".")) {
-        return Place::Nowhere;
+        return Expected::Nowhere;
     }
     path.extend(dotted(keys));
-    Place::Key { starts_statement: tokens.is_empty() }
+    Expected::Key { starts_statement: tokens.is_empty() }
 }
 
-fn in_group<'t>(group: &Frame<'t>, tokens: &[&'t str]) -> Place<'t> {
+fn in_group<'t>(group: &Frame<'t>, tokens: &[&'t str]) -> Expected<'t> {
     let before = group.header.last().copied().filter(|_| tokens.is_empty());
-    Place::Value(Operand {
+    Expected::Value(Operand {
         is_whole: group.opener == "[" && before == Some("="),
         argument_of: before.filter(|_| group.opener == "("),
         ..operand(tokens)

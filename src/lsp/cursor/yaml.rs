@@ -1,6 +1,6 @@
 //! The cursor in block-style YAML: the keys above it that are indented less.
 
-use super::{Cursor, Operand, Place, is_word_character, run_around, unquoted};
+use super::{Cursor, Expected, Operand, is_word_character, run_around, unquoted};
 
 pub(super) fn read(text: &str, offset: usize) -> Cursor<'_> {
     let line = run_around(text, offset, |c| c != '\n' && c != '\r');
@@ -9,22 +9,22 @@ pub(super) fn read(text: &str, offset: usize) -> Cursor<'_> {
     let mut word = run_around(text, offset, |c| is_word_character(c) || c == '.');
     let mut path = Vec::new();
     let mut in_string = false;
-    let mut place = match (content.split_once('#'), key_and_value(content)) {
-        (Some((_, comment)), _) if comment.trim_start().starts_with("recipec: allow ") => Place::Rule,
-        (Some(_), _) => Place::Nowhere,
+    let mut expected = match (content.split_once('#'), key_and_value(content)) {
+        (Some((_, comment)), _) if comment.trim_start().starts_with("recipec: allow ") => Expected::Rule,
+        (Some(_), _) => Expected::Nowhere,
         (None, Some((key, value))) => {
             path.push(key);
             in_string = value.matches(['"', '\'']).count() % 2 == 1;
             // A value needs a space after its colon, and nothing is known of the inside of a flow map.
             if content.ends_with(':') || value.contains('{') {
-                Place::Nowhere
+                Expected::Nowhere
             } else {
-                Place::Value(Operand { is_whole: true, ..Operand::default() })
+                Expected::Value(Operand { is_whole: true, ..Operand::default() })
             }
         }
         (None, None) => {
             word = run_around(text, offset, is_word_character);
-            Place::Key { starts_statement: false }
+            Expected::Key { starts_statement: false }
         }
     };
     for above in text[..line.start].rsplit(['\n', '\r']) {
@@ -36,12 +36,12 @@ pub(super) fn read(text: &str, offset: usize) -> Cursor<'_> {
         match key_and_value(content) {
             Some((key, value)) if value.is_empty() || value.starts_with(['#', '&', '!']) => path.push(key),
             // This is the inside of a scalar that runs over several lines.
-            _ if place != Place::Rule => place = Place::Nowhere,
+            _ if expected != Expected::Rule => expected = Expected::Nowhere,
             _ => {}
         }
     }
     path.reverse();
-    Cursor { place, path, word, in_string, declaration: None, unfinished: line }
+    Cursor { expected, path, word, in_string, declaration: None, unfinished: line }
 }
 
 /// A list's dashes count as indentation.

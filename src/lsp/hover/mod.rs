@@ -4,10 +4,10 @@ mod values;
 
 use gen_lsp_types::{Contents, Hover, TextDocumentPositionParams};
 
-use super::cursor::{Cursor, Place};
+use super::context::CursorContext;
+use super::cursor::{Cursor, Expected};
 use super::keys::Subject;
 use super::names::{Index, Mention, Space};
-use super::surroundings::Surroundings;
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
 use crate::base::source::{SourceFile, Span};
@@ -48,11 +48,11 @@ impl Request<'_> {
                 return self.name(&index, mention);
             }
         }
-        match &self.cursor.place {
+        match &self.cursor.expected {
             _ if self.word.is_empty() => [None, None],
-            Place::Rule => [rules::page(self.word), None],
-            Place::Key { .. } => self.key(&self.cursor.path),
-            Place::Value(operand) if is_source && !self.cursor.in_string => {
+            Expected::Rule => [rules::page(self.word), None],
+            Expected::Key { .. } => self.key(&self.cursor.path),
+            Expected::Value(operand) if is_source && !self.cursor.in_string => {
                 let is_call = self.document.file().text[self.cursor.word.end..].starts_with('(');
                 match (Function::all().find(|it| is_call && it.name() == self.word), ReadOnly::named(self.word)) {
                     (Some(function), _) => [Some(code(&function.signature())), None],
@@ -70,7 +70,7 @@ impl Request<'_> {
         if language == Language::Source && self.cursor.declaration.is_none() {
             return [None, None];
         }
-        let around = Surroundings::at(self.workspace, self.document, self.cursor);
+        let around = CursorContext::at(self.workspace, self.document, self.cursor);
         let key = Subject::of(language, parents).0.key(self.word, &around);
         let about = key.map(|key| format!("**{}** ({})\n\n{}", key.name, key.detail, key.about));
         let (subject, role) = Subject::of(language, &path);

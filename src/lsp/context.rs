@@ -13,7 +13,7 @@ use crate::project::{Edited, Overlay};
 use crate::srt::{self, Deployment, Schema};
 
 #[derive(Default)]
-pub(super) struct Surroundings {
+pub(super) struct CursorContext {
     /// Each that the text at the cursor is used with, or all if that is not known.
     pub(super) engines: Vec<(EngineKind, Release)>,
     pub(super) uses_dynamo: bool,
@@ -22,10 +22,10 @@ pub(super) struct Surroundings {
     pub(super) srt_release: Option<Version>,
 }
 
-pub(super) type LazySurroundings<'a> = LazyCell<Surroundings, Box<dyn FnOnce() -> Surroundings + 'a>>;
+pub(super) type LazyContext<'a> = LazyCell<CursorContext, Box<dyn FnOnce() -> CursorContext + 'a>>;
 
-impl Surroundings {
-    pub(super) fn at<'a>(workspace: &'a Workspace, document: &'a Document, cursor: &'a Cursor) -> LazySurroundings<'a> {
+impl CursorContext {
+    pub(super) fn at<'a>(workspace: &'a Workspace, document: &'a Document, cursor: &'a Cursor) -> LazyContext<'a> {
         LazyCell::new(Box::new(|| Self::find(workspace, document, cursor)))
     }
 
