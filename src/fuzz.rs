@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
-use crate::base::source::{Sources, apply_edits};
+use crate::base::source::{SourceFile, Sources, apply_edits};
 use crate::project::compile::Compiled;
 use crate::project::{Edited, InputFile, InputKind, Inputs, Keep, NoFiles, Overlay, Project};
 use crate::srt::Target;
@@ -36,9 +36,8 @@ fn show(diagnostics: &[Diagnostic], sources: &Sources) {
 }
 
 fn read_back(text: String) -> Result<crate::base::value::Node, Diagnostic> {
-    let mut sources = Sources::default();
-    let file = sources.add_text("a.yaml", text);
-    crate::yaml::read(sources.file(file)).map(|document| document.root)
+    let file = SourceFile::draft("a.yaml", text);
+    crate::yaml::read(&file).map(|document| document.root)
 }
 
 /// Compiling and reporting end, and each YAML file reads back as the values that were written.
@@ -55,9 +54,8 @@ pub fn source(bytes: &[u8]) {
 }
 
 fn formatted(text: &str) -> Option<String> {
-    let mut sources = Sources::default();
-    let file = sources.add_text("a.recipe", text.into());
-    syntax::format(sources.file(file)).ok()
+    let file = SourceFile::draft("a.recipe", text.into());
+    syntax::format(&file).ok()
 }
 
 /// Formatting is idempotent, and does not change what is built.

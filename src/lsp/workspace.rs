@@ -12,9 +12,7 @@ use indexmap::IndexMap;
 
 use super::analysis::Analysis;
 use super::position::{path_of, uri_of};
-use crate::base::source::{
-    Edit, FileId, Files, PathKind, PathTest, SourceFile, Sources, Span, Unreadable, is_source, is_yaml,
-};
+use crate::base::source::{Edit, Files, PathKind, PathTest, SourceFile, Sources, Span, Unreadable, is_source, is_yaml};
 use crate::disk::Disk;
 use crate::lsp::position::EditorPositions;
 use crate::project::find_root;
@@ -33,8 +31,7 @@ pub(super) struct Document {
     pub(super) version: i32,
     pub(super) path: PathBuf,
     pub(super) language: Language,
-    /// Holds this one file.
-    text: Sources,
+    file: SourceFile,
     analysis: OnceLock<Analysis>,
 }
 
@@ -46,18 +43,18 @@ pub(super) enum Language {
 
 impl Document {
     pub(super) fn file(&self) -> &SourceFile {
-        self.text.file(FileId::default())
+        &self.file
     }
 
     /// What `check` finds in it, worked out on first use.
     pub(super) fn analysis(&self, workspace: &Workspace) -> &Analysis {
         self.analysis.get_or_init(|| Analysis::of(self, workspace))
     }
+}
 
-    fn set_text(&mut self, text: &str) {
-        self.text = Sources::default();
-        self.text.add_text(&self.path, text.strip_prefix('\u{FEFF}').unwrap_or(text).to_owned());
-    }
+/// An editor may send a byte-order mark, which is no part of the text.
+fn buffer(path: &Path, text: &str) -> SourceFile {
+    SourceFile::draft(path, text.strip_prefix('\u{FEFF}').unwrap_or(text).to_owned())
 }
 
 impl Workspace {
@@ -72,9 +69,7 @@ impl Workspace {
             _ => return,
         };
         let identity = Disk.identity(&path);
-        let mut document =
-            Document { uri, version, path, language, text: Sources::default(), analysis: OnceLock::new() };
-        document.set_text(&text);
+        let document = Document { uri, version, file: buffer(&path, &text), path, language, analysis: OnceLock::new() };
         self.documents.insert(identity.clone(), document);
         self.forget_readers_of(&identity);
     }
@@ -91,7 +86,7 @@ impl Workspace {
                     [&file.text[..start], &part.text, &file.text[file.offset_of(part.range.end).max(start)..]].concat()
                 }
             };
-            document.set_text(&text);
+            document.file = buffer(&document.path, &text);
         }
         document.version = params.text_document.version;
         document.analysis.take();

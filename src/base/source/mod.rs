@@ -75,14 +75,7 @@ impl Sources {
 
     pub(crate) fn push(&mut self, path: PathBuf, text: String, encoding: Encoding) -> FileId {
         let id = FileId(self.files.len() as u32);
-        self.files.push(Arc::new(SourceFile {
-            id,
-            path,
-            text,
-            encoding,
-            line_starts: OnceLock::new(),
-            page_starts: OnceLock::new(),
-        }));
+        self.files.push(Arc::new(SourceFile { id, encoding, ..SourceFile::draft(path, text) }));
         id
     }
 
@@ -119,6 +112,12 @@ pub(crate) struct SourceFile {
 }
 
 impl SourceFile {
+    /// Text that is read on its own, such as the result of an edit. Its spans mean nothing in any [`Sources`].
+    pub(crate) fn draft(path: impl Into<PathBuf>, text: String) -> Self {
+        let (id, path, encoding) = (FileId::default(), path.into(), Encoding::Utf8);
+        Self { id, path, text, encoding, line_starts: OnceLock::new(), page_starts: OnceLock::new() }
+    }
+
     pub(crate) fn is_generated(&self) -> bool {
         self.text.starts_with(GENERATED_MARK)
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use indexmap::IndexMap;
 
 use super::MasterEntry;
-use crate::base::source::{Edit, SourceFile, Sources, Span, apply_edits, printable};
+use crate::base::source::{Edit, SourceFile, Span, apply_edits, printable};
 use crate::base::value::Map;
 use crate::yaml;
 
@@ -79,8 +79,7 @@ pub(crate) fn splice(file: &SourceFile, master: &Map, entries: &[&MasterEntry], 
     let mut expected = master.clone();
     expected.retain(|entry| !removed.contains(&entry.key.as_str()));
     entries.iter().for_each(|entry| expected.set(entry.key.clone(), entry.fields.clone()));
-    let mut sources = Sources::default();
-    let written = sources.add_text(&file.path, text);
-    let root = yaml::read(sources.file(written)).ok()?.root;
-    (root.as_map().unwrap_or(&Map::default()) == &expected).then(|| sources.file(written).text.clone())
+    let written = SourceFile::draft(&file.path, text);
+    let root = yaml::read(&written).ok()?.root;
+    (root.as_map().unwrap_or(&Map::default()) == &expected).then_some(written.text)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::{Plan, Unit, migrate, refusal};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
-use crate::base::source::{FileId, Files, Sources, Span, normalize};
+use crate::base::source::{FileId, Files, SourceFile, Span, normalize};
 use crate::base::suggest::did_you_mean;
 use crate::emit::inferencex::splice;
 use crate::inferencex::layout::{MASTERS, RETIRED};
@@ -153,10 +153,9 @@ impl Plan<'_> {
         let edits = self.bump.apply(&unit, &self.sources)?;
 
         // An anchor may carry one entry's image to another.
-        let mut after = Sources::default();
         let text = edits.texts.get(&file).unwrap_or(&self.sources.file(file).text);
-        let edited = after.add_text("", text.clone());
-        let edited = yaml::read(after.file(edited)).map(|document| document.root).unwrap_or_default();
+        let edited = SourceFile::draft("", text.clone());
+        let edited = yaml::read(&edited).map(|document| document.root).unwrap_or_default();
         for (key, moves) in keys.iter().zip(moving) {
             let image = edited.as_map().and_then(|master| master.get_at(&[key.name, "image"])?.as_str());
             if moves == (image == key.fields.text("image")) {

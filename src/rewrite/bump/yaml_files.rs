@@ -6,7 +6,7 @@ use super::keys::User;
 use super::{Plan, Texts, Unit, images, refusal, yaml};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
-use crate::base::source::{FileId, Sources};
+use crate::base::source::{FileId, SourceFile};
 use crate::base::value::Map;
 use crate::inferencex::layout::CHANGELOG;
 use crate::project::{InputFile, InputKind, YamlFile};
@@ -84,10 +84,9 @@ impl Plan<'_> {
 
         let cluster_after = options.cluster.map(|cluster| self.bump.in_values(cluster));
         let reread = |texts: &Texts| {
-            let mut sources = Sources::default();
-            let edited = sources.add_text(&text.path, texts.get(&file.id).unwrap_or(&text.text).clone());
+            let edited = SourceFile::draft(&text.path, texts.get(&file.id).unwrap_or(&text.text).clone());
             let options = ReadOptions { cluster: cluster_after.as_ref(), ..options };
-            Some(YamlFile::read(sources.file(edited), &file.input, options).recipe?.jobs().to_vec())
+            Some(YamlFile::read(&edited, &file.input, options).recipe?.jobs().to_vec())
         };
         let sites = yaml::sites(text, document);
         let unit = Unit { sites, jobs: &jobs, is_selective: self.keys.are_given(), reread: &reread };

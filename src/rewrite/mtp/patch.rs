@@ -4,27 +4,21 @@
 
 use super::refusal;
 use crate::base::diagnostic::Diagnostic;
-use crate::base::source::{Edit, FileId, SourceFile, Sources, Span, apply_edits};
+use crate::base::source::{Edit, FileId, SourceFile, Span, apply_edits};
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::yaml::{self, Document, edit};
 
 pub(super) struct Patch {
     original: FileId,
-    /// Holds only the text as it is now.
-    draft: (Sources, FileId),
+    /// The text as it is now.
+    draft: SourceFile,
     document: Document,
     changes: Vec<String>,
 }
 
-fn draft(text: String) -> (Sources, FileId) {
-    let mut sources = Sources::default();
-    let file = sources.add_text("", text);
-    (sources, file)
-}
-
 impl Patch {
     pub(super) fn new(file: &SourceFile, document: Document) -> Self {
-        Self { original: file.id, draft: draft(file.text.clone()), document, changes: Vec::new() }
+        Self { original: file.id, draft: SourceFile::draft("", file.text.clone()), document, changes: Vec::new() }
     }
 
     pub(super) fn document(&self) -> &Document {
@@ -41,11 +35,7 @@ impl Patch {
     }
 
     pub(super) fn finish(self) -> (String, Vec<String>) {
-        (self.file().text.clone(), self.changes)
-    }
-
-    fn file(&self) -> &SourceFile {
-        self.draft.0.file(self.draft.1)
+        (self.draft.text, self.changes)
     }
 
     pub(super) fn set(&mut self, path: &[Text], value: &Value) -> Result<(), Diagnostic> {
@@ -56,9 +46,9 @@ impl Patch {
         }
         // Each alias on the way takes one edit to open up.
         for _ in 0..=path.len() {
-            let text = self.edits(path, value).and_then(|edits| apply_edits(&self.file().text, &edits));
-            let Some(draft) = text.map(draft) else { break };
-            let Ok(document) = yaml::read(draft.0.file(draft.1)) else { break };
+            let text = self.edits(path, value).and_then(|edits| apply_edits(&self.draft.text, &edits));
+            let Some(draft) = text.map(|text| SourceFile::draft("", text)) else { break };
+            let Ok(document) = yaml::read(&draft) else { break };
             (self.draft, self.document) = (draft, document);
             if is_done(self) {
                 let old = old.map(|old| format!("{} -> ", yaml::flow(&old))).unwrap_or_default();
@@ -71,7 +61,7 @@ impl Patch {
     }
 
     fn edits(&self, path: &[Text], value: &Value) -> Option<Vec<Edit>> {
-        let (file, root) = (self.file(), &self.document.root);
+        let (file, root) = (&self.draft, &self.document.root);
         let mut parent = root;
         for (depth, key) in path.iter().enumerate() {
             let entry = parent.as_map().and_then(|map| map.entry(key));

@@ -11,7 +11,7 @@ use std::ops::Range;
 use self::matrix::{Declared, Matrix, label};
 use super::{Baseline, Request, SUFFIX, Twin, refusal};
 use crate::base::diagnostic::{self, Diagnostic};
-use crate::base::source::{Edit, Files, SourceFile, Sources, Span, apply_edits};
+use crate::base::source::{Edit, Files, SourceFile, Span, apply_edits};
 use crate::engine::{RoleKind, Speculative};
 use crate::project::{Overlay, Project};
 use crate::srt::Job;
@@ -133,10 +133,9 @@ fn edited(file: &SourceFile, plans: &[Planned]) -> String {
     let edits: Vec<Edit> = plans.map(|plan| variant(file, plan.declared.span.range(), &plan.statements)).collect();
     let text = apply_edits(&file.text, &edits).unwrap_or_else(|| file.text.clone());
 
-    let mut sources = Sources::default();
-    let draft = sources.add_text("", text.clone());
+    let draft = SourceFile::draft("", text.clone());
     let was_formatted = syntax::format(file).is_ok_and(|formatted| formatted == file.text);
-    was_formatted.then(|| syntax::format(sources.file(draft)).ok()).flatten().unwrap_or(text)
+    was_formatted.then(|| syntax::format(&draft).ok()).flatten().unwrap_or(text)
 }
 
 fn variant(file: &SourceFile, declaration: Range<usize>, statements: &[String]) -> Edit {
