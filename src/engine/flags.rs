@@ -106,9 +106,10 @@ impl<'a> Flags<'a> {
         let shared_hashes = self.by_hash.chunk_by(|one, other| one.0 == other.0).filter(|keys| keys.len() > 1);
         for (_, at) in shared_hashes.flatten() {
             let lost = self.key_at(*at as usize);
-            if let Some(kept) = lost.flag.and_then(|flag| self.stated(flag.name))
+            // A flag may have any number of dotted keys, so those are passed over before the search among them.
+            if lost.inner.is_none()
                 && lost.is_passed()
-                && lost.inner.is_none()
+                && let Some(kept) = lost.flag.and_then(|flag| self.stated(flag.name))
                 && lost.entry.key != kept.entry.key
             {
                 repeated.push((lost, kept));

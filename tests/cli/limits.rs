@@ -244,6 +244,15 @@ fn many_long_jobs_within_the_output_limit_build() {
     assert_eq!(run.stdout.matches("---\n").count(), 2100);
 }
 
+/// If each key were compared with every other, this would take many minutes.
+#[test]
+fn many_dotted_keys_of_one_flag_are_checked_in_time() {
+    let keys = lines(30_000, |at| format!("flags.\"hf-overrides.k{at}\" = 1"));
+    let recipe = format!("recipe r : base {{ engine = vllm; image = \"vllm/vllm-openai:nightly\"\n{keys} }}");
+    let sandbox = Sandbox::with_source(&recipe);
+    Run::of(sandbox.command("bash").args(["-c", r#"ulimit -t 30; exec "$0" check a.recipe"#, RECIPEC])).exits(0);
+}
+
 #[test]
 fn the_large_jobs_of_one_recipe_count_together() {
     for body in ["for i in range(1, 2000) { band \"\\(i)\" {} }", "conc = range(1, 1024); batch = conc"] {
