@@ -7,7 +7,6 @@ pub(crate) mod diff;
 pub(crate) mod explain;
 mod inventory;
 pub(crate) mod list;
-mod outline;
 mod select;
 mod shape;
 pub(crate) mod show;

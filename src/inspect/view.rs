@@ -7,7 +7,7 @@ use super::inventory::{Inventory, Kind, Row, loses_values};
 use super::values::{self, Stated};
 use crate::language::eval::{Point, Table};
 use crate::language::matrix::BandPoints;
-use crate::language::resolve::Plan;
+use crate::language::resolve::{Outline, Plan};
 use crate::srt::Job;
 
 pub(super) struct View<'a> {
@@ -64,6 +64,10 @@ impl<'a> View<'a> {
         let has_losses = point.partial || plan.is_damaged() || point.ledger.diagnostics.iter().any(loses_values);
         self.is_whole = self.job.is_some() && !has_losses;
         self.evaluation = Some((plan, point));
+    }
+
+    pub(super) fn outline(&self) -> &'a Outline {
+        &self.inventory.project.program.outline
     }
 
     /// Whether what was computed so far may differ at another point.

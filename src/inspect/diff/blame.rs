@@ -10,7 +10,6 @@ use crate::base::line_diff;
 use crate::base::source::{FileId, SourceFile, Sources, Span, normalize};
 use crate::inspect::explain::{Name, trace};
 use crate::inspect::inventory::Inventory;
-use crate::inspect::outline::Outline;
 use crate::inspect::values::Stated;
 use crate::inspect::view::View;
 use crate::language::resolve::GuardKind;
@@ -36,7 +35,6 @@ pub(super) struct Edit {
 pub(super) struct Blame<'a> {
     sources: &'a Sources,
     edits: HashMap<Line, Edit>,
-    outlines: [Outline; 2],
 }
 
 impl<'a> Blame<'a> {
@@ -49,7 +47,7 @@ impl<'a> Blame<'a> {
                 files.entry(normalize(&sources.file(id).path)).or_default()[side] = Some(sources.file(id));
             }
         }
-        let mut blame = Self { sources, edits: HashMap::default(), outlines: trees.map(Outline::of) };
+        let mut blame = Self { sources, edits: HashMap::default() };
         let is_edited = |[old, new]: &[Option<&SourceFile>; 2]| old.map(|it| &it.text) != new.map(|it| &it.text);
         files.into_values().filter(is_edited).for_each(|files| blame.compare(files));
         blame
@@ -116,7 +114,7 @@ impl<'a> Blame<'a> {
         let mut spans = Vec::new();
         for at in 0..NAMES_FOLLOWED {
             let Some(name) = names.get_index(at).cloned() else { break };
-            let Some(trace) = trace(view, &self.outlines[side], &name) else { continue };
+            let Some(trace) = trace(view, &name) else { continue };
             spans.extend(trace.steps.iter().filter(|step| step.counts).map(|step| step.span));
             spans.extend(trace.steps.iter().flat_map(|step| &step.conditions).map(|(span, _)| *span));
             names.extend(trace.reads);
@@ -128,7 +126,7 @@ impl<'a> Blame<'a> {
         }));
         // The spelling of a typed setting follows the engine's release, and an agg role follows the topology.
         for keys in [["topology"], ["engine"], ["image"]] {
-            let trace = trace(view, &self.outlines[side], &Name::of(None, &keys))
+            let trace = trace(view, &Name::of(None, &keys))
                 .filter(|_| any.role.is_some() && values.iter().any(Option::is_none));
             spans.extend(trace.iter().flat_map(|trace| &trace.steps).filter(|step| step.counts).map(|step| step.span));
         }

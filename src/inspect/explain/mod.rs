@@ -16,7 +16,6 @@ pub(crate) use self::rule::{rule_list, rule_page};
 pub(super) use self::trace::trace;
 use self::trace::{Step, Trace};
 use super::inventory::{Inventory, Row};
-use super::outline::Outline;
 use super::select::{Refusal, Selection};
 use super::show::skip_reason;
 use super::values::canonical;
@@ -77,16 +76,16 @@ pub(crate) fn explain<'a>(
         let message = format!("`{asked}` has many values: add a key, or see them all with `recipec show`");
         return Err(Refusal::Name { message, has_suggestion: false });
     }
-    let (rows, outline) = (selection.rows(inventory)?, Outline::of(inventory));
+    let rows = selection.rows(inventory)?;
     let findings: Vec<Finding> =
-        rows.par_iter().flat_map_iter(|row| findings(inventory, &outline, row, selection.conc, &name)).collect();
+        rows.par_iter().flat_map_iter(|row| findings(inventory, row, selection.conc, &name)).collect();
     let is_open_ended =
         !matches!(Setting::named(&name.keys[0]), Some(setting) if name.keys.len() == 1 && setting != Setting::Srt);
     let is_found = |it: &Finding| {
         it.trace.value.is_some() || it.trace.failed || !it.trace.steps.is_empty() || it.trace.derivation.is_some()
     };
     if findings.is_empty() || is_open_ended && !findings.iter().any(is_found) {
-        return Err(nothing_found(inventory, &outline, &rows, selection.conc, &name));
+        return Err(nothing_found(inventory, &rows, selection.conc, &name));
     }
 
     let mut groups: IndexMap<_, Vec<Finding>> = IndexMap::new();
@@ -104,13 +103,7 @@ pub(crate) fn explain<'a>(
     Ok(Explanation { inventory, name, groups })
 }
 
-fn findings<'a>(
-    inventory: &'a Inventory<'a>,
-    outline: &Outline,
-    row: &'a Row<'a>,
-    chosen: Option<i64>,
-    name: &Name,
-) -> Vec<Finding<'a>> {
+fn findings<'a>(inventory: &'a Inventory<'a>, row: &'a Row<'a>, chosen: Option<i64>, name: &Name) -> Vec<Finding<'a>> {
     let table = row.table();
     let points: Vec<i64> = chosen
         .map_or_else(|| row.points.iter().copied().collect::<IndexSet<_>>().into_iter().collect(), |conc| vec![conc]);
@@ -120,10 +113,10 @@ fn findings<'a>(
             continue;
         }
         let mut view = View::new(inventory, row, table.as_ref(), conc);
-        let Some(subject) = name.subject(&mut view, outline) else { break };
-        for role in roles(&mut view, outline, &subject, name.role) {
-            let Some(trace) = trace(&mut view, outline, &Name { role, ..name.clone() }) else { continue };
-            let reads = trace.reads.iter().filter_map(|name| read(&mut view, outline, name)).collect();
+        let Some(subject) = name.subject(&mut view) else { break };
+        for role in roles(&mut view, &subject, name.role) {
+            let Some(trace) = trace(&mut view, &Name { role, ..name.clone() }) else { continue };
+            let reads = trace.reads.iter().filter_map(|name| read(&mut view, name)).collect();
             findings.push(Finding { row, role, points: conc.into_iter().collect(), trace, reads });
         }
         if !view.read_conc() && conc == points.first().copied() {
@@ -135,14 +128,14 @@ fn findings<'a>(
 }
 
 /// The roles in which to compute a value. One `None` stands for a value that they share.
-fn roles(view: &mut View, outline: &Outline, subject: &Subject, named: Option<RoleKind>) -> Vec<Option<RoleKind>> {
+fn roles(view: &mut View, subject: &Subject, named: Option<RoleKind>) -> Vec<Option<RoleKind>> {
     if !subject.is_per_role() {
         return vec![None];
     }
     let running: Vec<RoleKind> = match view.job.as_deref() {
         Some(job) => job.running_roles().map(|role| role.kind).collect(),
         // An error elsewhere need not keep this value from being explained.
-        None => match trace(view, outline, &Name::of(None, &["topology"])).and_then(|trace| trace.value) {
+        None => match trace(view, &Name::of(None, &["topology"])).and_then(|trace| trace.value) {
             Some(topology) if !topology.to_text().starts_with("agg") => vec![RoleKind::Prefill, RoleKind::Decode],
             _ => vec![RoleKind::Agg],
         },
@@ -150,14 +143,14 @@ fn roles(view: &mut View, outline: &Outline, subject: &Subject, named: Option<Ro
     running.into_iter().filter(|role| named.is_none_or(|named| named == *role)).map(Some).collect()
 }
 
-fn read(view: &mut View, outline: &Outline, name: &Name) -> Option<Read> {
-    let trace = trace(view, outline, name)?;
+fn read(view: &mut View, name: &Name) -> Option<Read> {
+    let trace = trace(view, name)?;
     // In an expression, `conc` is the current point and not the list.
     let value = if name.keys == ["conc"] { view.conc.map(Value::Int) } else { trace.value };
     if let (true, Some((_, point))) = (name.keys == ["conc"], &mut view.evaluation) {
         point.read_conc = true;
     }
-    let is_variable = matches!(name.subject(view, outline), Some(Subject::Setting(Setting::Let, _)));
+    let is_variable = matches!(name.subject(view), Some(Subject::Setting(Setting::Let, _)));
     let name = Name { role: name.role.filter(|_| !is_variable), ..name.clone() };
     let origin = trace.steps.iter().find(|step| step.verdict == Verdict::Won).map(|step| step.span);
     Some(Read { name, values: vec![value], origin })
@@ -189,7 +182,7 @@ impl<'a> Group<'a> {
     }
 }
 
-fn nothing_found(inventory: &Inventory, outline: &Outline, rows: &[&Row], conc: Option<i64>, name: &Name) -> Refusal {
+fn nothing_found(inventory: &Inventory, rows: &[&Row], conc: Option<i64>, name: &Name) -> Refusal {
     /// The names of this many rows are enough to find a slip among.
     const ROWS_SEARCHED: usize = 1000;
     let (mut known, mut roles, mut skipped) = (IndexSet::new(), IndexSet::new(), Vec::new());
@@ -217,7 +210,7 @@ fn nothing_found(inventory: &Inventory, outline: &Outline, rows: &[&Row], conc: 
         .extend(parts.chain(
             RoleKind::ALL.iter().flat_map(|role| ["batch", "memory"].map(|it| format!("{}.{it}", role.name()))),
         ));
-    let names = known.iter().map(String::as_str).chain(outline.constant_names());
+    let names = known.iter().map(String::as_str).chain(inventory.project.program.outline.constant_names());
     let names = names.chain(Setting::all().map(|it| it.name())).chain(ReadOnly::ALL.map(ReadOnly::name));
     let names = names.chain(["workers", "capacity"]).chain(rules::all().map(|rule| rule.id.name()));
     let nearest = suggest::nearest(&name.keys.join("."), names);

@@ -8,7 +8,6 @@ use crate::base::value::Text;
 use crate::engine::{self, RoleKind};
 use crate::expr::{ReadOnly, Reference, Setting, Shape};
 use crate::inspect::View;
-use crate::inspect::outline::Outline;
 use crate::inspect::values::{Stated, flag_path};
 use crate::srt::{self, RolePart, Schema};
 
@@ -90,7 +89,7 @@ impl Name {
     }
 
     /// A flag, a variable or a field may be named without its section.
-    pub(super) fn subject(&self, view: &mut View, outline: &Outline) -> Option<Subject> {
+    pub(super) fn subject(&self, view: &mut View) -> Option<Subject> {
         let (head, rest) = self.keys.split_first()?;
         let whole = |setting| Some(Subject::Setting(setting, self.keys.clone()));
         let is_field = [Schema::V1, Schema::V2].into_iter().any(|it| srt::fields::at(it, &self.keys).is_some());
@@ -117,7 +116,7 @@ impl Name {
             if point.has_slot(Setting::Let, head) {
                 return whole(Setting::Let);
             }
-            if rest.is_empty() && outline.constant(head, self.read_at, plan, view.inventory.sources).is_some() {
+            if rest.is_empty() && view.inventory.project.program.outline.constant(head, self.read_at, plan).is_some() {
                 return Some(Subject::Constant);
             }
         }

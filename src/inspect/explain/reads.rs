@@ -31,7 +31,7 @@ impl Tracer<'_, '_> {
     pub(super) fn read_constants(&mut self, expression: Span) {
         let (sources, Some((plan, _))) = (self.view.inventory.sources, &self.view.evaluation) else { return };
         for word in words(sources.text(expression)) {
-            if let Some(constant) = self.outline.constant(word, Some(expression), plan, sources) {
+            if let Some(constant) = self.view.outline().constant(word, Some(expression), plan) {
                 // Every read of one constant gets the same place, so that it is listed once.
                 let read_at = constant.binding.map_or(constant.span, |(body, _)| body);
                 self.trace.reads.insert(Name { read_at: Some(read_at), ..Name::of(None, &[word]) });

@@ -8,7 +8,6 @@ use crate::base::value::{Text, Value};
 use crate::engine::RoleKind;
 use crate::expr::{Datum, Item, ReadOnly, Reference, Setting};
 use crate::inspect::View;
-use crate::inspect::outline::Outline;
 use crate::inspect::shape::RoleShape;
 use crate::inspect::values::{Stated, gathered};
 use crate::language::eval::history::{Record, Verdict};
@@ -58,10 +57,9 @@ impl Step {
 }
 
 /// `None` if the name means nothing here.
-pub(in crate::inspect) fn trace(view: &mut View, outline: &Outline, name: &Name) -> Option<Trace> {
-    let subject = name.subject(view, outline)?;
-    let mut tracer =
-        Tracer { view, outline, role: name.role.filter(|_| subject.is_per_role()), trace: Trace::default() };
+pub(in crate::inspect) fn trace(view: &mut View, name: &Name) -> Option<Trace> {
+    let subject = name.subject(view)?;
+    let mut tracer = Tracer { view, role: name.role.filter(|_| subject.is_per_role()), trace: Trace::default() };
     match (&subject, tracer.view.row.is_source()) {
         (Subject::Capacity, _) => tracer.capacity(),
         (_, false) => tracer.in_yaml(&subject),
@@ -81,7 +79,6 @@ pub(in crate::inspect) fn trace(view: &mut View, outline: &Outline, name: &Name)
 
 pub(super) struct Tracer<'t, 'a> {
     pub(super) view: &'t mut View<'a>,
-    pub(super) outline: &'t Outline,
     pub(super) role: Option<RoleKind>,
     pub(super) trace: Trace,
 }
@@ -140,11 +137,11 @@ impl<'a> Tracer<'_, 'a> {
     }
 
     fn constant(&mut self, name: &Name) {
-        let (inventory, Some((plan, _))) = (self.view.inventory, &self.view.evaluation) else { return };
-        let Some(constant) = self.outline.constant(&name.keys[0], name.read_at, plan, inventory.sources) else {
+        let Some((plan, _)) = &self.view.evaluation else { return };
+        let Some(constant) = self.view.outline().constant(&name.keys[0], name.read_at, plan) else {
             return;
         };
-        self.trace.value = constant.value(plan, inventory).map(to_value);
+        self.trace.value = constant.value(plan).map(to_value);
         self.trace.failed = self.trace.value.is_none();
         let layer = if constant.binding.is_some() { "a loop" } else { "a constant" };
         self.trace.steps.push(Step::won(constant.span, layer, self.trace.value.clone()));
@@ -215,8 +212,8 @@ impl<'a> Tracer<'_, 'a> {
         };
         match stated.and_then(|map| map.entry(key)) {
             Some(entry) => {
-                if let Some((span, layer)) = self.outline.fact_at(entry.key_span) {
-                    let step = Step::won(span, layer, Some(entry.node.value.clone()));
+                if let Some((span, layer)) = self.view.outline().fact_at(entry.key_span, self.view.inventory.sources) {
+                    let step = Step::won(span, &layer, Some(entry.node.value.clone()));
                     let expression = entry.node.span;
                     self.trace.steps.insert(0, step);
                     self.read_constants(expression);
@@ -237,14 +234,14 @@ impl<'a> Tracer<'_, 'a> {
             }
             let holder = plan.assignments_backwards().find(|(_, assignment)| assignment.span.contains(part.span));
             let value = Some(part.value.clone()).filter(|_| !is_map);
-            let step = match (holder, self.outline.fact_at(part.span)) {
+            let step = match (holder, self.view.outline().fact_at(part.span, self.view.inventory.sources)) {
                 (Some((layer, it)), _)
                     if it.setting == Setting::Speculative || setting == Setting::Srt && it.setting != Setting::Let =>
                 {
                     self.read_assignment(it);
                     Step::won(it.span, &self.layer_label(layer), value)
                 }
-                (None, Some((span, layer))) if setting == Setting::Srt => Step::won(span, layer, value),
+                (None, Some((span, layer))) if setting == Setting::Srt => Step::won(span, &layer, value),
                 _ => continue,
             };
             for earlier in self.trace.steps.iter_mut().filter(|earlier| !is_map && earlier.verdict == Verdict::Won) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::names::{Enclosure, Resolver, Space};
+use super::outline::Constant;
 use super::{Action, Member};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -16,12 +17,6 @@ use crate::syntax::ast::{self, DeclarationKind, Name, StatementKind};
 pub(super) struct Definition<'m> {
     pub(super) span: Span,
     state: State<'m>,
-}
-
-impl Definition<'_> {
-    pub(super) fn value(&self) -> Option<(Span, Datum)> {
-        if let State::Done(Ok(datum)) = &self.state { Some((self.span, datum.clone())) } else { None }
-    }
 }
 
 #[derive(Clone)]
@@ -62,22 +57,25 @@ impl<'m> Resolver<'m> {
         for statement in &self.modules[index].tree.statements {
             match &statement.kind {
                 StatementKind::Import(_) => {}
-                StatementKind::Let { name, value } => {
-                    defined.extend(self.define(Space::Constant, name.clone(), State::Constant(value)))
-                }
+                StatementKind::Let { name, value } => defined
+                    .extend(self.define(Space::Constant, name.clone(), State::Constant(value)).zip(Some(statement))),
                 StatementKind::Declaration(declaration)
                     if matches!(declaration.kind, DeclarationKind::Model | DeclarationKind::Hardware) =>
                 {
                     if let Ok(name) = self.plain_name(&declaration.name) {
-                        defined.extend(self.define(Space::Facts, name, State::Facts(declaration)));
+                        defined.extend(self.define(Space::Facts, name, State::Facts(declaration)).zip(Some(statement)));
                     }
                 }
                 _ => rest.push(statement),
             }
         }
-        for (space, name) in defined {
-            // Its faults are reported on the way.
-            let _ = self.compute(index, space, &name);
+        for ((space, name), statement) in defined {
+            // A definition's faults are reported while it is computed.
+            let datum = self.compute(index, space, &name).ok();
+            if let StatementKind::Let { value, .. } = &statement.kind {
+                self.outline
+                    .add(&name, Constant { span: statement.span, expression: value.span, binding: None, value: datum });
+            }
         }
         let mut members = Vec::new();
         rest.into_iter().for_each(|statement| self.member(statement, None, &mut members));
@@ -168,6 +166,8 @@ impl<'m> Resolver<'m> {
 
     fn facts(&mut self, name: &Name, declaration: &ast::Declaration) -> Result<Datum, Failed> {
         self.ledger.spend(size_of::<Facts>(), name.span)?;
+        let statements = declaration.body.statements.iter();
+        self.outline.facts.extend(statements.map(|it| (it.span, declaration.kind, declaration.name.span)));
         let is_model = declaration.kind == DeclarationKind::Model;
         let setting = if is_model { Setting::Model } else { Setting::Hardware };
         let base = match declaration.parents.as_slice() {

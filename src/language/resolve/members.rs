@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::Member;
 use super::names::Resolver;
+use super::outline::Constant;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::expr::Failed;
-use crate::syntax::ast::{DeclarationKind, Statement, StatementKind};
+use crate::syntax::ast::{DeclarationKind, Name, Statement, StatementKind};
 
 impl Resolver<'_> {
     /// Lowers a statement that declares. `owner` is the kind of the enclosing declaration.
@@ -38,16 +39,18 @@ impl Resolver<'_> {
             StatementKind::For { variable, list, filter, body } => {
                 let list = self.lower_whole(list);
                 let outer = self.enclosure.bindings.len();
-                self.enclosure.bindings.push(variable.text.clone());
+                let outer_body = std::mem::replace(&mut self.enclosure.loop_body, body.span);
+                self.bind(variable, statement.span.to(list.span), list.span);
                 let filter = filter.as_ref().map(|filter| self.lower_whole(filter));
                 let mut members = Vec::new();
                 body.statements.iter().for_each(|statement| self.member(statement, owner, &mut members));
                 self.enclosure.bindings.truncate(outer);
+                self.enclosure.loop_body = outer_body;
                 Ok(Member::For { list, filter, members })
             }
             StatementKind::Let { name, value } => {
                 let value = self.lower_whole(value);
-                self.enclosure.bindings.push(name.text.clone());
+                self.bind(name, statement.span, value.span);
                 Ok(Member::Let(value))
             }
             StatementKind::Import(_) => {
@@ -58,6 +61,13 @@ impl Resolver<'_> {
             }
             _ => Err(self.misplaced(statement.span, "a loop repeats recipes or bands, so this must stand inside one")),
         }
+    }
+
+    /// Declares a variable or a constant of the innermost loop.
+    fn bind(&mut self, name: &Name, span: Span, expression: Span) {
+        let binding = Some((self.enclosure.loop_body, self.enclosure.bindings.len()));
+        self.outline.add(name, Constant { span, expression, binding, value: None });
+        self.enclosure.bindings.push(name.text.clone());
     }
 
     fn check_place(&mut self, kind: DeclarationKind, owner: Option<DeclarationKind>, span: Span) -> Result<(), Failed> {

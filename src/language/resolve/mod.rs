@@ -7,6 +7,7 @@ mod load;
 mod lower;
 mod members;
 mod names;
+mod outline;
 mod plan;
 mod unknown;
 
@@ -16,9 +17,8 @@ use std::sync::{Arc, OnceLock};
 
 pub(crate) use body::computed_section;
 pub(crate) use constants::check_fact;
-use foldhash::HashMap;
 pub(crate) use load::Root;
-
+pub(crate) use outline::Outline;
 pub(crate) use plan::Plan;
 
 use crate::base::diagnostic::Diagnostic;
@@ -41,6 +41,7 @@ pub(crate) fn resolve(
     let mut expander = expand::Expander::default();
     let mut recipes = Vec::new();
     for (index, module) in modules.iter().enumerate() {
+        resolver.outline.imports.extend(module.imports.iter().map(|imported| (module.file, modules[*imported].file)));
         let members = resolver.lower_module(index);
         let declared = expander.expand_module(module, &members, &mut resolver.ledger);
         if let Some(root) = module.root {
@@ -54,7 +55,7 @@ pub(crate) fn resolve(
         recipes,
         roots: roots.iter().map(|root| root.relative.clone()).collect(),
         root_files: modules.iter().filter(|module| module.root.is_some()).map(|module| module.file).collect(),
-        constants: resolver.definitions.iter().flat_map(|module| module.values()).filter_map(|it| it.value()).collect(),
+        outline: resolver.outline,
         unresolved_names: resolver.unresolved_names,
     })
 }
@@ -68,8 +69,7 @@ pub(crate) struct Program {
     pub(crate) root_files: Vec<FileId>,
     /// Names that a profile reads and nothing here defines. A file outside this run might, so they are only warnings.
     pub(crate) unresolved_names: Vec<Diagnostic>,
-    /// The value of each constant outside a loop, by the place of its name.
-    pub(crate) constants: HashMap<Span, Datum>,
+    pub(crate) outline: Outline,
 }
 
 #[derive(Clone, Copy)]

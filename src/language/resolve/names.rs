@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::constants::Definition;
 use super::load::Module;
+use super::outline::Outline;
 use super::unknown::not_per_role;
 use crate::base::diagnostic::{Details, Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -28,6 +29,7 @@ pub(super) struct Resolver<'m> {
     pub(super) ledger: Ledger,
     pub(super) unresolved_names: Vec<Diagnostic>,
     pub(super) enclosure: Enclosure,
+    pub(super) outline: Outline,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -43,6 +45,8 @@ pub(super) struct Enclosure {
     pub(super) module: usize,
     /// The variables and constants of the enclosing loops.
     pub(super) bindings: Vec<Text>,
+    /// The body of the innermost loop.
+    pub(super) loop_body: Span,
     /// In a body, as opposed to a constant, a loop's list or a declared name.
     pub(super) reads_settings: bool,
     pub(super) in_assignment: bool,
@@ -64,6 +68,7 @@ impl<'m> Resolver<'m> {
             ledger,
             unresolved_names: Vec::new(),
             enclosure,
+            outline: Outline::default(),
         }
     }
 
