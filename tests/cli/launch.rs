@@ -245,6 +245,19 @@ fn doubled_braces_in_a_variable_become_single_as_they_do_under_srtctl() {
 }
 
 #[test]
+fn the_srt_slurm_version_splits_a_band_only_where_it_decides_a_variable() {
+    let recipe =
+        |more: &str| format!(r#"recipe r : base {{ conc = [8, 64]; when conc > 16 {{ srt-version = "1" }}; {more} }}"#);
+    let sandbox = built(&recipe(r#"srt.environment.T_A = "shared""#));
+    assert!(sandbox.read("build/launch/r.sh").contains("offer 1 8 64\n"));
+
+    let sandbox = built(&recipe(r#"srt.environment.T_A = "shared"; srt.backend.mooncake_kv_store.env.T_A = "store""#));
+    for (conc, winner) in [("16", "shared"), ("17", "store")] {
+        assert_eq!(started(&launch(&sandbox, "r", &[("CONC", conc)]).exits(0))["env:T_A"], [winner]);
+    }
+}
+
+#[test]
 fn a_config_file_gets_its_formulas_computed() {
     let sandbox = built(
         "recipe r : base { engine = trtllm; image = \"trt\"; conc = [1, 64]; flags.cuda_graph_config.max_batch_size = conc * 2 }",

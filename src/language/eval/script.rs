@@ -35,7 +35,14 @@ impl Point<'_> {
         let (flags, mut env) = sized.roles[0].settings.pinned(engine.kind());
         let command = if sized.is_one_worker_on_one_node() { engine.command(&flags) } else { None };
         let Some(command) = command else { return Ok(None) };
-        for path in derive::variable_fields(self.target(usual)?.schema) {
+        let mut fields = derive::variable_fields(usual.schema);
+        // The schema only orders the two fields. Reading it without need would split a band at each `srt-version`.
+        if self.stated(Setting::Srt, fields[0], None)?.is_some()
+            && self.stated(Setting::Srt, fields[1], None)?.is_some()
+        {
+            fields = derive::variable_fields(self.target(usual)?.schema);
+        }
+        for path in fields {
             self.add_variables(path, &mut env)?;
         }
         let (layout, speculates) = (engine.layout(&flags), engine.speculation(&flags, &env).is_some());
