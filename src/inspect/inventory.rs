@@ -10,7 +10,7 @@ use super::shape::Shape;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Sources, Span, normalize};
 use crate::base::value::{Node, Text};
-use crate::emit::inferencex::KeyNames;
+use crate::emit::inferencex::{KeyChoice, KeyNames};
 use crate::inferencex::fragment;
 use crate::language::matrix::{Band, BandPoints, Family, Launch, Options, Skipped};
 use crate::project::{Project, YamlFile};
@@ -51,12 +51,10 @@ pub(crate) struct Row<'p> {
     /// One for all points, or one for each. None if every point is skipped or fails.
     pub(super) jobs: Vec<Shape>,
     /// The ranges of `CONC` that the launch script starts.
-    pub(super) launched: Ranges,
+    pub(super) launched: Vec<(i64, i64)>,
     /// Other rows give the same jobs: those of a key for its recipe's, and those of source for the key that it builds.
     pub(super) is_stood_for: bool,
 }
-
-type Ranges = Vec<(i64, i64)>;
 
 pub(super) enum Kind<'p> {
     Source(BandPoints<'p>),
@@ -73,9 +71,13 @@ pub(super) enum Kind<'p> {
 impl<'p> Inventory<'p> {
     pub(crate) fn new(project: &'p Project) -> Self {
         let sources = &project.sources;
-        let (report, families) = project.check_with(&|family| Summary::of(family.clone()));
-        let mut names = KeyNames::default();
-        let mut rows: Vec<Row> = families.into_iter().flat_map(|family| family.rows(sources, &mut names)).collect();
+
+        let (report, families) = project.check_with(&|family| source_rows(family, sources));
+        let (mut rows, mut names) = (Vec::new(), KeyNames::default());
+        for (mut row, choices) in families.into_iter().flatten() {
+            row.keys = choices.into_iter().map(|choice| names.of(choice).0).collect();
+            rows.push(row);
+        }
         mark_workloads(&mut rows);
         rows.extend(keys::rows(project));
         rows.extend(project.yaml.iter().flat_map(|file| yaml_rows(file, sources)));
@@ -126,54 +128,34 @@ pub(super) fn loses_values(fault: &Diagnostic) -> bool {
         }
 }
 
-/// A family without its deployments, which would fill the memory in a large run.
-struct Summary<'p> {
-    family: Family<'p>,
-    /// The shapes, the launched ranges and the `inferencex` blocks of each band.
-    bands: Vec<(Vec<Shape>, Ranges, Vec<Node>)>,
-}
-
-impl<'p> Summary<'p> {
-    fn of(mut family: Family<'p>) -> Self {
-        let summarize = |band: &mut Band| {
-            let jobs = std::mem::take(&mut band.jobs);
-            let runs = std::mem::take(&mut band.segments).into_iter();
-            let runs = runs.filter(|segment| !matches!(segment.launch, Launch::Refuse(_)));
-            band.accuracy_segments.clear();
-            let folder = family.source.parent().unwrap_or(Path::new(""));
-            let shape = |job: &Arc<Job>| Shape::of(job, folder.join(&job.file), job.points.clone());
-            let mut blocks: Vec<&Node> = jobs.iter().filter_map(|job| job.extras.inferencex.as_ref()).collect();
-            blocks.retain(|block| block.as_map().is_some());
-            blocks.dedup_by(|a, b| a.value == b.value);
-            let launched = runs.filter_map(|segment| segment.range).collect();
-            (jobs.iter().map(shape).collect(), launched, blocks.into_iter().cloned().collect())
-        };
-        Self { bands: family.bands.iter_mut().map(summarize).collect(), family }
-    }
-
-    fn rows(self, sources: &Sources, names: &mut KeyNames) -> Vec<Row<'p>> {
-        let mut keys_of = |blocks: &[Node]| blocks.iter().map(|block| names.of(&self.family, block).0).collect();
-        let keys: Vec<Vec<Text>> = self.bands.iter().map(|(_, _, blocks)| keys_of(blocks)).collect();
-        let Family { recipe, variant, source, bands, .. } = self.family;
-        let row = |((band, (jobs, launched, _)), keys): ((Band<'p>, _), _)| Row {
+/// A row keeps only the shape of each job, since the jobs of a large run would fill the memory.
+fn source_rows<'p>(family: &Family<'p>, sources: &Sources) -> Vec<(Row<'p>, Vec<KeyChoice>)> {
+    let shape = |job: &Arc<Job>| Shape::of(job, family.folder().join(&job.file), job.points.clone());
+    let row = |band: &Band<'p>| {
+        let runs = band.segments.iter().filter(|segment| !matches!(segment.launch, Launch::Refuse(_)));
+        let mut blocks: Vec<&Node> = band.jobs.iter().filter_map(|job| job.extras.inferencex.as_ref()).collect();
+        blocks.retain(|block| block.as_map().is_some());
+        blocks.dedup_by(|a, b| a.value == b.value);
+        let row = Row {
             kind: Kind::Source(band.listed.clone()),
-            path: normalize(&sources.file(recipe.span.file).path),
-            relative: source,
-            span: band.plan.band.unwrap_or(recipe).span,
-            recipe: recipe.name.clone(),
-            keys,
+            path: normalize(&sources.file(family.recipe.span.file).path),
+            relative: family.source,
+            span: band.plan.band.unwrap_or(family.recipe).span,
+            recipe: family.recipe.name.clone(),
+            keys: Vec::new(),
             is_stood_for: false,
-            band: band.plan.band.map(|band| band.name.clone()),
-            variant: variant.map(|variant| variant.name.clone()),
+            band: band.name().map(Text::from),
+            variant: family.variant.map(|variant| variant.name.clone()),
             workload: band.workload,
             names_workload: false,
-            points: band.listed.points,
-            skipped: band.listed.skipped,
-            jobs,
-            launched,
+            points: band.points.clone(),
+            skipped: band.skipped.clone(),
+            jobs: band.jobs.iter().map(shape).collect(),
+            launched: runs.filter_map(|segment| segment.range).collect(),
         };
-        bands.into_iter().zip(self.bands).zip(keys).map(row).collect()
-    }
+        (row, blocks.into_iter().map(|block| KeyChoice::of(family, block)).collect())
+    };
+    family.bands.iter().map(row).collect()
 }
 
 fn mark_workloads(rows: &mut [Row]) {
@@ -199,15 +181,14 @@ fn mark_repeats(rows: &mut [Row]) {
 fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
     let Some(recipe) = &file.recipe else { return Vec::new() };
     let path = normalize(&sources.file(file.id).path);
-    let row = |variant: &'p Job, is_base: bool| {
-        let job = variant;
+    let row = |job: &'p Job, is_base: bool| {
         // An InferenceX fragment tells its client the one concurrency that it is for.
         let of_client = || Some(vec![integer(fragment::client_variable(job, "CONC")?)?]);
         let points = job.concurrencies().and_then(|(_, values)| values).or_else(of_client).unwrap_or_default();
 
         let base = recipe.base.as_ref().filter(|_| !is_base).map(|base| &base.deployment);
         Row {
-            kind: Kind::Yaml { variant, base, is_hidden: is_base && !recipe.variants.is_empty() },
+            kind: Kind::Yaml { variant: job, base, is_hidden: is_base && !recipe.variants.is_empty() },
             path: path.clone(),
             relative: &file.input.relative,
             span: job.span,
@@ -215,7 +196,7 @@ fn yaml_rows<'p>(file: &'p YamlFile, sources: &Sources) -> Vec<Row<'p>> {
             keys: Vec::new(),
             is_stood_for: false,
             band: None,
-            variant: (recipe.kind != FileKind::Plain).then(|| variant.selector().into()),
+            variant: (recipe.kind != FileKind::Plain).then(|| job.selector().into()),
             workload: job.id.workload,
             names_workload: false,
             jobs: vec![Shape::of(job, file.input.relative.clone(), points.clone())],

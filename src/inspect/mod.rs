@@ -8,7 +8,6 @@ pub(crate) mod explain;
 mod inventory;
 mod keys;
 pub(crate) mod list;
-mod outline;
 mod select;
 mod shape;
 pub(crate) mod show;

@@ -17,14 +17,14 @@ use serde::Serialize;
 
 use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::base::source::{Sources, Span};
-use crate::base::wording::counted;
+use crate::base::wording::{abridged, counted};
 
 /// A line of text names this many of the jobs that a fault reaches.
 const JOBS_NAMED: usize = 3;
 
 /// A span as people and other programs count it: from 1, in characters, and ending after its last character.
 #[derive(Serialize)]
-struct Place {
+struct Region {
     file: String,
     line: usize,
     column: usize,
@@ -32,7 +32,7 @@ struct Place {
     end_column: usize,
 }
 
-impl Place {
+impl Region {
     fn of(span: Span, sources: &Sources) -> Self {
         let file = sources.file(span.file);
         let (line, column) = file.position(span.start as usize);
@@ -51,13 +51,7 @@ fn severity_name(severity: Severity) -> &'static str {
 /// "reaches 5 jobs: a, b, c and 2 more".
 fn reach(diagnostic: &Diagnostic) -> Option<String> {
     let jobs = &diagnostic.jobs;
-    let named = jobs.get(..JOBS_NAMED).unwrap_or(jobs).join(", ");
-    let count = counted(jobs.len(), "job");
-    match jobs.len() {
-        0 => None,
-        1..=JOBS_NAMED => Some(format!("reaches {count}: {named}")),
-        all => Some(format!("reaches {count}: {named} and {} more", all - JOBS_NAMED)),
-    }
+    (!jobs.is_empty()).then(|| format!("reaches {}: {}", counted(jobs.len(), "job"), abridged(jobs, JOBS_NAMED, ", ")))
 }
 
 /// The message with its help and its jobs, for formats that have one text for each finding.

@@ -8,6 +8,7 @@ mod map;
 use std::sync::Arc;
 
 pub(crate) use formula::{Arithmetic, Formula};
+pub(crate) use json::joined;
 pub(crate) use key_index::{is_same_key, quick_hash};
 pub(crate) use map::{Entry, Map};
 
@@ -118,6 +119,16 @@ impl Value {
         match self {
             Self::List(items) => 1 + items.iter().map(|item| item.depth()).max().unwrap_or(0),
             Self::Map(map) => 1 + map.iter().map(|entry| entry.node.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// The bytes of all its keys and texts, and `each` more for itself and every value below it.
+    pub(crate) fn size(&self, each: usize) -> usize {
+        each + match self {
+            Self::Str(text) | Self::Decimal(text) | Self::Date(text) => text.len(),
+            Self::List(items) => items.iter().map(|item| item.size(each)).sum(),
+            Self::Map(map) => map.size(each),
             _ => 0,
         }
     }

@@ -7,6 +7,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
 use crate::catalog::EngineKind;
+use crate::emit::inferencex::KeyChoice;
 use crate::inferencex::Tree;
 use crate::inferencex::master::Scenario;
 use crate::language::matrix::{Band, Family};
@@ -55,7 +56,7 @@ pub(super) fn gather<'a>(
                 }
             };
             let Some(block) = &job.extras.inferencex else { continue };
-            let (name, span) = names.of(family, block);
+            let (name, span) = names.of(KeyChoice::of(family, block));
             keys.entry(name).or_insert((span, Vec::new())).1.push(member);
         }
     }

@@ -14,7 +14,7 @@ mod variants;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use key_name::KeyNames;
+pub(crate) use key_name::{KeyChoice, KeyNames};
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;

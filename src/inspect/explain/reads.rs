@@ -16,23 +16,13 @@ impl Tracer<'_, '_> {
         let mut reads_super = false;
         let mut pending = vec![term];
         while let Some(term) = pending.pop() {
-            let start = pending.len();
-            match &term.kind {
-                TermKind::Read(reference) => match Name::of_reference(reference, self.role) {
+            if let TermKind::Read(reference) = &term.kind {
+                match Name::of_reference(reference, self.role) {
                     Some(name) => drop(self.trace.reads.insert(name)),
                     None => reads_super = true,
-                },
-                TermKind::Has(inner) | TermKind::Field(inner, _) | TermKind::Negate(inner) | TermKind::Not(inner) => {
-                    pending.push(inner)
                 }
-                TermKind::Text(terms) | TermKind::List(terms) => pending.extend(terms),
-                TermKind::Map(entries) => pending.extend(entries.iter().map(|(_, term)| term)),
-                TermKind::Index(left, right) | TermKind::Binary(_, left, right) => pending.extend([&**left, &**right]),
-                TermKind::If(condition, then, otherwise) => pending.extend([&**condition, &**then, &**otherwise]),
-                TermKind::Call(_, arguments) => pending.extend(arguments.iter().flatten()),
-                TermKind::Constant(_) | TermKind::Binding(_) | TermKind::Unknown(_) | TermKind::Failed => {}
             }
-            pending[start..].reverse();
+            pending.extend(term.operands().into_iter().rev());
         }
         self.read_constants(term.span);
         reads_super
@@ -41,7 +31,7 @@ impl Tracer<'_, '_> {
     pub(super) fn read_constants(&mut self, expression: Span) {
         let (sources, Some((plan, _))) = (self.view.inventory.sources, &self.view.evaluation) else { return };
         for word in words(sources.text(expression)) {
-            if let Some(constant) = self.outline.constant(word, Some(expression), plan, sources) {
+            if let Some(constant) = self.view.outline().constant(word, Some(expression), plan) {
                 // Every read of one constant gets the same place, so that it is listed once.
                 let read_at = constant.binding.map_or(constant.span, |(body, _)| body);
                 self.trace.reads.insert(Name { read_at: Some(read_at), ..Name::of(None, &[word]) });

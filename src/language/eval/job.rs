@@ -43,7 +43,7 @@ impl Point<'_> {
         let Stage::At { workload, conc } = self.stage else { return Err(Failed) };
         // Each is computed before any may end the job, so that one run reports them all.
         let (sized, file, name) = (self.sized_roles(), self.label(Setting::File), self.label(Setting::Name));
-        let runner = self.stated(Setting::Inferencex, &["runner"], None, usize::MAX);
+        let runner = self.stated(Setting::Inferencex, &["runner"], None);
         let (Ok(sized), Ok(file), Ok(name), Ok(runner)) = (sized, file, name, runner) else {
             self.check_template(workload, naming.target);
             drop(self.extras());
@@ -65,7 +65,7 @@ impl Point<'_> {
         if runner.is_some() {
             // A job has one place in InferenceX's recipes, so a name there that follows `conc` parts the points too.
             for name in ["srt-recipe", "srt-variant", "eval-srt-recipe", "config-file", "eval-config-file"] {
-                drop(self.stated(Setting::Inferencex, &[name], None, usize::MAX));
+                drop(self.stated(Setting::Inferencex, &[name], None));
             }
         }
         // Only the YAML decides whether each point gets a file, so this comes before the lines of the scripts are read.

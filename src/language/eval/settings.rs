@@ -17,7 +17,7 @@ use crate::srt::{Target, Workload};
 
 impl Point<'_> {
     pub(super) fn optional(&mut self, setting: Setting) -> Result<Option<Item>, Failed> {
-        self.stated(setting, &[], None, usize::MAX)
+        self.stated(setting, &[], None)
     }
 
     fn required(&mut self, setting: Setting) -> Result<Item, Failed> {
@@ -73,7 +73,7 @@ impl Point<'_> {
                     .help("to drop points on purpose, use `skip`"),
             ));
         }
-        limits::BAND_POINTS.check(list.content.len(), item.span).map_err(|fault| self.fail(fault))?;
+        self.ledger.check(limits::BAND_POINTS, list.content.len(), item.span)?;
         Ok(&list.content)
     }
 
@@ -127,7 +127,7 @@ impl Point<'_> {
         match self.required(Setting::Topology)? {
             Item { datum: Datum::Topology(topology), span, .. } => {
                 let most = topology.roles().map(|(_, workers)| workers as usize).max().unwrap_or(0);
-                limits::WORKERS.check(most, span).map(|()| (topology, span)).map_err(|fault| self.fail(fault))
+                self.ledger.check(limits::WORKERS, most, span).map(|()| (topology, span))
             }
             other => Err(self.wrong("a topology such as `agg`, `agg(2)`, `1p3d` or `disagg(p, d)`", &other)),
         }
@@ -153,7 +153,7 @@ impl Point<'_> {
     }
 
     pub(super) fn gpus_per_node(&mut self) -> Result<(i64, Span), Failed> {
-        match self.stated(Setting::Hardware, &["gpus-per-node"], None, usize::MAX)? {
+        match self.stated(Setting::Hardware, &["gpus-per-node"], None)? {
             Some(item) => Ok((item.count(limits::WORKER_GPUS, &mut self.ledger)?, item.span)),
             None => {
                 self.facts(Setting::Hardware)?;
@@ -201,7 +201,7 @@ impl Point<'_> {
 
     /// A value that the job keeps a copy of.
     pub(super) fn kept(&mut self, setting: Setting, path: &[&str]) -> Result<Option<Item>, Failed> {
-        let item = self.stated(setting, path, None, usize::MAX)?;
+        let item = self.stated(setting, path, None)?;
         item.iter().try_for_each(|item| self.ledger.spend(item.datum.deep_bytes(), item.span))?;
         Ok(item)
     }

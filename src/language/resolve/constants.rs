@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::names::{Place, Resolver, Space};
+use super::names::{Enclosure, Resolver, Space};
+use super::outline::Constant;
 use super::{Action, Member};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -16,12 +17,6 @@ use crate::syntax::ast::{self, DeclarationKind, Name, StatementKind};
 pub(super) struct Definition<'m> {
     pub(super) span: Span,
     state: State<'m>,
-}
-
-impl Definition<'_> {
-    pub(super) fn value(&self) -> Option<(Span, Datum)> {
-        if let State::Done(Ok(datum)) = &self.state { Some((self.span, datum.clone())) } else { None }
-    }
 }
 
 #[derive(Clone)]
@@ -55,29 +50,32 @@ impl Scope for Constants<'_> {
 impl<'m> Resolver<'m> {
     /// Computes a module's definitions, and gives its profiles, recipes and loops.
     pub(super) fn lower_module(&mut self, index: usize) -> Vec<Member> {
-        self.place = Place { module: index, ..Place::default() };
+        self.enclosure = Enclosure { module: index, ..Enclosure::default() };
         self.definitions.push(Default::default());
         let mut defined = Vec::new();
         let mut rest = Vec::new();
         for statement in &self.modules[index].tree.statements {
             match &statement.kind {
                 StatementKind::Import(_) => {}
-                StatementKind::Let { name, value } => {
-                    defined.extend(self.define(Space::Constant, name.clone(), State::Constant(value)))
-                }
+                StatementKind::Let { name, value } => defined
+                    .extend(self.define(Space::Constant, name.clone(), State::Constant(value)).zip(Some(statement))),
                 StatementKind::Declaration(declaration)
                     if matches!(declaration.kind, DeclarationKind::Model | DeclarationKind::Hardware) =>
                 {
                     if let Ok(name) = self.plain_name(&declaration.name) {
-                        defined.extend(self.define(Space::Facts, name, State::Facts(declaration)));
+                        defined.extend(self.define(Space::Facts, name, State::Facts(declaration)).zip(Some(statement)));
                     }
                 }
                 _ => rest.push(statement),
             }
         }
-        for (space, name) in defined {
-            // Its faults are reported on the way.
-            let _ = self.compute(index, space, &name);
+        for ((space, name), statement) in defined {
+            // A definition's faults are reported while it is computed.
+            let datum = self.compute(index, space, &name).ok();
+            if let StatementKind::Let { value, .. } = &statement.kind {
+                self.outline
+                    .add(&name, Constant { span: statement.span, expression: value.span, binding: None, value: datum });
+            }
         }
         let mut members = Vec::new();
         rest.into_iter().for_each(|statement| self.member(statement, None, &mut members));
@@ -85,7 +83,7 @@ impl<'m> Resolver<'m> {
     }
 
     fn define(&mut self, space: Space, name: Name, state: State<'m>) -> Option<(Space, Name)> {
-        let definitions = &mut self.definitions[self.place.module];
+        let definitions = &mut self.definitions[self.enclosure.module];
         if let Some(first) = definitions.get(&(space, name.text.clone())) {
             self.ledger.fail(declared_twice(&name.text, name.span, first.span));
             return None;
@@ -110,7 +108,7 @@ impl<'m> Resolver<'m> {
     /// The value of a visible definition. `elsewhere` passes over this module's.
     pub(super) fn definition(&mut self, space: Space, name: &Name, elsewhere: bool) -> Result<Option<Datum>, Failed> {
         let mut definers = self.definers(space, name);
-        definers.retain(|(module, _)| !elsewhere || *module != self.place.module);
+        definers.retain(|(module, _)| !elsewhere || *module != self.enclosure.module);
         match definers.as_slice() {
             [] => Ok(None),
             [(module, _)] => {
@@ -147,7 +145,7 @@ impl<'m> Resolver<'m> {
         limits::READ_CHAIN.check(self.computing.len(), name.span).map_err(|fault| self.fail(fault))?;
         set(self, State::Computing);
         self.computing.push(name.clone());
-        let outer = std::mem::replace(&mut self.place, Place { module, ..Place::default() });
+        let outer = std::mem::replace(&mut self.enclosure, Enclosure { module, ..Enclosure::default() });
         let result = limits::with_stack(|| match state {
             State::Facts(declaration) => self.facts(name, declaration),
             State::Constant(value) => {
@@ -156,7 +154,7 @@ impl<'m> Resolver<'m> {
             }
             State::Computing | State::Done(_) => Err(Failed),
         });
-        self.place = outer;
+        self.enclosure = outer;
         self.computing.pop();
         set(self, State::Done(result.clone()));
         result
@@ -168,6 +166,8 @@ impl<'m> Resolver<'m> {
 
     fn facts(&mut self, name: &Name, declaration: &ast::Declaration) -> Result<Datum, Failed> {
         self.ledger.spend(size_of::<Facts>(), name.span)?;
+        let statements = declaration.body.statements.iter();
+        self.outline.facts.extend(statements.map(|it| (it.span, declaration.kind, declaration.name.span)));
         let is_model = declaration.kind == DeclarationKind::Model;
         let setting = if is_model { Setting::Model } else { Setting::Hardware };
         let base = match declaration.parents.as_slice() {
@@ -206,7 +206,7 @@ impl<'m> Resolver<'m> {
             facts.stated.insert(entry?);
         }
         self.ledger.spend(facts.stated.memory(), name.span)?;
-        if self.modules[self.place.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
+        if self.modules[self.enclosure.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
             return Err(Failed);
         }
         Ok(if is_model { Datum::Model(Arc::new(facts)) } else { Datum::Hardware(Arc::new(facts)) })

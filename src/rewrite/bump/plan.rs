@@ -9,7 +9,7 @@ use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, Sources};
 use crate::base::value::Text;
 use crate::catalog::EngineKind;
-use crate::emit::inferencex::KeyNames;
+use crate::emit::inferencex::{KeyChoice, KeyNames};
 use crate::language::matrix::Family;
 use crate::project::{InputFile, InputKind, Inputs, Overlay, Project, Report};
 use crate::srt::Job;
@@ -137,7 +137,7 @@ fn jobs_of(project: &Project) -> Vec<(Vec<Text>, Job)> {
     for family in project.check_with(&Family::clone).1 {
         for job in family.jobs() {
             let mut names = vec![family.name().into()];
-            names.extend(job.extras.inferencex.as_ref().map(|block| keys.of(&family, block).0));
+            names.extend(job.extras.inferencex.as_ref().map(|block| keys.of(KeyChoice::of(&family, block)).0));
             names.extend(job.extras.setting("key").map(|key| key.to_text()));
             jobs.push((names, job.clone()));
         }

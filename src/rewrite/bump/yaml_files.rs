@@ -8,7 +8,7 @@ use super::keys::User;
 use super::{Plan, Texts, Unit, images, refusal, yaml};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
-use crate::base::source::{FileId, Sources, is_script};
+use crate::base::source::{FileId, SourceFile, is_script};
 use crate::base::value::Map;
 use crate::engine::Origin;
 use crate::inferencex::layout::CHANGELOG;
@@ -94,10 +94,9 @@ impl Plan<'_> {
 
         let cluster_after = options.cluster.map(|cluster| self.bump.in_values(cluster));
         let reread = |texts: &Texts| {
-            let mut sources = Sources::default();
-            let edited = sources.add_text(&text.path, texts.get(&file.id).unwrap_or(&text.text).clone());
+            let edited = SourceFile::draft(&text.path, texts.get(&file.id).unwrap_or(&text.text).clone());
             let options = ReadOptions { cluster: cluster_after.as_ref(), ..options };
-            let recipe = YamlFile::read(sources.file(edited), &file.input, options).recipe?;
+            let recipe = YamlFile::read(&edited, &file.input, options).recipe?;
             let after: HashMap<&str, &Job> =
                 recipe.variants.iter().chain(&recipe.base).map(|it| (it.selector(), it)).collect();
             if recipe.kind == FileKind::Sweep {
