@@ -74,6 +74,11 @@ impl<'a> KeyJobs<'a> {
         tree: Option<&'a Tree>,
     ) -> Result<Self, Diagnostic> {
         let multinode = members.iter().any(|member| member.needs_srt_slurm());
+        let members: Vec<Member> = if multinode || generation == Schema::V1 {
+            members
+        } else {
+            members.into_iter().flat_map(Member::at_points).collect()
+        };
         let first = members[0];
         let shared = first.entry_fields(multinode)?;
         for member in &members {
@@ -186,6 +191,14 @@ impl<'a> Member<'a> {
     /// Source that names its recipe in the tree describes a file there, so that file is changed as little as possible.
     pub(super) fn names_its_recipe(self) -> bool {
         self.setting("srt-recipe").is_some()
+    }
+
+    /// The jobs that single-node rows are made of.
+    pub(super) fn at_points(self) -> Vec<Self> {
+        match &self.band.point_jobs[..] {
+            [] => vec![self],
+            jobs => jobs.iter().map(|job| Self { job, ..self }).collect(),
+        }
     }
 
     /// The same job where `eval` is true.

@@ -10,7 +10,7 @@ use super::{Band, BandPoints, Run, points, unused};
 use crate::base::diagnostic::Diagnostic;
 use crate::language::eval::{Naming, Point, Script, Table, accuracy_context};
 use crate::language::resolve::Plan;
-use crate::srt::Job;
+use crate::srt::{Job, Schema};
 
 #[derive(Default)]
 pub(super) struct Expanded<'p> {
@@ -48,18 +48,22 @@ pub(super) fn expand<'p>(run: &Run<'p, '_>, held: &Meter, plan: Plan<'p>, source
         }
         let (jobs, reads_conc) = context.jobs(&mut expanded);
         let (mut segments, mut accuracy_segments, mut accuracy_jobs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut point_jobs = Vec::new();
         if expanded.is_sound && !context.is_over() {
             let varies = reads_conc || plan.tests_points();
             segments = segments::split(&context, &jobs, varies);
             if jobs.first().is_some_and(|job| job.extras.inferencex.is_some()) {
                 accuracy_segments = context.accuracy(varies, &mut expanded);
             }
+            if let ([job], true) = (&jobs[..], reads_conc) {
+                point_jobs = context.point_jobs(job);
+            }
             let names = ["eval-srt-recipe", "eval-config-file"];
             if jobs.iter().any(|job| names.iter().any(|name| job.extras.setting(name).is_some())) {
                 accuracy_jobs = context.accuracy_jobs(&Table::of_accuracy_recipe(&plan), &mut expanded).0;
             }
         }
-        expanded.bands.push(Band { listed, jobs, segments, accuracy_segments, accuracy_jobs });
+        expanded.bands.push(Band { listed, jobs, segments, accuracy_segments, accuracy_jobs, point_jobs });
     }
     unused::mark_used(&plan, expanded.is_sound && expanded.bands.iter().all(|band| !band.jobs.is_empty()));
     expanded
@@ -134,6 +138,21 @@ impl<'a> Context<'a, '_> {
             }
         }
         (jobs, varies)
+    }
+
+    /// The `inferencex` block and the client's variables may follow `conc` although the YAML does not.
+    fn point_jobs(&self, job: &Job) -> Vec<Job> {
+        let has_fragment = job.target.schema == Schema::V2 && job.is_one_server();
+        if job.extras.inferencex.is_none() || !has_fragment {
+            return Vec::new();
+        }
+        // The faults of each point are reported already.
+        let at = |conc: &i64| self.checked_job(&mut self.point(Some(*conc)), Some(*conc), &[*conc]).0;
+        let jobs: Vec<Job> = job.points.iter().take_while(|_| !self.is_over()).filter_map(at).collect();
+        let settings = |job: &Job| job.extras.inferencex.as_ref().map(|node| node.value.clone());
+        let differs =
+            |other: &Job| other.extras.client_env != job.extras.client_env || settings(other) != settings(job);
+        if jobs.iter().any(differs) { jobs } else { Vec::new() }
     }
 
     /// An accuracy job has a context of its own and no pinned acceptance, and `eval` may change more.

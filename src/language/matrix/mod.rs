@@ -91,6 +91,8 @@ pub(crate) struct Band<'p> {
     pub(crate) accuracy_segments: Vec<Segment>,
     /// The jobs where `eval` is true, if the `inferencex` block names a recipe for them.
     pub(crate) accuracy_jobs: Vec<Arc<Job>>,
+    /// Its one job at each point, if the points share their YAML but not their single-node row or fragment.
+    pub(crate) point_jobs: Vec<Job>,
 }
 
 impl Family<'_> {

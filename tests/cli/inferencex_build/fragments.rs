@@ -148,3 +148,16 @@ fn a_real_fragment_is_rebuilt_with_the_same_jobs() {
     assert_eq!(ours, jobs(&corpus.path("schema2/inferencex/single-node-fragment.yaml")));
     assert_eq!(ours.lines().count(), 5);
 }
+
+#[test]
+fn labels_and_client_variables_may_follow_conc_where_the_yaml_does_not() {
+    let sandbox = built("client.env.X = conc; when conc > 8 { inferencex.cpu-power = true }", "2");
+    let master = sandbox.read(MASTER);
+    assert!(
+        master.contains("ep: 1, conc-list: [4, 8],") && master.contains("cpu-power: true, conc-list: [16],"),
+        "{master}"
+    );
+    let first = &sandbox.files("build/inferencex/benchmarks")[1];
+    assert!(sandbox.read(&format!("build/inferencex/benchmarks/{first}")).contains(r#"X: ["4", "8"]"#));
+    assert_eq!(sandbox.files("build/srt-slurm"), ["single.yaml"]);
+}
