@@ -101,6 +101,7 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
     let root = args.into.as_deref().map(|folder| tree::find(folder, &Disk).ok_or_else(|| tree::no_tree(folder, &Disk)));
     let root = root.transpose()?;
     if root.is_some() {
+        inputs.home = None;
         inputs.config.outputs = Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) };
     } else if args.stdout {
         inputs.config.outputs = Outputs { launch: None, inferencex: None, ..Outputs::default() };

@@ -36,19 +36,33 @@ struct Fact {
 /// The profiles, each after its parent, and then a body for each recipe.
 pub(super) fn factor(recipes: &[Recipe]) -> (Vec<Body>, Vec<Body>) {
     let mut facts = facts(recipes);
-    let mut profiles = Vec::new();
-    if recipes.len() > 1 {
-        profiles.push(common(&mut facts, recipes));
-        let mut parents = vec![0; recipes.len()];
-        while let Some(members) = best_group(&facts, &parents) {
-            members.iter().for_each(|member| parents[*member] += 1);
-            let shared = facts.iter_mut().filter(|fact| fact.covers(&members));
-            profiles.push(Body {
-                settings: shared.flat_map(|fact| fact.take(&members)).collect(),
-                members,
-                parents: Vec::new(),
-            });
-        }
+    let first = (recipes.len() > 1).then(|| common(&mut facts, recipes, &[]));
+    group(facts, Vec::from_iter(first), recipes)
+}
+
+/// The same without the first profile.
+pub(super) fn factor_groups(recipes: &[Recipe]) -> (Vec<Body>, Vec<Body>) {
+    group(facts(recipes), Vec::new(), recipes)
+}
+
+/// Takes out of the bands of a key what the first profile would hold.
+pub(super) fn take_common(recipes: &mut [Recipe]) -> Vec<Setting> {
+    let mut facts = facts(recipes);
+    let common = common(&mut facts, recipes, &["parallel"]);
+    recipes.iter_mut().for_each(|recipe| recipe.settings.clear());
+    for (recipe, settings) in facts.into_iter().flat_map(|fact| fact.copies) {
+        recipes[recipe].settings.extend(settings);
+    }
+    common.settings
+}
+
+fn group(mut facts: Vec<Fact>, mut profiles: Vec<Body>, recipes: &[Recipe]) -> (Vec<Body>, Vec<Body>) {
+    let mut parents = vec![0; recipes.len()];
+    while let Some(members) = best_group(&facts, &parents) {
+        members.iter().for_each(|member| parents[*member] += 1);
+        let shared = facts.iter_mut().filter(|fact| fact.covers(&members));
+        let settings = shared.flat_map(|fact| fact.take(&members)).collect();
+        profiles.push(Body { settings, members, parents: Vec::new() });
     }
     // What a sweep does not vary stands before its loops, where it is not indented so deeply.
     for (at, _) in recipes.iter().enumerate().filter(|(_, recipe)| !recipe.sweep.is_empty()) {
@@ -94,7 +108,8 @@ fn facts(recipes: &[Recipe]) -> Vec<Fact> {
     by_key.into_values().flat_map(IndexMap::into_values).collect()
 }
 
-fn common(facts: &mut [Fact], recipes: &[Recipe]) -> Body {
+/// `telling` are further settings that are never usual.
+fn common(facts: &mut [Fact], recipes: &[Recipe], telling: &[&str]) -> Body {
     let mut setters: HashMap<&Key, usize> = HashMap::default();
     for setting in recipes.iter().flat_map(|recipe| &recipe.settings) {
         *setters.entry(&setting.key).or_default() +=
@@ -105,7 +120,7 @@ fn common(facts: &mut [Fact], recipes: &[Recipe]) -> Body {
         setters[&setting.key] == recipes.len()
             && fact.copies.len() >= 3
             && 3 * fact.copies.len() >= 2 * recipes.len()
-            && !NEVER_USUAL.iter().any(|name| setting.is(name))
+            && !NEVER_USUAL.iter().chain(telling).any(|name| setting.is(name))
     };
     let shared = facts.iter_mut().filter(|fact| fact.copies.len() == recipes.len() || is_usual(fact));
     let settings = shared.flat_map(|fact| fact.take(&fact.members())).collect();

@@ -42,7 +42,7 @@ pub(super) fn follow_batch(recipes: &mut [Recipe]) {
 }
 
 fn batches(recipe: &Recipe) -> HashMap<Option<RoleKind>, i64> {
-    let batches = recipe.settings.iter().filter(|setting| setting.is("batch"));
+    let batches = recipe.settings.iter().filter(|setting| setting.is("batch") && !setting.key.in_variant);
     batches.filter_map(|setting| Some((setting.key.role, setting.value()?.parse().ok()?))).collect()
 }
 
@@ -95,6 +95,7 @@ pub(super) fn pair_twins(recipes: &mut Vec<Recipe>) {
         let Some(&base) = base.and_then(|stem| places.get(&format!("{stem}{extension}"))) else { continue };
         if !is_twin[base]
             && !recipes[at].has_variant()
+            && [base, at].iter().all(|at| !recipes[*at].is_plain && recipes[*at].sweep.is_empty())
             && let Some(changes) = changes(&recipes[base], &recipes[at])
         {
             recipes[base].settings.extend(changes);
@@ -105,10 +106,23 @@ pub(super) fn pair_twins(recipes: &mut Vec<Recipe>) {
     recipes.retain(|_| is_twin.next() == Some(false));
 }
 
+/// The body of the `when eval` that turns a job into its accuracy job. It stays in the job's band, after all else.
+pub(super) fn changes_for_accuracy(job: &Recipe, accuracy: &Recipe) -> Option<Vec<Setting>> {
+    let mut changes = changes(job, accuracy)?;
+    // `speculative` unsets its group itself.
+    let restates_speculation = changes.iter().any(|it| it.is("speculative") && it.key.role.is_none());
+    let is_of_speculation = |key: &Key| speculation(job).any(|(own, _)| (own.role, &own.path) == (key.role, &key.path));
+    changes.retain(|setting| match setting.action {
+        Action::Declare => false,
+        Action::Unset => !(restates_speculation && is_of_speculation(&setting.key)),
+        _ => true,
+    });
+    Some(changes.into_iter().map(|setting| Setting { bond: Bond::Local, ..setting }).collect())
+}
+
 /// The body of the variant that turns `base` into `twin`, unless a variant cannot.
 fn changes(base: &Recipe, twin: &Recipe) -> Option<Vec<Setting>> {
-    let is_fit = |recipe: &Recipe| !recipe.is_plain && recipe.sweep.is_empty();
-    if !is_fit(base) || !is_fit(twin) || base.roles != twin.roles {
+    if base.roles != twin.roles {
         return None;
     }
     let keeps_speculation = speculation(base).eq(speculation(twin));

@@ -32,7 +32,8 @@ impl Job<'_> {
     }
 }
 
-/// A `recipe` to be written.
+/// A `recipe` to be written, or a band.
+#[derive(Default)]
 pub(super) struct Recipe {
     /// Its name. In a loop, the start of its name.
     pub(super) label: String,
@@ -112,7 +113,7 @@ pub(super) fn draft(jobs: &[Job], schema: Schema) -> Result<String, Vec<Diagnost
     recipes.iter_mut().for_each(state_name);
 
     let (profiles, bodies) = factor::factor(&recipes);
-    let named = |profile| (names.claim(names::profile(&profile, &recipes)), profile);
+    let named = |profile| (names.claim(names::profile(&profile, &recipes, &[])), profile);
     let profiles: Vec<_> = profiles.into_iter().map(named).collect();
     Ok(print::source(&declarations, &profiles, &recipes, &bodies))
 }
@@ -133,7 +134,7 @@ impl Draft {
             _ => jobs.chunks(1).map(|job| (&no_sweep, &job[0].variant.deployment, job)).collect(),
         };
         let describe = |&(sweep, deployment, jobs): &(&Sweep, &Deployment, &[Job])| {
-            let context = Context { sweep, schema: self.schema, is_plain: jobs[0].is_plain };
+            let context = Context { sweep, schema: self.schema, is_plain: jobs[0].is_plain, row: None };
             describe::describe(deployment, context, &mut self.declarations)
         };
         let described: Vec<Description> = parts.iter().map(describe).collect::<Result<_, _>>()?;

@@ -9,6 +9,7 @@ mod describe;
 mod factor;
 mod family;
 mod folder;
+pub(crate) mod keys;
 mod literal;
 mod names;
 mod original;

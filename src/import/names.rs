@@ -11,9 +11,10 @@ use crate::syntax::spell;
 
 /// Longer names make a recipe's first line hard to read.
 const LONGEST: usize = 40;
+const LONGEST_STEM: usize = 128;
 
 /// The names in use in one scope. Case does not tell two apart, as they may become file names.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Names(HashSet<String>);
 
 impl Names {
@@ -47,6 +48,13 @@ pub(super) fn slug(text: &str) -> String {
     if slug.is_empty() { "unnamed".into() } else { slug }
 }
 
+/// Text as the stem of a file's name that is not hidden.
+pub(super) fn file_stem(text: &str) -> String {
+    let stem = text.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "-");
+    let stem = stem.trim_start_matches(['.', '-']);
+    if stem.is_empty() { "unnamed".into() } else { stem[..stem.len().min(LONGEST_STEM)].to_owned() }
+}
+
 /// Whether an expression can read this name as a declaration of ours.
 pub(super) fn is_free(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic())
@@ -77,9 +85,11 @@ pub(super) fn job(name: &str, recipe: &str) -> String {
 }
 
 /// Names for a profile, best first: what its recipes' own names share, then what it sets.
-pub(super) fn profile(profile: &Body, recipes: &[Recipe]) -> Vec<String> {
+///
+/// `of_jobs` are names for what its jobs have in common, which say more than a flag does.
+pub(super) fn profile(profile: &Body, recipes: &[Recipe], of_jobs: &[String]) -> Vec<String> {
     let value = |name| profile.settings.iter().find(|setting| setting.is(name)).and_then(Setting::value);
-    if profile.parents.is_empty() {
+    if profile.parents.is_empty() && profile.members.len() == recipes.len() {
         let platform = value("hardware").zip(value("engine")).map(|(hardware, engine)| format!("{hardware}-{engine}"));
         return platform.into_iter().chain(["common".into()]).collect();
     }
@@ -95,8 +105,9 @@ pub(super) fn profile(profile: &Body, recipes: &[Recipe]) -> Vec<String> {
     telling.dedup();
     telling.truncate(2);
     let mut names: Vec<String> = Vec::new();
-    for (name, role) in [("disagg", RoleKind::Decode), ("aggregated", RoleKind::Agg)] {
-        names.extend(marks_members(&|recipe| recipe.roles.contains(&role)).then(|| name.into()));
+    for (name, is_aggregated) in [("disagg", false), ("aggregated", true)] {
+        let is_such = |recipe: &Recipe| recipe.roles.iter().all(|role| (*role == RoleKind::Agg) == is_aggregated);
+        names.extend(marks_members(&is_such).then(|| name.into()));
     }
     names.extend((!telling.is_empty()).then(|| telling.join("-")));
     let typed = ["model", "hardware", "engine", "workload"].into_iter().filter_map(value);
@@ -118,6 +129,7 @@ pub(super) fn profile(profile: &Body, recipes: &[Recipe]) -> Vec<String> {
             if function.ends_with(char::is_numeric) { function.into() } else { format!("{function}{size}") },
         ))
     }));
+    names.extend_from_slice(of_jobs);
     // A word that a flag is set to, such as a backend's name, says more than a number does.
     let mut others: Vec<&Setting> = profile.settings.iter().filter(|setting| setting.value().is_some()).collect();
     names.extend(

@@ -30,18 +30,25 @@ pub(super) fn source(
     recipes: &[Recipe],
     bodies: &[Body],
 ) -> String {
-    let mut printer = Printer { recipes, said: HashSet::default() };
+    let mut printer = Printer { variant_head: format!("variant {}", family::VARIANT), said: HashSet::default() };
+    let declaration = |head: String, body: &Body, is_spacious| Declaration {
+        head,
+        settings: body.settings.clone(),
+        roles: family::roles(body.members.iter().map(|member| &recipes[*member])),
+        is_spacious,
+        bands: Vec::new(),
+    };
     // What is said of every job is said of the file.
     let about_all = profiles.first().map(|(_, common)| common).or(bodies.first());
     let mut parts: Vec<String> = about_all.map(|body| printer.paragraphs(&body.settings, false)).unwrap_or_default();
-    parts.push(declarations.lines().collect::<Vec<_>>().join("\n"));
+    parts.push(declarations.lines_of(|_| true));
 
     let head = |kind: &str, name: &str, body: &Body| {
         let parents: Vec<_> = body.parents.iter().map(|parent| profiles[*parent].0.as_str()).collect();
         format!("{kind} {name}{}{}", if parents.is_empty() { "" } else { " : " }, parents.join(", "))
     };
     for (name, body) in profiles {
-        parts.push(printer.declaration(&head("profile", name, body), body, body.parents.is_empty()));
+        parts.push(printer.declaration(declaration(head("profile", name, body), body, body.parents.is_empty())));
     }
     let mut after_row = false;
     for (recipe, body) in recipes.iter().zip(bodies) {
@@ -50,7 +57,7 @@ pub(super) fn source(
             false => format!("\"{}{}\"", spell::escaped(&recipe.label), recipe.sweep.suffix()),
         };
         let about = printer.paragraphs(&body.settings, false);
-        let text = printer.declaration(&head("recipe", &name, body), body, profiles.is_empty());
+        let text = printer.declaration(declaration(head("recipe", &name, body), body, profiles.is_empty()));
         let loops: Vec<String> = recipe.sweep.loops().collect();
         let text = described(&about, loops.iter().rev().fold(text, |text, head| format!("{head} {{\n{text}\n}}")));
         // Recipes of one line each read as a table.
@@ -64,12 +71,32 @@ pub(super) fn source(
     parts.join("\n\n")
 }
 
+/// A profile, a recipe or a band.
+pub(super) struct Declaration {
+    pub(super) head: String,
+    pub(super) settings: Vec<Setting>,
+    /// Those of the jobs that it applies to.
+    pub(super) roles: Vec<RoleKind>,
+    /// Each typed setting gets a line.
+    pub(super) is_spacious: bool,
+    pub(super) bands: Vec<Declaration>,
+}
+
+/// The paragraphs of `opening` that are not empty, and then the declarations.
+pub(super) fn file(opening: &[String], declarations: Vec<Declaration>) -> String {
+    let mut printer = Printer { variant_head: "when eval".into(), said: HashSet::default() };
+    let mut parts: Vec<String> = opening.iter().filter(|part| !part.is_empty()).cloned().collect();
+    parts.extend(declarations.into_iter().map(|declaration| printer.declaration(declaration)));
+    parts.join("\n\n")
+}
+
 fn described(paragraphs: &[String], text: String) -> String {
     if paragraphs.is_empty() { text } else { format!("{}\n{text}", paragraphs.join("\n#\n")) }
 }
 
-struct Printer<'a> {
-    recipes: &'a [Recipe],
+struct Printer {
+    /// What the settings that are `in_variant` stand under.
+    variant_head: String,
     /// Each comment that was written, with the key that it is about if it ends a line.
     said: HashSet<(String, Vec<Text>)>,
 }
@@ -81,7 +108,7 @@ struct Line {
     settings: Option<usize>,
 }
 
-impl Printer<'_> {
+impl Printer {
     fn is_new(&mut self, comment: &str, about: &[Text]) -> bool {
         self.said.insert((comment.into(), about.into()))
     }
@@ -96,10 +123,9 @@ impl Printer<'_> {
         paragraphs.collect()
     }
 
-    /// A spacious body gives each typed setting a line.
-    fn declaration(&mut self, head: &str, body: &Body, is_spacious: bool) -> String {
-        let roles = family::roles(body.members.iter().map(|member| &self.recipes[*member]));
-        let settings = merge_roles(body.settings.clone(), &roles, |setting| setting.bond != Bond::Speculation);
+    fn declaration(&mut self, declaration: Declaration) -> String {
+        let Declaration { head, settings, roles, is_spacious, bands } = declaration;
+        let settings = merge_roles(settings, &roles, |setting| setting.bond != Bond::Speculation);
         let about = self.paragraphs(&settings, false);
         let (variant, own): (Vec<Setting>, Vec<Setting>) =
             settings.into_iter().partition(|setting| setting.key.in_variant);
@@ -107,10 +133,15 @@ impl Printer<'_> {
         if !variant.is_empty() {
             let about = self.paragraphs(&variant, true);
             let inside = self.body(&variant, false);
-            let text = described(&about, block(&format!("variant {}", family::VARIANT), inside, false).text);
+            let text = described(&about, block(&self.variant_head, inside, false).text);
             lines.push(Line { text, settings: None });
         }
-        described(&about, block(head, lines, is_spacious).text)
+        if !bands.is_empty() {
+            let bands: Vec<String> = bands.into_iter().map(|band| self.declaration(band)).collect();
+            let gap = if lines.is_empty() { "" } else { "\n" };
+            lines.push(Line { text: format!("{gap}{}", bands.join("\n")), settings: None });
+        }
+        described(&about, block(&head, lines, is_spacious).text)
     }
 
     fn body(&mut self, settings: &[Setting], is_spacious: bool) -> Vec<Line> {
@@ -161,7 +192,7 @@ impl Printer<'_> {
                 }
             }
         }
-        lines.extend(self.tree(under("env").chain(under("flags")).collect(), 0));
+        lines.extend(self.tree(["inferencex", "env", "flags", "client"].into_iter().flat_map(under).collect(), 0));
         lines
     }
 

@@ -163,7 +163,7 @@ fn read_back(family: &Family) -> (String, (Option<Job>, Vec<Diagnostic>)) {
 }
 
 /// The draft is never written, so its error is told at the YAML.
-fn failure(original: &Deployment, error: Option<&Diagnostic>) -> Diagnostic {
+pub(super) fn failure(original: &Deployment, error: Option<&Diagnostic>) -> Diagnostic {
     let cause = match error.map(|error| (error, &error.path)) {
         // An error of evaluation speaks of an expression, which the user has never seen.
         Some((error, Some(path))) if matches!(error.rule, RuleId::Type | RuleId::Limit) => {

@@ -18,6 +18,7 @@ pub(super) struct Setting {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Key {
+    /// It holds only for the MTP twin or, in a master key, for the accuracy job.
     pub(super) in_variant: bool,
     /// `None` is every role, or a setting that is not per role.
     pub(super) role: Option<RoleKind>,
@@ -44,7 +45,7 @@ pub(super) enum Bond {
     Free,
     /// `speculative` unsets its whole group of slots, so the raw values in that group must stay right after it.
     Speculation,
-    /// It reads a loop variable, so it stays in its recipe.
+    /// It reads a loop variable or must come last, so it stays in its recipe or band.
     Local,
 }
 

@@ -122,13 +122,28 @@ impl Change<'_> {
 
 #[derive(PartialEq)]
 enum Content<'a> {
-    Jobs(Vec<Map>),
+    Jobs(AnyOrder),
     Lines(Vec<&'a str>),
+}
+
+struct AnyOrder(Vec<Map>);
+
+impl PartialEq for AnyOrder {
+    fn eq(&self, other: &Self) -> bool {
+        let mut unmatched: Vec<&Map> = other.0.iter().collect();
+        let mut take = |job: &Map| unmatched.iter().position(|other| *other == job).map(|at| unmatched.remove(at));
+        self.0.len() == other.0.len() && self.0.iter().all(|job| take(job).is_some())
+    }
 }
 
 fn content<'a>(reference: &Reference, side: Side<'a>) -> Option<Content<'a>> {
     if let Some(variants) = side.tree.variants(reference) {
-        return Some(Content::Jobs(variants.iter().map(|variant| srt::document(variant.deployment.clone())).collect()));
+        let mut jobs: Vec<Map> = variants.iter().map(|variant| srt::normal::document(variant)).collect();
+        // Variants that the launcher picks by the point get their names from their places in the file.
+        if reference.selector.is_empty() && variants.iter().all(|variant| !variant.selector().is_empty()) {
+            jobs.iter_mut().for_each(|job| drop(job.remove("name")));
+        }
+        return Some(Content::Jobs(AnyOrder(jobs)));
     }
     let text = &side.sources.file(side.tree.text(side.tree.find(reference)?)?).text;
     let counts = |line: &&str| !line.is_empty() && !line.trim_start().starts_with('#');
@@ -152,6 +167,13 @@ fn list_facts(block: Block, prefix: &str, facts: &mut Vec<String>) {
     for entry in block.map.iter().filter(|entry| !entry.key.starts_with("conc-") && entry.key != "search-space") {
         if let Some(inner) = Block::of_entry(entry) {
             list_facts(inner, &format!("{prefix}{}.", entry.key), facts);
+            continue;
+        }
+        if let (Some(settings), "additional-settings") = (entry.node.as_list(), entry.key.as_str()) {
+            // Of two settings of one name the last wins. Their order means nothing else.
+            let texts = settings.iter().map(|setting| setting.to_text());
+            let last: BTreeMap<String, _> = texts.map(|it| (it.split('=').take(1).collect(), it)).collect();
+            facts.extend(last.values().map(|setting| format!("{prefix}{}={setting}", entry.key)));
             continue;
         }
         let text = entry.node.as_f64().map_or_else(|| entry.node.to_text(), |number| number.to_string().into());

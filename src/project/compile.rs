@@ -65,6 +65,8 @@ pub(super) fn compile<'p>(
     }
     let first_for_inferencex = outputs.len();
     let folder = writer.outputs.inferencex.as_ref();
+    let home = project.home().map(|tree| Checkout { tree, others: Vec::new() });
+    let checkout = checkout.or(home.as_ref());
     let inferencex =
         folder.map(|folder| inferencex::build(&kept, options, checkout, folder, &mut outputs, &mut faults));
     writer.bytes.add(outputs[first_for_inferencex..].iter().map(|output| output.text.len()).sum());

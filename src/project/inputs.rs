@@ -25,6 +25,8 @@ pub(crate) struct Inputs {
     pub(crate) files: Vec<InputFile>,
     /// The root of each InferenceX tree, with the revision that its changelog is checked against, if any.
     pub(crate) trees: BTreeMap<PathBuf, Option<Arc<Base>>>,
+    /// The InferenceX checkout that imported source is built into, whose form that source is checked for.
+    pub(crate) home: Option<PathBuf>,
     /// YAML that `build` wrote is read like any other. Otherwise its source stands for it.
     pub(crate) reads_generated: bool,
 }
@@ -142,7 +144,15 @@ impl Inputs {
     pub(crate) fn around(path: &Path, files: &dyn Files) -> Result<Self, Failure> {
         let root = find_root(path, files);
         let config = root.as_ref().map(|root| Config::read(root, files)).transpose()?.flatten();
-        Ok(Self { config: config.unwrap_or_default(), root, ..Self::default() })
+        Ok(Self::under(config.unwrap_or_default(), root))
+    }
+
+    fn under(config: Config, root: Option<PathBuf>) -> Self {
+        let home = match (&root, &config.write_back) {
+            (Some(root), Some(WriteBack::Tree(tree))) => Some(normalize(&root.join(tree))),
+            _ => None,
+        };
+        Self { config, root, home, ..Self::default() }
     }
 
     /// What the `paths` of this project stood for in a git revision, under the `recipec.toml` that it had then.
@@ -156,7 +166,7 @@ impl Inputs {
         revision: &dyn Files,
     ) -> Result<Self, Failure> {
         let config = Config::read(&normalize(self.root.as_deref().unwrap_or(folder)), revision)?.unwrap_or_default();
-        let mut inputs = Self { config, root: self.root.clone(), ..Self::default() };
+        let mut inputs = Self::under(config, self.root.clone());
         let present = paths.iter().filter(|path| revision.kind(path).is_ok()).cloned().collect();
         let inner = inputs.fill(present, search, revision)?;
         let inner = inputs.take_imported(inner, search, revision)?;
@@ -187,10 +197,11 @@ impl Inputs {
             {
                 place = normalize(&place.join(origin));
             }
-            let mut own = Self { config, root: Some(folder.clone()), ..Self::default() };
+            let mut own = Self::under(config, Some(folder.clone()));
             let deeper = own.fill(vec![folder.clone()], search, files)?;
             others.append(&mut own.take_imported(deeper, search, files)?);
 
+            self.home = self.home.take().or(own.home);
             let Config { levels, target, imported, .. } = own.config;
             let sources = own.files.iter().map(|file| file.relative.clone()).collect();
             for options in [FolderOptions { sources, levels, target }].into_iter().chain(imported) {
@@ -228,7 +239,7 @@ impl Inputs {
 
     /// The same settings with other files, and no trees.
     pub(crate) fn with_files(&self, files: Vec<InputFile>) -> Self {
-        Self { config: self.config.clone(), root: self.root.clone(), files, ..Self::default() }
+        Self { config: self.config.clone(), root: self.root.clone(), home: self.home.clone(), files, ..Self::default() }
     }
 
     pub(crate) fn add_trees(&mut self, roots: impl IntoIterator<Item = PathBuf>, files: &dyn Files) {

@@ -58,6 +58,8 @@ pub(crate) struct Project {
     pub(crate) trees: Vec<Tree>,
     /// Further trees, which are read only for the rows that run the fragments among `yaml`.
     pub(crate) trees_around: Vec<Tree>,
+    /// The tree of [`Inputs::home`] without its recipes, unless it is among `trees`.
+    home: Option<Tree>,
     /// What could not be read. The other files are there all the same.
     pub(crate) unreadable: Vec<Failure>,
 }
@@ -136,6 +138,7 @@ impl Project {
             published: None,
             trees: Vec::new(),
             trees_around: Vec::new(),
+            home: None,
             unreadable,
         };
         if let Some(root) = roots.first() {
@@ -148,7 +151,18 @@ impl Project {
         project.trees = project.load_trees(project.inputs.trees.keys().cloned().collect(), false, files);
         project.trees_around = project.load_trees(project.roots_around(files), true, files);
         project.trees_around.retain(|tree| tree.names_recipes_in_rows);
+        if let Some(home) = project.inputs.home.clone().filter(|_| project.home().is_none() && !roots.is_empty()) {
+            // `build` reports a checkout that is gone. The source can be read without it.
+            let root = tree::find(&home, files);
+            project.home = root.and_then(|root| tree::read_own_files(&root, &[], files, &mut project.sources).ok());
+        }
         project
+    }
+
+    /// The InferenceX checkout that imported source is built into.
+    fn home(&self) -> Option<&Tree> {
+        let is_home = |tree: &&Tree| self.inputs.home.as_ref() == Some(&tree.root);
+        self.home.as_ref().or_else(|| self.trees.iter().find(is_home))
     }
 
     /// With `only_inputs`, they read no recipe that is not among `yaml`.

@@ -47,7 +47,7 @@ pub(crate) fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
     if job.engine != Some(EngineKind::Mocker) {
         check_roles(job, found);
     }
-    if job.origin.is_for_launcher() && found.len() > first {
+    if (job.origin.is_for_launcher() || job.extras.inferencex.is_some()) && found.len() > first {
         let mut own = found.split_off(first);
         drop_findings_on_placeholders(job, &mut own);
         found.append(&mut own);

@@ -227,6 +227,11 @@ impl JobId {
 }
 
 impl Extras {
+    /// False for a job that is written to InferenceX's recipes, and that nothing runs.
+    pub(crate) fn has_row(&self) -> bool {
+        self.setting("has-row").is_none_or(|stated| stated.as_bool() != Some(false))
+    }
+
     /// A key of the `inferencex` block.
     pub(crate) fn setting(&self, name: &str) -> Option<&Node> {
         self.inferencex.as_ref()?.as_map()?.get(name).filter(|node| !node.is_null())

@@ -8,6 +8,7 @@ pub(crate) mod derive;
 pub(crate) mod fields;
 mod job;
 mod layout;
+pub(crate) mod normal;
 mod overrides;
 pub(crate) mod placeholder;
 mod python;

@@ -19,6 +19,7 @@ mod fix;
 mod fmt;
 mod golden;
 mod import;
+mod import_keys;
 mod inferencex_build;
 mod inferencex_check;
 mod inspect;

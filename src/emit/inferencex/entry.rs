@@ -22,7 +22,9 @@ pub(super) fn fields(key: &KeyJobs, placed: &Placed) -> Map {
     }
     let mut rows: Vec<Map> = placed.rows.iter().map(|row| row_fields(row.member, key, &row.recipe)).collect();
     for name in COMPONENTS {
-        let first = rows.first().and_then(|row| row.get(name)).cloned();
+        let is_for_row =
+            key.first().setting("row-fields").and_then(|it| it.as_map()).is_some_and(|it| it.get(name).is_some());
+        let first = if is_for_row { None } else { rows.first().and_then(|row| row.get(name)).cloned() };
         if let Some(first) =
             first.filter(|first| rows.iter().all(|row| row.get(name).is_some_and(|own| own.value == first.value)))
         {
@@ -33,6 +35,7 @@ pub(super) fn fields(key: &KeyJobs, placed: &Placed) -> Map {
     if let Some(folder) = &placed.folder {
         fields.set("srt-recipe-dir", Node::derived(folder.as_str(), key.span));
     }
+    key.members.iter().for_each(|member| member.lay_fields("entry-fields", &mut fields));
 
     let mut workloads: Vec<(Scenario, Map, Vec<Node>)> = Vec::new();
     for (mut row, placed) in rows.into_iter().zip(&placed.rows) {
@@ -66,6 +69,7 @@ pub(super) fn workload_fields(member: Member, key: &KeyJobs) -> Map {
     if key.generation == Schema::V2 && workload_requires_power(member, key) {
         fields.copy("require-power", member);
     }
+    member.lay_fields("scenario-fields", &mut fields.0);
     fields.0
 }
 
@@ -110,6 +114,7 @@ pub(super) fn row_fields(member: Member, key: &KeyJobs, recipe: &RecipeName) -> 
     if key.multinode {
         add_pools(&mut row, member, key, recipe);
     }
+    member.lay_fields("row-fields", &mut row.0);
     row.0
 }
 
@@ -120,7 +125,7 @@ fn add_pools(row: &mut Fields, member: Member, key: &KeyJobs, recipe: &RecipeNam
     if let Some(transfer) = decode.and_then(|role| engine::inferencex::transfer(member.engine, &role.flags)) {
         row.0.set("kv-p2p-transfer", transfer.clone());
     }
-    row.copy("kv-p2p-transfer", member);
+    row.relabel("kv-p2p-transfer", member);
 
     let settings = launcher_settings(member, key, recipe);
     if has_one_pool(key) {

@@ -45,6 +45,7 @@ impl<'a> Variant<'a> {
         if !self.keeps_name && document.get("name").is_some_and(|name| name.as_str() == stem) {
             document.remove("name");
         }
+        self.member.leave_out(&mut document);
         Item { part: self.part.clone(), document, keeps_name: self.keeps_name }
     }
 }

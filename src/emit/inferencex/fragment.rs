@@ -16,6 +16,7 @@ impl Fragment {
         if let Some(roles) = &member.job.extras.unpinned_roles {
             deployment.roles.clone_from(roles);
         }
+        member.apply_spellings(&mut deployment);
         let fields = &mut deployment.fields;
         for entry in &member.job.extras.client_env {
             if fields.get_at(&["benchmark", "env", &entry.key]).is_none() {

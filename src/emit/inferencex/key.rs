@@ -19,6 +19,8 @@ pub(super) struct KeyJobs<'a> {
     pub(super) span: Span,
     /// Never empty.
     pub(super) members: Vec<Member<'a>>,
+    /// The jobs that are written to their recipe files, and that no row runs.
+    pub(super) unlisted: Vec<Member<'a>>,
     pub(super) multinode: bool,
     pub(super) generation: Schema,
     /// The checkout that it is written into.
@@ -74,7 +76,13 @@ impl<'a> KeyJobs<'a> {
         generation: Schema,
         tree: Option<&'a Tree>,
     ) -> Result<Self, Diagnostic> {
-        let multinode = members.iter().any(|member| member.needs_srt_slurm());
+        let (members, unlisted): (Vec<_>, Vec<_>) = members.into_iter().partition(|member| member.job.extras.has_row());
+        if members.is_empty() {
+            let message = format!("`{name}` would have no row, since all its jobs have `has-row = false`");
+            let fault = Diagnostic::error(RuleId::MasterEntry, span, message);
+            return Err(fault.help("to drop the key, write `unset inferencex`"));
+        }
+        let multinode = members.iter().any(|member| member.needs_srt_slurm(generation));
         let members: Vec<Member> = if multinode || generation == Schema::V1 {
             members
         } else {
@@ -114,7 +122,7 @@ impl<'a> KeyJobs<'a> {
                 return Err(fault.help("remove `multinode`, or give those bands an `inferencex.key` of their own"));
             }
         }
-        Ok(Self { name, span, members, multinode, generation, tree, shared })
+        Ok(Self { name, span, members, unlisted, multinode, generation, tree, shared })
     }
 
     pub(super) fn first(&self) -> Member<'a> {
@@ -161,7 +169,7 @@ impl<'a> Member<'a> {
             Diagnostic::error(RuleId::MissingSetting, span, format!("a master row needs `{name}`")).help(help)
         };
         let workload = job.id.workload.ok_or_else(|| missing("workload", "set it, such as `workload = 8k1k`"))?;
-        if job.points.is_empty() {
+        if job.points.is_empty() && job.extras.has_row() {
             return Err(missing("conc", "set it, such as `conc = 4..64`"));
         }
         let engine = job.deployment.engine.filter(|engine| *engine != EngineKind::Mocker).ok_or_else(|| {
@@ -205,7 +213,7 @@ impl<'a> Member<'a> {
     /// The same job where `eval` is true.
     pub(super) fn accuracy(self) -> Self {
         let mut jobs = self.band.accuracy_jobs.iter();
-        let job = jobs.find(|job| job.points.contains(&self.job.points[0]));
+        let job = jobs.find(|job| self.job.points.first().is_none_or(|first| job.points.contains(first)));
         job.map_or(self, |job| Self { job, ..self })
     }
 
@@ -222,8 +230,10 @@ impl<'a> Member<'a> {
         self.job.deployment.hardware.as_ref()?.get("vendor")?.as_str()
     }
 
-    fn needs_srt_slurm(self) -> bool {
-        !self.job.is_one_server() || self.has_dynamo() || self.is_on("multinode")
+    fn needs_srt_slurm(self, generation: Schema) -> bool {
+        // In 2.x srt-slurm starts single-node rows too, so it can put Dynamo before one that source asks for.
+        let is_left_open = generation == Schema::V1 || self.setting("multinode").is_none();
+        !self.job.is_one_server() || self.has_dynamo() && is_left_open || self.is_on("multinode")
     }
 
     fn has_dynamo(self) -> bool {

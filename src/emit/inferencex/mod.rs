@@ -1,5 +1,6 @@
 //! The `inferencex/` output: master entries, recipes and harness scripts, laid out as that repository is.
 
+mod adjust;
 mod entry;
 mod files;
 mod fragment;

@@ -11,7 +11,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::value::Node;
 use crate::catalog::EngineKind;
 use crate::inferencex::layout;
-use crate::srt::{self, Schema};
+use crate::srt::{self, Deployment, Schema};
 
 pub(super) struct Placed<'a> {
     /// The entry's `srt-recipe-dir`.
@@ -49,6 +49,11 @@ pub(super) fn place<'a>(key: &KeyJobs<'a>, files: &mut Files<'a>, writer: &mut W
             Err(fault) => placer.writer.diagnostics.push(fault),
         }
     }
+    for &member in &key.unlisted {
+        if let Err(fault) = placer.unlisted(folder.as_deref(), member) {
+            placer.writer.diagnostics.push(fault);
+        }
+    }
     Placed { folder, rows }
 }
 
@@ -84,15 +89,37 @@ struct Placer<'a, 'b, 'w> {
 }
 
 impl<'a> Placer<'a, '_, '_> {
+    /// The recipe of a job that no row runs. `folder` is the key's in 2.x.
+    fn unlisted(&mut self, folder: Option<&str>, member: Member<'a>) -> Result<RecipeName, Diagnostic> {
+        let missing = |name: &str| {
+            let message = format!("a job with `has-row = false` needs `{name}`, which gives it its place");
+            Err(Diagnostic::error(RuleId::MissingSetting, member.span(), message))
+        };
+        let Some(folder) = folder else {
+            let is_named = member.setting("config-file").is_some();
+            return if is_named { self.complete_recipe(member) } else { missing("inferencex.config-file") };
+        };
+        let Some(name) = member.setting("srt-recipe") else { return missing("inferencex.srt-recipe") };
+        let has_place = self.key.multinode || name.to_text().contains(':') || member.setting("srt-variant").is_some();
+        let points = match member.job.points.as_slice() {
+            // A variant that has a place does not state its point, so any will do.
+            [] if has_place => &[1],
+            [] => return missing("conc"),
+            points => points,
+        };
+        let points = points.iter().map(|conc| (*conc, member)).collect();
+        self.fragments(folder, &PlacedRow { member, points, recipe: RecipeName::None }, &[])
+    }
+
     /// The recipe of a multi-node row in 1.x.
     fn complete_recipe(&mut self, member: Member<'a>) -> Result<RecipeName, Diagnostic> {
         check_injection(member, &mut self.writer.diagnostics);
         if let Some(stated) = member.setting("eval-config-file") {
-            let (Named { path, selected }, job) = (names::config_file(member, stated)?, member.accuracy().job);
-            let variant = Variant::new(member, selected.unwrap_or(Part::Whole), job.deployment.clone(), stated.span);
+            let Named { path, selected } = names::config_file(member, stated)?;
+            let variant = Variant::new(member, selected.unwrap_or(Part::Whole), spelt(member.accuracy()), stated.span);
             self.add(&path, variant);
         }
-        let deployment = member.job.deployment.clone();
+        let deployment = spelt(member);
         let Some(stated) = member.setting("config-file") else {
             let (path, name) = names::usual_config_file(member);
             self.add(&path, Variant::new(member, Part::Whole, deployment, name.span).with_usual_name());
@@ -150,6 +177,12 @@ impl<'a> Placer<'a, '_, '_> {
             self.files.add(path, variant, self.writer);
         }
     }
+}
+
+fn spelt(member: Member) -> Deployment {
+    let mut deployment = member.job.deployment.clone();
+    member.apply_spellings(&mut deployment);
+    deployment
 }
 
 /// The launcher pins SGLang's acceptance by adding lines below each role's variables.

@@ -25,7 +25,7 @@ pub(crate) struct Present<'a> {
     /// The source that it was generated from. `None` if people wrote it.
     pub(crate) source: Option<&'a str>,
     /// From its key to its last line of content. The comments after that speak of the next entry.
-    lines: Range<usize>,
+    pub(crate) lines: Range<usize>,
 }
 
 impl Present<'_> {

@@ -23,13 +23,14 @@ pub(super) struct Site {
 }
 
 impl Declarations {
-    /// Gives the name under which the model is declared.
-    pub(super) fn model(&mut self, path: &str, precision: &str, known: Option<&Model>) -> String {
+    /// Gives the name under which the model is declared. A master key tells its `repo`.
+    pub(super) fn model(&mut self, path: &str, repo: Option<&str>, precision: &str, known: Option<&Model>) -> String {
         let base =
             known.filter(|model| model.built_in.is_some()).map(|model| format!(" : {}", spell::name(&model.name)));
-        let place = match path.strip_prefix("hf:").filter(|repo| !repo.is_empty()) {
-            Some(repo) => format!("repo = {}", spell::string(repo)),
-            None => format!("path = {}", spell::string(path)),
+        let place = match (path.strip_prefix("hf:").filter(|repo| !repo.is_empty()), repo) {
+            (Some(own), _) if repo.is_none_or(|repo| repo == own) => format!("repo = {}", spell::string(own)),
+            (_, Some(repo)) => format!("repo = {}; path = {}", spell::string(repo), spell::string(path)),
+            _ => format!("path = {}", spell::string(path)),
         };
         let spelt = if PRECISIONS.contains(&precision) { precision.into() } else { spell::string(precision) };
         let rest = format!("{} {{ {place}; precision = {spelt} }}", base.unwrap_or_default());
@@ -61,10 +62,18 @@ impl Declarations {
         site
     }
 
-    pub(in crate::import) fn lines(&self) -> impl Iterator<Item = String> {
+    /// The names, in the order of their declarations.
+    pub(in crate::import) fn declared(&self) -> impl Iterator<Item = &str> {
+        let models = self.models.iter().map(|(name, _)| name.as_str());
+        models.chain(self.hardware.iter().map(|(_, site)| site.name.as_str()))
+    }
+
+    /// The declarations of the wanted names.
+    pub(in crate::import) fn lines_of(&self, is_wanted: impl Fn(&str) -> bool) -> String {
         let models = self.models.iter().map(|(name, rest)| format!("model {name}{rest}"));
         let site =
             |(_, site): &(Text, Site)| format!("hardware {} {{ gpus-per-node = {} }}", site.name, site.gpus_per_node);
-        models.chain(self.hardware.iter().map(site))
+        let lines = self.declared().zip(models.chain(self.hardware.iter().map(site)));
+        lines.filter(|(name, _)| is_wanted(name)).map(|(_, line)| line).collect::<Vec<_>>().join("\n")
     }
 }

@@ -1,12 +1,14 @@
 //! States one job as settings: typed ones wherever they give exactly its values, and raw ones for the rest.
 
 mod declarations;
+mod of_row;
 mod role;
 mod typed;
 
 use std::ops::Range;
 
 pub(super) use declarations::Declarations;
+pub(super) use of_row::RowFacts;
 
 use super::literal;
 use super::setting::{Action, Bond, Setting, origin};
@@ -40,6 +42,8 @@ pub(super) struct Context<'a> {
     pub(super) schema: Schema,
     /// Every flag stays raw. For a job that did not come back the same otherwise.
     pub(super) is_plain: bool,
+    /// For a job of a master key.
+    pub(super) row: Option<RowFacts<'a>>,
 }
 
 type Described<T = ()> = Result<T, Diagnostic>;
@@ -73,7 +77,10 @@ pub(super) fn describe(
     describer.hardware(declarations);
     describer.engine()?;
     describer.topology(&roles);
-    describer.benchmark();
+    match context.row {
+        Some(row) => describer.benchmark_of_row(row),
+        None => describer.benchmark(),
+    }
     describer.roles(&roles)?;
     describer.other_fields()?;
 
@@ -184,7 +191,8 @@ impl Describer<'_> {
 
     fn model(&mut self, declarations: &mut Declarations) {
         let [path, precision] = [key::MODEL_PATH, key::PRECISION].map(|field| self.take_text(field));
-        let name = declarations.model(&text_of(&path), &text_of(&precision), self.deployment.model.as_ref());
+        let repo = self.context.row.map(|row| row.repo);
+        let name = declarations.model(&text_of(&path), repo, &text_of(&precision), self.deployment.model.as_ref());
         self.set(None, &["model"], name, path.iter().chain(&precision));
     }
 
@@ -212,13 +220,21 @@ impl Describer<'_> {
         let Some(engine) = self.deployment.engine else {
             let span = stated.map_or(self.deployment.span, |entry| entry.node.span);
             let names = EngineKind::ALL.map(EngineKind::name).join("`, `");
-            return Err(refusal(span, &format!("source has only the engines `{names}`"))
-                .help("name one of them, the same for every role"));
+            let help = if self.context.row.is_some() {
+                "keep the key as it is"
+            } else {
+                "name one of them, the same for every role"
+            };
+            return Err(refusal(span, &format!("source has only the engines `{names}`")).help(help));
         };
         self.set(None, &["engine"], engine.name().into(), &stated);
 
-        let image = self.take_text(key::CONTAINER);
-        let text = text_of(&image);
+        // A recipe may know the master's image by another name, which then stays a field.
+        let of_row = self.context.row.map(|row| row.image);
+        let is_other = |stated: &Entry| of_row.is_some_and(|image| stated.node.as_str() != Some(image));
+        let image =
+            if self.entry(key::CONTAINER).is_some_and(is_other) { None } else { self.take_text(key::CONTAINER) };
+        let text = of_row.map_or_else(|| text_of(&image), Text::from);
         self.set(
             None,
             &["image"],
@@ -280,7 +296,7 @@ impl Describer<'_> {
     /// Sets `workload = agentic`, if the job has all the fields that this implies.
     fn agentic(&mut self) -> bool {
         let mut implied = Vec::new();
-        role::flatten(&agentic_fields(), &mut Vec::new(), &mut implied);
+        role::flatten(&implied_fields(EngineKind::Mocker, Workload::Agentic, None), &mut Vec::new(), &mut implied);
         implied.retain(|leaf| leaf.path[0] == self.path(key::BENCHMARK)[0]);
         let is_stated = |leaf: &role::Leaf| self.fields.get_at(&leaf.path).is_some_and(|node| node.value == leaf.value);
         if self.context.is_plain || !implied.iter().all(is_stated) {
@@ -321,7 +337,10 @@ impl Describer<'_> {
         let mut leaves = Vec::new();
         role::flatten(&self.fields, &mut vec!["srt".into()], &mut leaves);
         for leaf in leaves {
-            let setting = self.raw(None, &leaf)?;
+            let mut setting = self.raw(None, &leaf)?;
+            if self.is_client_variable(&leaf) {
+                setting.key.path.splice(..2, ["client".into()]);
+            }
             self.settings.push(setting);
         }
         Ok(())
@@ -333,6 +352,7 @@ impl Describer<'_> {
         let text = value.as_str().filter(|text| text.contains(['/', ':']) && !self.context.is_plain)?;
         let repo = self.deployment.model_path().and_then(|path| path.as_str()?.strip_prefix("hf:"));
         let image = self.deployment.container().and_then(|image| image.as_str());
+        let (image, repo) = self.context.row.map_or((image, repo), |row| (Some(row.image), Some(row.repo)));
         [(image, "image"), (repo, "model.repo")]
             .into_iter()
             .find(|(known, _)| *known == Some(text))
@@ -340,21 +360,21 @@ impl Describer<'_> {
     }
 }
 
-/// The fields of a job that states nothing but `workload = agentic`.
-fn agentic_fields() -> Map {
+/// The fields of a job that states nothing but these. Only those of its benchmark and its frontend mean anything.
+fn implied_fields(engine: EngineKind, workload: Workload, serves_directly: Option<Schema>) -> Map {
     let (model_path, container, precision, gpu_type, gpus_per_node, client_env, span) = Default::default();
     let implied = Implied {
         name_span: span,
-        engine: (EngineKind::Mocker, span),
+        engine: (engine, span),
         model_path,
         container,
         precision,
         gpu_type,
         gpus_per_node,
-        benchmark: Some((Workload::Agentic, span)),
+        benchmark: Some((workload, span)),
         points_span: None,
         client_env,
-        serves_directly: None,
+        serves_directly,
     };
     derive::fields(implied, Map::default(), &[])
 }

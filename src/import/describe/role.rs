@@ -8,8 +8,8 @@ use crate::base::source::{Span, printable};
 use crate::base::value::{Entry, Map, Text, Value};
 use crate::catalog::EngineKind;
 use crate::engine::{self, Cap, Engine, Flags, RoleKind};
+use crate::import::literal;
 use crate::import::setting::{Action, Bond, Setting, merge_roles, origin};
-use crate::import::{compare, literal};
 use crate::srt::{self, Role, derive};
 use crate::syntax::spell;
 
@@ -72,7 +72,7 @@ impl Describer<'_> {
         let mut leaves = Vec::new();
         flatten(&role.env, &mut vec!["env".into()], &mut leaves);
         let flags = Flags::new(engine.kind(), &role.flags);
-        let winners = compare::deciding_keys(engine, &role.flags);
+        let winners = srt::normal::deciding_keys(engine, &role.flags);
         for stated in flags.iter() {
             let entry = stated.entry;
             let would_negate =
@@ -107,7 +107,7 @@ impl Describer<'_> {
     fn speculation(&mut self, engine: &dyn Engine, roles: &mut [Unclaimed]) -> Described {
         let release = self.release;
         let kinds: Vec<RoleKind> = roles.iter().map(|unclaimed| unclaimed.role.kind).collect();
-        let (mut settings, leftovers) = typed::speculative(engine, release, roles);
+        let (mut settings, leftovers) = typed::speculative(engine, release, roles, self.context.row.is_some());
         let is_for_all = settings.iter().any(|setting| setting.key.role.is_none());
         let leftovers = leftovers.iter().map(|(role, leaf)| self.raw(Some(*role), leaf)).collect::<Described<_>>()?;
         settings.extend(merge_roles(leftovers, &kinds, |_| is_for_all));

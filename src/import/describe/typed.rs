@@ -99,21 +99,29 @@ fn spell_parallel(parallel: &Parallel) -> String {
 }
 
 /// The settings, and the values in their slots that they do not write, which must be stated after them.
+///
+/// In the recipe of a master key `acceptance` would not be written, and the method's other names, such as NEXTN, are
+/// too usual to lose the setting for.
 pub(super) fn speculative(
     engine: &dyn Engine,
     release: Release,
     roles: &mut [Unclaimed],
+    is_of_key: bool,
 ) -> (Vec<Setting>, Vec<(RoleKind, Leaf)>) {
     let slots = slots(engine, engine.speculative_slots(), engine.speculative_variables());
     let candidates = |unclaimed: &Unclaimed| {
         let found = engine.speculation(&unclaimed.role.flags, &unclaimed.role.env);
         let found = found.filter(|found| found.tokens > 0 && found.draft.as_deref().is_none_or(spell::is_spellable));
-        found.into_iter().flat_map(|found| [found.clone(), Speculative { acceptance: None, ..found }])
+        let both = found.into_iter().flat_map(|found| [found.clone(), Speculative { acceptance: None, ..found }]);
+        both.filter(move |candidate| !is_of_key || candidate.acceptance.is_none())
     };
     let suits = |candidate: &Speculative, unclaimed: &Unclaimed, by_convention| {
         let written = written(engine, candidate, unclaimed.role.kind, by_convention, release)?;
         // A role that speculates against the convention is clearer with a setting of its own.
-        let is_exact = written.iter().all(|leaf| unclaimed.within(&slots).any(|stated| is_same(leaf, stated)))
+        let is_given = |leaf: &Leaf, stated: &Leaf| {
+            is_same(leaf, stated) || is_of_key && leaf.slot == stated.slot && leaf.value.as_str().is_some()
+        };
+        let is_exact = written.iter().all(|leaf| unclaimed.within(&slots).any(|stated| is_given(leaf, stated)))
             && (candidates(unclaimed).next().is_none() || written.iter().any(|leaf| leaf.path[0] == "flags"));
         is_exact.then_some(written)
     };

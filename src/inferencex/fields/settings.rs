@@ -1,6 +1,6 @@
 //! The `inferencex` block of a recipe.
 
-use super::{COUNT, Field, Kind, Presence, defaulted, master, optional};
+use super::{COUNT, Field, Kind, Presence, defaulted, list, master, optional};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::Map;
@@ -31,6 +31,12 @@ pub(crate) const SETTINGS: &[Field] = &[
         "Which of the two states the number and size of workers in 2.x.",
     ),
     optional("tachometer", Kind::Bool, "Whether a single-node fragment leaves Tachometer on."),
+    optional("has-row", Kind::Bool, "False for a job that is written to its recipe file, and that no row runs."),
+    optional("spellings", list(&Kind::Text), "The spellings that flags get in InferenceX's recipes."),
+    optional("leave-out", list(&Kind::Text), "Fields that InferenceX's recipes do not get, each as a dotted path."),
+    optional("entry-fields", FIELDS, "Any fields of the entry, laid over the derived ones. Null removes one."),
+    optional("scenario-fields", FIELDS, "Any fields beside `search-space`, laid over the derived ones."),
+    optional("row-fields", FIELDS, "Any fields of the row, laid over the derived ones. Null removes one."),
     master::MODEL.with(Presence::Optional),
     master::PRECISION.with(Presence::Optional),
     master::FRAMEWORK.with(Presence::Optional),
@@ -52,6 +58,8 @@ pub(crate) const SETTINGS: &[Field] = &[
     optional("decode", POOL, "Fields of the row's `decode` pool, in place of those that follow from the job."),
     optional("worker", POOL, "Fields of the row's `worker` pool, in place of those that follow from the job."),
 ];
+
+const FIELDS: Kind = Kind::MapOf(&Kind::Any);
 
 const GPUS_PER_WORKER: Field =
     optional("gpus-per-worker", COUNT, "The GPUs in each worker, as the row states them. Null leaves them out.");

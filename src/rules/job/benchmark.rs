@@ -80,7 +80,8 @@ fn check(job: &Common, found: &mut Vec<Diagnostic>) {
 }
 
 fn check_concurrencies(job: &Job, found: &mut Vec<Diagnostic>) {
-    if matches!(job.benchmark_type(), "sa-bench" | "sglang-bench" | "trace-replay")
+    if job.extras.has_row()
+        && matches!(job.benchmark_type(), "sa-bench" | "sglang-bench" | "trace-replay")
         && let Some(finding) = missing(job, job.get(job.concurrencies_key()))
     {
         found.push(if job.origin == Origin::Source {

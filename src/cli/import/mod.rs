@@ -1,39 +1,48 @@
 //! `recipec import`.
 
+mod keys;
+
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use super::{Failure, Outcome, Status, terminal};
 use crate::base::diagnostic::{self, Diagnostic, Severity};
-use crate::base::source::{Files, Sources, is_source, is_yaml, normalize, shown_folder};
+use crate::base::source::{Files, Sources, is_source, is_yaml, normalize, or_current, shown_folder};
 use crate::base::wording::counted;
 use crate::disk::transaction::{self, Transaction};
 use crate::disk::{self, Disk};
 use crate::emit::shell;
 use crate::import::{self, Imported};
 use crate::project::config::{self, Config, WriteBack};
-use crate::project::{Inputs, Search, Wanted};
+use crate::project::{Inputs, Search, Wanted, tree};
 use crate::srt::Schema;
 
-/// Turn srt-slurm YAML into .recipe source that builds back to the same jobs
+/// Turn srt-slurm YAML or InferenceX keys into .recipe source that builds back to the same jobs
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  recipec import recipes/ -o src    Write one .recipe file for each folder of YAML
-  recipec build src -o out          Build the same jobs again, under out/srt-slurm/")]
+  recipec import recipes/ -o source              Write one .recipe file for each folder of YAML
+  recipec import . --key 'dsr1-*' -o source      In InferenceX: take these master keys with their recipes
+  recipec build source --force                   Replace the originals with what the source builds")]
 pub(super) struct Args {
-    /// srt-slurm YAML and folders
+    /// srt-slurm YAML and folders. With --key, an InferenceX checkout
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The folder for the source. No file in it is ever overwritten
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
-    /// If some files cannot be imported, list them and import the others
+    /// Import this master key with its recipes; `*` stands for any text. May be repeated
+    #[arg(long = "key", value_name = "KEY")]
+    keys: Vec<String>,
+    /// If some files or keys cannot be imported, list them and import the others
     #[arg(long)]
     keep_going: bool,
 }
 
 pub(super) fn run(args: Args) -> Outcome {
+    if !args.keys.is_empty() {
+        return keys::run(&args);
+    }
     let mut sources = Sources::default();
     let projects = Inputs::find_each(&args.paths, Search::of(Wanted::Yaml, None), &Disk)?;
     let root = common_folder(&args.paths);
@@ -69,6 +78,10 @@ pub(super) fn run(args: Args) -> Outcome {
     if imported.jobs == 0 {
         let reasons: String = imported.passed_over.iter().map(|line| format!("\n  {line}")).collect();
         terminal::note(&format!("error: found no srt-slurm job to import, so nothing was written{reasons}"));
+        if let Some(tree) = tree::above(&args.paths[0], &Disk) {
+            let (tree, output) = (word(or_current(&tree)), word(&args.output));
+            terminal::note(&format!("to import by master key, run: recipec import {tree} --key 'KEY' -o {output}"));
+        }
         return Ok(Status::Findings);
     }
 
@@ -156,9 +169,19 @@ fn real_folder(folder: &Path) -> PathBuf {
     normalize(&Disk.identity(existing).join(folder.strip_prefix(existing).unwrap_or(folder)))
 }
 
+/// A path as a word of a command line.
+fn word(path: &Path) -> String {
+    shell::quote(&path.to_string_lossy())
+}
+
+/// Each list that is not empty, under its title.
+fn lists(titled: &[(&str, &[String])]) -> String {
+    let filled = titled.iter().filter(|(_, lines)| !lines.is_empty());
+    filled.map(|(title, lines)| format!("{title}\n  {}\n\n", lines.join("\n  "))).collect()
+}
+
 fn report(imported: &Imported, refused: &[String], output: &Path, root: &Path, way_back: WayBack) -> String {
-    let mut text = String::new();
-    for (title, lines) in [
+    let mut text = lists(&[
         ("Passed over:", imported.passed_over.as_slice()),
         ("These files cannot be imported, so keep them as YAML:", refused),
         (
@@ -166,12 +189,7 @@ fn report(imported: &Imported, refused: &[String], output: &Path, root: &Path, w
             &imported.allowed,
         ),
         ("Override and sweep files become plain files:", &imported.replaced),
-    ] {
-        if !lines.is_empty() {
-            let _ = writeln!(text, "{title}\n  {}\n", lines.join("\n  "));
-        }
-    }
-    let word = |path: &Path| shell::quote(&path.to_string_lossy());
+    ]);
     let source = imported.files.iter().filter(|(path, _)| is_source(path));
     let (count, bytes) = source.fold((0, 0), |(count, bytes), (_, text)| (count + 1, bytes + text.len()));
     let _ = writeln!(

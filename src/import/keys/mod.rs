@@ -1,0 +1,126 @@
+//! Turns master keys of an InferenceX tree and their recipes into source that builds them back.
+//!
+//! `units` finds the jobs, `settings` states each, `bands` joins them, `draft` and `shared` lay out the files, and
+//! `prove` builds those in memory and compares, with `labels` for the master's part.
+
+mod band_names;
+mod bands;
+mod draft;
+mod formula;
+mod labels;
+mod prove;
+mod remarks;
+mod settings;
+mod shared;
+mod units;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use self::draft::Drafter;
+use self::prove::Build;
+use self::units::{Bundle, refusal};
+use super::{toml_path, version};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::Sources;
+use crate::inferencex::Tree;
+use crate::inferencex::master::Key;
+
+#[derive(Default)]
+pub(crate) struct ImportedKeys<'a> {
+    /// What to write into the folder for the source.
+    pub(crate) files: Vec<(PathBuf, String)>,
+    pub(crate) keys: Vec<&'a str>,
+    pub(crate) recipes: usize,
+    pub(crate) warnings: Vec<Diagnostic>,
+    /// Each key that source cannot stand for, and why. All else here is without those keys.
+    pub(crate) refusals: Vec<(&'a str, Diagnostic)>,
+    /// These two are lines for a report: each key with the rules that its source allows, and each variant that no row
+    /// runs.
+    pub(crate) allowed: Vec<String>,
+    pub(crate) unlisted: Vec<String>,
+}
+
+/// Imports the chosen keys, and any other that runs one of their recipe files.
+///
+/// `taken` are the stems of the source files that the folder has already.
+pub(crate) fn import<'a>(tree: &'a Tree, sources: &Sources, chosen: &[Key<'a>], taken: &[String]) -> ImportedKeys<'a> {
+    let drafter = Drafter { tree, sources, taken };
+    let settle = |keys: &Vec<Key<'a>>| {
+        let mut bundle = Bundle::gather(keys, tree, sources)?;
+        prove::settle(&mut bundle, &drafter).map(|()| bundle)
+    };
+    let (mut imported, mut bundles) = (ImportedKeys::default(), Vec::new());
+    let groups = units::neighbours(tree, chosen);
+    for (keys, settled) in groups.iter().zip(groups.par_iter().map(settle).collect::<Vec<_>>()) {
+        match settled {
+            Ok(bundle) => bundles.push(bundle),
+            Err(fault) => imported.refuse(keys, fault),
+        }
+    }
+    let all: Vec<&Bundle> = bundles.iter().collect();
+    let proved = |share| {
+        let build = Build::of(drafter.draft(&all, share).ok()?, &drafter);
+        Some((build.proves(&bundles, &drafter)?, build.files))
+    };
+    // Each bundle was proved alone, so that layout serves if sharing should change a job.
+    match proved(true).or_else(|| proved(false)) {
+        Some((warnings, files)) => {
+            imported.warnings = warnings;
+            imported.files = files.into_iter().map(|(name, text)| (name.into(), text)).collect();
+            bundles.iter().for_each(|bundle| imported.record(bundle));
+        }
+        None => {
+            for key in bundles.iter().flat_map(|bundle| &bundle.keys).map(|units| units.key) {
+                let fault = refusal(key, key.fields.span, "its source clashes with that of another chosen key");
+                imported.refusals.push((key.name, fault.help("import fewer keys at once")));
+            }
+        }
+    }
+    imported
+}
+
+impl<'a> ImportedKeys<'a> {
+    fn refuse(&mut self, keys: &[Key<'a>], fault: Diagnostic) {
+        let cause = keys.iter().find(|key| fault.subject == key.name).unwrap_or(&keys[0]);
+        for key in keys.iter().filter(|key| key.name != cause.name) {
+            let why = format!("it shares a recipe file with `{}`, which cannot be imported", cause.name);
+            self.refusals.push((key.name, refusal(*key, key.fields.span, &why)));
+        }
+        let is_in_master = fault.span.file == cause.fields.span.file;
+        self.refusals.push((
+            cause.name,
+            if is_in_master { fault } else { fault.related(cause.fields.span, "this key runs it") },
+        ));
+    }
+
+    fn record(&mut self, bundle: &Bundle<'a>) {
+        self.recipes += bundle.units().map(|unit| &unit.recipe).collect::<BTreeSet<_>>().len();
+        for key in &bundle.keys {
+            self.keys.push(key.key.name);
+            if !key.allowed.is_empty() {
+                self.allowed.push(format!("{}: {}", key.key.name, key.allowed.join(", ")));
+            }
+        }
+        let unlisted = bundle.units().filter(|unit| !unit.has_row);
+        self.unlisted.extend(unlisted.map(|unit| format!("{}:{}", unit.recipe.display(), unit.variant.selector())));
+    }
+}
+
+/// The `recipec.toml` of source that is built into `origin`: the tree, from the source's folder.
+pub(crate) fn project_settings(tree: &Tree, origin: &Path) -> String {
+    format!(
+        "# The generation of the InferenceX tree.\n\
+         srt-slurm = \"{}\"\n\
+         # Where the keys came from, and where `recipec build` writes them.\n\
+         into = {}\n\n\
+         # What `recipec build -o DIR` writes.\n\
+         [outputs]\n\
+         srt-slurm = false\n\
+         launch = false\n",
+        version(tree.generation),
+        toml_path(origin)
+    )
+}

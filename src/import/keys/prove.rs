@@ -1,0 +1,250 @@
+//! Builds the draft of some keys in memory, and drafts again until their entries and recipes come back as they were.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::draft::Drafter;
+use super::labels;
+use super::units::{Bundle, Unit, refusal, stated_conc};
+use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::source::Sources;
+use crate::base::value::{Map, Node};
+use crate::emit::Outputs;
+use crate::emit::inferencex::Checkout;
+use crate::import::compare::compare;
+use crate::import::prove::failure;
+use crate::import::version;
+use crate::inferencex::master::{Block, Key};
+use crate::project::{Edited, InputFile, InputKind, Inputs, Keep, NoFiles, Overlay, Project};
+use crate::srt::{self, Job, ReadOptions, RecipeFile, Schema};
+use crate::{syntax, yaml};
+
+/// Each round settles one kind of difference for all jobs, and there are few kinds.
+const MOST_ROUNDS: usize = 32;
+
+/// What a draft gives.
+pub(super) struct Build {
+    /// Formatted, each under its name.
+    pub(super) files: Vec<(String, String)>,
+    findings: Vec<Diagnostic>,
+    /// These two are read back from their text.
+    entries: Map,
+    recipes: BTreeMap<PathBuf, RecipeFile>,
+}
+
+/// Finds the repairs with which a bundle comes back the same.
+pub(super) fn settle(bundle: &mut Bundle, drafter: &Drafter) -> Result<(), Diagnostic> {
+    for _ in 0..MOST_ROUNDS {
+        let build = Build::of(drafter.draft(&[bundle], false)?, drafter);
+        let is_whole = bundle.keys.iter().all(|key| build.entry(key.key.name).is_some());
+        let compared = is_whole.then(|| build.repair(bundle, drafter));
+        if let Some(Ok(true)) = compared {
+            // A finding may have come from what was just repaired.
+            bundle.keys.iter_mut().for_each(|key| key.allowed.clear());
+            continue;
+        }
+        let allowed = bundle.keys[0].allowed.clone();
+        let may_allow = |found: &&Diagnostic| found.rule.can_be_silenced() && !allowed.contains(&found.rule.name());
+        let rules: BTreeSet<&str> = build.findings.iter().filter(may_allow).map(|found| found.rule.name()).collect();
+        if !rules.is_empty() {
+            bundle.keys.iter_mut().for_each(|key| key.allowed.extend(&rules));
+            continue;
+        }
+        let error = build.findings.iter().find(|found| found.is_error());
+        match (error, compared) {
+            (None, Some(result)) => return result.map(drop),
+            _ if make_plain(bundle) => {}
+            _ => return Err(failure(&bundle.keys[0].units[0].variant.deployment, error)),
+        }
+    }
+    let key = bundle.keys[0].key;
+    Err(refusal(key, key.fields.span, "no source was found that builds it back the same"))
+}
+
+/// Whether any job was not plain yet.
+fn make_plain(bundle: &mut Bundle) -> bool {
+    let was_typed = bundle.units().any(|unit| !unit.repairs.is_plain);
+    for key in &mut bundle.keys {
+        key.allowed.clear();
+        key.units.iter_mut().for_each(Unit::make_plain);
+    }
+    was_typed
+}
+
+impl Unit<'_> {
+    fn make_plain(&mut self) {
+        (self.repairs.is_plain, self.repairs.spellings, self.repairs.left_out) = (true, Vec::new(), Vec::new());
+        if let Some(accuracy) = &mut self.accuracy {
+            accuracy.make_plain();
+        }
+    }
+}
+
+impl Build {
+    pub(super) fn of(drafts: Vec<(String, String)>, drafter: &Drafter) -> Self {
+        let mut scratch = Sources::default();
+        let mut format = |(name, draft): (String, String)| {
+            let file = scratch.add_text(&name, draft);
+            // The compiler will report whatever stops the formatter.
+            (name, syntax::format(scratch.file(file)).unwrap_or_else(|_| scratch.file(file).text.clone()))
+        };
+        let files: Vec<(String, String)> = drafts.into_iter().map(&mut format).collect();
+        let overlay: Overlay = files.iter().map(|(name, text)| (name.into(), text.clone().into())).collect();
+
+        let roots = files.iter().map(|(name, _)| InputFile::named(Path::new(name), InputKind::Source));
+        let mut inputs = Inputs { files: roots.collect(), ..Inputs::default() };
+        inputs.config.target = version(drafter.tree.generation).parse().ok();
+        inputs.config.outputs = Outputs { srt_slurm: None, launch: None, inferencex: Some(PathBuf::new()) };
+        let project = Project::read(inputs, &Edited::new(&overlay, &NoFiles), drafter.sources);
+        // No other key runs a file of a bundle.
+        let compiled = project.build_into(Keep::Text, Some(&Checkout { tree: drafter.tree, others: Vec::new() }));
+
+        let mut read = |text: String| {
+            let file = scratch.add_text("built.yaml", text);
+            yaml::read(scratch.file(file)).ok()
+        };
+        let master = compiled.inferencex.iter().flat_map(|built| &built.entries).map(|entry| entry.text()).collect();
+        let entries = read(master).and_then(|master| master.root.value.into_map()).unwrap_or_default();
+        let mut recipes = BTreeMap::new();
+        for output in compiled.outputs {
+            let recipe = read(output.text).and_then(|text| srt::read(&text, ReadOptions::default(), &mut Vec::new()));
+            recipes.extend(recipe.map(|recipe| (output.path, recipe)));
+        }
+        Self { files, findings: compiled.diagnostics, entries, recipes }
+    }
+
+    fn entry(&self, name: &str) -> Option<Key<'_>> {
+        let entry = self.entries.entry(name)?;
+        Some(Key { name: &entry.key, fields: Block::of_entry(entry)? })
+    }
+
+    /// If these bundles are just what it gives, the warnings for values that are built as they were meant.
+    pub(super) fn proves(&self, bundles: &[Bundle], drafter: &Drafter) -> Option<Vec<Diagnostic>> {
+        let paths: BTreeSet<&PathBuf> = bundles.iter().flat_map(Bundle::units).map(|unit| &unit.recipe).collect();
+        if self.findings.iter().any(Diagnostic::is_error) || !self.recipes.keys().eq(paths) {
+            return None;
+        }
+        let mut warnings = Vec::new();
+        for key in bundles.iter().flat_map(|bundle| &bundle.keys) {
+            labels::is_same(key, self.entry(key.key.name)?).then_some(())?;
+            for unit in key.units.iter().flat_map(Unit::with_accuracy) {
+                let built = self.counterpart(unit, drafter).ok()?;
+                respelt(unit, built).is_empty().then_some(())?;
+                warnings.append(&mut same_job(unit, built).ok()?);
+            }
+        }
+        Some(warnings)
+    }
+
+    /// Adds the repairs that the differences call for, and tells whether there were any.
+    fn repair(&self, bundle: &mut Bundle, drafter: &Drafter) -> Result<bool, Diagnostic> {
+        let mut has_changed = false;
+        for key in &mut bundle.keys {
+            if let Some(built) = self.entry(key.key.name) {
+                has_changed |= labels::repair(key, built)?;
+            }
+        }
+        // The labels decide which variant a point gets.
+        if has_changed {
+            return Ok(true);
+        }
+        for unit in bundle.keys.iter_mut().flat_map(|key| &mut key.units) {
+            let of_accuracy = unit.accuracy.as_mut().map_or(Ok(false), |accuracy| self.repair_job(accuracy, drafter));
+            match of_accuracy.and_then(|changed| Ok(self.repair_job(unit, drafter)? || changed)) {
+                Ok(changed) => has_changed |= changed,
+                Err(difference) if unit.repairs.is_plain || self.findings.iter().any(Diagnostic::is_error) => {
+                    return Err(difference);
+                }
+                Err(_) => {
+                    unit.make_plain();
+                    has_changed = true;
+                }
+            }
+        }
+        Ok(has_changed)
+    }
+
+    fn repair_job(&self, unit: &mut Unit, drafter: &Drafter) -> Result<bool, Diagnostic> {
+        let built = self.counterpart(unit, drafter)?;
+        let respelt = respelt(unit, built);
+        if let Some(first) = respelt.first() {
+            if respelt.iter().all(|flag| unit.repairs.spellings.contains(&flag.key)) {
+                let cause = format!("source would not spell `{}` like this", first.key);
+                return Err(refusal(unit.row.key, first.key_span, &cause));
+            }
+            unit.repairs.spellings.extend(respelt.iter().map(|flag| flag.key.clone()));
+            return Ok(true);
+        }
+        let mut added = added_fields(unit, built);
+        added.retain(|path| !unit.repairs.left_out.contains(path));
+        if !added.is_empty() && drafter.tree.generation == Schema::V2 {
+            unit.repairs.left_out.append(&mut added);
+            return Ok(true);
+        }
+        same_job(unit, built).map(|_| false)
+    }
+
+    /// The built job that stands where a unit's stood.
+    fn counterpart(&self, unit: &Unit, drafter: &Drafter) -> Result<&Job, Diagnostic> {
+        let lost = |cause| refusal(unit.row.key, unit.variant.span, cause);
+        let (built, original) = (self.recipes.get(&unit.recipe), drafter.tree.recipe(&unit.recipe));
+        let (built, original) = built.zip(original).ok_or_else(|| lost("its source does not give this file"))?;
+        if built.kind != original.kind || built.variants.len() != original.variants.len() {
+            return Err(lost("its source gives this file other variants"));
+        }
+        let mut jobs = built.selected(if unit.is_picked_by_conc() { "" } else { unit.variant.selector() });
+        if unit.is_picked_by_conc() {
+            jobs.retain(|job| stated_conc(job) == stated_conc(unit.variant));
+            let same = jobs.iter().find(|job| same_job(unit, job).is_ok());
+            let of_row = || {
+                jobs.iter().find(|job| drafter.tree.objection(job, unit.row, unit.points[0]).is_none() == unit.has_row)
+            };
+            jobs = Vec::from_iter(same.or_else(of_row).copied());
+        }
+        jobs.first().copied().ok_or_else(|| lost("its source does not give this variant"))
+    }
+}
+
+/// The original's flags that the built job lacks in that spelling.
+fn respelt<'a>(unit: &Unit<'a>, built: &Job) -> Vec<&'a crate::base::value::Entry> {
+    let Some(engine) = unit.variant.engine.map(crate::engine::of).filter(|engine| engine.takes_command_line()) else {
+        return Vec::new();
+    };
+    let mut respelt = Vec::new();
+    for (role, now) in unit.variant.roles.iter().filter_map(|role| Some((role, built.role(role.kind)?))) {
+        let deciding = srt::normal::deciding_keys(engine, &role.flags);
+        let is_passed = |node: &Node| !node.is_null() && node.as_bool() != Some(false);
+        let flags = role.flags.iter().filter(|flag| is_passed(&flag.node) && deciding.contains(&flag.key));
+        respelt.extend(flags.filter(|flag| now.flags.get(&flag.key).is_none()));
+    }
+    respelt
+}
+
+/// The dotted paths of what the built job has beyond the original.
+fn added_fields(unit: &Unit, built: &Job) -> Vec<String> {
+    let [original, built] = [unit.variant, built].map(|job| srt::document(job.deployment.clone()));
+    let mut added = Vec::new();
+    built.walk(&[], &mut |path, _| {
+        let parent = &path[..path.len() - 1];
+        let is_in_section = parent.is_empty() || original.get_at(parent).is_some_and(|node| node.as_map().is_some());
+        // The engine has two spellings, and a name that no row uses is free.
+        let is_free = path == ["engine"] || path == ["engine", "type"] || path == ["name"] && unit.is_picked();
+        if is_in_section && !is_free && original.get_at(path).is_none() {
+            added.push(path.join("."));
+        }
+    });
+    added
+}
+
+fn same_job(unit: &Unit, built: &Job) -> Result<Vec<Diagnostic>, Diagnostic> {
+    let [mut original, mut built] = [unit.variant, built].map(|job| job.deployment.clone());
+    if unit.is_picked() {
+        original.fields.remove("name");
+        built.fields.remove("name");
+    }
+    // A fragment leaves the size of a node to its cluster, and so does the one that is built.
+    let per_node = original.get(srt::deployment::key::GPUS_PER_NODE);
+    let mut warnings = compare(&original, &built, false)?;
+    warnings.retain(|warning| per_node.is_set() || (warning.rule, warning.span) != (RuleId::Import, per_node.span));
+    Ok(warnings)
+}

@@ -1,0 +1,4 @@
+//! `recipec import --key`, on made-up trees and on real ones.
+
+mod made_up;
+mod real;
