@@ -8,7 +8,9 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, SourceFile, Span, normalize};
 use crate::base::suggest::did_you_mean;
+use crate::catalog::EngineKind;
 use crate::emit::inferencex::splice;
+use crate::engine;
 use crate::inferencex::layout::{MASTERS, RETIRED};
 use crate::inferencex::master::{self, Key};
 use crate::inferencex::references::{Kind, matches_pattern};
@@ -31,6 +33,8 @@ pub(super) struct User {
     /// The selectors of the variants that the row runs.
     pub(super) variants: Vec<String>,
     pub(super) moves: bool,
+    /// It moves, or runs the new image's release already.
+    pub(super) gets_new_release: bool,
 }
 
 impl<'a> Keys<'a> {
@@ -72,6 +76,14 @@ impl Plan<'_> {
         is_chosen && self.bump.old.is(image)
     }
 
+    fn runs_new_release(&self, key: Key) -> bool {
+        let (Some(kind), Some(image)) = (EngineKind::named(key.engine_name()), key.fields.text("image")) else {
+            return false;
+        };
+        let version = |image| engine::of(kind).release_of(image, Span::default()).version();
+        self.bump.new.is(image) || version(image).is_some() && version(image) == version(self.bump.new.as_str())
+    }
+
     /// Adds the recipes of the keys that move, since a master and its recipe must name the same image.
     pub(super) fn follow_masters(&mut self) -> Result<(), Failure> {
         let files = self.files;
@@ -94,7 +106,7 @@ impl Plan<'_> {
                 let is_own = given.contains(&key.fields.span.file) && !generated.contains(&key.fields.span);
                 let moves = is_own && self.moves(key);
                 self.engines.extend(key.engine().filter(|_| moves));
-                let jobs = tree.jobs(key);
+                let (jobs, gets_new_release) = (tree.jobs(key), moves || self.runs_new_release(key));
                 for reference in key.rows().flat_map(|row| tree.references(row)) {
                     let Some(path) = tree.find(&reference) else {
                         let remark =
@@ -120,7 +132,8 @@ impl Plan<'_> {
                             if moves && known.insert(identity.clone()) {
                                 self.inputs.files.push(InputFile::found(&whole, InputKind::Yaml));
                             }
-                            let user = User { key: key.name.into(), span: reference.span, variants, moves };
+                            let user =
+                                User { key: key.name.into(), span: reference.span, variants, moves, gets_new_release };
                             self.keys.users.entry(identity).or_default().push(user);
                         }
                     }

@@ -132,15 +132,16 @@ impl Plan<'_> {
     }
 }
 
-/// A fragment names no image, so it runs that of each key that runs it. It comes once for the keys that move, and once
-/// under the name of each key that stays. A variant that no row runs moves if all keys of its file do, and holds
-/// none of them back.
+/// A fragment names no image, so it runs that of each key that runs it. It comes once for the keys with the new
+/// release, and once under the name of each key that stays. A variant that no row runs moves if all keys of its file
+/// do, and holds none of them back.
 fn fragment_jobs(job: &Job, own: Vec<&User>, of_file: &[User]) -> Vec<(Job, bool)> {
     let mut jobs = Vec::new();
-    if own.iter().any(|user| user.moves) || of_file.iter().all(|user| user.moves) {
+    if own.iter().any(|user| user.gets_new_release) || of_file.iter().all(|user| user.gets_new_release) {
         jobs.push((job.clone(), true));
     }
-    let staying: BTreeSet<&str> = own.iter().filter(|user| !user.moves).map(|user| user.key.as_str()).collect();
+    let staying: BTreeSet<&str> =
+        own.iter().filter(|user| !user.gets_new_release).map(|user| user.key.as_str()).collect();
     for key in staying {
         let mut job = job.clone();
         job.id.recipe = key.into();

@@ -38,7 +38,9 @@ fn a_line_that_another_key_shares_is_left_and_that_key_is_named() {
     let bumped = run(&tree, &format!("bump {IMAGE} {NEW} --key plain")).exits(1);
     bumped.says(&format!("{FRAGMENT}:13: SGLang 1.0.1 has no `disable-cuda-graph`")).says("`fast` keeps its image");
     assert!(tree.read(FRAGMENT).contains("disable-cuda-graph: true"));
-    run(&tree, &format!("bump {IMAGE} {NEW} --key fast")).exits(1);
+    // The first key now waits for the same change.
+    run(&tree, &format!("bump {IMAGE} {NEW} --key fast")).exits(0);
+    assert_eq!(tree.findings(&[]).len(), 0);
 }
 
 #[test]

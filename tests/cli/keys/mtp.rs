@@ -74,6 +74,16 @@ fn an_older_key_gets_a_twin_if_its_recipes_are_in_the_tree() {
 }
 
 #[test]
+fn the_word_stp_in_a_path_becomes_mtp() {
+    let tree = tree();
+    replace(&tree, MASTER, "dsr1/split.yaml", "dsr1/stp/split-stp.yaml");
+    tree.write(&RECIPE.replace("split", "stp/split-stp"), tree.read(RECIPE));
+    run(&tree, "mtp --key multi").exits(0).says(&format!("wrote {}", RECIPE.replace("split", "mtp/split-mtp")));
+    assert!(tree.read(MASTER).contains("CONFIG_FILE=recipes/sglang/dsr1/mtp/split-mtp.yaml"));
+    assert_eq!(tree.findings(&[]).len(), 0);
+}
+
+#[test]
 fn a_refused_key_changes_nothing() {
     let refuse = |tree: Sandbox, args: &str, code: i32, why: &str| {
         let before = (tree.files("."), tree.read(MASTER));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::source::{Edit, SourceFile, Sources, Span, apply_edits};
 use crate::base::value::{Entry, Map, Node, Value};
+use crate::emit::portable;
 use crate::inferencex::master;
 use crate::rewrite::mtp::SUFFIX;
 use crate::yaml::{self, Document, edit};
@@ -23,16 +24,27 @@ fn twin_folder(folder: &str) -> String {
     }
 }
 
+/// `FILE[:SELECTOR]` with `mtp` for the word `stp` in the file's name, which would no longer be true.
+fn twin_file(reference: &str) -> String {
+    let (file, selector) = reference.split_at(reference.find(':').unwrap_or(reference.len()));
+    let rename = |word: &str| match word.strip_prefix("stp") {
+        Some(end @ ("" | "-" | "_" | "." | "/")) => format!("{SUFFIX}{end}"),
+        _ => word.to_owned(),
+    };
+    file.split_inclusive(['-', '_', '.', '/']).map(rename).collect::<String>() + selector
+}
+
 /// `FOLDER/FILE[:SELECTOR]` in the twin's folder.
 fn twin_reference(reference: &str) -> Option<String> {
     let (folder, file) = reference.rsplit_once('/')?;
-    Some(format!("{}/{file}", twin_folder(folder)))
+    Some(format!("{}/{}", twin_folder(folder), twin_file(file)))
 }
 
 /// Where the twin of a recipe lies. `folder` is the entry's `srt-recipe-dir`, from the same root as `recipe`.
 pub(super) fn twin_path(recipe: &Path, folder: Option<&Path>) -> Option<PathBuf> {
     let folder = folder.or(recipe.parent())?;
-    Some(Path::new(&twin_folder(&crate::emit::portable(folder))).join(recipe.strip_prefix(folder).ok()?))
+    let file = twin_file(&portable(recipe.strip_prefix(folder).ok()?));
+    Some(Path::new(&twin_folder(&portable(folder))).join(file))
 }
 
 /// The master with the twin of `key`, whose rows get the `spec-decoding` of `label`. `None` if it would not read so.
@@ -86,8 +98,10 @@ fn edited(text: &str, twin: &str, label: &str) -> Option<String> {
     }
     for row in key.rows() {
         for recipe in RECIPE_FIELDS.iter().filter_map(|field| row.fields.get(field)) {
-            if folder.is_none() {
-                edits.push(replace(recipe, twin_reference(recipe.as_str()?)?)?);
+            let old = recipe.as_str()?;
+            let new = if folder.is_some() { twin_file(old) } else { twin_reference(old)? };
+            if new != old {
+                edits.push(replace(recipe, new)?);
             }
         }
         for setting in row.settings() {
