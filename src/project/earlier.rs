@@ -48,7 +48,12 @@ impl Report {
         let with_findings: Vec<&SourceFile> = with_findings.into_iter().map(|id| self.sources.file(id)).collect();
         let renames = renames(&with_findings, earlier);
 
+        // A new file may bring the findings of old ones with it: those of its imports, and those of its tree.
+        let given: Vec<PathBuf> = paths.iter().map(|path| earlier.files.identity(path)).collect();
+        let is_given =
+            |path: &Path| earlier.files.identity(path).ancestors().any(|it| given.iter().any(|path| path == it));
         let mut old_paths = paths.to_vec();
+        old_paths.extend(with_findings.iter().filter(|file| !is_given(&file.path)).map(|file| file.path.clone()));
         old_paths.retain(|path| earlier.files.kind(path).is_ok());
         old_paths.extend(renames.iter().map(|(old, _)| old.to_path_buf()));
         if old_paths.is_empty() || with_findings.is_empty() {

@@ -4,6 +4,7 @@ use std::fs;
 
 use super::{HEALTHY, places, with_error, with_warning};
 use crate::inferencex_check::tree::{MASTER, RECIPE, commit, replace, tree};
+use crate::keys;
 use crate::support::{BASE, Run, Sandbox, available, corpus};
 
 const ONLY_NEW: [&str; 3] = ["--base", "HEAD", "--only-new"];
@@ -109,10 +110,25 @@ fn in_a_tree_the_changelog_is_checked_too() {
     assert_eq!(files.findings(&[]).len(), 1);
     replace(&files, MASTER, "# Keys", "\n\n# Keys");
     check(&files, &["--deny-warnings"]).exits(0).says("left out 1 finding");
+    files.write("benchmarks/added.yaml", HEALTHY);
+    assert_eq!(new(&files, &["benchmarks/added.yaml"]), [""; 0]);
     replace(&files, MASTER, "runner: b200", "runner: b201");
     let found = new(&files, &[]).concat();
     assert!(found.contains("unknown-runner") && found.contains("changelog-missing"), "{found}");
     assert!(!found.contains("conc-list-mismatch"), "{found}");
+}
+
+#[test]
+fn an_old_error_is_new_for_a_further_key_that_runs_its_line() {
+    let files = Sandbox::with(&keys::TREE);
+    replace(&files, keys::FRAGMENT, "max-running-requests: 64", "disable-cuda-graph: true");
+    replace(&files, MASTER, "v0.5.12", "v1.0.1");
+    let Some(files) = committed(files) else { return };
+    let is_reported = || new(&files, &[]).contains(&format!("{}:12 engine-flag", keys::FRAGMENT));
+    replace(&files, MASTER, "v1.0.1", "v1.0.1-cu130");
+    assert!(!is_reported());
+    replace(&files, MASTER, "v0.5.12", "v1.0.1");
+    assert!(is_reported());
 }
 
 #[test]

@@ -112,6 +112,21 @@ fn an_older_key_has_its_recipe_or_only_its_row() {
 }
 
 #[test]
+fn the_row_tells_the_layout_of_an_engine_without_facts() {
+    let tree = fragments();
+    let (plain, _) = super::MASTER_TEXT.split_once("      - { tp: 8, ep: 8").unwrap();
+    tree.write(MASTER, plain.replace("framework: sglang", "framework: tokenspeed"));
+    let args = "{attn-tp-size: 8, data-parallel-size: 1, ep-size: 1, pipeline-parallel-size: 1}";
+    let roles = format!("roles: {{agg: {{nodes: 1, args: {args}}}}}");
+    tree.write(
+        FRAGMENT,
+        format!("schema: 2\nname: demo\nresources: {{gpu_type: b200}}\nengine: tokenspeed\n{roles}\n"),
+    );
+    let role = &json(&tree, "show --key plain --conc 8")["roles"]["agg"];
+    assert_eq!([&role["gpus_per_worker"], &role["parallel"]["tp"], &role["flags"]["attn-tp-size"]], [&json!(8); 3]);
+}
+
+#[test]
 fn a_key_selects_the_source_that_gives_it() {
     let tree = fragments();
     let recipe = "recipe one: base { workload = 8k1k; conc = [4]; inferencex { key = \"mine\"; runner = \"h200\"; \
