@@ -169,7 +169,22 @@ fn with_file(view: &View) -> Vec<Stated> {
         span: view.row.span,
         key_span: view.row.span,
     });
-    file.chain(view.values.iter().cloned()).collect()
+    let mut values: Vec<Stated> = file.chain(view.values.iter().cloned()).collect();
+    if view.row.of_key().is_some() {
+        values.retain(|stated| !is_default_of_master(stated));
+    }
+    values
+}
+
+/// Spelling out such a value, or leaving it out, changes no job.
+fn is_default_of_master(stated: &Stated) -> bool {
+    stated.path[0] == "inferencex"
+        && match stated.path.last().map_or("", |name| name.as_str()) {
+            "ep" | "pp" | "dcp-size" | "pcp-size" => stated.value.as_int() == Some(1),
+            "spec-decoding" | "kv-offloading" => stated.value.as_str() == Some("none"),
+            "dp-attn" | "disagg" | "power" | "cpu-power" => stated.value.as_bool() == Some(false),
+            _ => false,
+        }
 }
 
 /// The jobs of two rows side by side. Where a row has a job for each point, they are paired by concurrency.

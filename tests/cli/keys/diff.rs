@@ -35,8 +35,9 @@ fn a_change_of_a_master_is_a_change_of_its_jobs() {
         return;
     }
     let new_row = "search-space:\n      - { tp: 8, ep: 8, conc-list: [32], srt-recipe: 8k1k.yaml }\n";
-    let cases: [(&str, &str, &str, &[&str]); 9] = [
+    let cases: [(&str, &str, &str, &[&str]); 10] = [
         (MASTER, "plain:", "# A note.\nplain:", &[]),
+        (MASTER, "{ tp: 8, ep: 8,", "{ tp: 8, ep: 8, pp: 1, dp-attn: false, spec-decoding: none,", &[]),
         (MASTER, "v0.5.12", "v0.5.13", &["2: image lmsysorg/sglang:v0.5.13 in 4"]),
         (MASTER, "[8, 16]", "[16, 32]", &["added plain [32]", "removed plain [8]"]),
         (MASTER, "[4, 8]", "[8]", &["removed plain [4]"]),
