@@ -50,7 +50,6 @@ impl Limit {
         if amount > self.max { Err(self.exceeded(span)) } else { Ok(()) }
     }
 
-    #[cold]
     pub(crate) fn exceeded(self, span: Span) -> Diagnostic {
         Diagnostic::error(
             RuleId::Limit,

@@ -171,11 +171,6 @@ impl Flag {
         [self.name].into_iter().chain(self.aliases())
     }
 
-    /// Whether all its spellings came and went together.
-    pub(crate) fn has_one_life(&self) -> bool {
-        self.spelling_versions.is_none()
-    }
-
     /// The releases that take this spelling of the flag.
     pub(crate) fn life_of(&self, spelling: &str) -> &Life {
         let mut special = self.spelling_versions.iter().flat_map(|lives| lives.iter());

@@ -6,7 +6,7 @@ use std::fmt::Write;
 
 use compact_str::format_compact;
 
-use crate::base::value::{Arithmetic, Formula, Map, Node, Value, all_bytes};
+use crate::base::value::{Arithmetic, Formula, Map, Node, Value};
 use crate::yaml;
 
 /// Brackets a formula within a value's text. No argument or variable can hold it, and the parser refuses it.
@@ -17,9 +17,9 @@ pub(crate) fn quote(text: &str) -> String {
     let is_bare =
         |byte: u8| matches!(byte, b'_' | b'-' | b'+' | b'.' | b'/' | b':' | b'@' | b'%') | byte.is_ascii_alphanumeric();
     let is_hidden = |c: char| c != '\n' && crate::base::source::is_hidden(c);
-    if !text.is_empty() && all_bytes(text, is_bare) {
+    if !text.is_empty() && text.bytes().all(is_bare) {
         text.into()
-    } else if !all_bytes(text, |byte| matches!(byte, b' '..=b'~')) && text.contains(is_hidden) {
+    } else if !text.bytes().all(|byte| matches!(byte, b' '..=b'~')) && text.contains(is_hidden) {
         let mut escaped = String::from("$'");
         text.bytes().for_each(|byte| {
             _ = if is_bare(byte) { write!(escaped, "{}", byte as char) } else { write!(escaped, "\\x{byte:02x}") };

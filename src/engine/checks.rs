@@ -133,7 +133,6 @@ impl<'d> Findings<'d> {
         Self { rule, diagnostics }
     }
 
-    #[cold]
     pub(crate) fn start(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(severity, self.rule, span, message)
     }

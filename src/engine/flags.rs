@@ -3,8 +3,12 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use smallvec::SmallVec;
+
 use super::Slot;
-use crate::base::value::{Entry, Map, Node, Text, Value, is_same_key, quick_hash};
+use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::{EngineKind, Flag, FlagCatalog, FlagKind, FlagSet, Release, Window};
 
 pub(crate) struct Flags<'a> {
@@ -12,9 +16,8 @@ pub(crate) struct Flags<'a> {
     map: Cow<'a, Map>,
     /// For each key of the map.
     meanings: Vec<Meaning>,
-    /// The position of each key that names a flag, sorted by a hash of that name. The rules ask for a hundred flags,
-    /// most of them absent, and this saves the search.
-    by_hash: Vec<(u32, u32)>,
+    /// The positions of the keys that name each flag. The rules ask for a hundred flags, most of them absent.
+    by_name: IndexMap<&'static str, SmallVec<[usize; 2]>, RandomState>,
 }
 
 struct Meaning {
@@ -43,18 +46,21 @@ impl<'a> Flags<'a> {
 
     pub(super) fn resolve(engine: EngineKind, map: Cow<'a, Map>) -> Self {
         let known = &FlagCatalog::of(engine).flags;
-        let (mut meanings, mut by_hash) = (Vec::with_capacity(map.len()), Vec::with_capacity(map.len()));
-        for (at, entry) in (0..).zip(map.iter()) {
+        let mut meanings = Vec::with_capacity(map.len());
+        let mut by_name = IndexMap::<_, SmallVec<_>, _>::with_capacity_and_hasher(map.len(), RandomState::default());
+        for (at, entry) in map.iter().enumerate() {
             let key = split(engine, &entry.key).0;
             let (flag, negated) = match find(engine, known, key) {
                 Some((flag, negated)) => (Some(flag), negated),
                 None => (abbreviated(engine, known, key), false),
             };
             meanings.push(Meaning { flag, negated, json: OnceLock::new() });
-            by_hash.extend(flag.map(|flag| (quick_hash(flag.name) as u32, at)));
+            if let Some(flag) = flag {
+                by_name.entry(flag.name).or_default().push(at);
+            }
         }
-        by_hash.sort_unstable();
-        Self { engine, map, meanings, by_hash }
+
+        Self { engine, map, meanings, by_name }
     }
 
     /// The keys and values as the recipe spells them.
@@ -72,11 +78,7 @@ impl<'a> Flags<'a> {
 
     /// The position of every key that names a flag, or a key inside it.
     fn positions(&self, name: &str) -> impl Iterator<Item = usize> {
-        let hash = quick_hash(name) as u32;
-        let first = self.by_hash.partition_point(|(other, _)| *other < hash);
-        let near = self.by_hash[first..].iter().take_while(move |(other, _)| *other == hash);
-        let is_named = move |at: &usize| self.meanings[*at].flag.is_some_and(|flag| is_same_key(flag.name, name));
-        near.map(|(_, at)| *at as usize).filter(is_named)
+        self.by_name.get(name).into_iter().flatten().copied()
     }
 
     fn key_at(&self, at: usize) -> Stated<'_> {
@@ -103,9 +105,8 @@ impl<'a> Flags<'a> {
     /// Each key that loses to another spelling of its flag, with the key that wins.
     pub(crate) fn repeated(&self) -> Vec<(Stated<'_>, Stated<'_>)> {
         let mut repeated = Vec::new();
-        let shared_hashes = self.by_hash.chunk_by(|one, other| one.0 == other.0).filter(|keys| keys.len() > 1);
-        for (_, at) in shared_hashes.flatten() {
-            let lost = self.key_at(*at as usize);
+        for at in self.by_name.values().filter(|keys| keys.len() > 1).flatten() {
+            let lost = self.key_at(*at);
             // A flag may have any number of dotted keys, so those are passed over before the search among them.
             if lost.inner.is_none()
                 && lost.is_passed()
@@ -124,7 +125,6 @@ impl<'a> Flags<'a> {
     }
 
     /// A flag, or a key inside it, whether that is in a map, in JSON text or behind a dot.
-    #[inline]
     pub(crate) fn at(&self, path: &[&str]) -> Option<&Entry> {
         let (name, rest) = path.split_first()?;
         if rest.is_empty() { self.get(name) } else { self.inside(name, rest) }

@@ -15,7 +15,7 @@ pub(crate) enum FlagSupport {
 pub(crate) fn flag_support(engine: &dyn Engine, stated: Stated, window: Window) -> FlagSupport {
     let key = &stated.entry.key;
     if let Some(flag) = stated.flag {
-        let life = if flag.has_one_life() { &flag.life } else { flag.life_of(&dashed(key)) };
+        let life = flag.life_of(&dashed(key));
         return if life.meets(window) { FlagSupport::Taken(flag) } else { FlagSupport::Absent(flag, life) };
     }
     // A prefix that is ambiguous among all releases may have only one meaning in this one.

@@ -133,7 +133,6 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    #[cold]
     pub(crate) fn fail(&mut self, diagnostic: Diagnostic) -> Failed {
         self.diagnostics.push(diagnostic);
         Failed

@@ -74,12 +74,9 @@ impl Job {
     /// The job of a deployment that shares nothing with others. `selector` is empty unless its file has several.
     pub(crate) fn new(mut deployment: Deployment, selector: &str) -> Self {
         let Deployment { common, release, roles } = &mut deployment;
-        if let Some(env) = common.fields.get_at_mut(&super::SHARED_ENV).and_then(|node| node.value.as_map_mut()) {
-            env.share();
-        }
         let mut workers = SmallVec::new();
         for role in roles {
-            workers.extend(common.make_worker(*release, role.kind, role.span, role.flags.share(), role.env.share()));
+            workers.extend(common.make_worker(*release, role.kind, role.span, role.flags.clone(), role.env.clone()));
         }
         let length = |node: Option<&Node>| integer(node?);
         let lengths = length(deployment.isl()).zip(length(deployment.osl()));

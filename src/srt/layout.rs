@@ -124,12 +124,9 @@ pub(crate) fn document(deployment: Deployment) -> Map {
     fields
 }
 
-/// Readies the fields for many copies, which share each section that they do not change.
-pub(crate) fn share_sections(deployment: &mut Common) {
-    sort(&mut deployment.fields, fields::top(deployment.target.schema));
-    for section in deployment.fields.nodes_mut().filter_map(|node| node.value.as_map_mut()) {
-        section.share();
-    }
+/// Sorts the fields once for many jobs, so that writing each of them copies no section.
+pub(crate) fn sort_fields(common: &mut Common) {
+    sort(&mut common.fields, fields::top(common.target.schema));
 }
 
 fn holds_map(node: &Node) -> bool {
@@ -147,17 +144,14 @@ fn maps_to_json(node: &mut Node) {
 
 /// A section that is in order already is left as it is, so that a shared one is not copied.
 fn sort(section: &mut Map, known: &Fields) {
-    let mut ranks = SmallVec::<[usize; 16]>::new();
     for (key, node) in section.iter_mut() {
-        let found = known.find(key, None);
-        ranks.push(found.map_or(usize::MAX, |(rank, _)| rank));
-        if let (Value::Map(map), Some((_, field))) = (&mut node.value, found)
+        if let (Value::Map(map), Some(field)) = (&mut node.value, known.named(key))
             && !is_sorted(map, &field.children)
         {
             sort(map, &field.children);
         }
     }
-    section.sort_by_ranks(&ranks);
+    section.sort_by_key(|key| known.find(key, None).map_or(usize::MAX, |(rank, _)| rank));
 }
 
 fn is_sorted(section: &Map, known: &Fields) -> bool {

@@ -20,7 +20,7 @@ pub(crate) use convert::{convert, other_spellings};
 pub(crate) use deployment::{Common, Deployment, Role, Schema, Target};
 pub(crate) use fields::{check_fields, check_role_fields};
 pub(crate) use job::{Extras, Job, JobId, Workload};
-pub(crate) use layout::{RolePart, document, path_of, role_part, role_path, share_sections};
+pub(crate) use layout::{RolePart, document, path_of, role_part, role_path, sort_fields};
 pub(crate) use overrides::has_variants;
 pub(crate) use read::read;
 

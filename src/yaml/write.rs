@@ -6,7 +6,7 @@ use std::fmt::Write;
 use foldhash::HashMap;
 
 use super::scalar;
-use crate::base::value::{Map, Node, Value, all_bytes};
+use crate::base::value::{Map, Node, Value};
 
 /// PyYAML looks for the `:` of a key only this many characters past its start.
 const LONGEST_SIMPLE_KEY: usize = 1024;
@@ -155,7 +155,7 @@ fn write_flow(value: &Value, out: &mut String) {
 fn write_string(text: &str, out: &mut String) {
     if is_bare(text) {
         out.push_str(text);
-    } else if all_bytes(text, |byte| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\')) {
+    } else if text.bytes().all(|byte| matches!(byte, b' '..=b'~') & (byte != b'"') & (byte != b'\\')) {
         out.extend(["\"", text, "\""]);
     } else if text.contains(['"', '\\']) && !text.contains(needs_escape) {
         write_single_quoted(text, out);
@@ -198,7 +198,7 @@ fn is_bare(text: &str) -> bool {
         _ => false,
     };
     starts_well
-        && all_bytes(text, |byte| WORD_BYTES[usize::from(byte)])
+        && text.bytes().all(|byte| WORD_BYTES[usize::from(byte)])
         && !text.ends_with(':')
         && (text.len() > 5
             || (scalar::boolean(text).is_none() && !matches!(text, "null" | "Null" | "NULL" | "y" | "Y" | "n" | "N")))

@@ -56,9 +56,6 @@ pub(crate) struct Fix {
 }
 
 impl Diagnostic {
-    /// Marked as rare, so that the code which words a finding lies apart from the tests that every job runs.
-    #[cold]
-    #[inline(never)]
     pub(crate) fn new(severity: Severity, rule: RuleId, span: Span, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             rule,
@@ -75,12 +72,10 @@ impl Diagnostic {
         }))
     }
 
-    #[cold]
     pub(crate) fn error(rule: RuleId, span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, rule, span, message)
     }
 
-    #[cold]
     pub(crate) fn warning(rule: RuleId, span: Span, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, rule, span, message)
     }

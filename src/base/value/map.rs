@@ -2,26 +2,24 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::key_index::KeyIndex;
 use super::{Node, Text, Value};
 use crate::base::source::Span;
 
-#[derive(Clone, Debug)]
-pub(crate) struct Map(Storage);
+/// Real maps are smaller than this, and are searched fastest by a scan.
+const HASHED_FROM: usize = 64;
 
-#[derive(Clone, Debug)]
-enum Storage {
-    Own(Content),
-    /// A change makes a copy first.
-    Shared(Arc<Content>),
-}
+/// A clone shares the entries, and a change to shared entries copies them first.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Map(Arc<Content>);
 
 #[derive(Clone, Debug, Default)]
 struct Content {
     entries: Vec<Entry>,
-    index: KeyIndex,
+    /// Empty below [`HASHED_FROM`] entries. It keeps a huge map from taking quadratic time to build.
+    positions: HashMap<Text, usize>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,55 +38,20 @@ impl Entry {
 
 impl Map {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
-        Self(Storage::Own(Content { entries: Vec::with_capacity(capacity), index: KeyIndex::default() }))
+        Self(Arc::new(Content { entries: Vec::with_capacity(capacity), positions: HashMap::default() }))
     }
 
-    /// Makes clones cheap.
-    pub(crate) fn into_shared(self) -> Self {
-        match self.0 {
-            Storage::Own(content) => Self(Storage::Shared(Arc::new(content))),
-            Storage::Shared(_) => self,
-        }
-    }
-
-    /// Does so in place, and gives a clone.
-    pub(crate) fn share(&mut self) -> Self {
-        *self = std::mem::take(self).into_shared();
-        self.clone()
-    }
-
-    /// A number that only the clones of this shared map have, for as long as one of them exists.
+    /// A number that only the clones of this map have, for as long as one of them exists. `None` if it has no clone.
     pub(crate) fn identity(&self) -> Option<usize> {
-        if let Storage::Shared(shared) = &self.0 { Some(Arc::as_ptr(shared).addr()) } else { None }
+        (Arc::strong_count(&self.0) > 1).then(|| Arc::as_ptr(&self.0).addr())
     }
 
-    fn content(&self) -> &Content {
-        match &self.0 {
-            Storage::Own(content) => content,
-            Storage::Shared(shared) => shared,
-        }
-    }
-
-    fn content_mut(&mut self) -> &mut Content {
-        if matches!(self.0, Storage::Shared(_)) {
-            self.unshare();
-        }
-        let Storage::Own(content) = &mut self.0 else { unreachable!("the content was just copied") };
-        content
-    }
-
-    #[inline(never)]
-    fn unshare(&mut self) {
-        /// A copy is made to be changed, most often by adding the keys of the roles.
-        const ROOM: usize = 6;
-        let Content { entries, index } = self.content();
-        let mut copies = Vec::with_capacity(entries.len() + ROOM);
-        copies.extend_from_slice(entries);
-        self.0 = Storage::Own(Content { entries: copies, index: index.clone() });
+    fn entries_mut(&mut self) -> &mut Vec<Entry> {
+        &mut Arc::make_mut(&mut self.0).entries
     }
 
     pub(crate) fn len(&self) -> usize {
-        self.content().entries.len()
+        self.0.entries.len()
     }
 
     /// Roughly the bytes that it takes, with all below it.
@@ -106,15 +69,15 @@ impl Map {
     }
 
     pub(crate) fn iter(&self) -> std::slice::Iter<'_, Entry> {
-        self.content().entries.iter()
+        self.0.entries.iter()
     }
 
     pub(crate) fn nodes_mut(&mut self) -> impl Iterator<Item = &mut Node> {
-        self.content_mut().entries.iter_mut().map(|entry| &mut entry.node)
+        self.entries_mut().iter_mut().map(|entry| &mut entry.node)
     }
 
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (&Text, &mut Node)> {
-        self.content_mut().entries.iter_mut().map(|entry| (&entry.key, &mut entry.node))
+        self.entries_mut().iter_mut().map(|entry| (&entry.key, &mut entry.node))
     }
 
     /// Visits each entry and then those below it, with its path after `above`. Lists are not entered.
@@ -131,12 +94,14 @@ impl Map {
     }
 
     fn position(&self, key: &str) -> Option<usize> {
-        let Content { entries, index } = self.content();
-        index.position(entries, key)
+        if self.len() < HASHED_FROM {
+            return self.iter().position(|entry| entry.key == key);
+        }
+        self.0.positions.get(key).copied()
     }
 
     pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
-        self.position(key).map(|at| &self.content().entries[at])
+        self.position(key).map(|at| &self.0.entries[at])
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Node> {
@@ -144,7 +109,7 @@ impl Map {
     }
 
     pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Node> {
-        self.position(key).map(|at| &mut self.content_mut().entries[at].node)
+        self.position(key).map(|at| &mut self.entries_mut()[at].node)
     }
 
     pub(crate) fn entry_at(&self, path: &[impl AsRef<str>]) -> Option<&Entry> {
@@ -164,7 +129,7 @@ impl Map {
     /// Adds an entry at the end, or puts it in the place of the one with its key, which is returned.
     pub(crate) fn insert(&mut self, entry: Entry) -> Option<Entry> {
         match self.position(&entry.key) {
-            Some(at) => Some(std::mem::replace(&mut self.content_mut().entries[at], entry)),
+            Some(at) => Some(std::mem::replace(&mut self.entries_mut()[at], entry)),
             None => {
                 self.push(entry);
                 None
@@ -174,9 +139,11 @@ impl Map {
 
     /// Adds an entry whose key is known to be new.
     pub(crate) fn push(&mut self, entry: Entry) {
-        let Content { entries, index } = self.content_mut();
+        let Content { entries, positions } = Arc::make_mut(&mut self.0);
         entries.push(entry);
-        index.add_last(entries);
+        if entries.len() >= HASHED_FROM {
+            positions.extend((positions.len()..entries.len()).map(|at| (entries[at].key.clone(), at)));
+        }
     }
 
     pub(crate) fn set(&mut self, key: impl Into<Text>, node: Node) {
@@ -197,7 +164,7 @@ impl Map {
             self.push(Entry::new(key, Node::derived(Value::Null, span)));
             self.len() - 1
         });
-        let value = &mut self.content_mut().entries[at].node.value;
+        let value = &mut self.entries_mut()[at].node.value;
         if value.as_map().is_none() {
             *value = Value::Map(Map::with_capacity(8));
         }
@@ -206,7 +173,7 @@ impl Map {
 
     pub(crate) fn remove(&mut self, key: &str) -> Option<Entry> {
         let at = self.position(key)?;
-        let entry = self.content_mut().entries.remove(at);
+        let entry = self.entries_mut().remove(at);
         self.reindex();
         Some(entry)
     }
@@ -226,42 +193,23 @@ impl Map {
     }
 
     pub(crate) fn retain(&mut self, keep: impl FnMut(&Entry) -> bool) {
-        self.content_mut().entries.retain(keep);
+        self.entries_mut().retain(keep);
         self.reindex();
     }
 
     /// A stable sort, so keys of equal rank keep their order.
     pub(crate) fn sort_by_key<Rank: Ord>(&mut self, mut rank: impl FnMut(&str) -> Rank) {
-        self.sort_by_ranks(&self.iter().map(|entry| rank(&entry.key)).collect::<Vec<_>>());
-    }
-
-    /// Puts the entries in the order of `ranks`, which has one for each.
-    pub(crate) fn sort_by_ranks(&mut self, ranks: &[impl Ord]) {
-        if ranks.is_sorted() {
-            return;
-        }
-        let mut order: SmallVec<[usize; 16]> = (0..self.len()).collect();
-        order.sort_by_key(|at| &ranks[*at]);
-        let entries = &mut self.content_mut().entries;
-        for place in 0..order.len() {
-            // An entry that stood at an earlier place has since been swapped to where `order` now says.
-            while order[place] < place {
-                order[place] = order[order[place]];
-            }
-            entries.swap(place, order[place]);
-        }
+        self.entries_mut().sort_by_cached_key(|entry| rank(&entry.key));
         self.reindex();
     }
 
+    /// Finds the positions again after entries have moved.
     fn reindex(&mut self) {
-        let Content { entries, index } = self.content_mut();
-        *index = KeyIndex::of(entries);
-    }
-}
-
-impl Default for Map {
-    fn default() -> Self {
-        Self::with_capacity(0)
+        let Content { entries, positions } = Arc::make_mut(&mut self.0);
+        positions.clear();
+        if entries.len() >= HASHED_FROM {
+            positions.extend(entries.iter().map(|entry| entry.key.clone()).zip(0..));
+        }
     }
 }
 
@@ -291,7 +239,7 @@ impl IntoIterator for Map {
     type IntoIter = std::vec::IntoIter<Entry>;
 
     fn into_iter(mut self) -> Self::IntoIter {
-        std::mem::take(&mut self.content_mut().entries).into_iter()
+        std::mem::take(self.entries_mut()).into_iter()
     }
 }
 
@@ -301,5 +249,33 @@ impl<'a> IntoIterator for &'a Map {
 
     fn into_iter(self) -> Self::IntoIter {
         self.iter()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::base::source::Span;
+    use crate::base::value::{Map, Node};
+
+    #[test]
+    fn every_key_is_found_after_any_change() {
+        let key = |at: usize| format!("k{at}");
+        let mut random = fastrand::Rng::with_seed(3);
+        for size in [4, 100, 200] {
+            let (mut map, mut present) = (Map::default(), std::collections::BTreeSet::new());
+            for _ in 0..4 * size {
+                let at = random.usize(..size);
+                match random.u8(..8) {
+                    0 => map.sort_by_key(|_| random.u8(..)),
+                    1 | 2 => assert_eq!(map.remove(&key(at)).is_some(), present.remove(&at)),
+                    _ => {
+                        map.set(key(at), Node::new(at as i64, Span::default()));
+                        present.insert(at);
+                    }
+                }
+                assert_eq!(map.len(), present.len());
+                assert!(present.iter().all(|at| map.get(&key(*at)).and_then(|node| node.as_int()) == Some(*at as i64)));
+            }
+        }
     }
 }

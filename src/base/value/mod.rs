@@ -2,14 +2,14 @@
 
 mod formula;
 mod json;
-mod key_index;
+
 mod map;
 
 use std::sync::Arc;
 
 pub(crate) use formula::{Arithmetic, Formula};
 pub(crate) use json::joined;
-pub(crate) use key_index::{is_same_key, quick_hash};
+
 pub(crate) use map::{Entry, Map};
 
 use crate::base::source::Span;
@@ -206,9 +206,4 @@ impl From<Map> for Value {
     fn from(map: Map) -> Self {
         Self::Map(map)
     }
-}
-
-/// Whether every byte passes a test. Without an early exit the loop takes many bytes at a time, and most text passes.
-pub(crate) fn all_bytes(text: &str, passes: impl Fn(u8) -> bool) -> bool {
-    text.bytes().fold(true, |all, byte| all & passes(byte))
 }

@@ -111,7 +111,7 @@ impl Point<'_> {
                 _ => (settings.flags.clone(), settings.env.clone()),
             };
             env.extend(template.role_env.iter().cloned());
-            let (flags, env) = (flags.into_shared(), env.into_shared());
+
             let release = point.stated_release()?.unwrap_or(template.release);
             template.common.make_worker(release, settings.kind, key.topology_span, flags, env).ok_or(Failed)
         })

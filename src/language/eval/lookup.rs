@@ -262,7 +262,7 @@ impl<'t> Point<'t> {
         settings
     }
 
-    /// A role's flags or variables. `finish` makes a slot's entry, and must make the same of a constant every time.
+    /// A role's flags or variables. `finish` makes a slot's entry.
     pub(super) fn section_of(
         &mut self,
         slots: &Slots<'t>,
@@ -271,35 +271,13 @@ impl<'t> Point<'t> {
     ) -> Map {
         let mut map = Map::with_capacity(slots.len());
         for steps in slots.values() {
-            // Nearly every slot ends in a constant, and the general search would be most of the work of a build.
-            let constant = final_constant(steps, role);
-            if let Some(entry) = constant.and_then(|step| step.assignment.entry.get()) {
-                map.push(Entry::clone(entry));
-                continue;
+            let Some((key, key_span, item)) = self.slot_value(steps, Some(role)) else { continue };
+            match finish(self, key, key_span, item) {
+                Ok(entry) => map.push(entry),
+                Err(Failed) => self.partial = true,
             }
-            let faults = self.ledger.diagnostics.len();
-            let value = match constant {
-                Some(step) => self.uncounted_value(step),
-                None => self.slot_value(steps, Some(role)),
-            };
-            let Some((key, key_span, item)) = value else { continue };
-            let Ok(entry) = finish(self, key, key_span, item) else {
-                self.partial = true;
-                continue;
-            };
-            if let Some(step) = constant.filter(|_| self.ledger.diagnostics.len() == faults) {
-                step.assignment.entry.get_or_init(|| Box::new(entry.clone()));
-            }
-            map.push(entry);
         }
         map
-    }
-
-    /// Only the first job makes a constant's entry, and what a job counts for must not depend on which one that is.
-    fn uncounted_value(&mut self, step: &Step<'t>) -> Option<(Text, Span, Item)> {
-        step.assignment.mark_won();
-        let (key, key_span) = step.key(0);
-        Some((key.into(), key_span, self.assigned(step, None).ok()??))
     }
 
     /// A slot's value under the winner's spelling. One that fails is left out.
@@ -312,22 +290,6 @@ impl<'t> Point<'t> {
         let Found { item, step } = found.ok()??;
         let (key, key_span) = step?.key(0);
         Some((key.into(), key_span, item))
-    }
-}
-
-/// A constant this small need not be counted against the limit on computed values.
-const SMALL_CONSTANT: usize = 256;
-
-/// The last step for a role, if it gives the whole slot a small constant under no condition.
-/// `false` is none, since how it is written depends on the engine's release.
-fn final_constant<'s, 't>(steps: &'s [Step<'t>], role: RoleKind) -> Option<&'s Step<'t>> {
-    let step = steps.iter().rfind(|step| step.assignment.scope.includes(Some(role)))?;
-    match (step.keys, &step.assignment.action) {
-        (Keys::Stated([_]), Action::Set { value: Term { kind: TermKind::Constant(datum), .. }, .. }) => {
-            let is_plain = !matches!(datum, Datum::Bool(false)) && datum.deep_bytes() <= SMALL_CONSTANT;
-            (is_plain && step.assignment.scope.conditions.is_empty()).then_some(step)
-        }
-        _ => None,
     }
 }
 

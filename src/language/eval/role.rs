@@ -53,8 +53,8 @@ impl Point<'_> {
             self.ledger.spend(bytes, span)?;
         }
         let (replays, weight) = (self.table.replays(), |map: &Map| map.len() * ENTRY_WEIGHT);
-        let flags = self.replayed(&replays.flags, role, weight, |point| Ok(point.flags(role)?.into_shared()))?;
-        let env = self.replayed(&replays.env, role, weight, |point| Ok(point.env(role)?.into_shared()))?;
+        let flags = self.replayed(&replays.flags, role, weight, |point| point.flags(role))?;
+        let env = self.replayed(&replays.env, role, weight, |point| point.env(role))?;
         Ok((flags, env))
     }
 
@@ -243,5 +243,5 @@ fn inputs(kind: EngineKind) -> &'static Inputs {
 
 pub(super) fn is_variable_name(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
-        && crate::base::value::all_bytes(name, |byte| byte.is_ascii_alphanumeric() | (byte == b'_'))
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() | (byte == b'_'))
 }

@@ -114,9 +114,8 @@ impl Point<'_> {
             serves_directly: key.serves_directly.then_some(target.schema),
         };
         let roles = RoleKind::ALL.into_iter().filter(|kind| (*kind == RoleKind::Agg) == key.is_aggregated);
-        let (mut model, mut hardware) = (model.into_model(model_span), hardware.into_hardware(hardware_span));
-        model.stated.share();
-        hardware.stated.share();
+        let (model, hardware) = (model.into_model(model_span), hardware.into_hardware(hardware_span));
+
         let common = Common {
             origin: Origin::Source,
             span,
@@ -128,7 +127,7 @@ impl Point<'_> {
         };
         let mut deployment = Deployment { common, release, roles: roles.map(|kind| Role::bare(kind, span)).collect() };
         srt::convert(&mut deployment, &mut self.ledger.diagnostics);
-        srt::share_sections(&mut deployment);
+        srt::sort_fields(&mut deployment);
         let role_env = deployment.roles.swap_remove(0).env;
         Template { common: Shared::new(deployment.common), labels, image: image_text, release, role_env }
     }

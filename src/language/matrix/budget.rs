@@ -7,8 +7,6 @@ use rayon::prelude::*;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::limits::{self, Limit};
 use crate::base::source::Span;
-use crate::language::resolve::Program;
-use crate::syntax::ast::DeclarationKind;
 
 /// A job whose values take fewer bytes, as all real ones do, does not count towards its family's memory.
 const HEAVY_JOB: usize = 32 * 1024;
@@ -62,11 +60,8 @@ pub(super) struct Budget<'a> {
 }
 
 impl<'a> Budget<'a> {
-    pub(super) fn new(program: &Program, output: &'a Meter) -> Self {
+    pub(super) fn new(output: &'a Meter) -> Self {
         let deployments = Meter::new(limits::DEPLOYMENTS, "build fewer files at once");
-        if has_too_many_plans(program) {
-            deployments.add(limits::DEPLOYMENTS.max + 1);
-        }
         let tested_points = Meter::new(limits::LOOP_TURNS, "each point that a `skip` or a `require` tests is a turn");
         Self { deployments, tested_points, output }
     }
@@ -82,18 +77,4 @@ impl<'a> Budget<'a> {
     pub(super) fn fault(&self, span: Span) -> Option<Diagnostic> {
         self.meters().into_iter().find_map(|meter| meter.fault(span))
     }
-}
-
-/// Counting bands and variants is much quicker than evaluating them until the limit is reached.
-fn has_too_many_plans(program: &Program) -> bool {
-    let choices = |kind| program.layers.iter().filter(|layer| layer.kind == kind).count() + 1;
-    let most = program.recipes.len().saturating_mul(choices(DeclarationKind::Band));
-    if most.saturating_mul(choices(DeclarationKind::Variant)) <= limits::DEPLOYMENTS.max {
-        return false;
-    }
-    let plans = Meter::new(limits::DEPLOYMENTS, "");
-    program.recipes.par_iter().any(|recipe| {
-        plans.add(program.families(*recipe, &mut Vec::new()).iter().map(|family| family.plans.len()).sum());
-        plans.is_over()
-    })
 }

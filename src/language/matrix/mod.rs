@@ -139,7 +139,7 @@ pub(crate) fn expand<'p, T: Send>(
     each: impl Fn(Family<'p>) -> T + Sync,
 ) -> Vec<T> {
     let tables = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
-    let run = Run { program, options, budget: Budget::new(program, output), tables };
+    let run = Run { program, options, budget: Budget::new(output), tables };
     let empty = || Gathered { results: Vec::new(), diagnostics: Vec::new(), merged: 0 };
     let shares: Vec<Gathered<T>> = program
         .recipes

@@ -1,6 +1,6 @@
 //! Flattens a declaration's statements into assignments and guards.
 
-use std::sync::{Arc, Once};
+use std::sync::Arc;
 
 use super::names::{Resolver, Space};
 use super::unknown::{not_per_role, unknown_setting};
@@ -8,10 +8,9 @@ use super::{Action, Assignment, Body, Guard, GuardKind, Reach};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
-use crate::catalog::{EngineKind, FlagCatalog};
 use crate::engine::RoleKind;
-use crate::expr::{Datum, Failed, ReadOnly, Setting, Shape, Term, TermKind};
-use crate::srt::{self, Schema};
+use crate::expr::{Failed, ReadOnly, Setting, Shape};
+use crate::srt::{self};
 use crate::syntax::ast::{self, Block, DeclarationKind, Expr, ExprKind, Name, Statement, StatementKind};
 
 /// What the enclosing sections and conditions have said so far.
@@ -229,10 +228,6 @@ impl Resolver<'_> {
         if let (true, Action::Set { value, .. }) = (is_section, &assignment.action) {
             return Err(self.fail(computed_section(&assignment.path(), value.span)));
         }
-        if let Action::Set { value: Term { kind: TermKind::Constant(Datum::Engine(kind)), .. }, .. } = assignment.action
-        {
-            load_ahead(kind);
-        }
         if setting == Setting::Srt && !matches!(assignment.action, Action::MakeMap) {
             let path: Vec<_> = assignment.keys.iter().map(|key| key.text.clone()).collect();
             for other in srt::other_spellings(&path) {
@@ -250,13 +245,6 @@ impl Resolver<'_> {
         body.assignments.push(assignment);
         Ok(())
     }
-}
-
-/// Parses the catalogs that an engine's jobs need on another core, while this one runs the loops.
-fn load_ahead(kind: EngineKind) {
-    static STARTED: [Once; EngineKind::ALL.len()] = [const { Once::new() }; _];
-    STARTED[kind as usize]
-        .call_once(|| rayon::spawn(move || _ = (FlagCatalog::of(kind), srt::fields::top(Schema::V1))));
 }
 
 /// The keys of a section are slots, which must be known before any value is.

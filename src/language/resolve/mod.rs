@@ -23,7 +23,7 @@ pub(crate) use plan::Plan;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{FileId, Files, Sources, Span, Unreadable};
-use crate::base::value::{Entry, Text};
+use crate::base::value::Text;
 use crate::catalog::EngineKind;
 use crate::engine::{RoleKind, Slot};
 use crate::expr::{Datum, Setting, Term};
@@ -131,8 +131,6 @@ pub(crate) struct Assignment {
     won: AtomicBool,
     /// A flag's slot on each engine, looked up once.
     pub(crate) slots: [OnceLock<Slot>; EngineKind::ALL.len()],
-    /// A constant flag or variable as every deployment gets it, made once.
-    pub(crate) entry: OnceLock<Box<Entry>>,
 }
 
 pub(crate) enum Action {
@@ -203,17 +201,7 @@ impl Assignment {
         key_span: Span,
         span: Span,
     ) -> Self {
-        Self {
-            setting,
-            keys,
-            scope,
-            action,
-            key_span,
-            span,
-            won: AtomicBool::new(false),
-            slots: Default::default(),
-            entry: OnceLock::new(),
-        }
+        Self { setting, keys, scope, action, key_span, span, won: AtomicBool::new(false), slots: Default::default() }
     }
 
     pub(crate) fn mark_won(&self) {

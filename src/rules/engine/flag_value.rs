@@ -37,6 +37,14 @@ fn check(worker: &Worker, found: &mut Findings) {
     }
 }
 
+/// A flag where a worker states it.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    worker: &'a Worker,
+    flag: &'a Flag,
+    entry: &'a Entry,
+}
+
 fn python_mapping(entry: &Entry, found: &Findings) -> Diagnostic {
     let message = format!("srtctl would pass `{}` as a Python dictionary, which is not JSON", entry.key);
     let json = entry.node.to_json();
@@ -51,6 +59,7 @@ fn python_mapping(entry: &Entry, found: &Findings) -> Diagnostic {
 /// A value that becomes the words of a command line, where `8` and `"8"` are the same.
 fn check_words(worker: &Worker, flag: &Flag, stated: Stated, found: &mut Findings) {
     let (entry, node, kind) = (stated.entry, &stated.entry.node, flag.kind_in(worker.window));
+    let site = Site { worker, flag, entry };
     let is_filled_in = node.indirect && worker.setup.origin != Origin::Source;
     let finding = match (kind, &node.value) {
         (FlagKind::Bool, Value::Bool(_)) => None,
@@ -60,16 +69,16 @@ fn check_words(worker: &Worker, flag: &Flag, stated: Stated, found: &mut Finding
         (FlagKind::Bool, _) => Some(switch_with_value(worker, entry, found)),
         (FlagKind::Any, Value::Bool(_)) => None,
         (_, Value::Bool(_)) if flag.value_optional => None,
-        (_, Value::Bool(_)) => Some(wrong_type(worker, flag, entry, kind, node, found)),
+        (_, Value::Bool(_)) => Some(wrong_type(site, kind, node, found)),
         (FlagKind::Json, _) => return check_json(worker, flag, stated, found),
         _ if flag.holds_json => return check_json(worker, flag, stated, found),
-        (FlagKind::List | FlagKind::Any, Value::List(items)) => items
-            .iter()
-            .find_map(|item| check_word(worker, flag, entry, flag.item.unwrap_or(FlagKind::Any), item, found)),
-        (FlagKind::List, _) => check_word(worker, flag, entry, flag.item.unwrap_or(FlagKind::Any), node, found),
-        (_, Value::List(items)) if items.len() == 1 => check_word(worker, flag, entry, kind, &items[0], found),
-        (_, Value::List(_)) => Some(wrong_type(worker, flag, entry, kind, node, found)),
-        _ => check_word(worker, flag, entry, kind, node, found),
+        (FlagKind::List | FlagKind::Any, Value::List(items)) => {
+            items.iter().find_map(|item| check_word(site, flag.item.unwrap_or(FlagKind::Any), item, found))
+        }
+        (FlagKind::List, _) => check_word(site, flag.item.unwrap_or(FlagKind::Any), node, found),
+        (_, Value::List(items)) if items.len() == 1 => check_word(site, kind, &items[0], found),
+        (_, Value::List(_)) => Some(wrong_type(site, kind, node, found)),
+        _ => check_word(site, kind, node, found),
     };
     found.extend(finding);
 }
@@ -88,14 +97,7 @@ fn switch_with_value(worker: &Worker, entry: &Entry, found: &Findings) -> Diagno
     }
 }
 
-fn check_word(
-    worker: &Worker,
-    flag: &Flag,
-    entry: &Entry,
-    kind: FlagKind,
-    node: &Node,
-    found: &Findings,
-) -> Option<Diagnostic> {
+fn check_word(site: Site, kind: FlagKind, node: &Node, found: &Findings) -> Option<Diagnostic> {
     let fits = match kind {
         FlagKind::Int => integer(node).is_some(),
         FlagKind::Float => number(node).is_some(),
@@ -103,10 +105,8 @@ fn check_word(
         _ => true,
     };
     match fits {
-        true => {
-            out_of_range(worker, flag, entry, node, found).or_else(|| wrong_choice(worker, flag, entry, node, found))
-        }
-        false => Some(wrong_type(worker, flag, entry, kind, node, found)),
+        true => out_of_range(site, node, found).or_else(|| wrong_choice(site, node, found)),
+        false => Some(wrong_type(site, kind, node, found)),
     }
 }
 
@@ -139,7 +139,7 @@ fn check_inner(worker: &Worker, flag: &Flag, node: &Node, found: &mut Findings) 
 
 /// A value inside JSON or a config file. The engines read these with pydantic, which also takes a number as text.
 fn check_typed(worker: &Worker, flag: &Flag, entry: &Entry, found: &mut Findings) {
-    let (node, kind) = (&entry.node, flag.kind_in(worker.window));
+    let (site, node, kind) = (Site { worker, flag, entry }, &entry.node, flag.kind_in(worker.window));
     let is_scalar = node.as_map().is_none() && node.as_list().is_none();
     let fits = match kind {
         _ if node.is_null() => return,
@@ -152,26 +152,15 @@ fn check_typed(worker: &Worker, flag: &Flag, entry: &Entry, found: &mut Findings
         _ => true,
     };
     let finding = match node.as_list() {
-        _ if !fits => Some(wrong_type(worker, flag, entry, kind, node, found)),
-        Some(items) => items
-            .iter()
-            .find_map(|item| check_word(worker, flag, entry, flag.item.unwrap_or(FlagKind::Any), item, found)),
-        None if is_scalar => {
-            out_of_range(worker, flag, entry, node, found).or_else(|| wrong_choice(worker, flag, entry, node, found))
-        }
+        _ if !fits => Some(wrong_type(site, kind, node, found)),
+        Some(items) => items.iter().find_map(|item| check_word(site, flag.item.unwrap_or(FlagKind::Any), item, found)),
+        None if is_scalar => out_of_range(site, node, found).or_else(|| wrong_choice(site, node, found)),
         None => return check_inner(worker, flag, node, found),
     };
     found.extend(finding.map(|finding| finding.subject(entry.key.as_str())));
 }
 
-fn wrong_type(
-    worker: &Worker,
-    flag: &Flag,
-    entry: &Entry,
-    kind: FlagKind,
-    node: &Node,
-    found: &Findings,
-) -> Diagnostic {
+fn wrong_type(Site { worker, flag, entry }: Site, kind: FlagKind, node: &Node, found: &Findings) -> Diagnostic {
     let severity = if flag.range.is_some() { worker.always_refused() } else { worker.not_catalogued() };
     let given = match &node.value {
         Value::List(_) | Value::Map(_) => node.kind().into(),
@@ -187,11 +176,8 @@ fn wrong_type(
     }
 }
 
-fn out_of_range(worker: &Worker, flag: &Flag, entry: &Entry, node: &Node, found: &Findings) -> Option<Diagnostic> {
+fn out_of_range(Site { worker, flag, entry }: Site, node: &Node, found: &Findings) -> Option<Diagnostic> {
     let bounds = [(flag.ge, "at least"), (flag.gt, "above"), (flag.le, "at most"), (flag.lt, "below")];
-    if flag.range.is_none() && bounds.iter().all(|(bound, _)| bound.is_none()) {
-        return None;
-    }
     let value = number(node)?;
     let (severity, wanted) = match flag.range {
         Some(Range::Count) if value < 1.0 => (worker.always_refused(), "at least 1".into()),
@@ -217,7 +203,7 @@ fn out_of_range(worker: &Worker, flag: &Flag, entry: &Entry, node: &Node, found:
     })
 }
 
-fn wrong_choice(worker: &Worker, flag: &Flag, entry: &Entry, node: &Node, found: &Findings) -> Option<Diagnostic> {
+fn wrong_choice(Site { worker, flag, entry }: Site, node: &Node, found: &Findings) -> Option<Diagnostic> {
     if !flag.lists_values() {
         return None;
     }

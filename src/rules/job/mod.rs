@@ -88,13 +88,11 @@ fn error_if(certain: bool) -> Severity {
 impl Rule {
     /// Findings about absent fields share the span of their section, so the message is what tells them apart.
     /// Its numbers do not, since one shared line gives other numbers in each job that it reaches.
-    #[cold]
     fn at(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
         let message = message.into();
         Diagnostic::new(severity, self.id, span, &message).subject(message.replace(|it: char| it.is_ascii_digit(), ""))
     }
 
-    #[cold]
     fn error_at(&self, span: Span, message: impl Into<String>) -> Diagnostic {
         self.at(Severity::Error, span, message)
     }

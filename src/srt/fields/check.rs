@@ -73,7 +73,7 @@ impl<'a> Checker<'a> {
             }
             self.path.pop();
         }
-        for field in fields.iter().take_while(|_| fields.has_required).filter(|field| field.required) {
+        for field in fields.iter().filter(|field| field.required) {
             if map.get(field.name).is_none() && !meant.contains(&field.name) {
                 self.missing(field, owner);
             }

@@ -12,7 +12,6 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 pub(crate) use types::{Type, Types, boolean};
 
-use crate::base::value::{is_same_key, quick_hash};
 use crate::base::version::Version;
 use crate::srt::Schema;
 
@@ -84,33 +83,17 @@ pub(crate) struct Field {
 }
 
 /// The fields of one section, in the order in which files are written.
-pub(crate) struct Fields {
-    list: Vec<Field>,
-    /// For each hash of a name, where the search for it starts.
-    starts: [u8; 64],
-    pub(super) has_required: bool,
-}
+#[derive(Default)]
+pub(crate) struct Fields(Vec<Field>);
 
 impl Fields {
-    const fn new() -> Self {
-        Self { list: Vec::new(), starts: [u8::MAX; _], has_required: false }
-    }
-
-    fn push(&mut self, field: Field) {
-        let start = &mut self.starts[quick_hash(field.name) % 64];
-        *start = u8::try_from(self.list.len()).unwrap_or(u8::MAX).min(*start);
-        self.has_required |= field.required;
-        self.list.push(field);
-    }
-
     pub(super) fn named(&self, name: &str) -> Option<&Field> {
         self.find(name, None).map(|(_, field)| field)
     }
 
     /// The first field of a name that suits an engine, with its place in the order.
     pub(super) fn find(&self, name: &str, engine: Option<&str>) -> Option<(usize, &Field)> {
-        let start = usize::from(self.starts[quick_hash(name) % 64]);
-        (start..).zip(self.list.get(start..)?).find(|(_, field)| is_same_key(field.name, name) && field.suits(engine))
+        self.iter().enumerate().find(|(_, field)| field.name == name && field.suits(engine))
     }
 }
 
@@ -118,7 +101,7 @@ impl Deref for Fields {
     type Target = [Field];
 
     fn deref(&self) -> &[Field] {
-        &self.list
+        &self.0
     }
 }
 
@@ -174,7 +157,7 @@ impl Field {
 pub(crate) fn top(schema: Schema) -> &'static Fields {
     static TREES: [OnceLock<Fields>; 2] = [const { OnceLock::new() }; 2];
     TREES[schema as usize].get_or_init(|| {
-        let mut fields = Fields::new();
+        let mut fields = Fields::default();
         for definition in CATALOG.fields.iter().filter(|field| field.schema.is_none_or(|only| only == schema as u8 + 1))
         {
             add(&mut fields, definition.path, "", definition);
@@ -191,9 +174,9 @@ fn add(fields: &mut Fields, path: &'static str, rest: &'static str, definition: 
     }
     let (path, rest) = if below.is_empty() { (rest, "") } else { (below, rest) };
     if path.is_empty() {
-        return fields.push(Field { name: first, definition, children: Fields::new() });
+        return fields.0.push(Field { name: first, definition, children: Fields::default() });
     }
-    for parent in fields.list.iter_mut().filter(|field| field.name == first) {
+    for parent in fields.0.iter_mut().filter(|field| field.name == first) {
         add(&mut parent.children, path, rest, definition);
     }
 }
