@@ -76,14 +76,7 @@ pub(crate) struct Extras {
 
 impl Job {
     /// The job of a deployment that shares nothing with others. `selector` is empty unless its file has several.
-    pub(crate) fn new(mut deployment: Deployment, selector: &str) -> Self {
-        if let Some(env) = deployment.fields.get_at_mut(&super::SHARED_ENV).and_then(|node| node.value.as_map_mut()) {
-            env.share();
-        }
-        for role in &mut deployment.roles {
-            role.flags.share();
-            role.env.share();
-        }
+    pub(crate) fn new(deployment: Deployment, selector: &str) -> Self {
         let make_worker = |role: &Role| {
             let flags = deployment.engine_flags(role).into_owned();
             deployment.make_worker(deployment.release, role.kind, role.span, flags, role.env.clone())
