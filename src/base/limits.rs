@@ -51,11 +51,7 @@ impl Limit {
     }
 
     pub(crate) fn exceeded(self, span: Span) -> Diagnostic {
-        Diagnostic::error(
-            RuleId::Limit,
-            span,
-            format!("this is past the {} limit of {} {}", self.name, self.max, self.unit),
-        )
+        RuleId::Limit.error(span, format!("this is past the {} limit of {} {}", self.name, self.max, self.unit))
     }
 }
 

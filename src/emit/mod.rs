@@ -109,7 +109,7 @@ pub(crate) fn place(
         return Ok(output_folder.join(inside));
     };
     let shown: String = spelt.chars().take(LONGEST_NAME).collect();
-    Err(Diagnostic::error(RuleId::OutputPath, span, format!("the path `{shown}` {fault}")))
+    Err(RuleId::OutputPath.error(span, format!("the path `{shown}` {fault}")))
 }
 
 /// A path as macOS and Windows compare it.
@@ -124,13 +124,12 @@ pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>,
     for (path, span) in outputs {
         folders.entry(path.parent().unwrap_or(path).as_os_str()).or_insert(span);
         if let Some(first) = taken.insert(folded(path), span) {
-            let fault = Diagnostic::error(
-                RuleId::OutputPath,
-                span,
-                format!("two outputs would be written to `{}`", portable(path)),
-            )
-            .related(first, "the other is named here")
-            .help(r#"make `file` tell them apart, with "\(band)", "\(workload)" or "\(conc)"; case does not count"#);
+            let fault = RuleId::OutputPath
+                .error(span, format!("two outputs would be written to `{}`", portable(path)))
+                .related(first, "the other is named here")
+                .help(
+                    r#"make `file` tell them apart, with "\(band)", "\(workload)" or "\(conc)"; case does not count"#,
+                );
             diagnostics.push(fault);
         }
     }
@@ -141,8 +140,7 @@ pub(crate) fn check_clashes<'a>(outputs: impl Iterator<Item = (&'a Path, Span)>,
     {
         if let Some(file) = taken.get(&folded(folder)) {
             let message = format!("`{}` would be both a file and a folder", portable(folder));
-            diagnostics
-                .push(Diagnostic::error(RuleId::OutputPath, span, message).related(*file, "the file is named here"));
+            diagnostics.push(RuleId::OutputPath.error(span, message).related(*file, "the file is named here"));
         }
     }
 }

@@ -134,7 +134,7 @@ impl<'d> Findings<'d> {
     }
 
     pub(crate) fn start(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::new(severity, self.rule, span, message)
+        self.rule.finding(severity, span, message)
     }
 
     pub(crate) fn push(&mut self, diagnostic: Diagnostic) {

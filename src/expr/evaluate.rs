@@ -108,7 +108,8 @@ fn probe(term: &Term, scope: &mut dyn Scope) -> Result<Option<Datum>, Failed> {
 fn unset(reference: &Reference, role: Option<RoleKind>, span: Span) -> Diagnostic {
     let advice = match reference {
         Reference::Super => {
-            return Diagnostic::error(RuleId::UnsetValue, span, "`super` has no value: nothing earlier assigns this")
+            return RuleId::UnsetValue
+                .error(span, "`super` has no value: nothing earlier assigns this")
                 .help("a layer comes after its parents, and a variant after the recipe and its bands");
         }
         Reference::ReadOnly(ReadOnly::Dram) => "set `hardware.dram-mib` and `inferencex.dram-utilization`",
@@ -127,12 +128,13 @@ fn unset(reference: &Reference, role: Option<RoleKind>, span: Span) -> Diagnosti
         }
         _ => "here".into(),
     };
-    Diagnostic::error(RuleId::UnsetValue, span, format!("`{reference}` is not set {place}"))
+    RuleId::UnsetValue
+        .error(span, format!("`{reference}` is not set {place}"))
         .help(format!("{advice}, or test for it with `has({reference})`"))
 }
 
 pub(crate) fn mismatch(expected: &str, found: &Datum, span: Span) -> Diagnostic {
-    Diagnostic::error(RuleId::Type, span, format!("expected {expected}, found {}", found.kind()))
+    RuleId::Type.error(span, format!("expected {expected}, found {}", found.kind()))
 }
 
 pub(crate) fn expect_bool(term: &Term, scope: &mut dyn Scope) -> Result<bool, Failed> {
@@ -219,14 +221,10 @@ fn field(owner: &Datum, key: &str, span: Span, ledger: &mut Ledger) -> Result<Da
             facts.stated.iter().chain(facts.built_in.into_iter().flatten()).map(|entry| entry.key.as_str()).collect()
         }
         _ => {
-            return Err(ledger.fail(Diagnostic::error(
-                RuleId::Type,
-                span,
-                format!("{} has no fields, so no `{key}`", owner.kind()),
-            )));
+            return Err(ledger.fail(RuleId::Type.error(span, format!("{} has no fields, so no `{key}`", owner.kind()))));
         }
     };
-    let fault = Diagnostic::error(RuleId::UnsetValue, span, format!("there is no `{key}` in this value"));
+    let fault = RuleId::UnsetValue.error(span, format!("there is no `{key}` in this value"));
     Err(ledger.fail(fault.suggest(suggest::nearest(key, keys))))
 }
 
@@ -237,7 +235,7 @@ fn element(owner: &Datum, owner_span: Span, index: &Datum, span: Span, ledger: &
             let found = usize::try_from(*at).ok().and_then(|at| list.content.get(at));
             found.map(|item| item.datum.clone()).ok_or_else(|| {
                 let message = format!("there is no item {at} in a list of {}", list.content.len());
-                ledger.fail(Diagnostic::error(RuleId::Type, span, message).help("the first item is `[0]`"))
+                ledger.fail(RuleId::Type.error(span, message).help("the first item is `[0]`"))
             })
         }
         (Datum::List(_), _) => Err(ledger.fail(mismatch("an integer", index, span))),

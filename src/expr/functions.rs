@@ -140,9 +140,7 @@ fn extreme(which: Arithmetic, arguments: &[Option<Item>], span: Span, ledger: &m
             (_, other) => return Err(ledger.fail(mismatch("a number", other, item.span))),
         });
     }
-    best.ok_or_else(|| {
-        ledger.fail(Diagnostic::error(RuleId::Type, span, "an empty list has no least or greatest item"))
-    })
+    best.ok_or_else(|| ledger.fail(RuleId::Type.error(span, "an empty list has no least or greatest item")))
 }
 
 fn round_up(number: &Item, multiple: &Item, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {

@@ -23,7 +23,7 @@ pub(super) fn apply(
 ) -> Result<Datum, Failed> {
     let wrong_types = || {
         let message = format!("`{}` does not take {} and {}", operator.symbol(), left.datum.kind(), right.datum.kind());
-        Diagnostic::error(RuleId::Type, span, message)
+        RuleId::Type.error(span, message)
     };
     let arithmetic = match operator {
         Operator::Add => Arithmetic::Add,
@@ -88,7 +88,7 @@ pub(super) fn integers(
     if matches!(operator, Arithmetic::Divide | Arithmetic::Remainder)
         && compare(right, Operator::Equal, &Datum::int(0), ledger) == Some(true)
     {
-        return Err(ledger.fail(Diagnostic::error(RuleId::Type, span, "this divides by zero")));
+        return Err(ledger.fail(RuleId::Type.error(span, "this divides by zero")));
     }
     let formula = (left_formula.is_some() || right_formula.is_some())
         .then(|| Formula::Apply(operator, formula_of(*a, left_formula), formula_of(*b, right_formula)))
@@ -190,7 +190,7 @@ fn contains(owner: &Item, wanted: &Datum, ledger: &mut Ledger) -> Result<bool, F
 fn doubling(first: &Item, last: &Item, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {
     let (from, to) = (first.concrete_int(ledger)?, last.concrete_int(ledger)?);
     if from < 1 || from > to {
-        let fault = Diagnostic::error(RuleId::Type, span, format!("doubling from {from} never ends at {to}"));
+        let fault = RuleId::Type.error(span, format!("doubling from {from} never ends at {to}"));
         return Err(ledger.fail(fault.help("`a..b` needs 1 <= a <= b; for even steps use `range(a, b, step)`")));
     }
     let doubles = crate::inferencex::master::doubling(from, to).into_iter();
@@ -211,11 +211,7 @@ impl Item {
     pub(crate) fn count(&self, limit: limits::Limit, ledger: &mut Ledger) -> Result<i64, Failed> {
         let value = self.concrete_int(ledger)?;
         if value < 1 {
-            return Err(ledger.fail(Diagnostic::error(
-                RuleId::Type,
-                self.span,
-                format!("expected 1 or more, found {value}"),
-            )));
+            return Err(ledger.fail(RuleId::Type.error(self.span, format!("expected 1 or more, found {value}"))));
         }
         ledger.check(limit, value as usize, self.span).map(|()| value)
     }

@@ -29,7 +29,7 @@ pub(super) fn compare(
     for count in counts.filter(|count| !is_swept && count.node.as_int().is_none()) {
         if let Some(number) = srt::deployment::integer(&count.node) {
             let message = format!("{} will be built as the integer {number}, as srtctl reads it", count.node.to_json());
-            comparison.repairs.push(Diagnostic::warning(RuleId::Import, count.node.span, message));
+            comparison.repairs.push(RuleId::Import.warning(count.node.span, message));
         }
     }
     let per_node = original.get(key::GPUS_PER_NODE);
@@ -37,17 +37,13 @@ pub(super) fn compare(
         let message =
             format!("the cluster decides {per_node} here, but source states it, as {}", built.gpus_per_node());
         let help = "if the cluster has another number, correct `gpus-per-node`, `gpus` and `nodes` in the source";
-        comparison.repairs.push(Diagnostic::warning(RuleId::Import, per_node.span, message).help(help));
+        comparison.repairs.push(RuleId::Import.warning(per_node.span, message).help(help));
     }
     Ok(comparison.repairs)
 }
 
 fn repair(span: Span, path: &str, form: &str) -> Diagnostic {
-    Diagnostic::warning(
-        RuleId::Import,
-        span,
-        format!("`{path}` will be built as {form}, since it cannot work as it is"),
-    )
+    RuleId::Import.warning(span, format!("`{path}` will be built as {form}, since it cannot work as it is"))
 }
 
 struct Comparison {

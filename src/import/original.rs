@@ -44,7 +44,7 @@ impl<'a> Original<'a> {
         }
         // Source holds plain jobs, so a fault in the file's own form is told here or never.
         faults.retain(|fault| fault.is_error() || fault.rule == RuleId::IgnoredOverride);
-        let as_text = |key: &Node| Diagnostic::warning(RuleId::Import, key.span, "this key will be built as text");
+        let as_text = |key: &Node| RuleId::Import.warning(key.span, "this key will be built as text");
         faults.extend(document.non_text_keys.iter().map(as_text));
         faults.iter_mut().for_each(|fault| fault.severity = Severity::Warning);
         if relative

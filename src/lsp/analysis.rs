@@ -28,7 +28,7 @@ impl Analysis {
         let (sources, diagnostics) = checked.unwrap_or_else(|_| {
             let mut sources = Sources::default();
             let span = Span::new(sources.add_text(&document.path, String::new()), 0..0);
-            (sources, vec![Diagnostic::error(RuleId::Internal, span, CRASHED)])
+            (sources, vec![RuleId::Internal.error(span, CRASHED)])
         });
         let read = sources.iter().map(|file| files.identity(&file.path)).collect();
         Self { sources, diagnostics, read }

@@ -104,7 +104,7 @@ impl Config {
     }
 
     fn parse(file: &SourceFile) -> Result<Config, Diagnostic> {
-        let fault = |range, message: &str| Diagnostic::error(RuleId::Config, Span::new(file.id, range), message);
+        let fault = |range, message: &str| RuleId::Config.error(Span::new(file.id, range), message);
         let stated: ConfigFile =
             toml::from_str(&file.text).map_err(|error| fault(error.span().unwrap_or(0..0), error.message()))?;
 

@@ -20,7 +20,7 @@ pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnos
         let Some(directive) = directive(&file.text[comment.range()]) else { continue };
         let names = rule_names(directive);
         if names.is_empty() {
-            let fault = Diagnostic::warning(RuleId::Config, comment, "this comment has no effect");
+            let fault = RuleId::Config.warning(comment, "this comment has no effect");
             faults.push(fault.help("write `# recipec: allow RULE`, with commas between rules"));
         }
         let line = file.line(comment.start as usize);

@@ -51,8 +51,9 @@ pub(crate) fn named(name: &str) -> Option<&'static Rule> {
 pub(crate) fn to_silence(name: &str, span: Span) -> Result<RuleId, Diagnostic> {
     match named(name) {
         Some(rule) if rule.id.can_be_silenced() => Ok(rule.id),
-        Some(_) => Err(Diagnostic::error(RuleId::Config, span, format!("the rule `{name}` cannot be silenced"))),
-        None => Err(Diagnostic::error(RuleId::UnknownName, span, format!("there is no rule `{name}`"))
+        Some(_) => Err(RuleId::Config.error(span, format!("the rule `{name}` cannot be silenced"))),
+        None => Err(RuleId::UnknownName
+            .error(span, format!("there is no rule `{name}`"))
             .suggest(suggest::nearest(name, all().map(|rule| rule.id.name())))),
     }
 }

@@ -19,6 +19,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 pub(crate) fn finding(file: FileId) -> Diagnostic {
-    Diagnostic::error(RULE.id, Span::new(file, 0..0), "this file is not an srt-slurm recipe")
+    RULE.id
+        .error(Span::new(file, 0..0), "this file is not an srt-slurm recipe")
         .help("a recipe has `name`, `model` and `resources`, at the top or under `base`")
 }

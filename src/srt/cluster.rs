@@ -35,9 +35,8 @@ const DEFAULTS: &[(&str, &[&str], Option<Schema>)] = &[
 
 /// The content of `srtslurm.yaml`. srtctl ignores a file with any fault, so then there is only a warning.
 pub(crate) fn read_cluster(document: Document) -> Result<Map, Diagnostic> {
-    let ignored = |rule, span, fault: String| {
-        Diagnostic::warning(rule, span, format!("{fault}, so srtctl ignores this whole file"))
-    };
+    let ignored =
+        |rule: RuleId, span, fault: String| rule.warning(span, format!("{fault}, so srtctl ignores this whole file"));
     let span = document.root.span;
     let cluster = document
         .root

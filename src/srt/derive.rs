@@ -157,8 +157,7 @@ pub(crate) fn refuse_overrides(stated: &mut Map, diagnostics: &mut Vec<Diagnosti
     for (path, setting) in [(&["schema"][..], "srt-version"), (engine, "engine"), (&["backend", "type"], "engine")] {
         if let Some(entry) = stated.remove_at(path) {
             let message = format!("`srt.{}` follows from a setting, so it cannot be assigned", path.join("."));
-            diagnostics
-                .push(Diagnostic::error(RuleId::Declaration, entry.key_span, message).help(format!("set `{setting}`")));
+            diagnostics.push(RuleId::Declaration.error(entry.key_span, message).help(format!("set `{setting}`")));
         }
     }
 }

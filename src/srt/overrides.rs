@@ -84,11 +84,8 @@ impl<'a> Expansion<'a> {
         let suffix = &entry.key[PREFIX.len()..];
         let mut fields = self.base.clone();
         if suffix == "base" {
-            let fault = Diagnostic::warning(
-                RuleId::IgnoredOverride,
-                entry.key_span,
-                "srtctl runs `override_base` as the unchanged base",
-            );
+            let fault =
+                RuleId::IgnoredOverride.warning(entry.key_span, "srtctl runs `override_base` as the unchanged base");
             self.diagnostics.push(fault.help("give the variant another name"));
         } else {
             merge(&mut fields, body.clone());
@@ -115,11 +112,8 @@ impl<'a> Expansion<'a> {
         )?;
         let names = body.entry("name");
         if let Some(name) = names.filter(|name| name.node.as_list().is_none()) {
-            let fault = Diagnostic::warning(
-                RuleId::IgnoredOverride,
-                name.key_span,
-                "srtctl drops the `name` of a zip group unless it is a list",
-            );
+            let fault = RuleId::IgnoredOverride
+                .warning(name.key_span, "srtctl drops the `name` of a zip group unless it is a list");
             self.diagnostics.push(fault.help("write a list with one name for each variant"));
         }
         for index in 0..length {
@@ -134,7 +128,7 @@ impl<'a> Expansion<'a> {
             let mut fields = self.base.clone();
             if let Some((rival, change)) = self.rival(&suffix) {
                 let message = format!("`{}` also takes the place of item {index} of `{}`", rival.key, entry.key);
-                let fault = Diagnostic::warning(RuleId::IgnoredOverride, rival.key_span, message);
+                let fault = RuleId::IgnoredOverride.warning(rival.key_span, message);
                 self.diagnostics
                     .push(fault.related(entry.key_span, "this group loses an item").help("rename one of them"));
                 merge(&mut fields, change.clone());
@@ -206,7 +200,7 @@ fn repeated_weight(group: &Map) -> usize {
 fn zip_length(group: &Entry, body: &Map) -> Result<usize, Diagnostic> {
     let mut lists = Vec::new();
     body.walk(&[], &mut |_, entry| lists.extend(entry.node.as_list().map(|items| (entry, items.len()))));
-    let fault = |span, message| Diagnostic::error(RuleId::ZipLength, span, message);
+    let fault = |span, message| RuleId::ZipLength.error(span, message);
     if lists.is_empty() {
         let name = &group.key[ZIP_PREFIX.len()..];
         return Err(fault(group.key_span, format!("`{}` has no list to take its variants from", group.key))
@@ -237,19 +231,15 @@ fn zip_length(group: &Entry, body: &Map) -> Result<usize, Diagnostic> {
 }
 
 fn not_a_map(entry: &Entry) -> Diagnostic {
-    Diagnostic::error(
-        RuleId::WrongType,
-        entry.key_span,
-        format!("`{}` must be a map, but it is {}", entry.key, entry.node.kind()),
-    )
-    .help("indent its entries below it, or write `{}`")
+    RuleId::WrongType
+        .error(entry.key_span, format!("`{}` must be a map, but it is {}", entry.key, entry.node.kind()))
+        .help("indent its entries below it, or write `{}`")
 }
 
 fn missing_base(root: &Map) -> Diagnostic {
     let meant = root.iter().find(|entry| !is_variant(entry) && entry.node.as_map().is_some());
     let span = meant.or(root.iter().next()).map(|entry| entry.key_span).unwrap_or_default();
-    Diagnostic::error(RuleId::MissingKey, span, "the file has variants, but no `base`")
-        .help("put what they share under `base`")
+    RuleId::MissingKey.error(span, "the file has variants, but no `base`").help("put what they share under `base`")
 }
 
 /// srtctl passes over every other top-level key without a word. One that holds anchors is there for them.
@@ -260,7 +250,7 @@ fn report_ignored_keys(document: &Document, root: &Map, diagnostics: &mut Vec<Di
             continue;
         }
         let message = format!("srtctl ignores `{}`, which is neither `base` nor a variant", entry.key);
-        let fault = Diagnostic::warning(RuleId::IgnoredOverride, entry.key_span, message);
+        let fault = RuleId::IgnoredOverride.warning(entry.key_span, message);
         diagnostics.push(match meant {
             Some(name) => fault.suggest(Some(&name)),
             None => fault.help(format!("move it under `base`, or start its name with `{PREFIX}` or `{ZIP_PREFIX}`")),

@@ -86,14 +86,11 @@ fn take_schema(job: &mut Map, span: Span, diagnostics: &mut Vec<Diagnostic>) -> 
             Some(entry) if entry.node.as_int() == Some(2) => return schema,
             Some(entry) => {
                 let message = format!("`schema` must be the integer 2, but it is {}", entry.node.to_json());
-                Diagnostic::error(RuleId::WrongType, entry.node.span, message).help("write `schema: 2`")
+                RuleId::WrongType.error(entry.node.span, message).help("write `schema: 2`")
             }
-            None => Diagnostic::error(
-                RuleId::MissingKey,
-                span,
-                "the recipe has the `roles` of schema 2, but no `schema` key",
-            )
-            .help("add `schema: 2` as its first line"),
+            None => RuleId::MissingKey
+                .error(span, "the recipe has the `roles` of schema 2, but no `schema` key")
+                .help("add `schema: 2` as its first line"),
         };
         diagnostics.push(fault.subject("schema"));
     }
@@ -106,7 +103,7 @@ fn refuse_keys(job: &Map, schema: Schema, non_text_keys: &HashSet<Span>, diagnos
         let in_free_map = || fields::at(schema, &path[..path.len() - 1]).is_some_and(|parent| parent.is_map());
         if non_text_keys.contains(&entry.key_span) && in_free_map() {
             let message = format!("a key must be text, but YAML reads `{}` as another type", entry.key);
-            diagnostics.push(Diagnostic::error(RuleId::WrongType, entry.key_span, message).help("put it in quotes"));
+            diagnostics.push(RuleId::WrongType.error(entry.key_span, message).help("put it in quotes"));
         }
     });
 }

@@ -16,8 +16,7 @@ pub(super) fn apply(base: &Map, item: &Map, group: &Entry, job: &mut Map, diagno
     item.walk(&[], &mut |path, entry| {
         if let Some(kept) = entry.node.is_null().then(|| job.get_at(path)).flatten().filter(|kept| !kept.is_null()) {
             let message = format!("null does not remove `{}` in a zip group, so the base's value stays", entry.key);
-            let fault =
-                Diagnostic::warning(RuleId::ZipNull, entry.node.span, message).related(kept.span, "this value runs");
+            let fault = RuleId::ZipNull.warning(entry.node.span, message).related(kept.span, "this value runs");
             diagnostics.push(fault.help("take the key out of `base`, or use an `override_` variant"));
         }
     });
@@ -25,8 +24,7 @@ pub(super) fn apply(base: &Map, item: &Map, group: &Entry, job: &mut Map, diagno
         let is_lost = || job.get_at(path).is_none() && item.get_at(path).is_none();
         if entry.node.is_null() && is_lost() && differs_from_absent(path, job, schema) {
             let message = format!("zip variants lose the null of `{}` and get its default instead", entry.key);
-            let fault =
-                Diagnostic::warning(RuleId::ZipNull, entry.key_span, message).related(group.key_span, "in this group");
+            let fault = RuleId::ZipNull.warning(entry.key_span, message).related(group.key_span, "in this group");
             diagnostics.push(fault.help("use `override_` variants, which keep it"));
         }
     });
@@ -101,7 +99,7 @@ impl Retyping<'_> {
         } else {
             "start it with a zero, as in \"04:00:00\", or use `override_` variants"
         };
-        let fault = Diagnostic::new(severity, RuleId::ZipQuotes, node.span, message);
+        let fault = RuleId::ZipQuotes.finding(severity, node.span, message);
         self.diagnostics.push(fault.related(self.group.key_span, "in this group").help(help));
         // A refused value stays text, or the field check would advise the quotes that it has.
         if severity == Severity::Warning {

@@ -89,7 +89,7 @@ pub(super) fn explain(file: &SourceFile, error: &ScanError, at: usize, last: Spa
 }
 
 pub(super) fn fault(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(RuleId::YamlSyntax, span, message)
+    RuleId::YamlSyntax.error(span, message)
 }
 
 pub(super) fn too_many_comments(span: Span) -> Diagnostic {

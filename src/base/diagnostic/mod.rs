@@ -55,10 +55,10 @@ pub(crate) struct Fix {
     pub(crate) edits: Vec<Edit>,
 }
 
-impl Diagnostic {
-    pub(crate) fn new(severity: Severity, rule: RuleId, span: Span, message: impl Into<String>) -> Self {
-        Self(Box::new(Details {
-            rule,
+impl RuleId {
+    pub(crate) fn finding(self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic(Box::new(Details {
+            rule: self,
             severity,
             message: message.into(),
             span,
@@ -72,14 +72,16 @@ impl Diagnostic {
         }))
     }
 
-    pub(crate) fn error(rule: RuleId, span: Span, message: impl Into<String>) -> Self {
-        Self::new(Severity::Error, rule, span, message)
+    pub(crate) fn error(self, span: Span, message: impl Into<String>) -> Diagnostic {
+        self.finding(Severity::Error, span, message)
     }
 
-    pub(crate) fn warning(rule: RuleId, span: Span, message: impl Into<String>) -> Self {
-        Self::new(Severity::Warning, rule, span, message)
+    pub(crate) fn warning(self, span: Span, message: impl Into<String>) -> Diagnostic {
+        self.finding(Severity::Warning, span, message)
     }
+}
 
+impl Diagnostic {
     pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self

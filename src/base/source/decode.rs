@@ -21,7 +21,8 @@ impl Sources {
                 let start = readable.len();
                 let file = self.add_text(path, format!("{readable}{}", char::REPLACEMENT_CHARACTER));
                 let span = Span::new(file, start..start + char::REPLACEMENT_CHARACTER.len_utf8());
-                Err(Diagnostic::error(RuleId::Encoding, span, "the file is not UTF-8 or UTF-16 text from here on")
+                Err(RuleId::Encoding
+                    .error(span, "the file is not UTF-8 or UTF-16 text from here on")
                     .help("save the file as UTF-8"))
             }
         }

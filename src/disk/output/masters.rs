@@ -170,12 +170,14 @@ impl Plan<'_> {
         for entry in stale {
             let message =
                 format!("{} does not have the entry that this gives for `{}`", file.path.display(), entry.key);
-            let fault = Diagnostic::error(RuleId::StaleOutput, entry.span, message).subject(entry.key.as_str());
+            let fault = RuleId::StaleOutput.error(entry.span, message).subject(entry.key.as_str());
             plan.stale.push(fault.related(old_of(entry).map_or(entry.span, |old| old.span), "on disk"));
         }
-        plan.stale.extend(obsolete.iter().map(|old| {
-            Diagnostic::error(RuleId::StaleOutput, old.span, format!("no source gives `{}` any more", old.key))
-        }));
+        plan.stale.extend(
+            obsolete
+                .iter()
+                .map(|old| RuleId::StaleOutput.error(old.span, format!("no source gives `{}` any more", old.key))),
+        );
         Ok(())
     }
 

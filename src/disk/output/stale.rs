@@ -35,7 +35,7 @@ pub(crate) fn find(
     for (output, found) in &changes.stale {
         let path = destination.folder.join(&output.path);
         let mut faults = match found {
-            OnDisk::Missing => vec![Diagnostic::error(RULE, output.span, "this has not been built")],
+            OnDisk::Missing => vec![RULE.error(output.span, "this has not been built")],
             OnDisk::Different(bytes) => differences(output, &path, bytes, sources),
         };
         faults.iter_mut().for_each(|fault| fault.jobs = vec![path.display().to_string()]);
@@ -59,7 +59,7 @@ fn differences(output: &Output, path: &Path, bytes: &[u8], sources: &mut Sources
         }
     }
     if faults.is_empty() {
-        faults.push(Diagnostic::error(RULE, output.span, "the text on disk is not what this builds"));
+        faults.push(RULE.error(output.span, "the text on disk is not what this builds"));
     }
     faults
 }
@@ -68,9 +68,8 @@ fn compare_values(old: &Map, new: &Map, prefix: &str, whole: Span, faults: &mut 
     for entry in new {
         let path = format!("{prefix}{}", entry.key);
         let span = Some(entry.node.span).filter(|span| span.end > span.start).unwrap_or(whole);
-        let fault = |on_disk: &str| {
-            Diagnostic::error(RULE, span, format!("this gives `{path}: {}`, but {on_disk}", brief(&entry.node)))
-        };
+        let fault =
+            |on_disk: &str| RULE.error(span, format!("this gives `{path}: {}`, but {on_disk}", brief(&entry.node)));
         match (old.get(&entry.key), entry.node.as_map()) {
             (Some(before), _) if before.value == entry.node.value => {}
             (before, Some(section)) if !section.is_empty() => {
@@ -84,11 +83,8 @@ fn compare_values(old: &Map, new: &Map, prefix: &str, whole: Span, faults: &mut 
         }
     }
     for entry in old.iter().filter(|entry| new.get(&entry.key).is_none()) {
-        let fault = Diagnostic::error(
-            RULE,
-            whole,
-            format!("the file on disk has `{prefix}{}`, which this does not give", entry.key),
-        );
+        let fault =
+            RULE.error(whole, format!("the file on disk has `{prefix}{}`, which this does not give", entry.key));
         faults.push(fault.related(entry.key_span, "on disk").subject(entry.key.as_str()));
     }
 }
@@ -102,11 +98,7 @@ fn compare_lines(old: &str, output: &Output, values: &Map, faults: &mut Vec<Diag
             || values.iter().filter_map(|entry| entry.node.as_map()).flatten().filter(|entry| names(&entry.key));
         let entry = entries().find(|entry| line.contains(entry.node.to_text().as_str())).or_else(|| entries().next());
         let span = entry.map_or(output.span, |entry| entry.node.span);
-        faults.push(Diagnostic::error(
-            RULE,
-            span,
-            format!("this gives the line `{line}`, which the script on disk lacks"),
-        ));
+        faults.push(RULE.error(span, format!("this gives the line `{line}`, which the script on disk lacks")));
     }
 }
 

@@ -46,11 +46,8 @@ pub(super) fn write(keys: &[KeyJobs], writer: &mut Writer) {
         let first = served[0].1;
         let span = first.setting("script").map_or(first.family.recipe.span, |stated| stated.span);
         if name.contains('/') {
-            let fault = Diagnostic::error(
-                RuleId::OutputPath,
-                span,
-                format!("the script `{name}` would not be in {}", layout::script_folder(scenario)),
-            );
+            let fault = RuleId::OutputPath
+                .error(span, format!("the script `{name}` would not be in {}", layout::script_folder(scenario)));
             writer.diagnostics.push(fault.help("give a file name without a folder"));
         } else if let Some(path) = writer.place(layout::script_folder(scenario), Path::new(&name), span) {
             let speller = Speller::default();
@@ -160,7 +157,7 @@ fn check_points(served: &Served, choices: &[(Member, Choice)], script: &str, dia
             };
             if let Some((other, _)) = others.into_iter().find(|(_, other)| is_alike(other)) {
                 let message = format!("at concurrency {conc} the script {script} cannot tell this band from another");
-                let fault = Diagnostic::error(RuleId::AmbiguousPoint, member.span().max(other.span()), message);
+                let fault = RuleId::AmbiguousPoint.error(member.span().max(other.span()), message);
                 let help =
                     "InferenceX gives both the same variables: keep their ranges of `conc` apart, or their layouts";
                 diagnostics.push(fault.related(member.span().min(other.span()), "the other is here").help(help));

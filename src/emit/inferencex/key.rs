@@ -72,11 +72,8 @@ impl<'a> KeyJobs<'a> {
         let shared = first.entry_fields(multinode)?;
         for member in &members {
             if member.family.root != first.family.root {
-                let fault = Diagnostic::error(
-                    RuleId::OutputPath,
-                    member.family.recipe.span,
-                    format!("two files give the InferenceX key `{name}`"),
-                );
+                let fault = RuleId::OutputPath
+                    .error(member.family.recipe.span, format!("two files give the InferenceX key `{name}`"));
                 return Err(fault.related(span, "the other is here").help("give one of them another `inferencex.key`"));
             }
             let own = member.entry_fields(multinode)?;
@@ -87,18 +84,15 @@ impl<'a> KeyJobs<'a> {
                     "the key `{name}` can have one `{field}`, but its jobs have `{}` and `{}`",
                     values[0], values[1]
                 );
-                let fault = Diagnostic::error(RuleId::MasterEntry, member.span(), message)
-                    .related(other.node.span, "one follows from here");
+                let fault =
+                    RuleId::MasterEntry.error(member.span(), message).related(other.node.span, "one follows from here");
                 return Err(fault
                     .related(one.node.span, "the other from here")
                     .help("give this band an `inferencex.key` of its own"));
             }
             if let Some(stated) = member.setting("multinode").filter(|stated| stated.as_bool() != Some(multinode)) {
-                let fault = Diagnostic::error(
-                    RuleId::MasterEntry,
-                    stated.span,
-                    format!("`{name}` has jobs that only srt-slurm can start"),
-                );
+                let fault =
+                    RuleId::MasterEntry.error(stated.span, format!("`{name}` has jobs that only srt-slurm can start"));
                 return Err(fault.help("remove `multinode`, or give those bands an `inferencex.key` of their own"));
             }
         }
@@ -127,15 +121,15 @@ impl<'a> Member<'a> {
             return Ok(None);
         }
         let span = band.plan.band.unwrap_or(family.recipe).span;
-        let missing = |name, help: &str| {
-            Diagnostic::error(RuleId::MissingSetting, span, format!("a master row needs `{name}`")).help(help)
-        };
+        let missing =
+            |name, help: &str| RuleId::MissingSetting.error(span, format!("a master row needs `{name}`")).help(help);
         let workload = job.id.workload.ok_or_else(|| missing("workload", "set it, such as `workload = 8k1k`"))?;
         if job.points.is_empty() {
             return Err(missing("conc", "set it, such as `conc = 4..64`"));
         }
         let engine = job.deployment.engine.filter(|engine| *engine != EngineKind::Mocker).ok_or_else(|| {
-            Diagnostic::error(RuleId::UnsupportedSetting, span, "InferenceX cannot run the mocker")
+            RuleId::UnsupportedSetting
+                .error(span, "InferenceX cannot run the mocker")
                 .help("write `unset inferencex` here")
         })?;
         Ok(Some(Self { family, band, job, engine, workload }))
@@ -178,7 +172,8 @@ impl<'a> Member<'a> {
         let of_model = |name| deployment.model.as_ref()?.stated.get(name);
         let repo = self.setting("model").or_else(|| of_model("repo")).ok_or_else(|| {
             let span = deployment.model.as_ref().map_or(self.span(), |model| model.span);
-            Diagnostic::error(RuleId::MissingSetting, span, "a master entry needs `model.repo`")
+            RuleId::MissingSetting
+                .error(span, "a master entry needs `model.repo`")
                 .help("give the model its Hugging Face `repo`")
         })?;
         let engine = if self.engine == EngineKind::Trtllm { "trt" } else { self.engine.name() };

@@ -134,7 +134,8 @@ fn check_injection(member: Member, diagnostics: &mut Vec<Diagnostic>) {
             role.kind.name()
         );
         diagnostics.push(
-            Diagnostic::warning(RuleId::GoldenAcceptance, length.span, message)
+            RuleId::GoldenAcceptance
+                .warning(length.span, message)
                 .help("set any variable, such as `env.PYTHONUNBUFFERED = 1`"),
         );
     }
@@ -234,7 +235,8 @@ pub(super) fn check_selection(key: Key, placed: &Placed, diagnostics: &mut Vec<D
             if let Some(objection) = points.find_map(|(job, conc)| fragment::objection(job, row, *conc)) {
                 let message =
                     format!("InferenceX's 2.x launcher would not run this job on one node: {}", objection.why);
-                let fault = Diagnostic::error(RuleId::VariantSelection, placed.member.span(), message)
+                let fault = RuleId::VariantSelection
+                    .error(placed.member.span(), message)
                     .related(objection.span, "this is at fault");
                 diagnostics.push(fault.help("change the layout, or set `inferencex.multinode = true`"));
             }

@@ -86,7 +86,7 @@ pub(super) fn describe(
 }
 
 pub(super) fn refusal(span: Span, cause: &str) -> Diagnostic {
-    Diagnostic::error(RuleId::Import, span, format!("cannot import this job: {cause}"))
+    RuleId::Import.error(span, format!("cannot import this job: {cause}"))
 }
 
 /// The roles that make up a topology.

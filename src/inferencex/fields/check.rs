@@ -99,14 +99,14 @@ impl<'a> Checker<'a> {
             if map.get(field.name).is_none() && !meant.contains(&field.name) {
                 let message = format!("{} has no `{}`", self.name(), field.name);
                 let help = format!("add `{}`: {}", field.name, in_passing(field.description));
-                self.report(Diagnostic::error(RuleId::MissingKey, owner, message).help(help), Some(field.name));
+                self.report(RuleId::MissingKey.error(owner, message).help(help), Some(field.name));
             }
         }
     }
 
     fn unknown(&mut self, entry: &Entry, nearest: Option<&str>, is_of_other_generation: bool) {
         let message = format!("unknown key `{}` in {}", entry.key, self.name());
-        let mut diagnostic = Diagnostic::error(RuleId::UnknownKey, entry.key_span, message).suggest(nearest);
+        let mut diagnostic = RuleId::UnknownKey.error(entry.key_span, message).suggest(nearest);
         if is_of_other_generation {
             diagnostic = diagnostic.help("only a tree that runs srt-slurm 2.x has this field");
         } else if let Some(name) = nearest.filter(|name| self.tree.is_some() && *name == entry.key.replace('_', "-")) {
@@ -135,7 +135,7 @@ impl<'a> Checker<'a> {
         };
         let severity = if is_coerced && self.tree.is_some() { Severity::Warning } else { Severity::Error };
         let message = format!("{} must be {}, but it is {found}", self.name(), expected(kind));
-        let diagnostic = Diagnostic::new(severity, RuleId::WrongType, node.span, message);
+        let diagnostic = RuleId::WrongType.finding(severity, node.span, message);
         let diagnostic = match (kind, &node.value) {
             _ if is_coerced => diagnostic.help("remove the quotes"),
             (Kind::Choice(choices), Value::Str(text)) => {

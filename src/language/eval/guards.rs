@@ -38,7 +38,7 @@ impl<'t> Point<'t> {
             if let GuardKind::Require { condition, reason } = &guard.kind
                 && let Ok(Some(reason)) = self.reason_in_any_role(layer, guard, condition, false, reason)
             {
-                self.fail(Diagnostic::error(RuleId::Require, condition.span, reason));
+                self.fail(RuleId::Require.error(condition.span, reason));
             }
         }
     }

@@ -138,11 +138,8 @@ impl<'t> Point<'t> {
         match &item.datum {
             Datum::Str(text) if text.trim_start().starts_with('{') => match Node::parse_json(text, item.span) {
                 Ok(node) => Datum::from_value(&node, item.span, &mut self.ledger),
-                Err(why) => Err(self.fail(Diagnostic::error(
-                    RuleId::Type,
-                    item.span,
-                    format!("a key of this is used, but it is not JSON: {why}"),
-                ))),
+                Err(why) => Err(self
+                    .fail(RuleId::Type.error(item.span, format!("a key of this is used, but it is not JSON: {why}")))),
             },
             _ => Ok(item.datum),
         }
@@ -244,7 +241,7 @@ impl<'t> Point<'t> {
         if let Some((_, known)) = self.groups.iter().find(|(known, _)| *known == task) {
             return known.clone();
         }
-        let unsupported = |why: String| Diagnostic::error(RuleId::UnsupportedSetting, item.span, why);
+        let unsupported = |why: String| RuleId::UnsupportedSetting.error(item.span, why);
         let by_convention = step.assignment.scope.roles.is_empty();
         let settings = match (step.assignment.setting, &item.datum) {
             (Setting::Parallel, Datum::Parallel(parallel)) => {

@@ -151,12 +151,9 @@ fn cycle(chain: &[(Task, Step)]) -> Diagnostic {
     let first = (0..chain.len()).min_by_key(|at| chain[*at].1.assignment.span).unwrap_or(0);
     let round: Vec<_> = chain[first..].iter().chain(&chain[..=first]).map(|(_, step)| step.assignment).collect();
     let names: Vec<String> = round.iter().map(|assignment| assignment.path()).collect();
-    let fault = Diagnostic::error(
-        RuleId::Cycle,
-        round[0].span,
-        format!("`{}` needs its own value: {}", names[0], names.join(" → ")),
-    )
-    .help("a name means the final value; `super` is the value that an assignment replaces");
+    let fault = RuleId::Cycle
+        .error(round[0].span, format!("`{}` needs its own value: {}", names[0], names.join(" → ")))
+        .help("a name means the final value; `super` is the value that an assignment replaces");
     round.iter().fold(fault, |fault, assignment| fault.related(assignment.span, "this is part of the cycle"))
 }
 

@@ -32,11 +32,8 @@ impl<'t> Point<'t> {
                     (true, _) if !matches!(self.stage, Stage::At { .. }) => Err(self.too_early(reference, span)),
                     (true, Some(role)) => self.per_role(*setting, &keys, role, span),
                     (true, None) => {
-                        let fault = Diagnostic::error(
-                            RuleId::UnsetValue,
-                            span,
-                            format!("`{reference}` is per role, and this is computed for no role"),
-                        );
+                        let fault = RuleId::UnsetValue
+                            .error(span, format!("`{reference}` is per role, and this is computed for no role"));
                         Err(self.fail(fault.help(format!("name one, as in `decode.{reference}` or `agg.{reference}`"))))
                     }
                 }
@@ -210,7 +207,7 @@ impl<'t> Point<'t> {
 
     fn too_early(&mut self, what: &dyn std::fmt::Display, span: Span) -> Failed {
         let stage = if self.stage == Stage::Workload { "workload" } else { "conc" };
-        let fault = Diagnostic::error(RuleId::Cycle, span, format!("`{stage}` cannot depend on `{what}`"));
+        let fault = RuleId::Cycle.error(span, format!("`{stage}` cannot depend on `{what}`"));
         self.fail(fault.help(
             "`workload` is computed first, then `conc`, then the rest; \
              `super` is the value that an assignment replaces",

@@ -79,11 +79,8 @@ impl Point<'_> {
     /// Gives an entry the text of a value. An integer keeps its formula.
     pub(super) fn variable(&mut self, entry: Entry, item: Item) -> Result<Entry, Failed> {
         if !is_variable_name(&entry.key) {
-            let fault = Diagnostic::error(
-                RuleId::UnsupportedSetting,
-                entry.key_span,
-                format!("a shell cannot export `{}`", entry.key),
-            );
+            let fault =
+                RuleId::UnsupportedSetting.error(entry.key_span, format!("a shell cannot export `{}`", entry.key));
             self.fail(fault.help("a variable's name has letters, digits and `_`, and does not start with a digit"));
         }
         match item.datum {
@@ -111,7 +108,7 @@ impl Point<'_> {
             let found = self.find(self.table.steps(setting), 0, &[], Some(role))?;
             if let Some(found) = found.filter(|found| !matches!(found.item.datum, Datum::Speculative(None))) {
                 let message = format!("`{}` has no meaning for {}", setting.name(), engine::of(engine).title());
-                return Err(self.fail(Diagnostic::error(RuleId::UnsupportedSetting, found.item.span, message)));
+                return Err(self.fail(RuleId::UnsupportedSetting.error(found.item.span, message)));
             }
         }
         Ok(())
@@ -159,11 +156,8 @@ impl Point<'_> {
         match item.datum {
             Datum::Colocate if role == RoleKind::Decode => Ok(Some((0, item.span))),
             Datum::Colocate => {
-                let fault = Diagnostic::error(
-                    RuleId::Type,
-                    item.span,
-                    format!("{} workers have no other role's nodes to share", role.name()),
-                );
+                let fault = RuleId::Type
+                    .error(item.span, format!("{} workers have no other role's nodes to share", role.name()));
                 Err(self.fail(fault.help("write `decode.nodes = colocate`")))
             }
             _ => Ok(Some((item.count(limits::NODES, &mut self.ledger)?, item.span))),
@@ -205,7 +199,7 @@ impl Point<'_> {
         length.map(|length| Some(Node::derived(length.value.clone(), span))).ok_or_else(|| {
             let message =
                 format!("`acceptance` lists {} lengths, so it has none for k = {}", curve.len(), speculation.tokens);
-            self.fail(Diagnostic::error(RuleId::Type, span, message))
+            self.fail(RuleId::Type.error(span, message))
         })
     }
 
@@ -215,11 +209,9 @@ impl Point<'_> {
         for entry in self.section(setting, path) {
             match entry.node.value {
                 Value::Str(line) => lines.push(line),
-                other => drop(self.fail(Diagnostic::error(
-                    RuleId::Type,
-                    entry.node.span,
-                    format!("expected a line of shell, found {}", other.kind()),
-                ))),
+                other => drop(self.fail(
+                    RuleId::Type.error(entry.node.span, format!("expected a line of shell, found {}", other.kind())),
+                )),
             }
         }
         lines

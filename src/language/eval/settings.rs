@@ -25,11 +25,7 @@ impl Point<'_> {
 
     pub(super) fn missing(&mut self, name: &str, help: &str) -> Failed {
         let recipe = self.table.plan.recipe;
-        let fault = Diagnostic::error(
-            RuleId::MissingSetting,
-            recipe.span,
-            format!("the recipe `{}` has no `{name}`", recipe.name),
-        );
+        let fault = RuleId::MissingSetting.error(recipe.span, format!("the recipe `{}` has no `{name}`", recipe.name));
         self.fail(fault.subject(name).help(format!("set `{name}`. {help}")))
     }
 
@@ -68,8 +64,7 @@ impl Point<'_> {
         let Datum::List(list) = &item.datum else { return Ok(std::slice::from_ref(item)) };
         if list.content.is_empty() {
             return Err(self.fail(
-                Diagnostic::error(RuleId::Type, item.span, "this list is empty")
-                    .help("to drop points on purpose, use `skip`"),
+                RuleId::Type.error(item.span, "this list is empty").help("to drop points on purpose, use `skip`"),
             ));
         }
         self.ledger.check(limits::BAND_POINTS, list.content.len(), item.span)?;
@@ -103,7 +98,7 @@ impl Point<'_> {
     pub(super) fn stated_release(&mut self) -> Result<Option<Release>, Failed> {
         let Some(Item { datum, span, .. }) = self.optional(Setting::EngineVersion)? else { return Ok(None) };
         let version = Version::parse(&datum.to_text()).ok_or_else(|| {
-            self.fail(Diagnostic::error(RuleId::Type, span, r#"expected a release such as "0.5.8" or "1.3.0rc18""#))
+            self.fail(RuleId::Type.error(span, r#"expected a release such as "0.5.8" or "1.3.0rc18""#))
         })?;
         Ok(Some(Release::Exact(version, span)))
     }
@@ -116,7 +111,7 @@ impl Point<'_> {
     fn filled_text(&mut self, setting: Setting, item: &Item) -> Result<Text, Failed> {
         let text = expr::expect_text(&item.datum, item.span, &mut self.ledger)?;
         if text.trim().is_empty() {
-            let fault = Diagnostic::error(RuleId::Type, item.span, format!("`{}` cannot be empty", setting.name()));
+            let fault = RuleId::Type.error(item.span, format!("`{}` cannot be empty", setting.name()));
             return Err(self.fail(fault.help(setting.description())));
         }
         self.ledger.spend(text.len(), item.span).map(|()| text)
@@ -163,7 +158,7 @@ impl Point<'_> {
 
     pub(super) fn target(&mut self, usual: Target) -> Result<Target, Failed> {
         let Some(item) = self.optional(Setting::SrtVersion)? else { return Ok(usual) };
-        item.datum.to_text().parse().map_err(|why: String| self.fail(Diagnostic::error(RuleId::Type, item.span, why)))
+        item.datum.to_text().parse().map_err(|why: String| self.fail(RuleId::Type.error(item.span, why)))
     }
 
     /// `file` or `name`, if it is assigned. A variant adds its name unless it sets the value itself.

@@ -66,10 +66,7 @@ fn unused(assignment: &Assignment) -> Diagnostic {
         (_, _, false) => "its condition never holds, or a later assignment always replaces it",
         _ => "a later assignment always replaces it; `recipec explain` shows which",
     };
-    Diagnostic::warning(
-        RuleId::UnusedAssignment,
-        assignment.span,
-        format!("this assignment to `{}` has no effect", assignment.path()),
-    )
-    .help(help)
+    RuleId::UnusedAssignment
+        .warning(assignment.span, format!("this assignment to `{}` has no effect", assignment.path()))
+        .help(help)
 }

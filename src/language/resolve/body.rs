@@ -112,11 +112,8 @@ impl Resolver<'_> {
                 return Err(self.misplaced(span, "`import` stands only at the top level of a file"));
             }
             StatementKind::Declaration(_) | StatementKind::UnsetDeclaration { .. } | StatementKind::For { .. } => {
-                let fault = Diagnostic::error(
-                    RuleId::Declaration,
-                    span,
-                    "a band, a variant or a loop cannot stand in a section or a `when`",
-                );
+                let fault = RuleId::Declaration
+                    .error(span, "a band, a variant or a loop cannot stand in a section or a `when`");
                 return Err(
                     self.fail(fault.help(r#"move it out; to set something in one band only, test `band == "name"`"#))
                 );
@@ -150,11 +147,7 @@ impl Resolver<'_> {
         } else {
             return Ok(());
         };
-        let fault = Diagnostic::error(
-            RuleId::Declaration,
-            name.span,
-            format!("`{}` is already the name of {taken_by}", name.text),
-        );
+        let fault = RuleId::Declaration.error(name.span, format!("`{}` is already the name of {taken_by}", name.text));
         Err(self.fail(
             constant
                 .into_iter()
@@ -171,11 +164,8 @@ impl Resolver<'_> {
         }
         for target in targets {
             if let Some(setting) = target.setting.filter(|setting| setting.shape() == Shape::Single) {
-                let fault = Diagnostic::error(
-                    RuleId::Type,
-                    target.key_span,
-                    format!("`{}` takes one value, not a map", setting.name()),
-                );
+                let fault =
+                    RuleId::Type.error(target.key_span, format!("`{}` takes one value, not a map", setting.name()));
                 return Err(self.fail(fault.help(setting.description())));
             }
             self.block(block, &target, body);
@@ -217,8 +207,7 @@ impl Resolver<'_> {
         };
         let is_section = match setting.shape() {
             Shape::Single if !keys.is_empty() => {
-                let fault =
-                    Diagnostic::error(RuleId::Type, key_span, format!("`{}` is assigned whole", setting.name()));
+                let fault = RuleId::Type.error(key_span, format!("`{}` is assigned whole", setting.name()));
                 return Err(self.fail(fault.help(setting.description())));
             }
             Shape::Section => keys.len() <= usize::from(setting == Setting::Client),
@@ -249,8 +238,7 @@ impl Resolver<'_> {
 
 /// The keys of a section are slots, which must be known before any value is.
 pub(crate) fn computed_section(path: &str, span: Span) -> Diagnostic {
-    Diagnostic::error(RuleId::Type, span, format!("`{path}` is a section, so it takes only a map that is written out"))
-        .help(format!(
-            "write `{path} {{ key = value }}`, inside `when` if need be; to share several keys, use a profile"
-        ))
+    RuleId::Type.error(span, format!("`{path}` is a section, so it takes only a map that is written out")).help(
+        format!("write `{path} {{ key = value }}`, inside `when` if need be; to share several keys, use a profile"),
+    )
 }

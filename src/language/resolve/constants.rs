@@ -131,11 +131,8 @@ impl<'m> Resolver<'m> {
                 let cycle: Vec<&Name> =
                     self.computing.iter().skip_while(|other| other.text != name.text).chain([name]).collect();
                 let names: Vec<&str> = cycle.iter().map(|name| name.text.as_str()).collect();
-                let fault = Diagnostic::error(
-                    RuleId::Cycle,
-                    name.span,
-                    format!("`{}` needs its own value: {}", name.text, names.join(" → ")),
-                );
+                let fault = RuleId::Cycle
+                    .error(name.span, format!("`{}` needs its own value: {}", name.text, names.join(" → ")));
                 let fault =
                     cycle.iter().fold(fault, |fault, name| fault.related(name.span, "this is part of the cycle"));
                 return Err(self.fail(fault));
@@ -170,20 +167,18 @@ impl<'m> Resolver<'m> {
         self.outline.facts.extend(statements.map(|it| (it.span, declaration.kind, declaration.name.span)));
         let is_model = declaration.kind == DeclarationKind::Model;
         let setting = if is_model { Setting::Model } else { Setting::Hardware };
-        let base = match declaration.parents.as_slice() {
-            [] => Ok(Facts {
-                spelling: name.text.clone(),
-                base: name.text.clone(),
-                built_in: None,
-                stated: Map::default(),
-            }),
-            [base] => self.plain_name(base).and_then(|base| self.base(setting, name, &base)),
-            [_, second, ..] => Err(self.fail(Diagnostic::error(
-                RuleId::Declaration,
-                second.span,
-                format!("a {} has only one base", setting.name()),
-            ))),
-        };
+        let base =
+            match declaration.parents.as_slice() {
+                [] => Ok(Facts {
+                    spelling: name.text.clone(),
+                    base: name.text.clone(),
+                    built_in: None,
+                    stated: Map::default(),
+                }),
+                [base] => self.plain_name(base).and_then(|base| self.base(setting, name, &base)),
+                [_, second, ..] => Err(self
+                    .fail(RuleId::Declaration.error(second.span, format!("a {} has only one base", setting.name())))),
+            };
         let mut stated = Vec::new();
         for assignment in self.fact_assignments(setting, &declaration.body) {
             let entry = match (&assignment.action, assignment.keys.as_slice()) {
@@ -193,11 +188,7 @@ impl<'m> Resolver<'m> {
                     check_fact(setting, &key.text, &item, &mut self.ledger)?;
                     Ok(Entry { key: key.text.clone(), key_span: key.span, node: item.to_node() })
                 }),
-                _ => Err(self.fail(Diagnostic::error(
-                    RuleId::Declaration,
-                    assignment.span,
-                    "a fact is stated as `name = value`",
-                ))),
+                _ => Err(self.fail(RuleId::Declaration.error(assignment.span, "a fact is stated as `name = value`"))),
             };
             stated.push(entry);
         }
@@ -223,12 +214,9 @@ impl<'m> Resolver<'m> {
             _ => {
                 let known: Vec<&str> =
                     if setting == Setting::Model { Model::names().collect() } else { Hardware::names().collect() };
-                let fault = Diagnostic::error(
-                    RuleId::UnknownName,
-                    base.span,
-                    format!("there is no {} named `{}`", setting.name(), base.text),
-                )
-                .help(format!("leave the base out, or choose among {}", listing(&known)));
+                let fault = RuleId::UnknownName
+                    .error(base.span, format!("there is no {} named `{}`", setting.name(), base.text))
+                    .help(format!("leave the base out, or choose among {}", listing(&known)));
                 Err(self.fail(fault.suggest(suggest::nearest(&base.text, known))))
             }
         }
@@ -249,21 +237,20 @@ pub(crate) fn check_fact(setting: Setting, key: &str, item: &Item, ledger: &mut 
         FactKind::Text | FactKind::Texts => expr::expect_text(&item.datum, item.span, ledger).map(drop),
         FactKind::Count | FactKind::Counts => match item.concrete_int(ledger)? {
             0.. => Ok(()),
-            negative => {
-                Err(ledger.fail(Diagnostic::error(RuleId::Type, item.span, format!("`{key}` cannot be {negative}"))))
-            }
+            negative => Err(ledger.fail(RuleId::Type.error(item.span, format!("`{key}` cannot be {negative}")))),
         },
     })
 }
 
 pub(super) fn declared_twice(name: &str, span: Span, first: Span) -> Diagnostic {
-    let fault = Diagnostic::error(RuleId::Declaration, span, format!("`{name}` is declared twice"))
-        .related(first, "first declared here");
+    let fault =
+        RuleId::Declaration.error(span, format!("`{name}` is declared twice")).related(first, "first declared here");
     if span == first { fault.help(r#"each turn of a loop needs a name of its own, such as "tp\(n)""#) } else { fault }
 }
 
 pub(super) fn ambiguous(name: &str, span: Span, places: impl Iterator<Item = Span>) -> Diagnostic {
-    let fault = Diagnostic::error(RuleId::Declaration, span, format!("`{name}` is declared in more than one file"))
+    let fault = RuleId::Declaration
+        .error(span, format!("`{name}` is declared in more than one file"))
         .help("rename one of them");
     places.fold(fault, |fault, place| fault.related(place, "declared here"))
 }

@@ -141,11 +141,9 @@ impl Expander {
                 self.within(limits::LOOP_TURNS, self.layers.len() + self.wanted.len() / 2, span, ledger)?;
                 let name = text(name, bindings, ledger)?;
                 if name.is_empty() {
-                    return Err(ledger.fail(Diagnostic::error(
-                        RuleId::Declaration,
-                        span,
-                        format!("a {} needs a name", kind.keyword()),
-                    )));
+                    return Err(
+                        ledger.fail(RuleId::Declaration.error(span, format!("a {} needs a name", kind.keyword())))
+                    );
                 }
                 let copied = bindings.iter().flatten().map(|datum| size_of::<Datum>() + datum.own_bytes()).sum();
                 ledger.spend(copied, span)?;
@@ -192,12 +190,9 @@ impl Expander {
                 let mut known: Vec<&str> =
                     searched.iter().flat_map(|module| self.declared[*module].keys()).map(Text::as_str).collect();
                 known.sort_unstable();
-                let fault = Diagnostic::error(
-                    RuleId::UnknownName,
-                    span,
-                    format!("there is no profile or recipe named `{name}`"),
-                )
-                .help("a file sees its own declarations and those of the files that it imports itself");
+                let fault = RuleId::UnknownName
+                    .error(span, format!("there is no profile or recipe named `{name}`"))
+                    .help("a file sees its own declarations and those of the files that it imports itself");
                 Err(ledger.fail(match self.declared.iter().find_map(|declared| declared.get(name)) {
                     Some(id) => not_imported(fault, self.layers[*id].span),
                     None => fault.suggest(suggest::nearest(name, known)),
@@ -240,8 +235,7 @@ impl Expander {
     fn cycle<'a>(&self, cycle: impl Iterator<Item = &'a LayerId>, span: Span) -> Diagnostic {
         let layers: Vec<&Layer> = cycle.map(|id| &self.layers[*id]).collect();
         let names: Vec<&str> = layers.iter().map(|layer| layer.name.as_str()).collect();
-        let fault =
-            Diagnostic::error(RuleId::Cycle, span, format!("`{}` is its own parent: {}", names[0], names.join(" → ")));
+        let fault = RuleId::Cycle.error(span, format!("`{}` is its own parent: {}", names[0], names.join(" → ")));
         layers.iter().fold(fault, |fault, layer| fault.related(layer.span, "this is part of the cycle"))
     }
 }

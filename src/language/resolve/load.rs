@@ -134,7 +134,8 @@ impl Loader<'_> {
         let path = Some(normalize(&joined)).filter(|short| self.files.identity(short) == identity).unwrap_or(joined);
         if !self.states.contains_key(&identity) {
             let bytes = self.files.read(&path).map_err(|error| {
-                Diagnostic::error(RuleId::Import, name.span, format!("cannot read `{}`: {error}", path.display()))
+                RuleId::Import
+                    .error(name.span, format!("cannot read `{}`: {error}", path.display()))
                     .help("the path is relative to this file, and includes `.recipe`")
             })?;
             let file = self.sources.add(path, bytes);
@@ -144,12 +145,9 @@ impl Loader<'_> {
         }
         let Some(index) = self.link(identity.clone()) else {
             let cycle = self.chain.iter().skip_while(|(file, _)| *file != identity);
-            let fault = Diagnostic::error(
-                RuleId::Cycle,
-                name.span,
-                format!("importing `{}` leads back to this file", name.text),
-            )
-            .help("move what both files need into a third");
+            let fault = RuleId::Cycle
+                .error(name.span, format!("importing `{}` leads back to this file", name.text))
+                .help("move what both files need into a third");
             return Err(cycle.fold(fault, |fault, (_, span)| fault.related(*span, "this import is part of the cycle")));
         };
         limits::IMPORT_CHAIN.check(self.modules[index].depth, name.span).map(|()| index)

@@ -99,11 +99,9 @@ impl Resolver<'_> {
                 StatementKind::Assign { path, value } => (std::slice::from_ref(path), Err(value)),
                 StatementKind::Section { paths, body } => (paths.as_slice(), Ok(body)),
                 _ => {
-                    return Err(self.fail(Diagnostic::error(
-                        RuleId::Declaration,
-                        statement.span,
-                        "a map value holds only `key = value` entries",
-                    )));
+                    return Err(self.fail(
+                        RuleId::Declaration.error(statement.span, "a map value holds only `key = value` entries"),
+                    ));
                 }
             };
             for path in paths {
@@ -127,11 +125,7 @@ impl Resolver<'_> {
 
     fn has(&mut self, arguments: &[Argument], span: Span) -> Result<TermKind, Failed> {
         let [Argument { name: None, value: Expr { kind: ExprKind::Path(path), .. } }] = arguments else {
-            return Err(self.fail(Diagnostic::error(
-                RuleId::Type,
-                span,
-                "`has` takes one path, as in `has(flags.page-size)`",
-            )));
+            return Err(self.fail(RuleId::Type.error(span, "`has` takes one path, as in `has(flags.page-size)`")));
         };
         self.tested.insert(path.segments[0].text.clone());
         Ok(TermKind::Has(Box::new(Term { kind: self.path(path)?, span: path.span })))
@@ -140,16 +134,14 @@ impl Resolver<'_> {
     fn call(&mut self, name: &Name, arguments: &[Argument], span: Span) -> Result<TermKind, Failed> {
         let terms: Vec<Term> = arguments.iter().map(|argument| self.lower(&argument.value)).collect();
         let Some(function) = Function::all().find(|function| function.name() == name.text) else {
-            let fault =
-                Diagnostic::error(RuleId::UnknownName, name.span, format!("there is no function `{}`", name.text));
+            let fault = RuleId::UnknownName.error(name.span, format!("there is no function `{}`", name.text));
             return Err(self.fail(
                 fault.suggest(suggest::nearest(&name.text, Function::all().map(Function::name).chain(["has"]))),
             ));
         };
         let parameters = function.parameters();
-        let wrong = |span, message: String| {
-            Diagnostic::error(RuleId::Type, span, message).help(format!("write `{}`", function.signature()))
-        };
+        let wrong =
+            |span, message: String| RuleId::Type.error(span, message).help(format!("write `{}`", function.signature()));
         let count = if parameters.names.is_empty() { terms.len().max(1) } else { parameters.names.len() };
         let mut slots: Vec<Option<Term>> = (0..count).map(|_| None).collect();
         for (position, (argument, term)) in arguments.iter().zip(terms).enumerate() {

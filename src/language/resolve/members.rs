@@ -87,6 +87,6 @@ impl Resolver<'_> {
     }
 
     pub(super) fn misplaced(&mut self, span: Span, message: &str) -> Failed {
-        self.fail(Diagnostic::error(RuleId::Declaration, span, message))
+        self.fail(RuleId::Declaration.error(span, message))
     }
 }

@@ -146,8 +146,7 @@ impl<'m> Resolver<'m> {
         if known.contains(&key.text.as_str()) {
             return Ok(());
         }
-        let fault =
-            Diagnostic::error(RuleId::UnknownName, key.span, format!("`{}` has no `{}`", setting.name(), key.text));
+        let fault = RuleId::UnknownName.error(key.span, format!("`{}` has no `{}`", setting.name(), key.text));
         let fault = if known.is_empty() { fault } else { fault.help(format!("it has {}", listing(&known))) };
         Err(self.fail(fault.suggest(suggest::nearest(&key.text, known))))
     }
@@ -155,11 +154,9 @@ impl<'m> Resolver<'m> {
     fn named(&mut self, name: &Name) -> Result<Option<TermKind>, Failed> {
         if name.text == "super" {
             if !self.enclosure.in_assignment {
-                return Err(self.fail(Diagnostic::error(
-                    RuleId::UnknownName,
-                    name.span,
-                    "`super` has a meaning only in an assigned value",
-                )));
+                return Err(
+                    self.fail(RuleId::UnknownName.error(name.span, "`super` has a meaning only in an assigned value"))
+                );
             }
             return Ok(Some(TermKind::Read(Reference::Super)));
         }
@@ -181,7 +178,7 @@ impl<'m> Resolver<'m> {
         if self.enclosure.reads_settings {
             return Ok(TermKind::Read(reference));
         }
-        let fault = Diagnostic::error(RuleId::UnknownName, span, format!("`{reference}` has no value here"));
+        let fault = RuleId::UnknownName.error(span, format!("`{reference}` has no value here"));
         Err(self.fail(fault.help("constants, declared names, facts and a loop's list can read only constants")))
     }
 }

@@ -125,11 +125,8 @@ impl Program {
                     Child::Unset(unset, name, span) if *unset == kind => {
                         let was_there = gathered.shift_remove(name.as_str()).is_some();
                         if !was_there && layer.body.in_recipe && !damaged {
-                            let fault = Diagnostic::error(
-                                RuleId::UnknownName,
-                                *span,
-                                format!("there is no {} `{name}` to remove", kind.keyword()),
-                            );
+                            let fault = RuleId::UnknownName
+                                .error(*span, format!("there is no {} `{name}` to remove", kind.keyword()));
                             diagnostics.push(fault.suggest(suggest::nearest(name, gathered.keys().copied())));
                         }
                     }
@@ -149,13 +146,10 @@ fn within_limits(plans: usize, layers: usize, recipe: &Layer) -> Result<(), Diag
 }
 
 fn nested_in_band(band: &Layer, parent: &Layer) -> Diagnostic {
-    Diagnostic::error(
-        RuleId::Declaration,
-        band.span,
-        format!("the parent `{}` has bands or variants, which a band cannot have", parent.name),
-    )
-    .related(parent.span, "declared here")
-    .help("make it a parent of the recipe")
+    RuleId::Declaration
+        .error(band.span, format!("the parent `{}` has bands or variants, which a band cannot have", parent.name))
+        .related(parent.span, "declared here")
+        .help("make it a parent of the recipe")
 }
 
 impl Plan<'_> {

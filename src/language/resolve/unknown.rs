@@ -29,7 +29,7 @@ impl Resolver<'_> {
             return Err(Failed);
         }
         let whole = join(&path.segments);
-        let mut fault = Diagnostic::error(RuleId::UnknownName, path.span, format!("there is nothing named `{whole}`"));
+        let mut fault = RuleId::UnknownName.error(path.span, format!("there is nothing named `{whole}`"));
         if self.ledger.diagnostics.len() + self.unresolved_names.len() < MOST_SUGGESTIONS {
             fault = match self.declared_out_of_sight(&whole).or_else(|| self.declared_out_of_sight(&head.text)) {
                 Some(span) => not_imported(fault, span),
@@ -95,7 +95,8 @@ pub(super) fn not_imported(fault: Diagnostic, declared: Span) -> Diagnostic {
 
 pub(super) fn not_per_role(name: &Name) -> Diagnostic {
     let per_role: Vec<&str> = Setting::all().filter(|setting| setting.is_per_role()).map(Setting::name).collect();
-    Diagnostic::error(RuleId::Declaration, name.span, format!("`{}` is not a setting of a role", name.text))
+    RuleId::Declaration
+        .error(name.span, format!("`{}` is not a setting of a role", name.text))
         .help(format!("a role has {}", listing(&per_role)))
         .suggest(suggest::nearest(&name.text, per_role))
 }
@@ -103,7 +104,7 @@ pub(super) fn not_per_role(name: &Name) -> Diagnostic {
 pub(super) fn unknown_setting(name: &Name) -> Diagnostic {
     let text = &name.text;
     if ReadOnly::named(text).is_some() {
-        let fault = Diagnostic::error(RuleId::Declaration, name.span, format!("`{text}` can be read but not assigned"));
+        let fault = RuleId::Declaration.error(name.span, format!("`{text}` can be read but not assigned"));
         return if text.ends_with("sl") {
             fault.help("write `workload = 8k1k` or `workload = fixed(isl, osl)`")
         } else {
@@ -111,7 +112,8 @@ pub(super) fn unknown_setting(name: &Name) -> Diagnostic {
         };
     }
     let known = Setting::all().map(Setting::name).chain(RoleKind::ALL.map(RoleKind::name));
-    Diagnostic::error(RuleId::UnknownName, name.span, format!("there is no setting `{text}`"))
+    RuleId::UnknownName
+        .error(name.span, format!("there is no setting `{text}`"))
         .help(format!(
             "write `flags.{text}` for an engine flag, `srt.{text}` for an srt-slurm field, \
              or `let {text}` for a value of your own"

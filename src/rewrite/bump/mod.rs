@@ -66,7 +66,7 @@ struct Change {
 }
 
 fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(RuleId::Bump, span, message)
+    RuleId::Bump.error(span, message)
 }
 
 /// Each name that a job gives its image. Source's `image` setting is one, which the YAML need not hold.

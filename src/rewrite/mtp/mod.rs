@@ -35,7 +35,7 @@ pub(crate) struct Twin {
 }
 
 fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error(RuleId::Mtp, span, message)
+    RuleId::Mtp.error(span, message)
 }
 
 /// The last role that speculates, and where it says so.

@@ -230,7 +230,7 @@ fn check_frontend(job: &Common, found: &mut Vec<Diagnostic>) {
             && known.starting_with(&entry.key, Window::ANY).next().is_none()
         {
             let message = format!("Dynamo's frontend has no argument `{}`", entry.key);
-            found.push(Diagnostic::warning(RULE.id, entry.key_span, message).suggest(Some(&name)));
+            found.push(RULE.id.warning(entry.key_span, message).suggest(Some(&name)));
         }
     }
 }
@@ -240,5 +240,5 @@ fn misspelt_choice(flag: &Flag, entry: &Entry) -> Option<Diagnostic> {
     let values = flag.values(Window::ANY);
     let nearest = suggest::nearest(text, values.iter().map(String::as_str)).filter(|_| !flag.suggests(text))?;
     let message = format!("Dynamo's frontend is not known to take `{text}` for `{}`", entry.key);
-    Some(Diagnostic::warning(flag_value::RULE.id, entry.node.span, message).suggest(Some(nearest)))
+    Some(flag_value::RULE.id.warning(entry.node.span, message).suggest(Some(nearest)))
 }

@@ -85,7 +85,7 @@ fn check_sizes(job: &Deployment, role: &Role, sizes: &DataParallel, severity: Se
     } else {
         return;
     };
-    let finding = Diagnostic::new(severity, RULE.id, sizes.dp.node.span, message);
+    let finding = RULE.id.finding(severity, sizes.dp.node.span, message);
     let finding = entries().fold(finding, |finding, entry| finding.related(entry.node.span, "part of each replica"));
     found.push(finding.help("choose sizes whose product is the worker's GPUs, with whole replicas on each node"));
 }

@@ -90,7 +90,7 @@ impl Rule {
     /// Its numbers do not, since one shared line gives other numbers in each job that it reaches.
     fn at(&self, severity: Severity, span: Span, message: impl Into<String>) -> Diagnostic {
         let message = message.into();
-        Diagnostic::new(severity, self.id, span, &message).subject(message.replace(|it: char| it.is_ascii_digit(), ""))
+        self.id.finding(severity, span, &message).subject(message.replace(|it: char| it.is_ascii_digit(), ""))
     }
 
     fn error_at(&self, span: Span, message: impl Into<String>) -> Diagnostic {

@@ -38,6 +38,6 @@ fn near_power(node: &Node, what: &str) -> Option<Diagnostic> {
     let digits = number.to_string();
     let is_near = |power: &String| power.len() == digits.len() && strsim::osa_distance(power, &digits) == 1;
     let power = (10..=24).map(|exponent| (1 << exponent).to_string()).find(is_near)?;
-    let finding = Diagnostic::warning(RULE.id, node.span, format!("{what} {number} is one digit away from {power}"));
+    let finding = RULE.id.warning(node.span, format!("{what} {number} is one digit away from {power}"));
     Some(finding.suggest(Some(&power)))
 }

@@ -62,7 +62,7 @@ fn check(job: &Job, found: &mut Vec<Diagnostic>) {
         if let Some(gpus) = role.gpus.as_ref().filter(|_| size > per_node && size % per_node != 0) {
             let (name, nodes) = (role.kind.name(), size / per_node + 1);
             let message = format!("a {name} worker of {size} GPUs is given {nodes} whole nodes of {per_node}");
-            let finding = Diagnostic::warning(RULE.id, gpus.node.span, message);
+            let finding = RULE.id.warning(gpus.node.span, message);
             found.push(finding.help(format!("a worker that spans nodes takes a multiple of {per_node} GPUs")));
         }
     }
@@ -119,7 +119,7 @@ fn workers(job: &Deployment, role: &Role) -> String {
 /// A finding at a role's node count, with every other number that plays a part.
 fn about(job: &Deployment, role: &Role, severity: Severity, message: String) -> Diagnostic {
     let span = role.nodes.as_ref().or(role.workers.as_ref()).map_or(role.span, |entry| entry.node.span);
-    let mut finding = Diagnostic::new(severity, RULE.id, span, message);
+    let mut finding = RULE.id.finding(severity, span, message);
     for (entry, label) in [(&role.workers, "workers"), (&role.gpus, "GPUs in each worker")] {
         if let Some(entry) = entry {
             finding = finding.related(entry.node.span, label);

@@ -27,7 +27,8 @@ pub(super) const RULE: Rule = Rule {
 const FIELD: &str = "append-only";
 
 fn error(entry: &LogEntry, message: String) -> Diagnostic {
-    Diagnostic::error(RULE.id, entry.0.span_of(FIELD), message.clone())
+    RULE.id
+        .error(entry.0.span_of(FIELD), message.clone())
         .subject(message)
         .help("remove `append-only`, so that whole curves run")
 }

@@ -27,7 +27,7 @@ pub(super) fn check(
     diagnostics: &mut Vec<Diagnostic>,
 ) {
     let text = file.text.as_str();
-    let error = |range, message: &str| Diagnostic::error(RULE.id, Span::new(file.id, range), message).subject(message);
+    let error = |range, message: &str| RULE.id.error(Span::new(file.id, range), message).subject(message);
     let edit = |range, text: &str| vec![Edit { span: Span::new(file.id, range), text: text.into() }];
     if file.encoding != Encoding::Utf8 {
         diagnostics

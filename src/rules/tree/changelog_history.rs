@@ -25,13 +25,13 @@ pub(super) fn check(side: Side, base: Side, diagnostics: &mut Vec<Diagnostic>) {
     let Some(old) = base.tree.text(CHANGELOG).map(|file| base.sources.file(file).text.as_str()) else { return };
     let Some(file) = side.tree.text(CHANGELOG).map(|file| side.sources.file(file)) else {
         let first_key = side.tree.keys().next().map(|key| key.fields.span);
-        let deleted = |span| Diagnostic::error(RULE.id, span, format!("{CHANGELOG} was deleted")).help("restore it");
+        let deleted = |span| RULE.id.error(span, format!("{CHANGELOG} was deleted")).help("restore it");
         return diagnostics.extend(first_key.map(deleted));
     };
     let error = |line: usize, message: &str| {
         let range = file.line_range(line.min(file.line(file.text.len().saturating_sub(1))));
         let span = Span::new(file.id, range.start..range.start + file.text[range].trim_end_matches('\n').len());
-        Diagnostic::error(RULE.id, span, message)
+        RULE.id.error(span, message)
     };
     if let Some(added) = file.text.strip_prefix(old) {
         let separator = changelog::separator(old);

@@ -32,6 +32,6 @@ pub(super) fn check(all: &[LogEntry], new: &[LogEntry], has_base: bool, diagnost
             ),
         };
         let severity = if is_new { Severity::Error } else { Severity::Warning };
-        diagnostics.push(Diagnostic::new(severity, RULE.id, entry.0.span_of("pr-link"), message).help(help));
+        diagnostics.push(RULE.id.finding(severity, entry.0.span_of("pr-link"), message).help(help));
     }
 }

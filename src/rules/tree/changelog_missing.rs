@@ -27,7 +27,7 @@ pub(super) fn check(
     for change in changes.iter().filter(|change| !change.is_covered_by(new)) {
         let message = format!("`{}` has changed, but no new changelog entry runs it", change.key.name);
         let help = format!("`recipec changelog` writes the entry: {}", change.description.join("; "));
-        let mut diagnostic = Diagnostic::error(RULE.id, change.key.fields.span, message).help(help);
+        let mut diagnostic = RULE.id.error(change.key.fields.span, message).help(help);
         for file in &change.files {
             diagnostic = diagnostic.related(*file, "this file changed");
         }

@@ -25,7 +25,7 @@ pub(super) fn check(new: &[LogEntry], tree: &Tree, diagnostics: &mut Vec<Diagnos
     for (pattern, span) in items.filter_map(|item| Some((item.as_str()?, item.span))) {
         if !names().any(|name| matches_pattern(pattern, name)) {
             let nearest = suggest::nearest(pattern, names());
-            let diagnostic = Diagnostic::error(RULE.id, span, format!("no master has a key `{pattern}`"));
+            let diagnostic = RULE.id.error(span, format!("no master has a key `{pattern}`"));
             let diagnostic =
                 diagnostic.help("name a key of a master, or a pattern with `*` that matches one").suggest(nearest);
             let place = nearest.and_then(|name| tree.key(name)).map_or(span, |key| key.fields.span);

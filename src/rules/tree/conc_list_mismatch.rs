@@ -30,7 +30,7 @@ pub(super) fn check(row: Row, reference: &Reference, jobs: &[&Deployment], diagn
         (sorted(row.concurrencies()), sorted(lists.iter().flat_map(|(_, values)| values.clone()).collect()));
     if !stated.is_empty() && stated != run && !(stated.len() == 1 && stated.last() == run.last()) {
         let message = format!("the row lists concurrency {}, but its recipe runs {}", listed(&stated), listed(&run));
-        let diagnostic = Diagnostic::warning(RULE.id, row.concurrencies_span(), message);
+        let diagnostic = RULE.id.warning(row.concurrencies_span(), message);
         let help = format!("write `conc-list: [{}]`, or change the recipe", listed(&run));
         diagnostics.push(diagnostic.related(*first, "the recipe's list is here").help(help));
     }

@@ -22,7 +22,7 @@ pub(super) fn check(Pair { row, reference, job }: Pair, diagnostics: &mut Vec<Di
     let plain = |name: &str| name.replace('#', "/").trim_start_matches("docker.io/").to_owned();
     if container != image && plain(container) != plain(image) {
         let message = format!("results are filed under `{image}`, but the recipe runs `{container}`");
-        let diagnostic = Diagnostic::warning(RULE.id, row.key.fields.span_of("image"), message).subject(container);
+        let diagnostic = RULE.id.warning(row.key.fields.span_of("image"), message).subject(container);
         diagnostics.push(
             diagnostic
                 .related(reference.span, "this row runs the recipe")

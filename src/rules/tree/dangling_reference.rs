@@ -42,13 +42,11 @@ pub(super) fn check(row: Row, references: &[Reference], tree: &Tree, diagnostics
             .filter(|recipe| !reference.selector.is_empty() && recipe.selected(reference.selector).is_empty())
         {
             let selectors = recipe.variants.iter().map(|variant| variant.selector());
-            let diagnostic = Diagnostic::error(
-                RULE.id,
-                reference.span,
-                format!("the recipe has no variant `{}`", reference.selector),
-            )
-            .help("a selector is `base`, `override_NAME` or `zip_override_NAME[INDEX]`")
-            .suggest(suggest::nearest(reference.selector, selectors));
+            let diagnostic = RULE
+                .id
+                .error(reference.span, format!("the recipe has no variant `{}`", reference.selector))
+                .help("a selector is `base`, `override_NAME` or `zip_override_NAME[INDEX]`")
+                .suggest(suggest::nearest(reference.selector, selectors));
             let first = recipe.variants.first().map_or(reference.span, |variant| variant.deployment.span);
             diagnostics.push(diagnostic.related(first, "the recipe is here"));
         }
@@ -73,7 +71,7 @@ fn check_naming(row: Row, references: &[Reference], tree: &Tree, diagnostics: &m
     }
     let config_file = row.setting("CONFIG_FILE");
     if let Some((_, span)) = config_file.filter(|_| tree.names_recipes_in_rows) {
-        let diagnostic = Diagnostic::error(RULE.id, span, "this tree's launcher refuses `CONFIG_FILE`");
+        let diagnostic = RULE.id.error(span, "this tree's launcher refuses `CONFIG_FILE`");
         diagnostics
             .push(diagnostic.help("name the recipe with `srt-recipe-dir` on the entry and `srt-recipe` on the row"));
     } else if (tree.names_recipes_in_rows || row.key.is_multinode())
@@ -84,7 +82,7 @@ fn check_naming(row: Row, references: &[Reference], tree: &Tree, diagnostics: &m
             true => "add `srt-recipe: FILE`",
             false => "add `CONFIG_FILE=recipes/FILE` to the `additional-settings` of `prefill`",
         };
-        diagnostics.push(Diagnostic::error(RULE.id, row.fields.span, "the row names no recipe").help(help));
+        diagnostics.push(RULE.id.error(row.fields.span, "the row names no recipe").help(help));
     }
 }
 
@@ -95,7 +93,7 @@ fn missing_file(severity: Severity, row: Row, reference: &Reference, tree: &Tree
         _ if severity == Severity::Warning => "this recipe is neither in the tree nor under `recipe-roots`".into(),
         _ => format!("{} does not exist", path.display()),
     };
-    let diagnostic = Diagnostic::new(severity, RULE.id, reference.span, message).subject(path.display().to_string());
+    let diagnostic = RULE.id.finding(severity, reference.span, message).subject(path.display().to_string());
     if reference.kind == Kind::Script {
         let help = "the name follows from `model-prefix`, `precision`, `runner`, `framework` and `spec-decoding`: \
                     add the script, or retire the key";

@@ -23,7 +23,7 @@ pub(super) fn check(Pair { row, reference, job }: Pair, diagnostics: &mut Vec<Di
         if let Some(entry) = job.fields.entry_at(&path) {
             let path = path.join(".");
             let message = format!("the launcher writes `{path}`, and refuses a recipe that sets it");
-            let mut diagnostic = Diagnostic::error(RULE.id, entry.key_span, message).help("remove it");
+            let mut diagnostic = RULE.id.error(entry.key_span, message).help("remove it");
             diagnostic.path = Some(path);
             diagnostics.push(diagnostic.related(reference.span, "this row runs the recipe"));
         }

@@ -88,8 +88,7 @@ pub(super) fn check(Pair { row, reference, job }: Pair, tree: &Tree, diagnostics
         return;
     };
     let in_recipe = speculation.acceptance.and_then(|length| length.to_text().parse::<f64>().ok());
-    let warn =
-        |span, message: String| Diagnostic::warning(RULE.id, span, message).subject(speculation.tokens.to_string());
+    let warn = |span, message: String| RULE.id.warning(span, message).subject(speculation.tokens.to_string());
     if reference.kind == Kind::EvalRecipe {
         if in_recipe.is_some() {
             let diagnostic = warn(reference.span, "the recipe of the accuracy job pins its acceptance".into());

@@ -23,15 +23,15 @@ pub(super) const RULE: Rule = Rule {
 
 fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
     let message = message.into();
-    Diagnostic::error(RULE.id, span, message.clone()).help(help).subject(message)
+    RULE.id.error(span, message.clone()).help(help).subject(message)
 }
 
 fn warning(span: Span, message: impl Into<String>, help: &str) -> Diagnostic {
-    Diagnostic::warning(RULE.id, span, message).help(help)
+    RULE.id.warning(span, message).help(help)
 }
 
 fn missing(span: Span, name: &str, why: &str, help: &str) -> Diagnostic {
-    Diagnostic::error(RuleId::MissingKey, span, format!("{why} needs `{name}`")).help(help).subject(name)
+    RuleId::MissingKey.error(span, format!("{why} needs `{name}`")).help(help).subject(name)
 }
 
 /// An entry that is being built has no tree.

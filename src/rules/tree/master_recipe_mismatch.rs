@@ -32,7 +32,7 @@ pub(super) fn check(pair: Pair, generation: Schema, diagnostics: &mut Vec<Diagno
     if job.target.schema != generation {
         let [recipe, tree] = [job.target.schema, generation].map(|schema| schema as u8 + 1);
         let message = format!("the recipe is in schema {recipe}, which this tree's srt-slurm {tree}.x cannot load");
-        let diagnostic = Diagnostic::error(RULE.id, reference.span, message).related(job.span, "the recipe is here");
+        let diagnostic = RULE.id.error(reference.span, message).related(job.span, "the recipe is here");
         diagnostics.push(diagnostic.help(format!("`recipec import` and `build --srt-slurm {tree}` convert it")));
     }
     // A single-node row was matched to its variant by all of the following.
@@ -69,7 +69,7 @@ impl Comparison<'_> {
     }
 
     fn report(&mut self, span: Span, subject: &str, message: String, in_recipe: Span, help: String) {
-        let diagnostic = Diagnostic::warning(RULE.id, span, message).subject(subject).help(help);
+        let diagnostic = RULE.id.warning(span, message).subject(subject).help(help);
         let diagnostic = diagnostic.related(self.pair.reference.span, "the row names its recipe here");
         self.diagnostics.push(diagnostic.related(in_recipe, "the recipe says so here"));
     }
@@ -154,7 +154,7 @@ impl Comparison<'_> {
                 ("disaggregated", "is aggregated")
             };
             let message = format!("the key's results are filed as {label}, but this row's recipe {shape}");
-            let diagnostic = Diagnostic::warning(RULE.id, self.pair.reference.span, message).subject("disagg");
+            let diagnostic = RULE.id.warning(self.pair.reference.span, message).subject("disagg");
             let diagnostic = diagnostic.related(key.span_of("disagg"), "`disagg` is set for the whole key");
             self.diagnostics.push(
                 diagnostic

@@ -104,8 +104,7 @@ fn check_fields(Side { tree, sources }: Side, diagnostics: &mut Vec<Diagnostic>)
     }
     if let [first, second] = tree.masters().collect::<Vec<_>>()[..] {
         for (entry, earlier) in second.iter().filter_map(|entry| Some((entry, first.entry(&entry.key)?))) {
-            let diagnostic =
-                Diagnostic::error(RuleId::DuplicateKey, entry.key_span, format!("both masters have `{}`", entry.key));
+            let diagnostic = RuleId::DuplicateKey.error(entry.key_span, format!("both masters have `{}`", entry.key));
             diagnostics
                 .push(diagnostic.related(earlier.key_span, "the other is here").help("rename or remove one of them"));
         }

@@ -40,7 +40,7 @@ pub(super) fn check(row: Row, script: &SourceFile, diagnostics: &mut Vec<Diagnos
         let word = arguments.split_whitespace().next().unwrap_or_default();
         if line > first && !awaits_value && word.starts_with(char::is_alphabetic) {
             let message = format!("`{word}` is no option of `{CLIENT}`, so no result is written");
-            let diagnostic = Diagnostic::error(RULE.id, span_of(word, line), message).help("remove the word");
+            let diagnostic = RULE.id.error(span_of(word, line), message).help("remove the word");
             diagnostics.push(diagnostic.related(row.key.fields.span, "this key runs the script"));
         }
         awaits_value = arguments.split_whitespace().last().is_some_and(|last| last.starts_with("--"));
@@ -53,8 +53,7 @@ pub(super) fn check(row: Row, script: &SourceFile, diagnostics: &mut Vec<Diagnos
         lines().any(|(text, _)| !text.starts_with('#') && CHAT_TEMPLATE.iter().any(|option| text.contains(option)));
     if row.speculates() && row.scenario == Scenario::Fixed && !has_template {
         let message = "the client of a speculative run does not use the chat template";
-        let diagnostic =
-            Diagnostic::warning(RULE.id, span_of(CLIENT, first), message).help("add `--use-chat-template`");
+        let diagnostic = RULE.id.warning(span_of(CLIENT, first), message).help("add `--use-chat-template`");
         diagnostics.push(diagnostic.related(row.fields.span_of("spec-decoding"), "this row speculates"));
     }
 }

@@ -28,7 +28,7 @@ pub(super) fn check(key: Key, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
     let (Some(label), Some(labels)) = (key.fields.text("runner"), tree.runners("labels")) else { return };
     let span = key.fields.span_of("runner");
     let Some(listed) = labels.map.entry(label) else {
-        let diagnostic = Diagnostic::warning(RULE.id, span, format!("runners.yaml has no label `{label}`"));
+        let diagnostic = RULE.id.warning(span, format!("runners.yaml has no label `{label}`"));
         let names = || labels.map.iter().map(|entry| entry.key.as_str());
         let same_fleet = names().find(|name| name.strip_prefix("cluster:") == Some(label));
         let diagnostic = diagnostic.help("add the label there, or use one that is listed");
@@ -39,7 +39,7 @@ pub(super) fn check(key: Key, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
         let launchers = tree.fleets(label).into_iter().map(|fleet| format!("runners/launch_{fleet}.sh"));
         for launcher in launchers.filter(|launcher| !tree.has(Path::new(launcher))) {
             let message = format!("`{label}` has nodes that need {launcher}, which does not exist");
-            let diagnostic = Diagnostic::warning(RULE.id, span, message).help("add the launcher, or use another label");
+            let diagnostic = RULE.id.warning(span, message).help("add the launcher, or use another label");
             diagnostics.push(diagnostic.subject(launcher).related(listed.key_span, "the nodes are here"));
         }
     }

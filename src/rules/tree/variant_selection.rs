@@ -24,7 +24,9 @@ pub(super) const RULE: Rule = Rule {
 pub(super) fn check_multi_node(reference: &Reference, variants: &[&Job], diagnostics: &mut Vec<Diagnostic>) {
     if let [first, second, ..] = variants {
         let message = format!("this selects {} variants, but a multi-node row runs one", variants.len());
-        let diagnostic = Diagnostic::error(RULE.id, reference.span, message)
+        let diagnostic = RULE
+            .id
+            .error(reference.span, message)
             .help(format!("end the name with a selector, such as `:{}`", first.selector()));
         diagnostics.push(diagnostic.related(second.deployment.span, "this is one of them"));
     }
@@ -52,7 +54,7 @@ pub(super) fn check<'a>(
     }
     let error = |points: &[i64], count: &str| {
         let message = format!("concurrency {} of this row matches {count} of the recipe", listed(points));
-        Diagnostic::error(RULE.id, reference.span, message).subject(count)
+        RULE.id.error(reference.span, message).subject(count)
     };
     if let Some(&conc) = unmatched.first() {
         // The nearest variant is one that is meant for this concurrency and this many GPUs.

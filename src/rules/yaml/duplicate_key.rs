@@ -42,10 +42,11 @@ pub(crate) fn check_duplicates(file: &SourceFile, document: &Document, diagnosti
             (false, true) => (Severity::Warning, ", with the same value"),
             (false, false) => (Severity::Warning, ", and this value replaces the first"),
         };
-        let mut fault =
-            Diagnostic::new(severity, RULE.id, kept.key_span, format!("`{}` is set twice{outcome}", kept.key))
-                .related(lost.key_span, if is_same { "first set here" } else { "this value is lost" })
-                .help(if is_same { "remove one of them" } else { "keep the one that you mean" });
+        let mut fault = RULE
+            .id
+            .finding(severity, kept.key_span, format!("`{}` is set twice{outcome}", kept.key))
+            .related(lost.key_span, if is_same { "first set here" } else { "this value is lost" })
+            .help(if is_same { "remove one of them" } else { "keep the one that you mean" });
         if is_same
             && !document.has_anchor_in(kept)
             && let Some(edit) = yaml::edit::remove_entry(file, kept)

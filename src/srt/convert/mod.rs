@@ -107,7 +107,7 @@ impl Conversion<'_> {
 
     fn wrong_type(&mut self, path: &str, expected: &str, node: &Node) {
         let message = format!("`{path}` must be {expected}, but it is {}", node.to_json());
-        self.diagnostics.push(Diagnostic::error(RuleId::WrongType, node.span, message).subject(path));
+        self.diagnostics.push(RuleId::WrongType.error(node.span, message).subject(path));
     }
 
     fn unsupported(&mut self, path: &str, span: Span) {
@@ -117,7 +117,7 @@ impl Conversion<'_> {
     }
 
     fn refuse(&mut self, span: Span, message: String, help: &str) {
-        self.diagnostics.push(Diagnostic::error(RuleId::UnsupportedField, span, &message).subject(message).help(help));
+        self.diagnostics.push(RuleId::UnsupportedField.error(span, &message).subject(message).help(help));
     }
 
     /// Reports the keys that are left in a section whose known keys were taken.
@@ -133,9 +133,8 @@ impl Conversion<'_> {
                     known.into_iter().flatten().flat_map(|fields| fields.iter()).map(|field| field.name),
                 );
                 let message = format!("`{}` has no key `{}`", path.join("."), entry.key);
-                self.diagnostics.push(
-                    Diagnostic::error(RuleId::UnknownKey, entry.key_span, message).subject(dotted).suggest(nearest),
-                );
+                self.diagnostics
+                    .push(RuleId::UnknownKey.error(entry.key_span, message).subject(dotted).suggest(nearest));
             }
         }
     }
@@ -176,7 +175,7 @@ impl Conversion<'_> {
             };
             if let Some(span) = stated {
                 let message = format!("`srt` cannot set `{}`", path.join("."));
-                let mut refusal = Diagnostic::error(RuleId::UnsupportedField, span, &message).subject(message);
+                let mut refusal = RuleId::UnsupportedField.error(span, &message).subject(message);
                 refusal.is_about_source = true;
                 self.diagnostics.push(refusal.help(format!("use the setting `{setting}`")));
             }

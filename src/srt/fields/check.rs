@@ -127,7 +127,7 @@ impl<'a> Checker<'a> {
         };
         let message = format!("{place} has no `{}`, which srtctl requires", field.name);
         self.path.push(field.name);
-        self.report(Diagnostic::error(RuleId::MissingKey, owner, message).subject(field.name).help(help));
+        self.report(RuleId::MissingKey.error(owner, message).subject(field.name).help(help));
         self.path.pop();
     }
 
@@ -190,11 +190,7 @@ impl<'a> Checker<'a> {
             Value::Int(_) | Value::Decimal(_) => format!("the number {}", node.to_text()),
             other => other.kind().to_owned(),
         };
-        Some(Diagnostic::error(
-            RuleId::WrongType,
-            node.span,
-            format!("{subject} must be {expected}, but it is {found}"),
-        ))
+        Some(RuleId::WrongType.error(node.span, format!("{subject} must be {expected}, but it is {found}")))
     }
 
     /// Quotes around the text as it stands keep what YAML would change, as in `1.10` and `4:00:00`.

@@ -25,12 +25,8 @@ impl Checker<'_> {
         let place = if section.is_empty() { "a recipe".to_owned() } else { format!("`{}`", section.join(".")) };
         let severity =
             if target.schema == Schema::V1 || section == ["roles"] { Severity::Error } else { Severity::Warning };
-        let mut fault = Diagnostic::new(
-            severity,
-            RuleId::UnknownKey,
-            entry.key_span,
-            format!("{place} has no key `{}`", entry.key),
-        );
+        let mut fault =
+            RuleId::UnknownKey.finding(severity, entry.key_span, format!("{place} has no key `{}`", entry.key));
         fault.subject = entry.key.to_string();
 
         let available = |field: &&Field| field.suits(self.engine) && field.exists_in(target.release);
@@ -114,17 +110,14 @@ impl Checker<'_> {
             (.., Some(branch)) => format!("only the branch `{branch}` has it"),
         };
         let message = format!("srt-slurm {target} has no key `{}`", self.dotted());
-        self.report(Diagnostic::error(RuleId::UnknownKey, entry.key_span, message).subject(field.name).help(help));
+        self.report(RuleId::UnknownKey.error(entry.key_span, message).subject(field.name).help(help));
     }
 
     /// Warns of a field that real recipes use although no public version has it.
     pub(super) fn unpublished(&mut self, field: &Field, entry: &Entry) {
         if field.fork == Some("unpublished") {
             let message = format!("no release or public branch of srt-slurm has the key `{}`", self.dotted());
-            self.report(
-                Diagnostic::warning(RuleId::UnknownKey, entry.key_span, message)
-                    .help("remove it, unless your fork has it"),
-            );
+            self.report(RuleId::UnknownKey.warning(entry.key_span, message).help("remove it, unless your fork has it"));
         }
     }
 }

@@ -33,18 +33,18 @@ pub(super) fn expand(root: &Map, span: Span, diagnostics: &mut Vec<Diagnostic>) 
 /// The loader takes a `sweep` under `benchmark`, and then never looks at it.
 pub(super) fn misplaced(job: &Map) -> Option<Diagnostic> {
     let entry = job.entry_at(&["benchmark", "sweep"]).filter(|entry| !entry.node.is_null())?;
-    let fault = Diagnostic::warning(RuleId::SweepValues, entry.key_span, "`benchmark.sweep` has no effect");
+    let fault = RuleId::SweepValues.warning(entry.key_span, "`benchmark.sweep` has no effect");
     Some(fault.help("move `sweep` to the top level, and write \"{name}\" where each parameter goes"))
 }
 
 fn parameters<'a>(sweep: &'a Entry, diagnostics: &mut Vec<Diagnostic>) -> Result<Vec<Parameter<'a>>, Diagnostic> {
     let Some(listed) = sweep.node.as_map() else {
         let message = format!("`sweep` must be a map from names to lists, but it is {}", sweep.node.kind());
-        return Err(Diagnostic::error(RuleId::SweepValues, sweep.key_span, message));
+        return Err(RuleId::SweepValues.error(sweep.key_span, message));
     };
     let mut parameter = |entry: &'a Entry| {
         let Entry { key, node, .. } = entry;
-        let fault = |message: String| Diagnostic::warning(RuleId::SweepValues, node.span, message);
+        let fault = |message: String| RuleId::SweepValues.warning(node.span, message);
         let text = |text: &str| Node::derived(text, node.span);
         let as_list = || format!("write a list, as in `{key}: [{}]`", node.to_text());
         // Python goes through text by its characters, and through a map by its keys.
@@ -67,7 +67,7 @@ fn parameters<'a>(sweep: &'a Entry, diagnostics: &mut Vec<Diagnostic>) -> Result
             }
             other => {
                 let message = format!("the parameter `{key}` must be a list, but it is {}", other.kind());
-                return Err(Diagnostic::error(RuleId::SweepValues, node.span, message).help(as_list()));
+                return Err(RuleId::SweepValues.error(node.span, message).help(as_list()));
             }
         };
         if values.is_empty() {

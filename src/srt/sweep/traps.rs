@@ -39,7 +39,7 @@ pub(super) fn report(template: &Map, parameters: &[Parameter], diagnostics: &mut
     for Parameter { entry, values, placeholder } in parameters {
         if !search.mentioned.contains(entry.key.as_str()) && entry.node.as_list().is_some() && values.len() > 1 {
             let message = format!("no value has `{placeholder}`, so each job runs {} times", values.len());
-            let fault = Diagnostic::warning(RuleId::SweepPlaceholder, entry.key_span, message);
+            let fault = RuleId::SweepPlaceholder.warning(entry.key_span, message);
             search.diagnostics.push(fault.help("use the parameter, or remove it"));
         }
     }
@@ -59,12 +59,12 @@ impl<'a> Search<'a> {
         if let Some(name) = placeholders(&entry.key).find(|name| self.by_name.contains_key(name)) {
             self.mentioned.insert(name);
             let message = format!("`{{{name}}}` stays as it is, since placeholders in keys are not filled in");
-            self.diagnostics.push(Diagnostic::warning(RuleId::SweepPlaceholder, entry.key_span, message));
+            self.diagnostics.push(RuleId::SweepPlaceholder.warning(entry.key_span, message));
         }
         if path == ["name"] {
             if let Some(name) = placeholders(entry.node.as_str().unwrap_or_default()).next() {
                 let message = format!("`{{{name}}}` stays as it is, since placeholders in `name` are not filled in");
-                let fault = Diagnostic::warning(RuleId::SweepPlaceholder, entry.node.span, message);
+                let fault = RuleId::SweepPlaceholder.warning(entry.node.span, message);
                 self.diagnostics.push(fault.help("remove it; srtctl adds each parameter and its value to the name"));
             }
             return;
@@ -91,7 +91,7 @@ impl<'a> Search<'a> {
                 {
                     self.mentioned.insert(&only.key);
                     let message = format!("without quotes `{{{}}}` is a map, not a placeholder", only.key);
-                    let fault = Diagnostic::error(RuleId::SweepPlaceholder, node.span, message);
+                    let fault = RuleId::SweepPlaceholder.error(node.span, message);
                     self.diagnostics.push(fault.help(format!("write `\"{{{}}}\"`", only.key)));
                 }
             }
@@ -112,7 +112,7 @@ impl<'a> Search<'a> {
         let nearest = suggest::nearest(name, names);
         self.mentioned.extend(nearest);
         let message = format!("`sweep` has no parameter `{name}`, so `{{{name}}}` stays as it is");
-        let fault = Diagnostic::warning(RuleId::SweepPlaceholder, node.span, message).subject(name);
+        let fault = RuleId::SweepPlaceholder.warning(node.span, message).subject(name);
         self.diagnostics.push(fault.help(format!("add `{name}` to `sweep`")).suggest(nearest));
     }
 
@@ -138,10 +138,10 @@ impl<'a> Search<'a> {
                 flag.key,
                 engine.title()
             );
-            Diagnostic::error(RuleId::SweptSwitch, flag.node.span, message)
+            RuleId::SweptSwitch.error(flag.node.span, message)
         } else {
             let message = format!("a swept value is always text, so null reaches `{}` as the word `{text}`", flag.key);
-            Diagnostic::warning(RuleId::SweptSwitch, flag.node.span, message)
+            RuleId::SweptSwitch.warning(flag.node.span, message)
         };
         let help = "use an override file, whose variants keep true, false and null";
         self.diagnostics.push(fault.related(value.span, "swept here").help(help));

@@ -117,7 +117,7 @@ impl<'a> Parser<'a> {
     }
 
     fn error(&self, span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error(RuleId::Syntax, span, message)
+        RuleId::Syntax.error(span, message)
     }
 
     fn span(&self, pair: &Pair) -> Span {

@@ -93,21 +93,15 @@ pub(super) fn check_client(member: Member, diagnostics: &mut Vec<Diagnostic>) {
         let (Some(values), name) = (values(&entry.node), option(entry)) else { continue };
         let is_split = |text: &str| text.is_empty() || text.contains(|c: char| c.is_whitespace() || "*?[".contains(c));
         if member.scenario() == Scenario::Fixed && !CLIENT_OPTIONS.contains(&name.as_str()) {
-            let fault = Diagnostic::warning(
-                RuleId::ScriptClient,
-                entry.key_span,
-                format!("`run_benchmark_serving` has no option `--{name}`"),
-            );
+            let fault = RuleId::ScriptClient
+                .warning(entry.key_span, format!("`run_benchmark_serving` has no option `--{name}`"));
             let fault = fault.help("it gives up on an unknown option, and writes no result");
             diagnostics.push(fault.suggest(suggest::nearest(&name, CLIENT_OPTIONS)));
         } else if member.scenario() == Scenario::Agentic
             && (is_split(&name) || values.iter().any(|value| is_split(&value.to_text())))
         {
-            let fault = Diagnostic::error(
-                RuleId::ScriptClient,
-                entry.node.span,
-                "InferenceX's replay command cannot keep this as one word",
-            );
+            let fault =
+                RuleId::ScriptClient.error(entry.node.span, "InferenceX's replay command cannot keep this as one word");
             diagnostics
                 .push(fault.help("it is split at spaces and expanded as a pattern: write a value without either"));
         }

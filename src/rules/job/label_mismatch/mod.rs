@@ -62,7 +62,7 @@ fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
             let Some((truth, spans)) = claim.contradiction(job) else { continue };
             reported[topic] = true;
             let span = name.filter(|_| at == 0).map(|name| name.span).or(spans.first().copied()).unwrap_or(job.span);
-            let finding = Diagnostic::warning(RULE.id, span, format!("{speaker} says `{}`, but {truth}", claim.word));
+            let finding = RULE.id.warning(span, format!("{speaker} says `{}`, but {truth}", claim.word));
             let finding = spans.into_iter().fold(finding, |finding, span| finding.related(span, "what the job runs"));
             found.push(
                 finding
@@ -80,7 +80,7 @@ fn image_of_other_engine(job: &Deployment) -> Option<Diagnostic> {
     let held = engine::engine_of_image(container.text()?).filter(|held| *held != real)?;
     let message = format!("this image holds {}, but the engine is {}", held.name(), real.name());
     let kind = job.get(key::ENGINE_TYPE);
-    let finding = Diagnostic::warning(RULE.id, container.span, message).with_field(kind, "the engine");
+    let finding = RULE.id.warning(container.span, message).with_field(kind, "the engine");
     Some(finding.help(format!("use an image of {}, or set {kind} to `{}`", real.name(), held.name())))
 }
 
@@ -88,8 +88,7 @@ fn recorded_image(job: &Deployment) -> Option<Diagnostic> {
     let (recorded, container) = (job.get(key::IDENTITY_IMAGE), job.get(key::CONTAINER));
     let (said, real) = (image_name(recorded.text()?)?, image_name(container.text()?)?);
     let message = || format!("{recorded} records `{said}`, but the job runs `{real}`");
-    (said != real)
-        .then(|| Diagnostic::warning(RULE.id, recorded.span, message()).related(container.span, "the container"))
+    (said != real).then(|| RULE.id.warning(recorded.span, message()).related(container.span, "the container"))
 }
 
 /// A registry reference in one spelling and without its digest. An alias or a file has no such name.
