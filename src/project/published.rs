@@ -64,8 +64,7 @@ impl Checkouts {
             Err(fault) => fault,
         };
         let file = sources.add(path, bytes).unwrap_or_else(|fault| fault.span.file);
-        let warning =
-            Diagnostic::warning(RuleId::YamlSyntax, Span::new(file, 0..0), format!("this is no JSON: {fault}"));
+        let warning = RuleId::YamlSyntax.warning(Span::new(file, 0..0), format!("this is no JSON: {fault}"));
         self.diagnostics.push(warning.help("until it is restored, recipec knows only the fields of its own catalog"));
         Ok(Json::Null)
     }

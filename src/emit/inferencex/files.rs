@@ -108,7 +108,8 @@ impl<'a> Files<'a> {
                     )),
                     Kept::No => {
                         let message = format!("`{name}` is not in this build, and could no longer run {path}");
-                        let fault = Diagnostic::error(RuleId::OutputPath, file.variants[0].span, message)
+                        let fault = RuleId::OutputPath
+                            .error(file.variants[0].span, message)
                             .related(job.named_at, "its row names the file here");
                         writer.diagnostics.push(fault.help("build that key from source too, or name another file"));
                         continue;
@@ -132,7 +133,7 @@ impl<'a> Files<'a> {
                         let message = format!("{} cannot hold this job beside its others", emit::portable(path));
                         let help =
                             "a null in a variant deletes, and a zip group loses those of `base`: name another file";
-                        writer.diagnostics.push(Diagnostic::error(RuleId::OutputPath, span, message).help(help));
+                        writer.diagnostics.push(RuleId::OutputPath.error(span, message).help(help));
                         continue;
                     }
                 },
@@ -214,7 +215,7 @@ impl File<'_> {
         };
         let jobs = jobs.filter(|(_, item)| is_candidate(item));
         let matching = jobs.filter(|(job, _)| selection::objection(job, row, conc).is_none()).count();
-        let error = |message: String| Diagnostic::error(RuleId::VariantSelection, row.fields.span, message);
+        let error = |message: String| RuleId::VariantSelection.error(row.fields.span, message);
         if matching > 1 {
             let help =
                 "add a selector to `inferencex.srt-recipe`, or set `client.env.KV_OFFLOADING` if only that differs";
@@ -251,7 +252,8 @@ fn conflict(path: &Path, (one, item): (&Variant, &Item), (other, known): (&Varia
         }
         _ => format!("`{path}` would be both a plain recipe and an override file"),
     };
-    Diagnostic::error(RuleId::OutputPath, one.span, message)
+    RuleId::OutputPath
+        .error(one.span, message)
         .related(one.member.span(), format!("one is {}", one.member.job.id.label()))
         .related(other.member.span(), format!("the other is {}", other.member.job.id.label()))
         .help(r#"give each its own selector, such as `:override_\(band)` or `:override_c\(conc)`"#)

@@ -105,6 +105,6 @@ pub(super) fn check_pin(member: Member, diagnostics: &mut Vec<Diagnostic>) {
     if roles.any(|role| engine.speculation(&role.flags, &role.env).is_some_and(|it| it.acceptance.is_some())) {
         let message = "a flag or variable pins the acceptance, which InferenceX forbids in a 2.x recipe";
         let help = "move the length to `acceptance =` in `speculative`, which the fragment leaves to the launcher";
-        diagnostics.push(Diagnostic::warning(RuleId::GoldenAcceptance, member.span(), message).help(help));
+        diagnostics.push(RuleId::GoldenAcceptance.warning(member.span(), message).help(help));
     }
 }

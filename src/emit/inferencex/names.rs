@@ -57,9 +57,9 @@ fn split(stated: &Node) -> Result<(&str, Option<Part>), Diagnostic> {
     let text = stated.as_str().unwrap_or_default();
     let Some((file, selector)) = text.split_once(':') else { return Ok((text, None)) };
     let part = Part::selected_by(selector).ok_or_else(|| {
-        Diagnostic::error(RuleId::OutputPath, stated.span, format!("`{selector}` does not name one variant")).help(
-            format!("write `base`, `override_NAME` or `zip_override_NAME[INDEX]`, with INDEX below {MOST_ZIP_ITEMS}"),
-        )
+        RuleId::OutputPath.error(stated.span, format!("`{selector}` does not name one variant")).help(format!(
+            "write `base`, `override_NAME` or `zip_override_NAME[INDEX]`, with INDEX below {MOST_ZIP_ITEMS}"
+        ))
     })?;
     Ok((file, Some(part)))
 }
@@ -70,7 +70,7 @@ pub(super) fn in_folder(folder: &str, stated: &Node) -> Result<Named, Diagnostic
     if file.split('/').any(|part| matches!(part, "" | "." | "..")) || !is_yaml(Path::new(file)) {
         let message = format!("`{file}` is no YAML file below the key's `srt-recipe-dir`");
         let help = "write a name such as `8k1k.yaml`, without `.`, `..` or a spare `/`";
-        return Err(Diagnostic::error(RuleId::OutputPath, stated.span, message).help(help));
+        return Err(RuleId::OutputPath.error(stated.span, message).help(help));
     }
     Ok(Named { path: Path::new(folder).join(file), selected })
 }
@@ -105,7 +105,8 @@ pub(super) fn unselected_part(member: Member, multinode: bool) -> Result<Part, D
     let text = stated.as_str().unwrap_or_default();
     let part = if text == "none" { Some(Part::Whole) } else { Part::selected_by(text) };
     part.ok_or_else(|| {
-        Diagnostic::error(RuleId::OutputPath, stated.span, format!("`{text}` does not name one variant"))
+        RuleId::OutputPath
+            .error(stated.span, format!("`{text}` does not name one variant"))
             .help("write `override_NAME`, `zip_override_NAME[INDEX]`, `base`, or `none` for a file without variants")
     })
 }

@@ -93,7 +93,7 @@ impl<'a> Placer<'a, '_, '_> {
     fn unlisted(&mut self, folder: Option<&str>, member: Member<'a>) -> Result<RecipeName, Diagnostic> {
         let missing = |name: &str| {
             let message = format!("a job with `has-row = false` needs `{name}`, which gives it its place");
-            Err(Diagnostic::error(RuleId::MissingSetting, member.span(), message))
+            Err(RuleId::MissingSetting.error(member.span(), message))
         };
         let Some(folder) = folder else {
             let is_named = member.setting("config-file").is_some();
@@ -197,7 +197,8 @@ fn check_injection(member: Member, diagnostics: &mut Vec<Diagnostic>) {
             role.kind.name()
         );
         diagnostics.push(
-            Diagnostic::warning(RuleId::GoldenAcceptance, length.span, message)
+            RuleId::GoldenAcceptance
+                .warning(length.span, message)
                 .help("set any variable, such as `env.PYTHONUNBUFFERED = 1`"),
         );
     }

@@ -91,7 +91,7 @@ impl Unit<'_> {
 }
 
 pub(super) fn refusal(key: Key, span: Span, cause: &str) -> Diagnostic {
-    Diagnostic::error(RuleId::Import, span, format!("cannot import `{}`: {cause}", key.name)).subject(key.name)
+    RuleId::Import.error(span, format!("cannot import `{}`: {cause}", key.name)).subject(key.name)
 }
 
 /// Parts the chosen keys into those that share recipe files, with every other key that runs one of those files.

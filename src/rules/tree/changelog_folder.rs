@@ -11,7 +11,7 @@ pub(super) fn check_names(tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
     for path in tree.changelog_files().filter(|path| pull_request_of(path).is_none()) {
         let Some(file) = tree.text(path) else { continue };
         let message = "a changelog file must be named by the number of its pull request";
-        let diagnostic = Diagnostic::error(RuleId::ChangelogFormat, Span::new(file, 0..0), message);
+        let diagnostic = RuleId::ChangelogFormat.error(Span::new(file, 0..0), message);
         diagnostics.push(diagnostic.help(format!("rename it to {CHANGELOG_FOLDER}/NUMBER.yaml")));
     }
 }
@@ -27,7 +27,7 @@ pub(super) fn check_changes(side: Side, base: Side, new: &[LogEntry], diagnostic
             None => (first_key.fields.span, "deleted"),
         };
         let message = format!("{} was {fate} after it was merged", path.display());
-        let diagnostic = Diagnostic::error(RuleId::ChangelogHistory, span, message.clone()).subject(message);
+        let diagnostic = RuleId::ChangelogHistory.error(span, message.clone()).subject(message);
         diagnostics.push(diagnostic.help("restore it, and add a file for this pull request"));
     }
     // A branch that is older than the folder keeps the rules of the single file.
@@ -39,17 +39,17 @@ pub(super) fn check_changes(side: Side, base: Side, new: &[LogEntry], diagnostic
     if let Some(entry) = appended.first() {
         let message = format!("{CHANGELOG} takes entries only from pull requests older than {CHANGELOG_FOLDER}/");
         let help = "`recipec changelog --pr NUMBER` writes a file of its own";
-        diagnostics.push(Diagnostic::warning(RuleId::ChangelogFormat, entry.0.span, message).help(help));
+        diagnostics.push(RuleId::ChangelogFormat.warning(entry.0.span, message).help(help));
     }
     if let [first, second, ..] = files[..] {
-        let diagnostic = Diagnostic::warning(RuleId::ChangelogFormat, second.0.span, "a pull request adds one file");
+        let diagnostic = RuleId::ChangelogFormat.warning(second.0.span, "a pull request adds one file");
         diagnostics.push(diagnostic.related(first.0.span, "this one is new too").help("join them"));
     }
     for removed in base.tree.keys().filter(|key| side.tree.key(key.name).is_none()) {
         if !new.iter().any(|entry| entry.retires(removed.name)) {
             let span = new.last().map_or(first_key.fields.span, |entry| entry.0.span);
             let message = format!("`{}` was removed, but no new changelog entry retires it", removed.name);
-            let diagnostic = Diagnostic::error(RuleId::ChangelogMissing, span, message).subject(removed.name);
+            let diagnostic = RuleId::ChangelogMissing.error(span, message).subject(removed.name);
             diagnostics.push(diagnostic.help("list it under `retired-keys`, as `recipec changelog` does"));
         }
     }

@@ -28,7 +28,7 @@ pub(super) fn check(new: &[LogEntry], tree: &Tree, diagnostics: &mut Vec<Diagnos
     for item in new.iter().flat_map(|entry| entry.retired_keys()) {
         if let Some(key) = item.as_str().and_then(|name| tree.key(name)) {
             let message = format!("`{}` is called retired, but a master still has it", key.name);
-            let diagnostic = Diagnostic::warning(RULE.id, item.span, message).help("remove it from one of the two");
+            let diagnostic = RULE.id.warning(item.span, message).help("remove it from one of the two");
             diagnostics.push(diagnostic.related(key.fields.span, "the key is here"));
         }
     }
@@ -36,7 +36,7 @@ pub(super) fn check(new: &[LogEntry], tree: &Tree, diagnostics: &mut Vec<Diagnos
     for (pattern, span) in items.filter_map(|item| Some((item.as_str()?, item.span))) {
         if !names().any(|name| matches_pattern(pattern, name)) {
             let nearest = suggest::nearest(pattern, names());
-            let diagnostic = Diagnostic::error(RULE.id, span, format!("no master has a key `{pattern}`"));
+            let diagnostic = RULE.id.error(span, format!("no master has a key `{pattern}`"));
             let diagnostic =
                 diagnostic.help("name a key of a master, or a pattern with `*` that matches one").suggest(nearest);
             let place = nearest.and_then(|name| tree.key(name)).map_or(span, |key| key.fields.span);

@@ -44,7 +44,7 @@ pub(super) fn check(row: Row, references: &[Reference], tree: &Tree, diagnostics
             continue;
         };
         if tree.names_recipes_in_rows && tree.recipe(path).is_none() && tree.document(path).is_some() {
-            let diagnostic = Diagnostic::error(RULE.id, reference.span, format!("{} is no recipe", path.display()));
+            let diagnostic = RULE.id.error(reference.span, format!("{} is no recipe", path.display()));
             diagnostics
                 .push(diagnostic.help("a recipe has a `name`, `resources` and `roles`, at the top or under `base`"));
         }
@@ -53,13 +53,11 @@ pub(super) fn check(row: Row, references: &[Reference], tree: &Tree, diagnostics
             .filter(|recipe| !reference.selector.is_empty() && recipe.selected(reference.selector).is_empty())
         {
             let selectors = recipe.variants.iter().map(|variant| variant.selector());
-            let diagnostic = Diagnostic::error(
-                RULE.id,
-                reference.span,
-                format!("the recipe has no variant `{}`", reference.selector),
-            )
-            .help("a selector is `base`, `override_NAME` or `zip_override_NAME[INDEX]`")
-            .suggest(suggest::nearest(reference.selector, selectors));
+            let diagnostic = RULE
+                .id
+                .error(reference.span, format!("the recipe has no variant `{}`", reference.selector))
+                .help("a selector is `base`, `override_NAME` or `zip_override_NAME[INDEX]`")
+                .suggest(suggest::nearest(reference.selector, selectors));
             let first = recipe.variants.first().map_or(reference.span, |variant| variant.deployment.span);
             diagnostics.push(diagnostic.related(first, "the recipe is here"));
         }
@@ -83,8 +81,7 @@ pub(super) fn check_setup_script(Pair { reference, job, .. }: Pair, tree: &Tree,
     } else {
         return;
     };
-    let diagnostic =
-        Diagnostic::new(severity, RULE.id, stated.span, message).help("add the script, or correct its name");
+    let diagnostic = RULE.id.finding(severity, stated.span, message).help("add the script, or correct its name");
     diagnostics.push(diagnostic.suggest(nearest).related(reference.span, "this row runs the recipe"));
 }
 
@@ -107,12 +104,12 @@ fn check_naming(row: Row, references: &[Reference], tree: &Tree, diagnostics: &m
     }
     let key = row.key.fields;
     if tree.names_recipes_in_rows && key.get("srt-recipe-dir").is_none() {
-        let diagnostic = Diagnostic::error(RULE.id, key.span, "the entry names no folder of recipes");
+        let diagnostic = RULE.id.error(key.span, "the entry names no folder of recipes");
         diagnostics.push(diagnostic.help("add `srt-recipe-dir: FOLDER`"));
     }
     let config_file = row.setting("CONFIG_FILE").or(row.setting("EVAL_CONFIG_FILE"));
     if let Some((_, span)) = config_file.filter(|_| tree.names_recipes_in_rows) {
-        let diagnostic = Diagnostic::error(RULE.id, span, "this tree's launcher refuses `CONFIG_FILE`");
+        let diagnostic = RULE.id.error(span, "this tree's launcher refuses `CONFIG_FILE`");
         diagnostics
             .push(diagnostic.help("name the recipe with `srt-recipe-dir` on the entry and `srt-recipe` on the row"));
     } else if (tree.names_recipes_in_rows || row.key.is_multinode())
@@ -123,7 +120,7 @@ fn check_naming(row: Row, references: &[Reference], tree: &Tree, diagnostics: &m
             true => "add `srt-recipe: FILE`",
             false => "add `CONFIG_FILE=recipes/FILE` to the `additional-settings` of `prefill`",
         };
-        diagnostics.push(Diagnostic::error(RULE.id, row.fields.span, "the row names no recipe").help(help));
+        diagnostics.push(RULE.id.error(row.fields.span, "the row names no recipe").help(help));
     }
 }
 
@@ -134,7 +131,7 @@ fn missing_file(severity: Severity, row: Row, reference: &Reference, tree: &Tree
         _ if severity == Severity::Warning => "this recipe is neither in the tree nor under `recipe-roots`".into(),
         _ => format!("{} does not exist", path.display()),
     };
-    let diagnostic = Diagnostic::new(severity, RULE.id, reference.span, message).subject(path.display().to_string());
+    let diagnostic = RULE.id.finding(severity, reference.span, message).subject(path.display().to_string());
     if reference.kind == Kind::Script {
         let help = "the name follows from `model-prefix`, `precision`, `runner`, `framework` and `spec-decoding`: \
                     add the script, or retire the key";

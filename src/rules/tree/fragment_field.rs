@@ -26,7 +26,7 @@ pub(super) const RULE: Rule = Rule {
 pub(super) fn check(row: Row, reference: &Reference, file: &Map, diagnostics: &mut Vec<Diagnostic>) {
     let mut refuse = |entry: &Entry, path: String, help: &str| {
         let message = format!("the launcher writes `{path}`, and refuses a recipe that sets it");
-        let mut diagnostic = Diagnostic::error(RULE.id, entry.key_span, message).help(help);
+        let mut diagnostic = RULE.id.error(entry.key_span, message).help(help);
         diagnostic.path = Some(path);
         diagnostics.push(diagnostic.related(reference.span, "this row runs the recipe"));
     };

@@ -46,12 +46,13 @@ pub(super) fn check(pair: Pair, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) 
             Some(("fabric", name)) => check_fabric(node, name, pair, tree),
             Some(("dram", name)) => check_dram(node, name, pair),
             Some((family, name)) => suggest::nearest(family, ["fabric", "dram"]).map(|meant| {
-                Diagnostic::warning(RULE.id, node.span, format!("the launcher fills in no `@{family}`"))
+                RULE.id
+                    .warning(node.span, format!("the launcher fills in no `@{family}`"))
                     .suggest(Some(&format!("@{meant}.{name}")))
             }),
             None if text.contains("@fabric.") => {
                 let message = "the launcher fills in `@fabric.NAME` only as a whole value";
-                Some(Diagnostic::error(RULE.id, node.span, message).help("remove the text around it"))
+                Some(RULE.id.error(node.span, message).help("remove the text around it"))
             }
             // A JSON object in a flag may hold one as a value.
             None => text.split('"').find_map(|part| check_dram(node, part.strip_prefix("@dram.")?, pair)),
@@ -70,7 +71,9 @@ fn check_fabric(node: &Node, name: &str, pair: Pair, tree: &Tree) -> Option<Diag
         let names = fabric.into_iter().flat_map(|fabric| fabric.map).map(|entry| entry.key.as_str());
         let nearest = suggest::nearest(name, names).map(|name| format!("@fabric.{name}"));
         let message = format!("the fabric of the cluster `{cluster}` has no `{name}`");
-        let diagnostic = Diagnostic::error(RULE.id, node.span, message)
+        let diagnostic = RULE
+            .id
+            .error(node.span, message)
             .subject(cluster)
             .help("add it to the cluster's `fabric` in runners.yaml, or name a key that is there");
         let place = fabric.unwrap_or(settings).span;
@@ -82,12 +85,12 @@ fn check_dram(node: &Node, name: &str, pair: Pair) -> Option<Diagnostic> {
     if !DRAM_NAMES.contains(&name) {
         let message = format!("`@dram.{name}` is no size that the launcher is known to fill in");
         let help = format!("the sizes are `{}`", DRAM_NAMES.join("`, `"));
-        return Some(Diagnostic::warning(RULE.id, node.span, message).help(help));
+        return Some(RULE.id.warning(node.span, message).help(help));
     }
     if pair.row.offloads() {
         return None;
     }
     let message = format!("`@dram.{name}` has no value in a row that does not offload");
     let help = "move it into a variant for the rows with `kv-offloading: dram`";
-    Some(Diagnostic::error(RULE.id, node.span, message).help(help))
+    Some(RULE.id.error(node.span, message).help(help))
 }

@@ -27,15 +27,15 @@ pub(super) const RULE: Rule = Rule {
 
 pub(super) fn error(span: Span, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
     let message = message.into();
-    Diagnostic::error(RULE.id, span, message.clone()).help(help).subject(message)
+    RULE.id.error(span, message.clone()).help(help).subject(message)
 }
 
 fn warning(span: Span, message: impl Into<String>, help: &str) -> Diagnostic {
-    Diagnostic::warning(RULE.id, span, message).help(help)
+    RULE.id.warning(span, message).help(help)
 }
 
 pub(super) fn missing(span: Span, name: &str, why: &str, help: &str) -> Diagnostic {
-    Diagnostic::error(RuleId::MissingKey, span, format!("{why} needs `{name}`")).help(help).subject(name)
+    RuleId::MissingKey.error(span, format!("{why} needs `{name}`")).help(help).subject(name)
 }
 
 /// An entry that is being built has no tree.
@@ -134,7 +134,7 @@ fn check_components(key: Key, tree: Option<&Tree>, diagnostics: &mut Vec<Diagnos
 }
 
 fn check_concurrencies(row: Row, of_spare_points: Severity, diagnostics: &mut Vec<Diagnostic>) {
-    let spare = |span, message: &str, help: &str| Diagnostic::new(of_spare_points, RULE.id, span, message).help(help);
+    let spare = |span, message: &str, help: &str| RULE.id.finding(of_spare_points, span, message).help(help);
     let fields = row.fields;
     let (start, end, list) = (fields.get("conc-start"), fields.get("conc-end"), fields.get("conc-list"));
     let has_points = list.is_some_and(|list| list.as_list().is_none_or(|items| !items.is_empty()));
