@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::operators::{compare, integers};
 use super::{Datum, Failed, Item, Ledger, Topology, expect_text, mismatch, pin};
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::Arithmetic;

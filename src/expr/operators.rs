@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::{Datum, Decimal, Failed, Item, Ledger, Test, mismatch, pin};
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Arithmetic, Formula};

@@ -151,20 +151,16 @@ fn sort(section: &mut Map, known: &Fields) {
             sort(map, &field.children);
         }
     }
-    section.sort_by_key(|key| known.find(key, None).map_or(usize::MAX, |(rank, _)| rank));
+    section.sort_by_key(|key| known.rank(key));
 }
 
 fn is_sorted(section: &Map, known: &Fields) -> bool {
-    let mut last = 0;
+    let is_in_order = |entry: &Entry| match (entry.node.as_map(), known.named(&entry.key)) {
+        (Some(map), Some(field)) => is_sorted(map, &field.children),
+        _ => true,
+    };
     known.is_empty()
-        || section.iter().all(|entry| {
-            let Some((rank, field)) = known.find(&entry.key, None) else {
-                last = usize::MAX;
-                return true;
-            };
-            std::mem::replace(&mut last, rank) <= rank
-                && entry.node.as_map().is_none_or(|map| is_sorted(map, &field.children))
-        })
+        || (section.iter().is_sorted_by_key(|entry| known.rank(&entry.key)) && section.iter().all(is_in_order))
 }
 
 /// The dotted YAML path of the innermost entry at a span.

@@ -1,7 +1,7 @@
 //! `skip`, `require` and `allow`.
 
 use super::{Frame, Point};
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::source::Span;
 use crate::base::value::Text;
 use crate::engine::RoleKind;

@@ -2,9 +2,10 @@
 
 use std::fmt::Write;
 
+use by_address::ByAddress;
 use smallvec::SmallVec;
 
-use super::replay::{ENTRY_WEIGHT, Same};
+use super::replay::ENTRY_WEIGHT;
 use super::role::RoleSettings;
 use super::template::{Template, TemplateKey};
 use super::{Point, Stage};
@@ -14,13 +15,14 @@ use crate::base::value::{Entry, Map, Node, Text};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::{Origin, Worker};
 use crate::expr::{Datum, Failed, Item, Setting, Topology};
+use crate::language::eval::Arc;
 use crate::srt::{self, Common, Deployment, Extras, Job, JobId, Role, Schema, Target, derive};
 
 /// All that a worker is made of, beside a stated `engine-version`.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct WorkerKey {
-    settings: Same<RoleSettings>,
-    template: Same<Template>,
+    settings: ByAddress<Arc<RoleSettings>>,
+    template: ByAddress<Arc<Template>>,
     topology_span: Span,
     /// The accepted length is pinned in the flags, and not in InferenceX's master.
     is_pinned: bool,
@@ -77,8 +79,8 @@ impl Point<'_> {
                 extras.master_acceptance = role.settings.acceptance.clone();
             }
             let worker = self.worker(WorkerKey {
-                settings: Same(role.settings.clone()),
-                template: Same(template.clone()),
+                settings: ByAddress(role.settings.clone()),
+                template: ByAddress(template.clone()),
                 topology_span: sized.topology_span,
                 is_pinned: !pins_in_master,
             })?;
@@ -105,7 +107,7 @@ impl Point<'_> {
             size_of::<Worker>() + ENTRY_WEIGHT + facts + worker.flags.as_written().memory() + worker.env.memory()
         };
         self.replayed(&self.table.replays().workers, key.clone(), weight, |point| {
-            let (Same(settings), Same(template)) = (&key.settings, &key.template);
+            let (settings, template) = (&key.settings, &key.template);
             let (flags, mut env) = match (template.common.engine, key.is_pinned) {
                 (Some(engine), true) => settings.pinned(engine),
                 _ => (settings.flags.clone(), settings.env.clone()),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::slots::{Keys, Slots, Step};
 use super::{Frame, Point, Task};
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::engine::{self, FlagPath, RoleKind, Settings};

@@ -36,9 +36,6 @@ use crate::expr::{self, Datum, Failed, Ledger, Reference, Scope};
 use crate::language::resolve::Action;
 use crate::srt::Workload;
 
-/// Most points evaluate no more conditions and expressions than this.
-const USUAL_TASKS: usize = 14;
-
 /// `workload` is computed first, then `conc`, then the rest.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stage {
@@ -88,7 +85,7 @@ impl<'t> Point<'t> {
             partial: false,
             axes_failed: false,
             is_lenient: false,
-            memo: HashMap::with_capacity_and_hasher(USUAL_TASKS, Default::default()),
+            memo: HashMap::default(),
             groups: Vec::new(),
             stack: Vec::new(),
             trace: Trace::default(),

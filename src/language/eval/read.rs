@@ -3,7 +3,7 @@
 use super::lookup::Found;
 use super::slots::{Slots, Step, typed_slots};
 use super::{Point, Stage, tracked};
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::source::Span;
 use crate::base::value::{Formula, Text};
 use crate::engine::{self, RoleKind};

@@ -4,10 +4,11 @@
 //! Which one is evaluated next follows from the values so far, so the evaluations seen form a decision tree. A later
 //! job walks that tree, evaluating the same things in the same order, and finds the result at a leaf.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use by_address::ByAddress;
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
@@ -70,33 +71,10 @@ enum Answer {
     Decimal(Text),
     Str(Text),
     Engine(EngineKind),
-    Model(Same<Facts>),
-    Hardware(Same<Facts>),
+    Model(ByAddress<Arc<Facts>>),
+    Hardware(ByAddress<Arc<Facts>>),
     Parallel(Arc<Parallel>),
     Speculative(Option<Box<Speculation>>),
-}
-
-/// Equal only to the very same value. That suits one that holds places, and one too large to compare.
-pub(super) struct Same<T>(pub(super) Arc<T>);
-
-impl<T> PartialEq for Same<T> {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
-}
-
-impl<T> Eq for Same<T> {}
-
-impl<T> Clone for Same<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> Hash for Same<T> {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        Arc::as_ptr(&self.0).hash(state);
-    }
 }
 
 type Speculation = (Method, i64, Option<Text>, Option<i64>);
@@ -110,8 +88,8 @@ impl Answer {
             Datum::Decimal(digits) => Self::Decimal(digits.clone()),
             Datum::Str(text) if text.len() <= LONGEST_ANSWER => Self::Str(text.clone()),
             Datum::Engine(kind) => Self::Engine(*kind),
-            Datum::Model(facts) => Self::Model(Same(facts.clone())),
-            Datum::Hardware(facts) => Self::Hardware(Same(facts.clone())),
+            Datum::Model(facts) => Self::Model(ByAddress(facts.clone())),
+            Datum::Hardware(facts) => Self::Hardware(ByAddress(facts.clone())),
             Datum::Parallel(parallel) => Self::Parallel(parallel.clone()),
             Datum::Speculative(None) => Self::Speculative(None),
             Datum::Speculative(Some(it)) if it.acceptance.is_none() => {

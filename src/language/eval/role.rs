@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::Point;
 use super::replay::ENTRY_WEIGHT;
 use super::slots::typed_slots;
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};

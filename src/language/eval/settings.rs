@@ -4,7 +4,7 @@ use compact_str::format_compact;
 
 use super::Point;
 use super::lookup::Found;
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text, Value};

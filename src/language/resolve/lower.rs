@@ -1,7 +1,7 @@
 //! Turns an expression into a term. Whatever reads only constants is computed here, once.
 
 use super::names::Resolver;
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::source::Span;
 use crate::base::{limits, suggest};
 use crate::expr::{Datum, Failed, Function, Term, TermKind};

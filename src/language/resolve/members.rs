@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Member;
 use super::names::Resolver;
 use super::outline::Constant;
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::RuleId;
 use crate::base::source::Span;
 use crate::expr::Failed;
 use crate::syntax::ast::{DeclarationKind, Name, Statement, StatementKind};

@@ -61,7 +61,7 @@ impl<'a> Checker<'a> {
         let mut meant = Vec::new();
         for entry in map {
             let key = entry.key.as_str();
-            let found = fields.find(key, self.engine).map(|(_, field)| field);
+            let found = fields.find(key, self.engine);
             self.path.push(key);
             match found {
                 Some(field) if field.exists_in(self.deployment.target.release) => {

@@ -88,12 +88,17 @@ pub(crate) struct Fields(Vec<Field>);
 
 impl Fields {
     pub(super) fn named(&self, name: &str) -> Option<&Field> {
-        self.find(name, None).map(|(_, field)| field)
+        self.find(name, None)
     }
 
-    /// The first field of a name that suits an engine, with its place in the order.
-    pub(super) fn find(&self, name: &str, engine: Option<&str>) -> Option<(usize, &Field)> {
-        self.iter().enumerate().find(|(_, field)| field.name == name && field.suits(engine))
+    /// The first field of a name that suits an engine.
+    pub(super) fn find(&self, name: &str, engine: Option<&str>) -> Option<&Field> {
+        self.iter().find(|field| field.name == name && field.suits(engine))
+    }
+
+    /// A name's place in the order. An unknown one comes last.
+    pub(super) fn rank(&self, name: &str) -> usize {
+        self.iter().position(|field| field.name == name).unwrap_or(usize::MAX)
     }
 }
 
