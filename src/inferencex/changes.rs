@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::changelog::LogEntry;
-use super::master::{Block, Key, Row, Scenario, listed};
+use super::master::{self, Block, Key, Row, Scenario, listed};
 use super::references::Reference;
 use super::tree::Tree;
 use crate::base::source::{Sources, Span};
@@ -169,16 +169,9 @@ fn list_facts(block: Block, prefix: &str, facts: &mut Vec<String>) {
             list_facts(inner, &format!("{prefix}{}.", entry.key), facts);
             continue;
         }
-        if let (Some(settings), "additional-settings") = (entry.node.as_list(), entry.key.as_str()) {
-            // Of two settings of one name the last wins. Their order means nothing else.
-            let texts = settings.iter().map(|setting| setting.to_text());
-            let last: BTreeMap<String, _> = texts.map(|it| (it.split('=').take(1).collect(), it)).collect();
-            facts.extend(last.values().map(|setting| format!("{prefix}{}={setting}", entry.key)));
-            continue;
-        }
-        let text = entry.node.as_f64().map_or_else(|| entry.node.to_text(), |number| number.to_string().into());
-        let is_size = matches!(entry.key.as_str(), "ep" | "pp" | "dcp-size" | "pcp-size");
-        if !(matches!(text.as_str(), "null" | "false" | "none" | "[]") || (is_size && text == "1")) {
+        let Some(value) = master::meaning(&entry.key, &entry.node) else { continue };
+        let text = value.as_f64().map_or_else(|| value.to_text(), |number| number.to_string().into());
+        if !matches!(text.as_str(), "false" | "none") {
             facts.push(format!("{prefix}{}={text}", entry.key));
         }
     }

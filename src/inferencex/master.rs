@@ -2,7 +2,7 @@
 
 use super::layout::ScriptName;
 use crate::base::source::Span;
-use crate::base::value::{Entry, Map, Node};
+use crate::base::value::{Entry, Map, Node, Value};
 use crate::catalog::EngineKind;
 use crate::engine::Layout;
 use crate::srt::deployment::integer;
@@ -192,6 +192,26 @@ impl<'a> Row<'a> {
             framework: self.key.fields.text("framework")?,
             speculates: self.fields.text("spec-decoding") == Some("mtp"),
         })
+    }
+}
+
+/// The value of a master's field in one form, unless it is that field's default.
+pub(crate) fn meaning(name: &str, value: &Value) -> Option<Value> {
+    let is_default = match name {
+        "ep" | "pp" | "dcp-size" | "pcp-size" => value.as_int() == Some(1),
+        "dp-attn" | "disagg" => value.as_bool() == Some(false),
+        "spec-decoding" => value.as_str() == Some("none"),
+        _ => value.is_null() || value.as_list().is_some_and(<[Node]>::is_empty),
+    };
+    match value.as_list() {
+        _ if is_default => None,
+        Some(settings) if name == "additional-settings" => {
+            // Their order counts only among settings of one name.
+            let mut settings = settings.to_vec();
+            settings.sort_by_cached_key(|setting| setting.to_text().split('=').next().map(str::to_owned));
+            Some(settings.into())
+        }
+        _ => Some(value.clone()),
     }
 }
 

@@ -237,6 +237,22 @@ impl<'p> KeyRow<'p> {
         }
     }
 
+    /// Whether two values of one of its fields differ only in form.
+    pub(super) fn runs_the_same(&self, stated: &Stated, values: [Option<&Value>; 2]) -> bool {
+        match stated.path.as_slice() {
+            [block, .., field] if block == "inferencex" => {
+                let [old, new] = values.map(|value| master::meaning(field, value?));
+                old == new
+            }
+            // A variant that the launcher picks by the point gets its name from its place in the file.
+            _ if stated.setting == Some("name") => {
+                let names_only_file = self.row.fields.text("srt-recipe").is_some_and(|name| !name.contains(':'));
+                names_only_file && self.base.is_some() && !self.row.key.is_multinode()
+            }
+            _ => false,
+        }
+    }
+
     /// The file of the tree that a value comes from, unless that is the recipe.
     pub(super) fn layer_of(&self, span: Span) -> Option<&'static str> {
         match span.file {

@@ -138,13 +138,15 @@ fn is_size_flag(engine: EngineKind, entry: &Entry) -> bool {
     Backend::of(Some(engine)).size_flag.is_some_and(|name| engine::of(engine).slot(&entry.key).name == name)
 }
 
-/// Sets the flag that srtctl would set to a worker's GPUs, unless it is stated.
+/// Sets the flag that srtctl would set to the GPUs of a worker's pipeline stage, unless it is stated.
 pub(crate) fn add_size_flag(engine: EngineKind, flags: &mut Map, gpus: i64, span: Span) {
     if let Some(name) = Backend::of(Some(engine)).size_flag
         && gpus > 0
         && !flags.iter().any(|entry| is_size_flag(engine, entry))
     {
-        flags.set(name, Node::derived(gpus, span));
+        // Published jobs have as many stages as GPUs, so the srtctl that ran them shares the GPUs out.
+        let stages = crate::engine::of(engine).layout(flags).pp.max(1);
+        flags.set(name, Node::derived(if gpus % stages == 0 { gpus / stages } else { gpus }, span));
     }
 }
 

@@ -13,7 +13,7 @@ use crate::disk::{self, Disk};
 use crate::emit::inferencex::splice;
 use crate::import::keys::{self, ImportedKeys};
 use crate::inferencex::Tree;
-use crate::inferencex::layout::MASTERS;
+use crate::inferencex::layout::{self, MASTERS};
 use crate::inferencex::master::Key;
 use crate::inferencex::references::matches_pattern;
 use crate::project::config::{self, Config, WriteBack};
@@ -26,21 +26,23 @@ pub(super) fn run(args: &Args) -> Outcome {
     };
     Disk.kind(path).map_err(|error| Failure::io("read", path, &error))?;
     let root = tree::above(path, &Disk).ok_or_else(|| tree::no_tree(path, &Disk))?;
-    let mut sources = Sources::default();
-    let tree = tree::read(&root, &[], &Disk, &mut sources)?;
+    let project = open_tree(&root)?;
+    let (sources, Some(tree)) = (&project.sources, project.trees.first()) else {
+        return Err(tree::no_tree(path, &Disk));
+    };
     if !tree.knows_all_keys() {
-        return Err(Failure::Faults(tree.faults, sources));
+        return Err(Failure::Faults(tree.faults.clone(), sources.clone()));
     }
     let (output, origin) = (real_folder(&args.output), Disk.identity(&root));
     let kept = Config::read(&args.output, &Disk)?;
     let way_back = WayBack::of(kept.as_ref(), &output, &origin);
     if let Some(config) = &kept {
-        admit(config, way_back, &tree, &args.output)?;
+        admit(config, way_back, tree, &args.output)?;
     }
 
-    let (mut chosen, mut passed_over) = (choose(&tree, &args.keys)?, Vec::new());
+    let (mut chosen, mut passed_over) = (choose(tree, &args.keys)?, Vec::new());
     let existing = existing_source(&args.output)?;
-    let owners = owners(&tree, &sources, existing.as_ref());
+    let owners = owners(tree, sources, existing.as_ref());
     chosen.retain(|key| {
         let owner = owners.get(key.name);
         passed_over.extend(owner.map(|source| format!("{}: {source}", key.name)));
@@ -53,11 +55,11 @@ pub(super) fn run(args: &Args) -> Outcome {
     }
     let files = existing.iter().flat_map(|project| &project.inputs.files);
     let taken: Vec<String> = files.filter_map(|file| Some(file.path.file_stem()?.to_str()?.to_owned())).collect();
-    let mut imported = keys::import(&tree, &sources, &chosen, &taken);
+    let mut imported = keys::import(tree, sources, &chosen, &project.check().diagnostics, &taken);
 
     let (refused, mut faults): (Vec<&str>, Vec<_>) = std::mem::take(&mut imported.refusals).into_iter().unzip();
     if !faults.is_empty() && (!args.keep_going || imported.keys.is_empty()) {
-        terminal::diagnostics(&diagnostic::merge(faults), &sources);
+        terminal::diagnostics(&diagnostic::merge(faults), sources);
         terminal::note(&format!("nothing was written, as {} cannot be imported", counted(refused.len(), "key")));
         if !imported.keys.is_empty() {
             terminal::note(&format!("add `--keep-going` to import the other {}", counted(imported.keys.len(), "key")));
@@ -66,10 +68,10 @@ pub(super) fn run(args: &Args) -> Outcome {
     }
     faults.iter_mut().for_each(|fault| fault.severity = Severity::Warning);
     faults.append(&mut imported.warnings);
-    terminal::diagnostics(&diagnostic::merge(faults), &sources);
+    terminal::diagnostics(&diagnostic::merge(faults), sources);
 
     if kept.is_none() {
-        let settings = keys::project_settings(&tree, &disk::relative(&origin, &output));
+        let settings = keys::project_settings(tree, &disk::relative(&origin, &output));
         imported.files.push((config::FILE_NAME.into(), settings));
     }
     write(&imported.files, &args.output)?;
@@ -90,6 +92,18 @@ pub(super) fn run(args: &Args) -> Outcome {
     ]);
     terminal::print_lines(&(report + &next_step(&imported, &args.output, or_current(&root), way_back)))?;
     Ok(Status::Success)
+}
+
+/// The tree with its recipes, under the settings with which `check` would read it.
+fn open_tree(root: &Path) -> Result<Project, Failure> {
+    let mut folders = [true, false].map(|multinode| root.join(layout::recipe_folder(multinode))).to_vec();
+    folders.retain(|folder| folder.is_dir());
+    let mut inputs = match folders.as_slice() {
+        [] => Inputs::default(),
+        folders => Inputs::find_each(folders, Search::of(Wanted::Yaml, None), &Disk)?.swap_remove(0),
+    };
+    inputs.add_trees([root.to_owned()], &Disk);
+    Project::read(inputs, &Disk, &Sources::default()).complete()
 }
 
 /// Refuses a folder whose settings would build the keys for another place or generation.

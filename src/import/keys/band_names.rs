@@ -38,8 +38,12 @@ pub(super) fn name(bands: &mut [Recipe], units: &[Unit], members: &[Range<usize>
             split.iter_mut().for_each(|words| _ = words.pop());
         }
     }
+    let is_one_job = units.iter().all(|unit| std::ptr::eq(unit.variant, units[0].variant));
     let stem = |members: &Range<usize>| {
         let all = &split[members.clone()];
+        if is_one_job {
+            return String::new();
+        }
         let is_shared = |word: &&str| all.iter().all(|words| words.iter().any(|own| bare(own) == bare(word)));
         bare(&all[0].iter().copied().filter(is_shared).collect::<String>()).to_owned()
     };

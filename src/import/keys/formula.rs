@@ -10,7 +10,8 @@ const LONGEST: usize = 96;
 /// One expression for all samples, with conditions if it needs them.
 pub(super) fn piecewise(samples: &Samples) -> Option<String> {
     let (mut text, mut rest) = (String::new(), samples);
-    for _ in 0..MOST_PIECES {
+    // A condition for each sample would be a table, which bands show better.
+    for _ in 0..MOST_PIECES.min(samples.len().saturating_sub(1).max(2)) {
         let (length, piece) = (1..=rest.len()).rev().find_map(|length| Some((length, smooth(&rest[..length])?)))?;
         rest = &rest[length..];
         let Some((next, _)) = rest.first() else {

@@ -6,7 +6,7 @@ use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Span;
 use crate::base::value::{Node, Value};
 use crate::import::setting::Setting;
-use crate::inferencex::master::{Block, Key, Row, Scenario};
+use crate::inferencex::master::{self, Block, Key, Row, Scenario};
 
 /// The fields that the `inferencex` block has a setting of the same name for, and those of them that null leaves out.
 const STATED: [&str; 9] = [
@@ -127,21 +127,6 @@ fn list_differences<'a>(original: Block<'a>, built: Block<'a>, above: &[&'a str]
     }
 }
 
-/// A field's value, unless that is its default.
 fn meaning(block: Block, name: &str) -> Option<Value> {
-    let node = block.get(name)?;
-    let is_default = match name {
-        "ep" | "pp" | "dcp-size" | "pcp-size" => node.as_int() == Some(1),
-        "dp-attn" | "disagg" => node.as_bool() == Some(false),
-        "spec-decoding" => node.as_str() == Some("none"),
-        _ => node.as_list().is_some_and(<[Node]>::is_empty),
-    };
-    let mut value = node.value.clone();
-    if let (Some(settings), "additional-settings") = (node.as_list(), name) {
-        // Their order counts only among settings of one name.
-        let mut settings = settings.to_vec();
-        settings.sort_by_cached_key(|setting| setting.to_text().split('=').next().map(str::to_owned));
-        value = settings.into();
-    }
-    (!is_default).then_some(value)
+    master::meaning(name, block.get(name)?)
 }

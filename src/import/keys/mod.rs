@@ -45,12 +45,18 @@ pub(crate) struct ImportedKeys<'a> {
 
 /// Imports the chosen keys, and any other that runs one of their recipe files.
 ///
-/// `taken` are the stems of the source files that the folder has already.
-pub(crate) fn import<'a>(tree: &'a Tree, sources: &Sources, chosen: &[Key<'a>], taken: &[String]) -> ImportedKeys<'a> {
+/// `findings` are those of the tree as it is, and `taken` are the stems of the source files that the folder has already.
+pub(crate) fn import<'a>(
+    tree: &'a Tree,
+    sources: &Sources,
+    chosen: &[Key<'a>],
+    findings: &[Diagnostic],
+    taken: &[String],
+) -> ImportedKeys<'a> {
     let drafter = Drafter { tree, sources, taken };
     let settle = |keys: &Vec<Key<'a>>| {
         let mut bundle = Bundle::gather(keys, tree, sources)?;
-        prove::settle(&mut bundle, &drafter).map(|()| bundle)
+        prove::settle(&mut bundle, &drafter, findings).map(|()| bundle)
     };
     let (mut imported, mut bundles) = (ImportedKeys::default(), Vec::new());
     let groups = units::neighbours(tree, chosen);

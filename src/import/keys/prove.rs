@@ -33,7 +33,15 @@ pub(super) struct Build {
 }
 
 /// Finds the repairs with which a bundle comes back the same.
-pub(super) fn settle(bundle: &mut Bundle, drafter: &Drafter) -> Result<(), Diagnostic> {
+///
+/// An `allow` hides all that a rule finds, now and later, so a warning that the recipes have `already` gets none.
+pub(super) fn settle(bundle: &mut Bundle, drafter: &Drafter, already: &[Diagnostic]) -> Result<(), Diagnostic> {
+    let files: BTreeSet<_> = bundle.units().map(|unit| unit.file).collect();
+    let known: Vec<&Diagnostic> =
+        already.iter().filter(|old| !old.is_error() && files.contains(&old.span.file)).collect();
+    let is_known = |found: &Diagnostic| {
+        !found.is_error() && known.iter().any(|old| (old.rule, &old.message) == (found.rule, &found.message))
+    };
     for _ in 0..MOST_ROUNDS {
         let build = Build::of(drafter.draft(&[bundle], false)?, drafter);
         let is_whole = bundle.keys.iter().all(|key| build.entry(key.key.name).is_some());
@@ -44,7 +52,9 @@ pub(super) fn settle(bundle: &mut Bundle, drafter: &Drafter) -> Result<(), Diagn
             continue;
         }
         let allowed = bundle.keys[0].allowed.clone();
-        let may_allow = |found: &&Diagnostic| found.rule.can_be_silenced() && !allowed.contains(&found.rule.name());
+        let may_allow = |found: &&Diagnostic| {
+            found.rule.can_be_silenced() && !is_known(found) && !allowed.contains(&found.rule.name())
+        };
         let rules: BTreeSet<&str> = build.findings.iter().filter(may_allow).map(|found| found.rule.name()).collect();
         if !rules.is_empty() {
             bundle.keys.iter_mut().for_each(|key| key.allowed.extend(&rules));

@@ -95,7 +95,7 @@ fn attach_comments(units: &[&Unit], described: &mut [Description], tree: &Tree, 
 }
 
 fn job(unit: &Unit, Description { mut settings, roles, mut name, .. }: Description, tree: &Tree) -> Recipe {
-    if unit.is_picked() {
+    if unit.is_picked() && !unit.keeps_place {
         // srtctl adds the variant's name to that of the base, which is the key's unless source says otherwise.
         let base = tree.recipe(&unit.recipe).and_then(|recipe| recipe.base.as_ref()?.fields.get("name")?.as_str());
         let is_derived = |base: &&str| name.as_ref().is_some_and(|name| name.starts_with(&format!("{base}_")));

@@ -46,6 +46,8 @@ pub(super) struct Unit<'a> {
     /// The file as the row spells it, and whether the row names a variant too.
     pub(super) spelt: &'a str,
     pub(super) is_selected: bool,
+    /// Some row names this variant, or another of its zip group.
+    pub(super) keeps_place: bool,
     /// What the row's accuracy jobs run instead.
     pub(super) accuracy: Option<Box<Unit<'a>>>,
     pub(super) repairs: Repairs,
@@ -73,14 +75,17 @@ impl Unit<'_> {
         [self].into_iter().chain(self.accuracy.as_deref())
     }
 
-    /// The launcher picks it from a file of variants by the point, so its name and its place there are free.
+    /// The launcher picks it from a file of variants by the point, so its name is free.
     pub(super) fn is_picked(&self) -> bool {
         !self.is_selected && !self.row.key.is_multinode() && !self.variant.selector().is_empty()
     }
 
     /// The same, and by its `CONC`, which `build` then writes.
     pub(super) fn is_picked_by_conc(&self) -> bool {
-        self.is_picked() && self.variant.selector() != "base" && stated_conc(self.variant).is_some()
+        self.is_picked()
+            && !self.keeps_place
+            && self.variant.selector() != "base"
+            && stated_conc(self.variant).is_some()
     }
 
     /// What upstream calls the job: the name of its variant, or else of its file.
@@ -156,7 +161,14 @@ impl<'a> Bundle<'a> {
                     }
                 }
             }
+            unlisted.sort_by_key(|unit| unit.points.first().copied());
             bundle.keys[at].units.append(&mut unlisted);
+        }
+        // A variant that one row names must stay in its place, and so must all of its zip group.
+        let named: Vec<(FileId, &str)> =
+            bundle.units().filter(|unit| unit.has_row && unit.is_selected).map(Unit::group).collect();
+        for unit in bundle.keys.iter_mut().flat_map(|key| &mut key.units) {
+            unit.keeps_place = named.contains(&unit.group());
         }
         Ok(bundle)
     }
@@ -230,9 +242,15 @@ impl<'a> Unit<'a> {
             file,
             spelt,
             is_selected: !selector.is_empty(),
+            keeps_place: false,
             accuracy: None,
             repairs: Repairs::default(),
         }
+    }
+
+    /// Its file, and its key there.
+    fn group(&self) -> (FileId, &'a str) {
+        (self.file, self.variant.key())
     }
 
     /// Another variant of the same file, which no row runs.

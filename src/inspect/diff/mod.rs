@@ -150,6 +150,9 @@ impl<'a> Comparison<'a> {
             else {
                 continue;
             };
+            if views.iter().all(|view| view.row.of_key().is_some_and(|key| key.runs_the_same(any, [old, new]))) {
+                continue;
+            }
             let edit = (any.path != ["file"] || views[NEW].row.is_source())
                 .then(|| self.blame.edit(&mut views, values))
                 .flatten();

@@ -78,9 +78,17 @@ fn candidates<'a>(inventory: &'a Inventory<'a>, other: &Inventory) -> Vec<Candid
     let of_keys = || other.rows.iter().filter(|row| row.of_key().is_some_and(|own| own.is_input));
     let run: HashSet<_> = of_keys().map(|row| (&row.path, &row.variant)).collect();
     let without_source: HashSet<_> = of_keys().filter(|row| !row.is_stood_for).map(|row| &row.keys).collect();
+    // A key that has moved to source, or back, is compared in the tree, where both sides have it.
+    let is_generated = |row: &&Row| row.of_key().is_some_and(|own| own.is_input) && row.is_stood_for;
+    let moved = inventory.rows.iter().filter(is_generated).filter(|row| without_source.contains(&row.keys));
+    let moved: HashSet<_> = moved.flat_map(|row| &row.keys).collect();
+    let generated_files: HashSet<_> = other.rows.iter().filter(is_generated).map(|row| &row.path).collect();
     let is_compared = |row: &&Row| match &row.kind {
-        Kind::Source(_) => true,
-        Kind::Yaml { is_hidden, .. } => !is_hidden && !row.is_stood_for && !run.contains(&(&row.path, &row.variant)),
+        Kind::Source(_) => row.keys.is_empty() || !row.keys.iter().all(|key| moved.contains(key)),
+        Kind::Yaml { is_hidden, .. } => {
+            let is_of_key = run.contains(&(&row.path, &row.variant)) || generated_files.contains(&row.path);
+            !is_hidden && !row.is_stood_for && !is_of_key
+        }
         Kind::Key(own) => own.is_input && (!row.is_stood_for || without_source.contains(&row.keys)),
     };
     inventory.rows.iter().filter(is_compared).map(|row| Candidate { row, content: 0, partner: None }).collect()

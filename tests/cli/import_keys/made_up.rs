@@ -109,6 +109,7 @@ fn adopt(tree: &Sandbox) {
     tree.run(&["build", "--check"]).exits(0);
     if has_git {
         tree.run(&["check", "--base", "HEAD", "--only-new"]).exits(0).says("no new findings");
+        tree.run(&["diff", "HEAD"]).says("no deployment changes");
     }
 }
 
@@ -232,6 +233,55 @@ fn a_key_that_cannot_be_proved_is_refused_at_its_line() {
     let tree = checkout();
     replace(&tree, SINGLE, "page-size: 64", "page-size: .inf");
     import(&tree, "*-h200-sglang").exits(1).says("8k1k.yaml:15").says("this key runs it");
+}
+
+#[test]
+fn an_error_is_allowed_and_a_warning_stays_in_sight() {
+    let tree = checkout();
+    replace(&tree, SINGLE, "page-size: 64", "made-up-flag: 1\n        mem-fraction-static: 1.5\n        page-size: 64");
+    adopt(&tree);
+    let source = tree.read("source/tiny-fp8-h200-sglang.recipe");
+    assert!(source.contains("allow flag-value") && !source.contains("allow engine-flag"), "{source}");
+    tree.run(&["check", "source"]).exits(0).says("made-up-flag");
+}
+
+/// Each is the rows of the single-node key, and what follows `base` in its recipe.
+const FORMS_OF_VARIANTS: [(&str, &str); 5] = [
+    ("{tp: 4, conc-list: [4], srt-recipe: '8k1k.yaml:base'}", "override_a: {roles: {agg: {args: {page-size: 1}}}}"),
+    (
+        "{tp: 4, conc-list: [4, 8], srt-recipe: 8k1k.yaml}",
+        "override_a: {name: own, roles: {agg: {args: {page-size: null}}}}",
+    ),
+    (
+        "{tp: 4, conc-list: [8], srt-recipe: '8k1k.yaml:zip_override_a[2]'}\n      \
+         - {tp: 4, conc-list: [4], srt-recipe: '8k1k.yaml:zip_override_a[0]'}",
+        "zip_override_a: {roles: {agg: {args: {page-size: [1, 2, 4]}}}, benchmark: {env: {CONC: ['4', '6', '8']}}}",
+    ),
+    (
+        "{tp: 4, conc-list: [4, 8], srt-recipe: 8k1k.yaml}\n      \
+         - {tp: 4, conc-list: [16], srt-recipe: '8k1k.yaml:zip_override_a[2]'}\n      \
+         - {tp: 4, conc-list: [32], srt-recipe: '8k1k.yaml:override_b'}",
+        "zip_override_a: {roles: {agg: {args: {page-size: [1, 2, 4, 8]}}}, benchmark: {env: {CONC: ['4', '8', '16', '64']}}}\n\
+         override_b: {benchmark: {env: {CONC: '32'}}}",
+    ),
+    (
+        "{tp: 4, conc-list: [4], srt-recipe: 8k1k.yaml}\n      - {tp: 4, conc-list: [4], srt-recipe: '8k1k.yaml:override_a'}",
+        "override_a: {benchmark: {env: {CONC: '4'}}}\noverride_b: {benchmark: {env: {CONC: '8'}}}",
+    ),
+];
+
+#[test]
+fn every_way_to_name_a_variant_comes_back() {
+    let start = KEYS.split_once("      # Half").unwrap().0;
+    let base = SINGLE_TEXT.split_once("zip_override").unwrap().0;
+    let plain: String = base.lines().skip(1).map(|line| format!("{}\n", &line[2..])).collect();
+    let files = FORMS_OF_VARIANTS.map(|(rows, variants)| (rows, format!("{base}{variants}\n")));
+    for (rows, recipe) in files.into_iter().chain([("{tp: 4, conc-list: [8, 4], srt-recipe: 8k1k.yaml}", plain)]) {
+        let tree = checkout();
+        tree.write(MASTER, format!("{start}      - {rows}\n"));
+        tree.write(SINGLE, &recipe);
+        adopt(&tree);
+    }
 }
 
 #[test]

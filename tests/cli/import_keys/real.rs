@@ -22,6 +22,7 @@ fn round_trip(corpus: &Corpus, checkout: &str, tree: &str) -> Option<[Run; 2]> {
 
     sandbox.run(&["build", "--force"]).exits(0);
     sandbox.run(&["check", "--base", "HEAD", "--only-new"]).exits(0).says("no new findings");
+    sandbox.run(&["diff", "HEAD"]).says("no deployment changes");
     Some([import, judged])
 }
 
