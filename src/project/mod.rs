@@ -9,6 +9,7 @@ pub(crate) mod compile;
 pub(crate) mod config;
 mod earlier;
 mod edit;
+mod imported;
 mod inputs;
 mod overlay;
 mod published;

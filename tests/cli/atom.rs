@@ -116,10 +116,15 @@ fn an_old_release_gets_only_flags_that_it_has() {
 }
 
 #[test]
+fn pipeline_stages_share_out_the_gpus_of_a_worker() {
+    source(NIGHTLY, "parallel = tp(2, pp = 4)").run(&["check"]).exits(0);
+}
+
+#[test]
 fn source_that_srtctl_cannot_run_is_refused() {
     for (lines, cause) in [
         ("parallel = tp(4); gpus = 8", "to the 8 GPUs"),
-        ("parallel = tp(4, pp = 2)", "no GPUs are left"),
+        ("parallel = tp(4); flags.data-parallel-size = 2", "no GPUs are left"),
         ("parallel = tp(16)", "cannot span nodes"),
         ("parallel = tp(8, ep = 4)", "`ep` is 1 or 8"),
         ("parallel = tp(8); speculative = ngram(3)", "ATOM has no `ngram`"),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::units::Unit;
+use super::unit::Unit;
 use crate::engine::RoleKind;
 use crate::import::factor::Body;
 use crate::import::folder::Recipe;

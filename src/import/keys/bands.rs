@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::band_names::{self, is_a_name};
 use super::formula;
-use super::units::Unit;
+use super::unit::Unit;
 use crate::import::folder::Recipe;
 use crate::import::literal;
 use crate::import::setting::{Action, Bond, Key, Setting};

@@ -3,7 +3,7 @@
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 
-use super::units::{Bundle, KeyUnits};
+use super::bundle::{Bundle, KeyUnits};
 use super::{band_names, bands, settings, shared};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Sources;

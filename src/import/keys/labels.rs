@@ -1,7 +1,7 @@
 //! Compares a built master entry with the original, and finds the settings that make them the same.
 
-use super::settings::label;
-use super::units::{KeyUnits, refusal};
+use super::block::label;
+use super::bundle::{KeyUnits, refusal};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Span;
 use crate::base::value::{Node, Value};

@@ -1,27 +1,30 @@
 //! Turns master keys of an InferenceX tree and their recipes into source that builds them back.
 //!
-//! `units` finds the jobs, `settings` states each, `bands` joins them, `draft` and `shared` lay out the files, and
-//! `prove` builds those in memory and compares, with `labels` for the master's part.
+//! `bundle` finds the jobs, each a `unit`. `settings` and `block` state them, `bands` joins them, and `draft` and
+//! `shared` lay out the files. `prove` builds those in memory, and compares through `labels` and `jobs`.
 
 mod band_names;
 mod bands;
+mod block;
+mod bundle;
 mod draft;
 mod formula;
+mod jobs;
 mod labels;
 mod prove;
 mod remarks;
 mod settings;
 mod shared;
-mod units;
+mod unit;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use self::bundle::{Bundle, refusal};
 use self::draft::Drafter;
 use self::prove::Build;
-use self::units::{Bundle, refusal};
 use super::{toml_path, version};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Sources;
@@ -59,7 +62,7 @@ pub(crate) fn import<'a>(
         prove::settle(&mut bundle, &drafter, findings).map(|()| bundle)
     };
     let (mut imported, mut bundles) = (ImportedKeys::default(), Vec::new());
-    let groups = units::neighbours(tree, chosen);
+    let groups = bundle::neighbours(tree, chosen);
     for (keys, settled) in groups.iter().zip(groups.par_iter().map(settle).collect::<Vec<_>>()) {
         match settled {
             Ok(bundle) => bundles.push(bundle),

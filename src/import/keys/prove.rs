@@ -3,15 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::bundle::{Bundle, refusal};
 use super::draft::Drafter;
+use super::jobs::{added_fields, respelt, same_job};
 use super::labels;
-use super::units::{Bundle, Unit, refusal, stated_conc};
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use super::unit::{Unit, stated_conc};
+use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Sources;
-use crate::base::value::{Map, Node};
+use crate::base::value::Map;
 use crate::emit::Outputs;
 use crate::emit::inferencex::Checkout;
-use crate::import::compare::compare;
 use crate::import::prove::failure;
 use crate::import::version;
 use crate::inferencex::master::{Block, Key};
@@ -79,15 +80,6 @@ fn make_plain(bundle: &mut Bundle) -> bool {
         key.units.iter_mut().for_each(Unit::make_plain);
     }
     was_typed
-}
-
-impl Unit<'_> {
-    fn make_plain(&mut self) {
-        (self.repairs.is_plain, self.repairs.spellings, self.repairs.left_out) = (true, Vec::new(), Vec::new());
-        if let Some(accuracy) = &mut self.accuracy {
-            accuracy.make_plain();
-        }
-    }
 }
 
 impl Build {
@@ -213,48 +205,4 @@ impl Build {
         }
         jobs.first().copied().ok_or_else(|| lost("its source does not give this variant"))
     }
-}
-
-/// The original's flags that the built job lacks in that spelling.
-fn respelt<'a>(unit: &Unit<'a>, built: &Job) -> Vec<&'a crate::base::value::Entry> {
-    let Some(engine) = unit.variant.engine.map(crate::engine::of).filter(|engine| engine.takes_command_line()) else {
-        return Vec::new();
-    };
-    let mut respelt = Vec::new();
-    for (role, now) in unit.variant.roles.iter().filter_map(|role| Some((role, built.role(role.kind)?))) {
-        let deciding = srt::normal::deciding_keys(engine, &role.flags);
-        let is_passed = |node: &Node| !node.is_null() && node.as_bool() != Some(false);
-        let flags = role.flags.iter().filter(|flag| is_passed(&flag.node) && deciding.contains(&flag.key));
-        respelt.extend(flags.filter(|flag| now.flags.get(&flag.key).is_none()));
-    }
-    respelt
-}
-
-/// The dotted paths of what the built job has beyond the original.
-fn added_fields(unit: &Unit, built: &Job) -> Vec<String> {
-    let [original, built] = [unit.variant, built].map(|job| srt::document(job.deployment.clone()));
-    let mut added = Vec::new();
-    built.walk(&[], &mut |path, _| {
-        let parent = &path[..path.len() - 1];
-        let is_in_section = parent.is_empty() || original.get_at(parent).is_some_and(|node| node.as_map().is_some());
-        // The engine has two spellings, and a name that no row uses is free.
-        let is_free = path == ["engine"] || path == ["engine", "type"] || path == ["name"] && unit.is_picked();
-        if is_in_section && !is_free && original.get_at(path).is_none() {
-            added.push(path.join("."));
-        }
-    });
-    added
-}
-
-fn same_job(unit: &Unit, built: &Job) -> Result<Vec<Diagnostic>, Diagnostic> {
-    let [mut original, mut built] = [unit.variant, built].map(|job| job.deployment.clone());
-    if unit.is_picked() {
-        original.fields.remove("name");
-        built.fields.remove("name");
-    }
-    // A fragment leaves the size of a node to its cluster, and so does the one that is built.
-    let per_node = original.get(srt::deployment::key::GPUS_PER_NODE);
-    let mut warnings = compare(&original, &built, false)?;
-    warnings.retain(|warning| per_node.is_set() || (warning.rule, warning.span) != (RuleId::Import, per_node.span));
-    Ok(warnings)
 }

@@ -1,6 +1,6 @@
 //! The comments inside a master entry, which `build` replaces along with it.
 
-use super::units::Unit;
+use super::unit::Unit;
 use crate::base::source::{Sources, printable};
 use crate::emit::inferencex::splice;
 use crate::import::setting::{Action, Setting};

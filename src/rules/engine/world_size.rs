@@ -43,10 +43,10 @@ fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     });
 }
 
-/// Where srtctl sets one parallel size to all of a worker's GPUs, none are left for another.
+/// Where srtctl sets one parallel size to all the GPUs of a pipeline stage, none are left for another.
 fn check_size_flag(worker: &Worker, flag: &str, load: &Load, found: &mut Findings) {
     let Some(size) = worker.flags.at(&[flag]).and_then(|entry| crate::engine::integer(&entry.node)) else { return };
-    if load.gpus < 1 || (size, worker.layout.gpus) == (load.gpus, load.gpus) {
+    if load.gpus < 1 || (size.saturating_mul(worker.layout.pp), worker.layout.gpus) == (load.gpus, load.gpus) {
         return;
     }
     let message = format!("srtctl sets `{flag}` to the {} GPUs of each {} worker", load.gpus, worker.name());

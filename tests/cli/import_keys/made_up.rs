@@ -184,6 +184,18 @@ fn a_plain_build_writes_an_edit_into_the_tree() {
 }
 
 #[test]
+fn the_twin_of_an_imported_key_gets_a_folder_of_its_own() {
+    let tree = checkout();
+    adopt(&tree);
+    let before = tree.read(SPLIT);
+    tree.run(&["mtp", "source/tiny-fp8-h200-dynamo-sglang.recipe"]).exits(0);
+    tree.run(&["build"]).exits(0).says("3 keys");
+    assert_eq!(tree.read(SPLIT), before);
+    let twin = tree.read(&SPLIT.replace("h200", "h200-mtp"));
+    assert!(twin.contains("speculative-algorithm") && !twin.contains("spare"), "{twin}");
+}
+
+#[test]
 fn keys_can_be_imported_one_after_another() {
     let tree = checkout();
     import(&tree, "tiny-fp8-h200-sglang").exits(0);

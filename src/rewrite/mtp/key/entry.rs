@@ -15,7 +15,7 @@ const RECIPE_FIELDS: [&str; 2] = ["srt-recipe", "eval-srt-recipe"];
 const RECIPE_SETTINGS: [&str; 2] = ["CONFIG_FILE=", "EVAL_CONFIG_FILE="];
 
 /// The sibling of a folder of recipes that holds their twins.
-fn twin_folder(folder: &str) -> String {
+pub(in crate::rewrite::mtp) fn twin_folder(folder: &str) -> String {
     let folder = folder.trim_end_matches('/');
     match folder.rsplit_once('/') {
         Some((above, "stp")) => format!("{above}/{SUFFIX}"),
@@ -35,7 +35,7 @@ fn twin_file(reference: &str) -> String {
 }
 
 /// `FOLDER/FILE[:SELECTOR]` in the twin's folder.
-fn twin_reference(reference: &str) -> Option<String> {
+pub(in crate::rewrite::mtp) fn twin_reference(reference: &str) -> Option<String> {
     let (folder, file) = reference.rsplit_once('/')?;
     Some(format!("{}/{}", twin_folder(folder), twin_file(file)))
 }

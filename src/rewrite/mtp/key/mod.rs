@@ -1,6 +1,6 @@
 //! The twin of a master key: an entry of its own, and its recipes in a sibling folder.
 
-mod entry;
+pub(super) mod entry;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -22,8 +22,10 @@ pub(super) struct Declared {
     /// The declarations that it inherits from.
     pub(super) ancestors: HashSet<Span>,
     pub(super) existing_twin: Option<Span>,
-    /// Those of the recipe itself, without its variants.
+    /// Those of the recipe itself, without its variants and those that no row runs.
     pub(super) jobs: Vec<Job>,
+    /// The statements that keep its twin out of its own recipe files in InferenceX.
+    pub(super) places: Vec<String>,
     pub(super) name: String,
 }
 
@@ -39,6 +41,7 @@ impl Matrix {
                 ancestors: ancestors(&project.program, recipe),
                 existing_twin: None,
                 jobs: Vec::new(),
+                places: Vec::new(),
                 name: recipe.name.to_string(),
             });
             match family.variant {
@@ -49,6 +52,10 @@ impl Matrix {
                 }
                 Some(_) => {}
             }
+        }
+        for declared in declared.values_mut() {
+            declared.places = super::places::statements(&declared.jobs);
+            declared.jobs.retain(|job| job.extras.has_row());
         }
         Self { declared: declared.into_values().collect(), twins, report }
     }

@@ -5,6 +5,7 @@
 
 mod follow;
 mod matrix;
+mod places;
 
 use std::ops::Range;
 
@@ -92,6 +93,7 @@ fn plan<'a>(matrix: &'a Matrix, request: &Request) -> (Vec<Planned<'a>>, Vec<(&'
         plan.depth = plan.declared.ancestors.iter().filter(|ancestor| places.contains(ancestor)).count();
         if plan.depth == 0 {
             plan.statements = requested(&plan.baselines, request);
+            plan.statements.extend(plan.declared.places.iter().cloned());
         }
     }
     (plans, refusals)
