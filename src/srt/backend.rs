@@ -17,7 +17,7 @@ pub(crate) struct Backend {
     pub(crate) own_frontend: [Option<&'static str>; 2],
     /// The one frontend that it runs behind, if it cannot run behind Dynamo's.
     pub(crate) only_frontend: Option<&'static str>,
-    /// The flag that srtctl sets to the number of a worker's GPUs.
+    /// The flag that srtctl sets from the number of a worker's GPUs.
     pub(crate) size_flag: Option<&'static str>,
     /// The flags, with dashes, that srtctl refuses because it sets them itself.
     pub(crate) own_flags: &'static [&'static str],
@@ -138,14 +138,16 @@ fn is_size_flag(engine: EngineKind, entry: &Entry) -> bool {
     Backend::of(Some(engine)).size_flag.is_some_and(|name| engine::of(engine).slot(&entry.key).name == name)
 }
 
-/// Sets the flag that srtctl would set to the GPUs of a worker's pipeline stage, unless it is stated.
+/// Sets the flag that srtctl would set, unless it is stated: a worker's GPUs, shared out over its pipeline and
+/// prefill-context stages.
 pub(crate) fn add_size_flag(engine: EngineKind, flags: &mut Map, gpus: i64, span: Span) {
     if let Some(name) = Backend::of(Some(engine)).size_flag
         && gpus > 0
         && !flags.iter().any(|entry| is_size_flag(engine, entry))
     {
-        // Published jobs have as many stages as GPUs, so the srtctl that ran them shares the GPUs out.
-        let stages = crate::engine::of(engine).layout(flags).pp.max(1);
+        // InferenceX patches srtctl to share them out, and publishes jobs that need it.
+        let layout = engine::of(engine).layout(flags);
+        let stages = layout.pp.saturating_mul(layout.pcp).max(1);
         flags.set(name, Node::derived(if gpus % stages == 0 { gpus / stages } else { gpus }, span));
     }
 }

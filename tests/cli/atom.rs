@@ -116,8 +116,9 @@ fn an_old_release_gets_only_flags_that_it_has() {
 }
 
 #[test]
-fn pipeline_stages_share_out_the_gpus_of_a_worker() {
+fn stages_share_out_the_gpus_of_a_worker() {
     source(NIGHTLY, "parallel = tp(2, pp = 4)").run(&["check"]).exits(0);
+    source(NIGHTLY, "parallel = tp(4); flags.prefill-context-parallel-size = 2").run(&["check"]).exits(0);
 }
 
 #[test]

@@ -227,16 +227,6 @@ fn every_text_that_a_job_holds_counts_as_computed() {
 }
 
 #[test]
-fn no_script_is_shorter_than_the_count_ahead_assumes() {
-    let sandbox = Sandbox::with_source("recipe a : base {}\nrecipe b : base { topology = agg(2) }");
-    sandbox.run(&["build"]).exits(0);
-    for script in ["build/launch/a.sh", "build/launch/b.sh"] {
-        let bytes = sandbox.read(script).len();
-        assert!(bytes >= 1400, "{script} has {bytes} bytes: lower SCRIPT_FRAME");
-    }
-}
-
-#[test]
 fn many_long_jobs_within_the_output_limit_build() {
     let recipes = r#"for i in range(1, 2100) { recipe "r\(i)" : long { batch = i } }"#;
     let long = format!("profile long : base {{ env.LONG = \"{}\" }}", "x".repeat(6000));

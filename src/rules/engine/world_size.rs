@@ -43,10 +43,11 @@ fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     });
 }
 
-/// Where srtctl sets one parallel size to all the GPUs of a pipeline stage, none are left for another.
+/// Where srtctl sets one parallel size to all the GPUs of a stage, none are left for another.
 fn check_size_flag(worker: &Worker, flag: &str, load: &Load, found: &mut Findings) {
     let Some(size) = worker.flags.at(&[flag]).and_then(|entry| crate::engine::integer(&entry.node)) else { return };
-    if load.gpus < 1 || (size.saturating_mul(worker.layout.pp), worker.layout.gpus) == (load.gpus, load.gpus) {
+    let in_all_stages = size.saturating_mul(worker.layout.pp).saturating_mul(worker.layout.pcp);
+    if load.gpus < 1 || (in_all_stages, worker.layout.gpus) == (load.gpus, load.gpus) {
         return;
     }
     let message = format!("srtctl sets `{flag}` to the {} GPUs of each {} worker", load.gpus, worker.name());
