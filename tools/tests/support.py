@@ -28,7 +28,7 @@ class CatalogTest(unittest.TestCase):
     def wheel(self, version: str, files: dict[str, str], metadata: str = "") -> str:
         """Writes a wheel of the package, and gives its path."""
         name = "ai_dynamo" if self.package == "dynamo" else self.package
-        path = self.folder / f"{name}-{version}.whl"
+        path = self.folder / f"{name}-{version}-py3-none-any.whl"
         with ZipFile(path, "w") as archive:
             headers = f"Name: {name}\nVersion: {version}\n{metadata}"
             archive.writestr(f"{name}-{version}.dist-info/METADATA", headers)
