@@ -36,6 +36,10 @@ impl Version {
         parts.next().is_none().then_some(Self { numbers, is_tagged: true, candidate, post })
     }
 
+    pub(crate) const fn without_post(self) -> Self {
+        Self { post: 0, ..self }
+    }
+
     /// The main branch on a day before this release.
     pub(crate) const fn on_day(self, day: u32) -> Self {
         Self { is_tagged: false, candidate: day, ..self }

@@ -190,6 +190,13 @@ impl Flag {
             .unwrap_or(self.kind)
     }
 
+    /// The default throughout the window. `None` if it changes there, or if the engine computes it.
+    pub(crate) fn default_in(&self, window: Window) -> Option<&Json> {
+        let mut defaults = during(&self.default_history, window);
+        let first = defaults.next().unwrap_or(&self.default);
+        (first != "<computed>" && defaults.all(|default| default == first)).then_some(first)
+    }
+
     /// Whether a switch is on unless it is turned off, throughout the window.
     pub(crate) fn is_on_by_default(&self, window: Window) -> bool {
         let is_on = |default: &Json| *default == true || self.computed_on && default.is_null();

@@ -1,6 +1,7 @@
 //! Facts about engines, models and hardware, embedded as data and parsed on first use.
 
 mod acceptance;
+mod demands;
 mod engine;
 mod flag;
 mod flags;
@@ -8,9 +9,11 @@ mod hardware;
 mod model;
 mod notes;
 mod releases;
+mod site;
 mod weights;
 
 pub(crate) use acceptance::golden_lengths;
+pub(crate) use demands::demand_files;
 pub(crate) use engine::{EngineKind, Release};
 pub(crate) use flag::{Flag, FlagKind, Range};
 pub(crate) use flags::{DynamoCatalog, FlagCatalog, FlagSet};
@@ -18,6 +21,7 @@ pub(crate) use hardware::Hardware;
 pub(crate) use model::Model;
 pub(crate) use notes::{Notes, Successor};
 pub(crate) use releases::{Life, Window};
+pub(crate) use site::SiteFacts;
 
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node};

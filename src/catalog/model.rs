@@ -63,6 +63,11 @@ impl Model {
             Text,
             "srt-slurm's `model.path`: a folder or a cluster alias; by default `hf:` and the repo",
         ),
+        FactField::new(
+            "aliases",
+            super::FactKind::Texts,
+            "In the site file: the other names that `model.path` has for it",
+        ),
         FactField::new("precision", Text, "The checkpoint's precision, such as fp8 or fp4"),
         FactField::new("architecture", Text, "The class that the checkpoint's config names"),
         FactField::new("params", Count, "The number of parameters"),

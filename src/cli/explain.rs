@@ -23,20 +23,26 @@ pub(super) struct Args {
     name: Option<String>,
     #[command(flatten)]
     scope: Scope,
+    /// List what the engines demand of their flags, with the releases in which each demand was seen
+    #[arg(long, conflicts_with = "name")]
+    demands: bool,
     /// How to print the explanation
     #[arg(long, value_enum, default_value_t = Format::Human)]
     format: Format,
 }
 
-pub(super) fn run(Args { name, mut scope, format }: Args) -> Outcome {
+pub(super) fn run(Args { name, mut scope, demands, format }: Args) -> Outcome {
     let as_json = format == Format::Json;
+    if demands {
+        return terminal::print(&explain::demand_list(as_json)).map(|()| Status::Success);
+    }
     let is_bare = scope.paths.is_empty() && scope.selection().is_empty();
     let name = match name {
         None if is_bare => return terminal::print(&explain::rule_list(as_json)).map(|()| Status::Success),
         None => return Err(no_name()),
         Some(first) => name_among_paths(first, &mut scope)?,
     };
-    let page = explain::rule_page(&name, as_json);
+    let page = explain::rule_page(&name, as_json).or_else(|| explain::demand_page(&name, as_json));
     if let Some(page) = page.as_ref().filter(|_| is_bare) {
         return terminal::print(page).map(|()| Status::Success);
     }

@@ -152,8 +152,8 @@ impl<'a> Flags<'a> {
         if rest.is_empty() { self.get(name) } else { self.inside(name, rest) }
     }
 
-    fn inside(&self, name: &str, rest: &[&str]) -> Option<&Entry> {
-        let is_path = |inner: &str| inner.split('.').eq(rest.iter().copied());
+    pub(super) fn inside(&self, name: &str, rest: &[impl AsRef<str>]) -> Option<&Entry> {
+        let is_path = |inner: &str| inner.split('.').eq(rest.iter().map(AsRef::as_ref));
         let dotted = self.positions(name).map(|at| self.key_at(at)).find(|stated| stated.inner.is_some_and(is_path));
         let entry = dotted.map(|stated| stated.entry).or_else(|| self.stated(name)?.content()?.entry_at(rest));
         entry.filter(|entry| !entry.node.is_null())
@@ -252,7 +252,7 @@ fn split(syntax: Syntax, key: &str) -> (&str, Option<&str>) {
 }
 
 /// The flag that a key spells out, and whether the key negates it.
-fn find(syntax: Syntax, known: &'static FlagSet, key: &str) -> Option<(&'static Flag, bool)> {
+pub(super) fn find(syntax: Syntax, known: &'static FlagSet, key: &str) -> Option<(&'static Flag, bool)> {
     if let Some(flag) = known.get(key) {
         return Some((flag, false));
     }

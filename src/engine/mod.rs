@@ -3,6 +3,7 @@
 mod atom;
 mod checks;
 mod command;
+mod flag_value;
 mod flags;
 mod image;
 pub(crate) mod inferencex;

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{Cap, Engine, FlagPath, Flags, Knob, Layout, Origin, RoleKind, Speculative, integer};
 use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::base::source::Span;
-use crate::base::value::{Entry, Map, Text};
+use crate::base::value::{Entry, Map, Node, Text};
 use crate::base::version::Version;
 use crate::catalog::{Hardware, Model, Notes, Release, Window};
 
@@ -34,6 +34,7 @@ pub(crate) struct Setup {
     pub(crate) hardware: Option<Hardware>,
     /// The job's precision and the path of its model, either of which may tell how wide the weights are.
     pub(crate) checkpoint_names: Vec<Text>,
+    pub(crate) precision: Option<Node>,
     /// The variables that every role gets.
     pub(crate) shared_env: Map,
 }

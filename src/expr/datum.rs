@@ -7,7 +7,7 @@ use compact_str::{ToCompactString, format_compact};
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
-use super::{Failed, Ledger, STEP_BYTES};
+use super::{Decimal, Failed, Ledger, STEP_BYTES};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Formula, Map, Node, Text, Value};
@@ -122,6 +122,19 @@ impl Item {
 impl Datum {
     pub(crate) fn int(value: i64) -> Self {
         Self::Int(value, None)
+    }
+
+    /// Itself if it is a number, or the number that its text spells.
+    pub(crate) fn as_number(&self) -> Option<Self> {
+        match self {
+            Self::Int(..) | Self::Decimal(_) => Some(self.clone()),
+            Self::Str(text) => {
+                let text = text.trim();
+                let decimal = Self::Decimal(text.into());
+                text.parse().ok().map(Self::int).or_else(|| Decimal::of(&decimal).map(|_| decimal))
+            }
+            _ => None,
+        }
     }
 
     pub(crate) fn list(items: Vec<Item>, span: Span, ledger: &mut Ledger) -> Result<Self, Failed> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Datum, Failed, Field, Item, Ledger, ReadOnly, Record, Reference, STEP_BYTES, Scope, Setting, Term, TermKind, Test,
-    operators,
+    Datum, Failed, Field, Function, Item, Ledger, ReadOnly, Record, Reference, STEP_BYTES, Scope, Setting, Term,
+    TermKind, Test, operators,
 };
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -69,6 +69,14 @@ fn compute(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
         TermKind::If(condition, then, otherwise) => {
             let branch = if expect_bool(condition, scope)? { then } else { otherwise };
             evaluate(branch, scope)
+        }
+        TermKind::Call(Function::First, arguments) => {
+            for term in arguments.iter().flatten() {
+                if let Some(datum) = probe(term, scope)?.filter(|datum| !matches!(datum, Datum::Null)) {
+                    return Ok(datum);
+                }
+            }
+            Ok(Datum::Null)
         }
         TermKind::Call(function, arguments) => {
             let arguments: Vec<_> =
@@ -228,7 +236,13 @@ fn field(owner: &Datum, key: &str, span: Span, ledger: &mut Ledger) -> Result<Da
     Err(ledger.fail(fault.suggest(suggest::nearest(key, keys))))
 }
 
-fn element(owner: &Datum, owner_span: Span, index: &Datum, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {
+pub(crate) fn element(
+    owner: &Datum,
+    owner_span: Span,
+    index: &Datum,
+    span: Span,
+    ledger: &mut Ledger,
+) -> Result<Datum, Failed> {
     pin(index, ledger);
     match (owner, index) {
         (Datum::List(list), Datum::Int(at, _)) => {

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::operators::{compare, integers};
+use super::operators::{apply, compare, integers};
 use super::{Datum, Failed, Item, Ledger, Topology, expect_text, mismatch, pin};
 use crate::base::diagnostic::RuleId;
 use crate::base::limits;
 use crate::base::source::Span;
-use crate::base::value::Arithmetic;
+use crate::base::value::{Arithmetic, Text};
 use crate::engine::{Method, Parallel, Speculative};
 use crate::srt::Workload;
 use crate::syntax::ast::Operator;
@@ -18,6 +18,12 @@ pub(crate) enum Function {
     Max,
     RoundUp,
     Range,
+    First,
+    Number,
+    Length,
+    Sum,
+    Lower,
+    StartsWith,
     Agg,
     Disagg,
     Fixed,
@@ -39,7 +45,12 @@ impl Function {
     /// All but `has`, which takes a path and not a value.
     pub(crate) fn all() -> impl Iterator<Item = Function> {
         let plain = [Self::Min, Self::Max, Self::RoundUp, Self::Range, Self::Agg, Self::Disagg, Self::Fixed];
-        plain.into_iter().chain([Self::Tp, Self::Tep, Self::Dep]).chain(Method::ALL.map(Self::Speculate))
+        let of_values = [Self::First, Self::Number, Self::Length, Self::Sum, Self::Lower, Self::StartsWith];
+        plain
+            .into_iter()
+            .chain(of_values)
+            .chain([Self::Tp, Self::Tep, Self::Dep])
+            .chain(Method::ALL.map(Self::Speculate))
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -48,6 +59,12 @@ impl Function {
             Self::Max => "max",
             Self::RoundUp => "round-up",
             Self::Range => "range",
+            Self::First => "first",
+            Self::Number => "number",
+            Self::Length => "length",
+            Self::Sum => "sum",
+            Self::Lower => "lower",
+            Self::StartsWith => "starts-with",
             Self::Agg => "agg",
             Self::Disagg => "disagg",
             Self::Fixed => "fixed",
@@ -60,7 +77,11 @@ impl Function {
 
     pub(crate) fn parameters(self) -> Parameters {
         let (names, required, positional): (&[&str], _, _) = match self {
-            Self::Min | Self::Max => (&[], 1, usize::MAX),
+            Self::Min | Self::Max | Self::First => (&[], 1, usize::MAX),
+            Self::Number | Self::Length => (&["value"], 1, 1),
+            Self::Sum => (&["list"], 1, 1),
+            Self::Lower => (&["text"], 1, 1),
+            Self::StartsWith => (&["text", "start"], 2, 2),
             Self::RoundUp => (&["n", "m"], 2, 2),
             Self::Range => (&["a", "b", "step"], 2, 3),
             Self::Agg => (&["n"], 1, 1),
@@ -84,13 +105,29 @@ impl Function {
     }
 
     /// There is one entry in `arguments` for each parameter, and the required ones are present.
-    pub(super) fn call(self, arguments: &[Option<Item>], span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {
+    pub(crate) fn call(self, arguments: &[Option<Item>], span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {
         let required = |at: usize| arguments[at].as_ref().ok_or(Failed);
         match self {
             Self::Min => extreme(Arithmetic::Min, arguments, span, ledger),
             Self::Max => extreme(Arithmetic::Max, arguments, span, ledger),
             Self::RoundUp => round_up(required(0)?, required(1)?, span, ledger),
             Self::Range => range(required(0)?, required(1)?, arguments[2].as_ref(), span, ledger),
+            Self::First => {
+                let stated = arguments.iter().flatten().find(|item| !matches!(item.datum, Datum::Null));
+                Ok(stated.map_or(Datum::Null, |item| item.datum.clone()))
+            }
+            Self::Number => {
+                let Item { datum, span, .. } = required(0)?;
+                datum
+                    .as_number()
+                    .ok_or_else(|| ledger.fail(mismatch("a number, or text that spells one", datum, *span)))
+            }
+            Self::Length => length(required(0)?, ledger),
+            Self::Sum => sum(required(0)?, span, ledger),
+            Self::Lower => Ok(Datum::Str(text(required(0)?, ledger)?.to_lowercase())),
+            Self::StartsWith => {
+                Ok(Datum::Bool(text(required(0)?, ledger)?.starts_with(text(required(1)?, ledger)?.as_str())))
+            }
             Self::Agg => Ok(Datum::Topology(Topology::Aggregated(required(0)?.count(limits::WORKERS, ledger)?))),
             Self::Disagg => {
                 let (prefill, decode) =
@@ -141,6 +178,32 @@ fn extreme(which: Arithmetic, arguments: &[Option<Item>], span: Span, ledger: &m
         });
     }
     best.ok_or_else(|| ledger.fail(RuleId::Type.error(span, "an empty list has no least or greatest item")))
+}
+
+fn text(item: &Item, ledger: &mut Ledger) -> Result<Text, Failed> {
+    expect_text(&item.datum, item.span, ledger)
+}
+
+fn length(item: &Item, ledger: &mut Ledger) -> Result<Datum, Failed> {
+    let length = match &item.datum {
+        Datum::List(list) => list.content.len(),
+        Datum::Map(record) => record.content.len(),
+        Datum::Str(text) => text.chars().count(),
+        other => return Err(ledger.fail(mismatch("a list, a map or text", other, item.span))),
+    };
+    Ok(Datum::int(length as i64))
+}
+
+fn sum(list: &Item, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {
+    let Datum::List(items) = &list.datum else { return Err(ledger.fail(mismatch("a list", &list.datum, list.span))) };
+    let mut sum = Datum::int(0);
+    for item in &items.content {
+        if !matches!(item.datum, Datum::Int(..) | Datum::Decimal(_)) {
+            return Err(ledger.fail(mismatch("a number", &item.datum, item.span)));
+        }
+        sum = apply(Operator::Add, &Item::computed(sum, span), item, span, ledger)?;
+    }
+    Ok(sum)
 }
 
 fn round_up(number: &Item, multiple: &Item, span: Span, ledger: &mut Ledger) -> Result<Datum, Failed> {

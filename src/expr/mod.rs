@@ -4,6 +4,7 @@ mod datum;
 mod decimal;
 mod evaluate;
 mod functions;
+mod lower;
 mod operators;
 mod setting;
 mod test;
@@ -11,8 +12,10 @@ mod words;
 
 pub(crate) use datum::{Datum, Facts, Field, Item, Record, Topology};
 pub(crate) use decimal::Decimal;
-pub(crate) use evaluate::{evaluate, expect_bool, expect_text, mismatch, pin};
+pub(crate) use evaluate::{element, evaluate, expect_bool, expect_text, mismatch, pin};
 pub(crate) use functions::Function;
+pub(crate) use lower::{Constants, Lower, fields};
+pub(crate) use operators::apply;
 pub(crate) use setting::{ReadOnly, Setting, Shape};
 pub(crate) use test::Test;
 pub(crate) use words::{PRECISIONS, built_in, built_in_names};
@@ -89,6 +92,8 @@ pub(crate) enum Reference {
         hidden: Option<Datum>,
     },
     Super,
+    /// In a rule, by its place among the names that the rule reads.
+    OfRule(usize),
 }
 
 impl std::fmt::Display for Reference {
@@ -101,6 +106,7 @@ impl std::fmt::Display for Reference {
             Self::ReadOnly(name) => f.write_str(name.name()),
             Self::Variable { name, .. } => f.write_str(name),
             Self::Super => f.write_str("super"),
+            Self::OfRule(at) => write!(f, "name {at}"),
         }
     }
 }

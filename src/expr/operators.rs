@@ -14,7 +14,7 @@ use crate::syntax::ast::Operator;
 const LONGEST_FORMULA: usize = 48;
 
 /// Every operator but `and` and `or`, which choose what to evaluate.
-pub(super) fn apply(
+pub(crate) fn apply(
     operator: Operator,
     left: &Item,
     right: &Item,

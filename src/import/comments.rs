@@ -146,7 +146,9 @@ fn blocks(file: &SourceFile, comments: &[Span], settings: &mut Vec<Setting>) -> 
     let mut blocks: Vec<Block> = Vec::new();
     for &span in comments {
         let text = file.text[span.range()].trim_end();
-        let allowed = rules::allowed_rules(text).into_iter().filter(|rule| rules::to_silence(rule, span).is_ok());
+        let allowed = rules::allowed_rules(text)
+            .into_iter()
+            .filter(|rule| rules::to_silence(rule, span, rules::OwnRules::none()).is_ok());
         settings.extend(allowed.map(|rule| Setting::bare(Action::Allow(rule.into()))));
         if NOT_CARRIED.iter().any(|start| text.starts_with(start)) {
             continue;

@@ -36,6 +36,7 @@ impl Launch<'_> {
         }
         if !self.tree.names_recipes_in_rows {
             self.resolve_aliases(&mut job);
+            self.add_site_facts(&mut job);
             return job;
         }
         job.origin = Origin::Completed;
@@ -53,7 +54,27 @@ impl Launch<'_> {
                 job.hardware = Some(hardware);
             }
         }
+        self.add_site_facts(&mut job);
         job
+    }
+
+    /// The site knows a model by the master's name for it too, and hardware by the runner's.
+    fn add_site_facts(self, job: &mut Deployment) {
+        let (site, entry) = (&self.tree.site_facts, self.row.key.fields);
+        if site.is_empty() {
+            return;
+        }
+        let model = entry.text("model").map(|name| Node::derived(name, entry.span_of("model")));
+        let of_runner = self.row.hardware();
+        srt::recognize_site(job, site, model.as_ref());
+        let (runner, span) = (entry.text("runner").unwrap_or_default(), entry.span_of("runner"));
+        if let Some(named) = site.hardware(runner, span).or_else(|| site.hardware(layout::fleet(runner), span)) {
+            job.hardware = Some(named);
+        } else if let Some(known) = of_runner
+            .filter(|known| job.hardware.as_ref().is_none_or(|it| it.name != known.name || it.stated.is_empty()))
+        {
+            job.hardware = site.hardware(&known.name, known.span).or(job.hardware.take());
+        }
     }
 
     /// A launcher of an older tree maps a recipe's short names to the master's model and image.

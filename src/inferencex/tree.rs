@@ -33,6 +33,7 @@ pub(crate) struct Tree {
     pub(crate) published: Option<std::sync::Arc<srt::Published>>,
     /// The release of srt-slurm that the jobs of rows are checked for, if the user names one.
     pub(crate) target: Option<Target>,
+    pub(crate) site_facts: Arc<crate::catalog::SiteFacts>,
     pub(crate) recipe_roots: Vec<PathBuf>,
     /// The folders of recipes that a launcher copies under another name: that name, then the folder.
     pub(super) renamed_folders: Vec<(PathBuf, PathBuf)>,
@@ -82,6 +83,7 @@ impl Tree {
             validator: Validator::default(),
             published: None,
             target: None,
+            site_facts: Arc::default(),
             recipe_roots: listing.recipe_roots,
             renamed_folders: Vec::new(),
             faults: Vec::new(),

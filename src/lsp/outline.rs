@@ -32,6 +32,7 @@ fn declarations(file: &SourceFile, statements: &[Statement]) -> Vec<DocumentSymb
                     DeclarationKind::Model | DeclarationKind::Hardware => SymbolKind::Struct,
                     DeclarationKind::Profile => SymbolKind::Interface,
                     DeclarationKind::Recipe => SymbolKind::Class,
+                    DeclarationKind::Rule => SymbolKind::Function,
                     DeclarationKind::Band | DeclarationKind::Variant => SymbolKind::EnumMember,
                 };
                 let children = declarations(file, &declaration.body.statements);

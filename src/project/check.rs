@@ -50,17 +50,23 @@ impl Report {
     }
 
     fn add(&mut self, project: &Project, compiled: Compiled) {
-        let Project { inputs, sources, yaml, .. } = project;
+        let Project { inputs, sources, program, yaml, .. } = project;
         let levels = &inputs.config.levels;
         let mut found = compiled.diagnostics;
         let (mut of_trees, mut run) = (Vec::new(), RunByRows::default());
         for tree in &project.trees {
             let base = inputs.trees.get(&tree.root).and_then(Option::as_ref).map(|base| base.side());
-            self.coverage.trees.push(rules::tree::check(Side { tree, sources }, base, &mut run, &mut of_trees));
+            self.coverage.trees.push(rules::tree::check(
+                Side { tree, sources },
+                base,
+                &program.rules,
+                &mut run,
+                &mut of_trees,
+            ));
         }
         for tree in &project.trees_around {
             let files = yaml.iter().map(|file| file.id).collect();
-            rules::tree::check_fragments(Side { tree, sources }, &files, &mut run, &mut of_trees);
+            rules::tree::check_fragments(Side { tree, sources }, &files, &program.rules, &mut run, &mut of_trees);
         }
         of_trees.retain(|diagnostic| !project.is_excluded_recipe(diagnostic.span.file));
         let check_alone = |file: &Arc<YamlFile>| match run.variants(file.id) {

@@ -1,7 +1,9 @@
 //! `recipec.toml`: which outputs are written and where, the srt-slurm version, rule levels and exclusions.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use schemars::JsonSchema;
@@ -11,10 +13,11 @@ use toml::Spanned;
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::failure::Failure;
-use crate::base::source::{Files, SourceFile, Sources, Span, normalize};
+use crate::base::source::{Files, SourceFile, Sources, Span, is_source, normalize};
 use crate::emit::Outputs;
 use crate::language::matrix::{FolderOptions, Options};
-use crate::rules::{self, Level, Levels};
+use crate::language::resolve;
+use crate::rules::{self, Level, Levels, OwnRules};
 use crate::srt::Target;
 
 pub(crate) const FILE_NAME: &str = "recipec.toml";
@@ -29,6 +32,8 @@ pub(crate) struct Config {
     pub(crate) outputs: Outputs,
     pub(crate) yaml_schema: Option<String>,
     pub(crate) levels: Levels,
+    /// The site file, from where the command runs.
+    pub(crate) site: Option<PathBuf>,
     exclude: GlobSet,
     /// The folders of imported source further down, which have files of their own.
     pub(crate) imported: Vec<FolderOptions>,
@@ -62,6 +67,9 @@ struct ConfigFile {
     outputs: OutputSettings,
     /// The URL or path of a JSON Schema, named for editors in a comment of each YAML file that is built.
     yaml_schema: Option<String>,
+    /// A `.recipe` file whose rules, models and hardware hold for every job of the project, relative to this file.
+    #[schemars(with = "Option<PathBuf>")]
+    site: Option<Spanned<PathBuf>>,
     /// The level of a rule, by its name.
     #[serde(default)]
     #[schemars(with = "BTreeMap<String, Level>")]
@@ -116,11 +124,11 @@ impl Config {
             return Ok(None);
         }
         let mut sources = Sources::default();
-        let config = sources.add(&path, files.bytes(&path)?).and_then(|file| Self::parse(sources.file(file)));
+        let config = sources.add(&path, files.bytes(&path)?).and_then(|file| Self::parse(sources.file(file), files));
         config.map(Some).map_err(|fault| Failure::Faults(vec![fault], sources))
     }
 
-    fn parse(file: &SourceFile) -> Result<Config, Diagnostic> {
+    fn parse(file: &SourceFile, files: &dyn Files) -> Result<Config, Diagnostic> {
         let fault = |range, message: &str| RuleId::Config.error(Span::new(file.id, range), message);
         let stated: ConfigFile =
             toml::from_str(&file.text).map_err(|error| fault(error.span().unwrap_or(0..0), error.message()))?;
@@ -157,9 +165,26 @@ impl Config {
             (None, folder) => folder.map(|folder| WriteBack::Yaml(folder.into_inner())),
         };
 
+        let beside = |path: &Path| normalize(&file.path.with_file_name(path));
+        let site = stated.site.as_ref().map(|site| beside(site.get_ref()));
+        if let Some((path, stated)) = site.as_ref().zip(stated.site) {
+            if let Err(error) = files.read(path) {
+                return Err(fault(stated.span(), &format!("cannot read `{}`: {error}", path.display()))
+                    .help("the path is relative to this file, and includes `.recipe`"));
+            }
+            if !is_source(path) {
+                return Err(fault(stated.span(), "the site file must be a `.recipe` file"));
+            }
+        }
+        let of_site = LazyCell::new(|| site_rules(site.as_deref(), files));
         let mut levels = Levels::default();
         for (name, level) in &stated.rules {
-            levels.0.insert(rules::to_silence(name.get_ref(), Span::new(file.id, name.span()))?, *level);
+            let (name, span) = (name.get_ref(), Span::new(file.id, name.span()));
+            let rule = rules::to_silence(name, span, OwnRules::none()).or_else(|_| match &*of_site {
+                Some(own) => rules::to_silence(name, span, own),
+                None => Ok(RuleId::declared(name)),
+            });
+            levels.0.insert(rule?, *level);
         }
         let mut exclude = GlobSetBuilder::new();
         for pattern in &stated.exclude {
@@ -175,13 +200,20 @@ impl Config {
             outputs,
             yaml_schema: stated.yaml_schema,
             levels,
+            site,
             exclude: exclude.build().map_err(|error| fault(0..0, &error.to_string()))?,
         })
     }
 
     /// How to evaluate and check under this configuration.
     pub(crate) fn options(&self) -> Options<'_> {
-        Options { levels: &self.levels, target: self.target, published: None, folders: &self.imported }
+        Options {
+            levels: &self.levels,
+            target: self.target,
+            rules: OwnRules::none(),
+            published: None,
+            folders: &self.imported,
+        }
     }
 
     pub(crate) fn has_exclusions(&self) -> bool {
@@ -192,6 +224,13 @@ impl Config {
     pub(crate) fn excludes(&self, path: &Path) -> bool {
         self.has_exclusions() && path.ancestors().any(|path| self.exclude.is_match(path))
     }
+}
+
+/// `None` if the site file has an error, which may hide a rule and is reported with the project's findings.
+fn site_rules(site: Option<&Path>, files: &dyn Files) -> Option<Arc<OwnRules>> {
+    let mut faults = Vec::new();
+    let program = resolve::resolve(&[], site, files, &mut Sources::default(), &mut faults).ok()?;
+    (!faults.iter().any(Diagnostic::is_error)).then_some(program.rules)
 }
 
 pub(super) fn stays_inside(path: &Path) -> bool {

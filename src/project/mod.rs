@@ -98,12 +98,16 @@ impl Project {
 
     /// The srt-slurm version and the cluster under which a YAML file of the project is read.
     pub(crate) fn read_options(&self, path: &Path) -> ReadOptions<'_> {
-        ReadOptions { target: self.inputs.config.target, cluster: self.clusters.of(path) }
+        ReadOptions {
+            target: self.inputs.config.target,
+            cluster: self.clusters.of(path),
+            site: Some(&self.program.site_facts),
+        }
     }
 
     /// What its source is expanded and checked under.
     pub(crate) fn options(&self) -> Options<'_> {
-        Options { published: self.published.as_deref(), ..self.inputs.config.options() }
+        Options { rules: &self.program.rules, published: self.published.as_deref(), ..self.inputs.config.options() }
     }
 
     /// The complete jobs of the rows that run a YAML file.
@@ -114,14 +118,15 @@ impl Project {
 
     fn load(inputs: Inputs, files: &dyn Files, empty: Sources, before: Option<&Project>) -> Self {
         let mut roots: Vec<Root> = inputs.of_kind(InputKind::Source).map(InputFile::root).collect();
-        let mut unreadable = Vec::new();
+        let (mut unreadable, mut site) = (Vec::new(), inputs.config.site.as_deref());
         // The resolver stops at a root that it cannot read, so that one is set aside.
         let (program, sources, source_faults) = loop {
             let (mut sources, mut faults) = (empty.clone(), Vec::new());
-            match resolve::resolve(&roots, files, &mut sources, &mut faults) {
+            match resolve::resolve(&roots, site, files, &mut sources, &mut faults) {
                 Ok(program) => break (program, sources, faults),
                 Err(failure) => {
                     roots.retain(|root| root.path != failure.path);
+                    site.take_if(|site| *site == failure.path);
                     unreadable.push(failure.into());
                 }
             }
@@ -178,6 +183,7 @@ impl Project {
             match tree::read_with(&known, &root, &self.inputs.recipe_roots(), files, &mut self.sources) {
                 Ok(mut tree) => {
                     tree.target = self.inputs.config.target;
+                    tree.site_facts = Arc::clone(&self.program.site_facts);
                     match self.checkouts.load_for(&root, files, &mut self.sources) {
                         Ok(published) => tree.published = published,
                         Err(failure) => self.unreadable.push(failure.into()),
@@ -201,7 +207,7 @@ impl Project {
         in_trees.filter_map(|path| tree::above(path, files)).filter(|root| known.insert(files.identity(root))).collect()
     }
 
-    /// A file that is as it was `before`, under the same cluster, keeps its jobs and its findings.
+    /// A file that is as it was `before`, under the same cluster and site, keeps its jobs and its findings.
     fn load_yaml(&mut self, files: &dyn Files, before: Option<&Project>) {
         let inputs: Vec<&InputFile> = self.inputs.of_kind(InputKind::Yaml).collect();
         let contents: Vec<_> = inputs.par_iter().map(|input| files.bytes(&input.path)).collect();
@@ -227,14 +233,18 @@ impl Project {
             }
         }
         let unchanged = |id: FileId| {
-            let before = before?;
+            let site_files = self.program.rules.site_files();
+            let before = before.filter(|before| before.program.rules.site_files() == site_files)?;
             let file = &before.yaml[before.yaml.binary_search_by_key(&id, |file| file.id).ok()?];
-            let mut read = self.clusters.files.iter().chain([&id]);
+            let mut read = self.clusters.files.iter().chain(site_files).chain([&id]);
             read.all(|id| before.sources.has(self.sources.file(*id))).then(|| Arc::clone(file))
         };
         let read = |(input, text, published): (&InputFile, Result<FileId, Diagnostic>, _)| match text {
             Ok(id) => unchanged(id).unwrap_or_else(|| {
-                Arc::new(YamlFile::read(self.sources.file(id), input, self.read_options(&input.path)).under(published))
+                Arc::new(
+                    YamlFile::read(self.sources.file(id), input, self.read_options(&input.path))
+                        .under(published, &self.program.rules),
+                )
             }),
             Err(fault) => Arc::new(YamlFile::new(fault.span.file, input, Err(fault))),
         };

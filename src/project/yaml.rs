@@ -9,7 +9,7 @@ use super::InputFile;
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::{FileId, SourceFile, is_script};
 use crate::inferencex::tree::Parsed;
-use crate::rules::{self, Levels, not_a_recipe};
+use crate::rules::{self, Levels, OwnRules, not_a_recipe};
 use crate::srt::{self, FileKind, Job, Published, ReadOptions, RecipeFile};
 use crate::yaml::{self, Document};
 
@@ -27,6 +27,7 @@ pub(crate) struct YamlFile {
     /// It is a recipe, or would be one without its syntax error.
     pub(crate) is_recipe: bool,
     published: Option<Arc<Published>>,
+    rules: Arc<OwnRules>,
     /// Its jobs hold the aliases and defaults of an `srtslurm.yaml`.
     has_cluster: bool,
     findings: OnceLock<Vec<Diagnostic>>,
@@ -70,14 +71,15 @@ impl YamlFile {
             faults: Vec::new(),
             is_recipe: true,
             published: None,
+            rules: Arc::default(),
             has_cluster: false,
             findings: OnceLock::new(),
         }
     }
 
-    /// The same file in an srt-slurm checkout, whose schemas may have fields that the catalog lacks.
-    pub(super) fn under(self, published: Option<Arc<Published>>) -> Self {
-        Self { published, ..self }
+    /// The same file under a project's rules, and in an srt-slurm checkout, whose schemas may have more fields.
+    pub(super) fn under(self, published: Option<Arc<Published>>, rules: &Arc<OwnRules>) -> Self {
+        Self { published, rules: Arc::clone(rules), ..self }
     }
 
     /// Other YAML is passed over, unless the user named it.
@@ -100,15 +102,7 @@ impl YamlFile {
             _ if !self.is_checked() => Vec::new(),
             (Err(fault), _) => vec![fault.clone()],
             (Ok(_), None) => vec![not_a_recipe::finding(self.id)],
-            (Ok(document), Some(recipe)) => check(
-                file,
-                document,
-                recipe,
-                self.faults.clone(),
-                &HashSet::default(),
-                levels,
-                self.published.as_deref(),
-            ),
+            (Ok(document), Some(recipe)) => check(self, file, document, recipe, &HashSet::default(), levels),
         })
     }
 
@@ -120,22 +114,19 @@ impl YamlFile {
         levels: &Levels,
     ) -> Vec<Diagnostic> {
         match (&self.document, &self.recipe) {
-            (Ok(document), Some(recipe)) => {
-                check(file, document, recipe, self.faults.clone(), selectors, levels, self.published.as_deref())
-            }
+            (Ok(document), Some(recipe)) => check(self, file, document, recipe, selectors, levels),
             _ => self.findings(file, levels).to_vec(),
         }
     }
 }
 
 fn check(
+    YamlFile { faults, published, rules: own, .. }: &YamlFile,
     file: &SourceFile,
     document: &Document,
     recipe: &RecipeFile,
-    mut of_file: Vec<Diagnostic>,
     skipped: &HashSet<String>,
     levels: &Levels,
-    published: Option<&Published>,
 ) -> Vec<Diagnostic> {
     let check_job = |job: &Job| {
         let mut found = Vec::new();
@@ -144,7 +135,7 @@ fn check(
         }
         // The name of a file with many jobs describes none of them, but its folders describe them all.
         let described_by = if recipe.kind == FileKind::Plain { &file.path } else { &file.path.with_file_name("_") };
-        rules::check(job, described_by, &mut found);
+        rules::check(job, described_by, own.of_site(), &mut found);
         if let Some(published) = published {
             published.excuse(job, &mut found);
         }
@@ -160,10 +151,11 @@ fn check(
         [only] => check_job(only),
         many => many.par_iter().flat_map_iter(check_job).collect(),
     };
+    let mut of_file = faults.clone();
     of_file.extend(of_jobs);
     rules::yaml::check_duplicates(file, document, &mut of_file);
 
-    rules::apply_allow_comments(file, &document.comments, &mut of_file);
+    rules::apply_allow_comments(file, &document.comments, own, &mut of_file);
     let mut diagnostics = diagnostic::merge(of_file);
     levels.apply(&mut diagnostics);
     for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.file == file.id) {

@@ -13,6 +13,8 @@ pub(crate) fn json(diagnostics: &[Diagnostic], sources: &Sources) -> String {
 #[derive(Serialize)]
 struct Finding<'a> {
     rule: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    demand: Option<&'a str>,
     severity: &'a str,
     message: &'a str,
     #[serde(flatten)]
@@ -39,6 +41,7 @@ impl<'a> Finding<'a> {
         });
         Self {
             rule: diagnostic.rule.name(),
+            demand: diagnostic.demand,
             severity: severity_name(diagnostic.severity),
             message: &diagnostic.message,
             place: Region::of(diagnostic.span, sources),

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::OwnRules;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{FileId, SourceFile, Span};
 
@@ -15,16 +16,21 @@ use crate::base::source::{FileId, SourceFile, Span};
 pub(crate) struct Allowed(HashMap<(FileId, RuleId), Vec<Range<usize>>>);
 
 /// Drops the diagnostics that a file's comments allow, and adds one for each such comment that is wrong.
-pub(crate) fn apply_allow_comments(file: &SourceFile, comments: &[Span], diagnostics: &mut Vec<Diagnostic>) {
+pub(crate) fn apply_allow_comments(
+    file: &SourceFile,
+    comments: &[Span],
+    own: &OwnRules,
+    diagnostics: &mut Vec<Diagnostic>,
+) {
     let mut allowed = Allowed::default();
-    let mut faults = allowed.read(file, comments);
+    let mut faults = allowed.read(file, comments, own);
     diagnostics.retain(|diagnostic| !allowed.covers(diagnostic));
     diagnostics.append(&mut faults);
 }
 
 impl Allowed {
     /// Gives a fault for each comment that is wrong. A file may be read only once.
-    pub(crate) fn read(&mut self, file: &SourceFile, comments: &[Span]) -> Vec<Diagnostic> {
+    pub(crate) fn read(&mut self, file: &SourceFile, comments: &[Span], own: &OwnRules) -> Vec<Diagnostic> {
         let mut faults = Vec::new();
         // Comments in a row share the line that they speak of, which is looked for once.
         let mut subject: Option<(usize, Range<usize>)> = None;
@@ -41,7 +47,7 @@ impl Allowed {
                 unknown => unknown.insert(subject_and_scope(file, line)),
             };
             for name in names {
-                match super::to_silence(name, comment) {
+                match super::to_silence(name, comment, own) {
                     Err(refusal) => faults.push(refusal.subject(name)),
                     Ok(rule) => {
                         // Scopes come in order and nest, so leaving out the inner ones keeps the list sorted and disjoint.

@@ -9,6 +9,7 @@ pub(crate) mod not_a_recipe;
 mod page;
 mod run;
 pub(crate) mod tree;
+pub(crate) mod written;
 pub(crate) mod yaml;
 
 pub(crate) use allow::{allowed_rules, apply_allow_comments};
@@ -16,6 +17,7 @@ pub(crate) use levels::{Level, Levels};
 pub(crate) use page::{manual, page};
 use run::Check;
 pub(crate) use run::check;
+pub(crate) use written::OwnRules;
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -48,12 +50,13 @@ pub(crate) fn named(name: &str) -> Option<&'static Rule> {
 }
 
 /// The rule that an `allow` or a level names, or why that name cannot be used there.
-pub(crate) fn to_silence(name: &str, span: Span) -> Result<RuleId, Diagnostic> {
-    match named(name) {
-        Some(rule) if rule.id.can_be_silenced() => Ok(rule.id),
+pub(crate) fn to_silence(name: &str, span: Span, own: &OwnRules) -> Result<RuleId, Diagnostic> {
+    let ids = || all().map(|rule| rule.id).chain(own.all().map(|rule| rule.id));
+    match named(name).map(|rule| rule.id).or_else(|| own.id_of(name)) {
+        Some(id) if id.can_be_silenced() => Ok(id),
         Some(_) => Err(RuleId::Config.error(span, format!("the rule `{name}` cannot be silenced"))),
         None => Err(RuleId::UnknownName
             .error(span, format!("there is no rule `{name}`"))
-            .suggest(suggest::nearest(name, all().map(|rule| rule.id.name())))),
+            .suggest(suggest::nearest(name, ids().map(RuleId::name)))),
     }
 }

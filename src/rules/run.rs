@@ -1,10 +1,11 @@
 //! Runs the rules on a job. The argument of a check is all that it can read, so some results are kept for other jobs.
 
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use smallvec::SmallVec;
 
+use super::written::{self, WrittenRule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::catalog::EngineKind;
 use crate::engine::{Findings, Load, Worker};
@@ -30,8 +31,8 @@ static CHECKS: LazyLock<Vec<(RuleId, &Check)>> =
 /// The rules that compute with the parallel sizes. One wrong size would set off them all, so the first error ends them.
 const OF_SIZES: [RuleId; 4] = [RuleId::WorldSize, RuleId::ParallelShape, RuleId::ModelShape, RuleId::WeightsFit];
 
-/// Runs every rule that looks at one job. `path` is that of the YAML that holds it.
-pub(crate) fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
+/// Runs every rule that looks at one job. `path` is that of the YAML that holds it, and `own` are the project's.
+pub(crate) fn check(job: &Job, path: &Path, own: &[Arc<WrittenRule>], found: &mut Vec<Diagnostic>) {
     let first = found.len();
     match &job.template {
         Some(template) => found.extend_from_slice(template.findings(check_common)),
@@ -46,7 +47,9 @@ pub(crate) fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
     }
     if job.engine != Some(EngineKind::Mocker) {
         check_roles(job, found);
+        written::check_job_demands(job, found);
     }
+    written::check_own(own, job, path, found);
     if (job.origin.is_for_launcher() || job.extras.inferencex.is_some()) && found.len() > first {
         let mut own = found.split_off(first);
         drop_findings_on_placeholders(job, &mut own);
@@ -80,6 +83,7 @@ fn check_worker(worker: &Worker) -> Vec<Diagnostic> {
             check(worker, &mut Findings::new(*rule, &mut found));
         }
     }
+    written::check_worker_demands(worker, &mut found);
     found
 }
 

@@ -192,6 +192,7 @@ impl Common {
             model: self.model.clone(),
             hardware: self.hardware.clone(),
             checkpoint_names: names.filter_map(|node| Some(node.as_str()?.into())).collect(),
+            precision: self.precision().cloned(),
             shared_env: self.shared_env().cloned().unwrap_or_default(),
         };
         Some(Shared::new(Worker::new(engine::of(self.engine?), kind, span, flags, env, setup)))

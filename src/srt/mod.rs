@@ -26,9 +26,10 @@ pub(crate) use fields::{Published, check_fields, check_role_fields};
 pub(crate) use job::{Extras, Job, JobId, Workload};
 pub(crate) use layout::{RolePart, document, path_of, role_part, role_path, sort_fields};
 pub(crate) use overrides::has_variants;
-pub(crate) use read::{read, recognize};
+pub(crate) use read::{read, recognize, recognize_site};
 
 use crate::base::value::Map;
+use crate::catalog::SiteFacts;
 
 /// The paths, in both layouts, of the frontend's flags and of the variables that every role gets.
 pub(crate) const FRONTEND_ARGS: [&str; 2] = ["frontend", "args"];
@@ -56,6 +57,7 @@ pub(crate) struct ReadOptions<'a> {
     pub(crate) target: Option<Target>,
     /// What [`read_cluster`] gave for `srtslurm.yaml`, if one was found.
     pub(crate) cluster: Option<&'a Map>,
+    pub(crate) site: Option<&'a SiteFacts>,
 }
 
 impl RecipeFile {

@@ -7,7 +7,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Value};
 use crate::base::{limits, suggest};
-use crate::catalog::{EngineKind, Hardware, Model, Release};
+use crate::catalog::{EngineKind, Hardware, Model, Release, SiteFacts};
 use crate::engine::{self, Origin, RoleKind};
 use crate::srt::{Common, Deployment, Schema, Target};
 use crate::yaml::Document;
@@ -121,12 +121,29 @@ fn deployment(mut fields: Map, span: Span, schema: Schema, options: ReadOptions)
     let common = Common { origin, span, target, engine, model: None, hardware: None, fields };
     let mut deployment = Deployment { common, release: Release::Unknown, roles };
     recognize_with(&mut deployment, stated_path.as_ref());
+    if let Some(site) = options.site {
+        recognize_site(&mut deployment, site, stated_path.as_ref());
+    }
     deployment
 }
 
 /// Looks up the model, the hardware and the engine's release that a deployment's fields name.
 pub(crate) fn recognize(deployment: &mut Deployment) {
     recognize_with(deployment, None);
+}
+
+/// Gives a recognized deployment the site's facts, which beat the catalog's. `other_name` is one more for its model.
+pub(crate) fn recognize_site(deployment: &mut Deployment, site: &SiteFacts, other_name: Option<&Node>) {
+    if site.is_empty() {
+        return;
+    }
+    let Common { fields, model, hardware, .. } = &mut deployment.common;
+    let names = [other_name, fields.get_at(&["model", "path"]), fields.get_at(&["identity", "model", "repo"])];
+    let by_alias = names.into_iter().flatten().find_map(|node| site.model(node.as_str()?, node.span));
+    let by_catalog_name = || model.as_ref().and_then(|known| site.model(&known.name, known.span));
+    *model = by_alias.or_else(by_catalog_name).or(model.take());
+    let label = fields.get_at(&["resources", "gpu_type"]);
+    *hardware = label.and_then(|node| site.hardware(node.as_str()?, node.span)).or(hardware.take());
 }
 
 /// `stated_path` is the model's path before the cluster's aliases replaced it.

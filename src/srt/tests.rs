@@ -211,7 +211,7 @@ fn swept_values_become_text_in_pythons_spelling() {
 fn a_cluster_resolves_aliases_and_fills_defaults() {
     let cluster =
         read_cluster(parsed("containers: {c: 'lmsysorg/sglang:v0.5.8'}\ndefault_account: lab"), None).unwrap();
-    let options = ReadOptions { target: None, cluster: Some(&cluster) };
+    let options = ReadOptions { cluster: Some(&cluster), ..ReadOptions::default() };
     let job = read(&parsed(HEAD), options, &mut Vec::new()).unwrap().variants.remove(0).deployment;
     assert_eq!(job.release.version().unwrap().to_string(), "0.5.8");
     assert_eq!(job.fields.get_at(&["slurm", "account"]).unwrap().as_str(), Some("lab"));

@@ -106,16 +106,17 @@ pub(crate) enum DeclarationKind {
     Recipe,
     Band,
     Variant,
+    Rule,
 }
 
 impl DeclarationKind {
     pub(crate) fn named(keyword: &str) -> Option<Self> {
-        let all = [Self::Model, Self::Hardware, Self::Profile, Self::Recipe, Self::Band, Self::Variant];
+        let all = [Self::Model, Self::Hardware, Self::Profile, Self::Recipe, Self::Band, Self::Variant, Self::Rule];
         all.into_iter().find(|kind| kind.keyword() == keyword)
     }
 
     pub(crate) fn keyword(self) -> &'static str {
-        ["model", "hardware", "profile", "recipe", "band", "variant"][self as usize]
+        ["model", "hardware", "profile", "recipe", "band", "variant", "rule"][self as usize]
     }
 }
 

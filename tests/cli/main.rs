@@ -12,6 +12,7 @@ mod bump;
 mod changelog;
 mod check;
 mod compatibility;
+mod demands;
 mod diff;
 mod edits;
 mod engine_rules;

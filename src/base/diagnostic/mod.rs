@@ -31,6 +31,8 @@ pub(crate) struct Details {
     pub(crate) span: Span,
     /// Tells apart the findings of one rule at one span, which are otherwise merged.
     pub(crate) subject: String,
+    /// The name of the engine's demand that is not met, if the catalog states it as a rule.
+    pub(crate) demand: Option<&'static str>,
     /// The dotted path of the value at fault.
     pub(crate) path: Option<String>,
     pub(crate) help: Option<String>,
@@ -63,6 +65,7 @@ impl RuleId {
             message: message.into(),
             span,
             subject: String::new(),
+            demand: None,
             path: None,
             help: None,
             related: Vec::new(),

@@ -1,12 +1,16 @@
 //! The name of every rule, as a type, so that a misspelt one does not compile.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::{Mutex, PoisonError};
 
 macro_rules! rule_ids {
     ($($id:ident $name:literal)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub(crate) enum RuleId {
             $($id,)*
+            /// A rule that a project declares.
+            Own(&'static str),
         }
 
         impl RuleId {
@@ -14,6 +18,14 @@ macro_rules! rule_ids {
             pub(crate) fn name(self) -> &'static str {
                 match self {
                     $(Self::$id => $name,)*
+                    Self::Own(name) => name,
+                }
+            }
+
+            pub(crate) fn built_in(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$id),)*
+                    _ => None,
                 }
             }
         }
@@ -113,6 +125,18 @@ rule_ids! {
 }
 
 impl RuleId {
+    /// The id of a declared rule. It shares a built-in name, so that no later release can take a project's name away.
+    pub(crate) fn declared(name: &str) -> Self {
+        // Each name is kept once and for good, so that an id can be copied.
+        static NAMES: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        Self::built_in(name).unwrap_or_else(|| {
+            let mut names = NAMES.lock().unwrap_or_else(PoisonError::into_inner);
+            let kept = names.get(name).copied().unwrap_or_else(|| String::from(name).leak());
+            names.insert(kept);
+            Self::Own(kept)
+        })
+    }
+
     /// False for the faults that leave nothing to check or to write. Silencing one would only hide a lost job.
     pub(crate) fn can_be_silenced(self) -> bool {
         use RuleId::*;

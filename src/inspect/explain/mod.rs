@@ -1,5 +1,6 @@
 //! Where a value comes from. Points that get one value from the same lines are told together.
 
+mod demand;
 mod name;
 mod reads;
 mod render;
@@ -10,6 +11,7 @@ mod yaml;
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
+pub(crate) use self::demand::{demand_list, demand_page};
 pub(super) use self::name::Name;
 use self::name::Subject;
 pub(crate) use self::rule::{rule_list, rule_page};

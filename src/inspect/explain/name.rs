@@ -79,7 +79,7 @@ impl Name {
             }
             Reference::ReadOnly(name) => Some(Self::of(None, &[name.name()])),
             Reference::Variable { name, .. } => Some(Self::of(role, &[name])),
-            Reference::Super => None,
+            Reference::Super | Reference::OfRule(_) => None,
         }
     }
 

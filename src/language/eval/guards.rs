@@ -7,7 +7,6 @@ use crate::base::value::Text;
 use crate::engine::RoleKind;
 use crate::expr::{self, Failed, Term};
 use crate::language::resolve::{Guard, GuardKind, Layer, Plan};
-use crate::rules;
 
 impl Plan<'_> {
     fn guards(&self) -> impl Iterator<Item = (&Layer, &Guard)> {
@@ -50,7 +49,7 @@ impl<'t> Point<'t> {
             let GuardKind::Allow(rule) = &guard.kind else { continue };
             let everywhere = guard.scope.roles.is_empty() && guard.scope.conditions.is_empty();
             if everywhere || self.in_any_role(layer, guard, |_| Ok(Some(()))).is_ok_and(|found| found.is_some()) {
-                allowed.extend(rules::to_silence(&rule.text, rule.span).ok());
+                allowed.extend(Some(RuleId::declared(&rule.text)).filter(|rule| rule.can_be_silenced()));
             }
         }
         allowed

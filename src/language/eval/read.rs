@@ -38,7 +38,7 @@ impl<'t> Point<'t> {
                     }
                 }
             }
-            Reference::Super => Ok(None),
+            Reference::Super | Reference::OfRule(_) => Ok(None),
         }
     }
 

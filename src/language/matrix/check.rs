@@ -55,7 +55,7 @@ impl Checker<'_> {
     }
 
     fn run_rules(&self, job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
-        rules::check(job, path, found);
+        rules::check(job, path, self.options.rules.of_file(self.band.plan.recipe.span.file), found);
         if let Some(published) = self.options.published {
             published.excuse(job, found);
         }

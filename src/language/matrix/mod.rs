@@ -23,7 +23,7 @@ use self::budget::Budget;
 use crate::base::diagnostic::{self, Diagnostic, RuleId};
 use crate::language::eval::{Table, Tables};
 use crate::language::resolve::{Layer, Plan, Program, Recipe};
-use crate::rules::Levels;
+use crate::rules::{Levels, OwnRules};
 use crate::srt::{Job, Published, Schema, Target};
 
 /// Small shares of the recipes keep every core busy to the end.
@@ -32,6 +32,7 @@ const SHARES_PER_CORE: usize = 64;
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
     pub(crate) levels: &'a Levels,
+    pub(crate) rules: &'a OwnRules,
     /// The srt-slurm version that the command line or `recipec.toml` asks for.
     pub(crate) target: Option<Target>,
     /// The schemas of the srt-slurm checkout that holds the source, if one does.

@@ -43,7 +43,7 @@ pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic>
     for body in program.layers.iter().map(|layer| &layer.body).filter(|body| seen.insert(body.span)) {
         for guard in &body.guards {
             if let GuardKind::Allow(rule) = &guard.kind {
-                diagnostics.extend(rules::to_silence(&rule.text, rule.span).err());
+                diagnostics.extend(rules::to_silence(&rule.text, rule.span, &program.rules).err());
             }
         }
         if body.in_recipe && built.contains(&body.span.file) && body.reached.get().is_some() {

@@ -9,7 +9,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::engine::RoleKind;
-use crate::expr::{Failed, ReadOnly, Setting, Shape};
+use crate::expr::{Failed, Lower, ReadOnly, Setting, Shape};
 use crate::srt::{self};
 use crate::syntax::ast::{self, Block, DeclarationKind, Expr, ExprKind, Name, Statement, StatementKind};
 

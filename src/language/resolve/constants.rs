@@ -11,7 +11,7 @@ use crate::base::value::{Entry, Map};
 use crate::base::wording::listing;
 use crate::base::{limits, suggest};
 use crate::catalog::{FactKind, Hardware, Model};
-use crate::expr::{self, Datum, Facts, Failed, Item, Ledger, Reference, Scope, Setting, Term};
+use crate::expr::{self, Datum, Facts, Failed, Item, Ledger, Lower, Setting};
 use crate::syntax::ast::{self, DeclarationKind, Name, StatementKind};
 
 pub(super) struct Definition<'m> {
@@ -27,33 +27,13 @@ enum State<'m> {
     Done(Result<Datum, Failed>),
 }
 
-/// The scope of what reads only constants and the values of loops.
-pub(super) struct Constants<'a> {
-    pub(super) bindings: &'a [Option<Datum>],
-    pub(super) ledger: &'a mut Ledger,
-}
-
-impl Scope for Constants<'_> {
-    fn binding(&self, index: usize) -> Result<Datum, Failed> {
-        self.bindings.get(index).cloned().flatten().ok_or(Failed)
-    }
-
-    fn read(&mut self, _: &Reference, _: Span) -> Result<Option<Datum>, Failed> {
-        Err(Failed)
-    }
-
-    fn ledger(&mut self) -> &mut Ledger {
-        self.ledger
-    }
-}
-
 impl<'m> Resolver<'m> {
     /// Computes a module's definitions, and gives its profiles, recipes and loops.
     pub(super) fn lower_module(&mut self, index: usize) -> Vec<Member> {
         self.enclosure = Enclosure { module: index, ..Enclosure::default() };
         self.definitions.push(Default::default());
         let mut defined = Vec::new();
-        let mut rest = Vec::new();
+        let (mut rest, mut rules) = (Vec::new(), Vec::new());
         for statement in &self.modules[index].tree.statements {
             match &statement.kind {
                 StatementKind::Import(_) => {}
@@ -66,6 +46,9 @@ impl<'m> Resolver<'m> {
                         defined.extend(self.define(Space::Facts, name, State::Facts(declaration)).zip(Some(statement)));
                     }
                 }
+                StatementKind::Declaration(declaration) if declaration.kind == DeclarationKind::Rule => {
+                    rules.push((declaration, statement.span));
+                }
                 _ => rest.push(statement),
             }
         }
@@ -77,6 +60,7 @@ impl<'m> Resolver<'m> {
                     .add(&name, Constant { span: statement.span, expression: value.span, binding: None, value: datum });
             }
         }
+        rules.into_iter().for_each(|(declaration, span)| self.rule(declaration, span));
         let mut members = Vec::new();
         rest.into_iter().for_each(|statement| self.member(statement, None, &mut members));
         members
@@ -109,6 +93,9 @@ impl<'m> Resolver<'m> {
     pub(super) fn definition(&mut self, space: Space, name: &Name, elsewhere: bool) -> Result<Option<Datum>, Failed> {
         let mut definers = self.definers(space, name);
         definers.retain(|(module, _)| !elsewhere || *module != self.enclosure.module);
+        if definers.is_empty() && space == Space::Facts {
+            definers.extend(self.site_definer(name));
+        }
         match definers.as_slice() {
             [] => Ok(None),
             [(module, _)] => {
@@ -119,7 +106,7 @@ impl<'m> Resolver<'m> {
         }
     }
 
-    fn compute(&mut self, module: usize, space: Space, name: &Name) -> Result<Datum, Failed> {
+    pub(super) fn compute(&mut self, module: usize, space: Space, name: &Name) -> Result<Datum, Failed> {
         let key = (space, name.text.clone());
         let set = |resolver: &mut Self, state| {
             resolver.definitions[module].get_mut(&key).map(|definition| definition.state = state)
@@ -157,10 +144,6 @@ impl<'m> Resolver<'m> {
         result
     }
 
-    pub(super) fn constant(&mut self, term: &Term) -> Result<Datum, Failed> {
-        expr::evaluate(term, &mut Constants { bindings: &[], ledger: &mut self.ledger })
-    }
-
     fn facts(&mut self, name: &Name, declaration: &ast::Declaration) -> Result<Datum, Failed> {
         self.ledger.spend(size_of::<Facts>(), name.span)?;
         let statements = declaration.body.statements.iter();
@@ -193,6 +176,8 @@ impl<'m> Resolver<'m> {
             stated.push(entry);
         }
         let mut facts = Facts { spelling: name.text.clone(), ..base? };
+        // An alias names one declaration, and not those that build on it.
+        facts.stated.remove("aliases");
         for entry in stated {
             facts.stated.insert(entry?);
         }

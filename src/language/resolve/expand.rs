@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::constants::{Constants, ambiguous, declared_twice};
+use super::constants::{ambiguous, declared_twice};
 use super::load::Module;
 use super::unknown::{MOST_SUGGESTIONS, not_imported};
 use super::{Child, Layer, LayerId, Member};
@@ -11,7 +11,7 @@ use crate::base::limits::{self, Limit};
 use crate::base::source::Span;
 use crate::base::suggest;
 use crate::base::value::Text;
-use crate::expr::{self, Datum, Failed, Ledger, Term};
+use crate::expr::{self, Constants, Datum, Failed, Ledger, Term};
 use crate::syntax::ast::DeclarationKind;
 
 #[derive(Default)]

@@ -22,6 +22,8 @@ pub(super) struct Module {
     pub(super) tree: ast::File,
     /// Its index among the roots.
     pub(super) root: Option<usize>,
+    /// It is the site file, or that imports it.
+    pub(super) is_of_site: bool,
     /// Modules that come before this one.
     pub(super) imports: Vec<usize>,
     /// Where its syntax errors are.
@@ -32,9 +34,10 @@ pub(super) struct Module {
     depth: usize,
 }
 
-/// Every module comes after those that it imports.
+/// Every module comes after those that it imports, and the site file comes before all others.
 pub(super) fn load(
     roots: &[Root],
+    site: Option<&Path>,
     files: &dyn Files,
     sources: &mut Sources,
     diagnostics: &mut Vec<Diagnostic>,
@@ -51,6 +54,17 @@ pub(super) fn load(
     let identities: Vec<PathBuf> = roots.iter().map(|root| files.identity(&root.path)).collect();
     for (index, module) in parsed.into_iter().enumerate() {
         loader.states.entry(identities[index].clone()).or_insert(State::Parsed(Module { root: Some(index), ..module }));
+    }
+    if let Some(site) = site {
+        let identity = files.identity(site);
+        if !loader.states.contains_key(&identity) {
+            loader.add(site.into(), files.bytes(site)?, identity.clone());
+        }
+        if let Some(index) = loader.link(identity) {
+            for own in loader.modules[index].imports.clone().into_iter().chain([index]) {
+                loader.modules[own].is_of_site = true;
+            }
+        }
     }
     for identity in identities {
         loader.link(identity);
@@ -74,7 +88,10 @@ fn parse(file: Result<FileId, Diagnostic>, sources: &Sources) -> (Module, Vec<Di
         after > 0 && tree.statements[after - 1].span.contains(*fault)
     };
     let incomplete = !faults.iter().all(is_inside_a_statement);
-    (Module { file, tree, root: None, imports: Vec::new(), faults, incomplete, depth: 1 }, diagnostics)
+    (
+        Module { file, tree, root: None, is_of_site: false, imports: Vec::new(), faults, incomplete, depth: 1 },
+        diagnostics,
+    )
 }
 
 enum State {
@@ -94,6 +111,13 @@ struct Loader<'a> {
 }
 
 impl Loader<'_> {
+    fn add(&mut self, path: PathBuf, bytes: Vec<u8>, identity: PathBuf) {
+        let file = self.sources.add(path, bytes);
+        let (module, faults) = parse(file, self.sources);
+        self.diagnostics.extend(faults);
+        self.states.insert(identity, State::Parsed(module));
+    }
+
     /// Follows a parsed file's imports. `None` if that is already under way.
     fn link(&mut self, identity: PathBuf) -> Option<usize> {
         let mut module = match self.states.insert(identity.clone(), State::Linking)? {
@@ -138,10 +162,7 @@ impl Loader<'_> {
                     .error(name.span, format!("cannot read `{}`: {error}", path.display()))
                     .help("the path is relative to this file, and includes `.recipe`")
             })?;
-            let file = self.sources.add(path, bytes);
-            let (module, faults) = parse(file, self.sources);
-            self.diagnostics.extend(faults);
-            self.states.insert(identity.clone(), State::Parsed(module));
+            self.add(path, bytes, identity.clone());
         }
         let Some(index) = self.link(identity.clone()) else {
             let cycle = self.chain.iter().skip_while(|(file, _)| *file != identity);

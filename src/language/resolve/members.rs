@@ -7,7 +7,7 @@ use super::names::Resolver;
 use super::outline::Constant;
 use crate::base::diagnostic::RuleId;
 use crate::base::source::Span;
-use crate::expr::Failed;
+use crate::expr::{Failed, Lower};
 use crate::syntax::ast::{DeclarationKind, Name, Statement, StatementKind};
 
 impl Resolver<'_> {
@@ -71,7 +71,7 @@ impl Resolver<'_> {
     }
 
     fn check_place(&mut self, kind: DeclarationKind, owner: Option<DeclarationKind>, span: Span) -> Result<(), Failed> {
-        use DeclarationKind::{Band, Hardware, Model, Profile, Recipe, Variant};
+        use DeclarationKind::{Band, Hardware, Model, Profile, Recipe, Rule, Variant};
         let message = match (kind, owner) {
             (Profile | Recipe, None) | (Band | Variant, Some(Profile | Recipe)) | (Band, Some(Variant)) => {
                 return Ok(());
@@ -79,6 +79,7 @@ impl Resolver<'_> {
             (Model | Hardware, _) => {
                 "models and hardware are declared at the top level of a file, outside any loop".into()
             }
+            (Rule, _) => "a rule is declared at the top level of a file, outside any loop".into(),
             (Variant, Some(Band)) => "a variant cannot stand in a band: put the band in the variant".into(),
             (_, None) => format!("a {} must stand inside a profile or a recipe", kind.keyword()),
             (_, Some(owner)) => format!("a {} cannot stand in a {}", kind.keyword(), owner.keyword()),

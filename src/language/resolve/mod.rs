@@ -4,14 +4,14 @@ mod body;
 mod constants;
 mod expand;
 mod load;
-mod lower;
 mod members;
 mod names;
 mod outline;
 mod plan;
+mod site;
 mod unknown;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
@@ -24,19 +24,21 @@ pub(crate) use plan::Plan;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{FileId, Files, Sources, Span, Unreadable};
 use crate::base::value::Text;
-use crate::catalog::EngineKind;
+use crate::catalog::{EngineKind, SiteFacts};
 use crate::engine::{RoleKind, Slot};
 use crate::expr::{Datum, Setting, Term};
+use crate::rules::OwnRules;
 use crate::syntax::ast::{DeclarationKind, Name};
 
-/// Reads the roots and all that they import. The program holds whatever could be understood.
+/// Reads the site file, the roots and all that they import. The program holds whatever could be understood.
 pub(crate) fn resolve(
     roots: &[Root],
+    site: Option<&Path>,
     files: &dyn Files,
     sources: &mut Sources,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> Result<Program, Unreadable> {
-    let modules = load::load(roots, files, sources, diagnostics)?;
+    let modules = load::load(roots, site, files, sources, diagnostics)?;
     let mut resolver = names::Resolver::new(&modules);
     let mut expander = expand::Expander::default();
     let mut recipes = Vec::new();
@@ -49,10 +51,13 @@ pub(crate) fn resolve(
         }
     }
     recipes.sort_by_key(|recipe| recipe.root);
+    let (site_facts, rules) = (resolver.site_facts(), resolver.own_rules());
     diagnostics.append(&mut resolver.ledger.diagnostics);
     Ok(Program {
         layers: expander.layers,
         recipes,
+        rules: Arc::new(rules),
+        site_facts: Arc::new(site_facts),
         roots: roots.iter().map(|root| root.relative.clone()).collect(),
         root_files: modules.iter().filter(|module| module.root.is_some()).map(|module| module.file).collect(),
         outline: resolver.outline,
@@ -70,6 +75,8 @@ pub(crate) struct Program {
     /// Names that a profile reads and nothing here defines. A file outside this run might, so they are only warnings.
     pub(crate) unresolved_names: Vec<Diagnostic>,
     pub(crate) outline: Outline,
+    pub(crate) rules: Arc<OwnRules>,
+    pub(crate) site_facts: Arc<SiteFacts>,
 }
 
 #[derive(Clone, Copy)]

@@ -6,13 +6,14 @@ use super::constants::Definition;
 use super::load::Module;
 use super::outline::Outline;
 use super::unknown::not_per_role;
-use crate::base::diagnostic::{Details, Diagnostic, RuleId};
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::Text;
 use crate::base::wording::listing;
 use crate::base::{limits, suggest};
 use crate::engine::RoleKind;
-use crate::expr::{self, Datum, Failed, Ledger, ReadOnly, Reference, Setting, Shape, Term, TermKind};
+use crate::expr::{self, Datum, Failed, Ledger, Lower, ReadOnly, Reference, Setting, Shape, Term, TermKind, fields};
+use crate::rules::written::WrittenRule;
 use crate::srt::Workload;
 use crate::syntax::ast::{self, MOST_NAME_PARTS, Name, StatementKind};
 
@@ -30,6 +31,8 @@ pub(super) struct Resolver<'m> {
     pub(super) unresolved_names: Vec<Diagnostic>,
     pub(super) enclosure: Enclosure,
     pub(super) outline: Outline,
+    /// The rules of all modules so far.
+    pub(super) rules: Vec<WrittenRule>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -69,44 +72,13 @@ impl<'m> Resolver<'m> {
             unresolved_names: Vec::new(),
             enclosure,
             outline: Outline::default(),
+            rules: Vec::new(),
         }
-    }
-
-    pub(super) fn fail(&mut self, diagnostic: Diagnostic) -> Failed {
-        // Sections multiply a fault as they do any statement.
-        let _ = self.ledger.spend(size_of::<Details>(), diagnostic.span);
-        self.ledger.fail(diagnostic)
     }
 
     /// This module, then those that it imports.
     pub(super) fn visible_modules(&self) -> impl Iterator<Item = usize> + Clone + use<'m> {
         [self.enclosure.module].into_iter().chain(self.modules[self.enclosure.module].imports.iter().copied())
-    }
-
-    /// Reads a path as its longest leading name, followed by fields.
-    pub(super) fn path(&mut self, path: &ast::Path) -> Result<TermKind, Failed> {
-        let segments = &path.segments;
-        limits::NESTING.check(segments.len(), path.span).map_err(|fault| self.fail(fault))?;
-        let words = segments.iter().take(MOST_NAME_PARTS).take_while(|segment| !segment.quoted).count().max(1);
-        for length in (1..=words).rev() {
-            let name = Name {
-                text: join(&segments[..length]),
-                span: segments[0].span.to(segments[length - 1].span),
-                quoted: false,
-            };
-            let kind = match self.bound(&name)? {
-                Some(kind) => kind,
-                None => match self.setting(&name, &segments[length..])? {
-                    Some(reference) => return self.dynamic(reference, path.span),
-                    None => match self.named(&name)? {
-                        Some(kind) => kind,
-                        None => continue,
-                    },
-                },
-            };
-            return Ok(fields(Term { kind, span: name.span }, &segments[length..]));
-        }
-        self.unknown(path)
     }
 
     /// The index of the innermost variable or constant of a loop with this name.
@@ -183,16 +155,44 @@ impl<'m> Resolver<'m> {
     }
 }
 
-pub(super) fn join(segments: &[Name]) -> Text {
-    compact_str::CompactStringExt::join_compact(segments.iter().map(|segment| &segment.text), ".")
+impl Lower for Resolver<'_> {
+    fn ledger(&mut self) -> &mut Ledger {
+        &mut self.ledger
+    }
+
+    /// Reads a path as its longest leading name, followed by fields.
+    fn path(&mut self, path: &ast::Path) -> Result<TermKind, Failed> {
+        let segments = &path.segments;
+        limits::NESTING.check(segments.len(), path.span).map_err(|fault| self.fail(fault))?;
+        let words = segments.iter().take(MOST_NAME_PARTS).take_while(|segment| !segment.quoted).count().max(1);
+        for length in (1..=words).rev() {
+            let name = Name {
+                text: join(&segments[..length]),
+                span: segments[0].span.to(segments[length - 1].span),
+                quoted: false,
+            };
+            let kind = match self.bound(&name)? {
+                Some(kind) => kind,
+                None => match self.setting(&name, &segments[length..])? {
+                    Some(reference) => return self.dynamic(reference, path.span),
+                    None => match self.named(&name)? {
+                        Some(kind) => kind,
+                        None => continue,
+                    },
+                },
+            };
+            return Ok(fields(Term { kind, span: name.span }, &segments[length..]));
+        }
+        self.unknown(path)
+    }
+
+    fn note_test(&mut self, path: &ast::Path) {
+        self.tested.insert(path.segments[0].text.clone());
+    }
 }
 
-pub(super) fn fields(owner: Term, keys: &[Name]) -> TermKind {
-    let field = |owner: Term, key: &Name| Term {
-        span: owner.span.to(key.span),
-        kind: TermKind::Field(Box::new(owner), key.clone()),
-    };
-    keys.iter().fold(owner, field).kind
+pub(super) fn join(segments: &[Name]) -> Text {
+    compact_str::CompactStringExt::join_compact(segments.iter().map(|segment| &segment.text), ".")
 }
 
 fn collect_variables<'m>(statements: &'m [ast::Statement], in_body: bool, names: &mut HashSet<&'m str>) {

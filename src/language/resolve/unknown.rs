@@ -1,13 +1,13 @@
 //! What to say about a name that means nothing where it stands.
 
-use super::names::{Resolver, Space, fields, join};
+use super::names::{Resolver, Space, join};
 use crate::base::diagnostic::{Details, Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
 use crate::base::suggest;
 use crate::base::value::Text;
 use crate::base::wording::listing;
 use crate::engine::RoleKind;
-use crate::expr::{self, Failed, Function, ReadOnly, Reference, Setting, Term, TermKind};
+use crate::expr::{self, Failed, Function, Lower, ReadOnly, Reference, Setting, Term, TermKind, fields};
 use crate::syntax::ast::{self, MOST_NAME_PARTS, Name};
 
 /// Past this many faults the cause is one and the same, and suggestions would only cost time.

@@ -16,7 +16,8 @@ use crate::syntax::spell;
 /// The statements that a block may hold, apart from assignments.
 pub(super) fn keywords(within: Option<DeclarationKind>, outside_sections: bool) -> Vec<CompletionItem> {
     let (statements, declarations): (&[&str], &[&str]) = match within {
-        None => (&[], &["import", "model", "hardware", "profile", "recipe", "let", "for"]),
+        None => (&[], &["import", "model", "hardware", "profile", "recipe", "rule", "let", "for"]),
+        Some(DeclarationKind::Rule) => (&["when", "require", "let"], &["summary", "help", "level", "bad", "good"]),
         Some(DeclarationKind::Model | DeclarationKind::Hardware) => (&[], &[]),
         Some(DeclarationKind::Band) => (&["when", "unset"], &["let", "require", "skip", "allow"]),
         Some(DeclarationKind::Variant) => (&["when", "unset"], &["let", "require", "skip", "allow", "band", "for"]),
@@ -35,6 +36,7 @@ pub(super) fn declared(index: &Index, space: Space, offset: usize) -> Vec<Comple
         Space::Variable => (Kind::Variable, "let"),
         Space::Band => (Kind::EnumMember, "band"),
         Space::Variant => (Kind::EnumMember, "variant"),
+        Space::Rule => (Kind::Function, "rule"),
     };
     let complete =
         |name: &str| CompletionItem { insert_text: Some(spell::name(name).into()), ..item(name, kind, detail) };

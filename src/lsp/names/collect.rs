@@ -87,14 +87,15 @@ impl<'a> Walk<'a> {
 
     fn declaration(&mut self, declaration: &'a Declaration) {
         let (space, outer) = (Space::of(declaration.kind), self.owner);
-        if space == Space::Layer {
+        if matches!(space, Space::Layer | Space::Rule) {
             self.owner = Some(declaration.name.span);
         }
         if let Some(mention) = self.named(space, &declaration.name) {
             mention.defines = true;
             mention.target = matches!(space, Space::Layer | Space::Facts).then_some(mention.span);
         }
-        for parent in &declaration.parents {
+        // What follows the colon of a rule is a built-in rule.
+        for parent in declaration.parents.iter().filter(|_| space != Space::Rule) {
             let space = if space == Space::Facts { space } else { Space::Layer };
             // `hardware h200 : h200` names the one that it hides.
             let target =

@@ -40,6 +40,7 @@ pub(in crate::lsp) enum Space {
     Variable,
     Band,
     Variant,
+    Rule,
 }
 
 impl Space {
@@ -49,6 +50,7 @@ impl Space {
             DeclarationKind::Profile | DeclarationKind::Recipe => Self::Layer,
             DeclarationKind::Band => Self::Band,
             DeclarationKind::Variant => Self::Variant,
+            DeclarationKind::Rule => Self::Rule,
         }
     }
 }
@@ -131,7 +133,7 @@ impl Index {
         let definitions = self.mentions.iter().filter(move |mention| mention.defines && mention.space == space);
         definitions.filter(move |mention| match space {
             Space::Layer => files.contains(&mention.span.file) && !is_around(mention.span),
-            Space::Facts | Space::Constant => files.contains(&mention.span.file),
+            Space::Facts | Space::Constant | Space::Rule => files.contains(&mention.span.file),
             Space::Binding => is_around(mention.span) && mention.span.range().end <= offset,
             Space::Variable | Space::Band | Space::Variant => {
                 mention.owner.is_some_and(|owner| layers.contains(&owner))

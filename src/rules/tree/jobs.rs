@@ -10,6 +10,7 @@ use crate::base::source::{FileId, Span};
 use crate::engine::Origin;
 use crate::inferencex::RowJob;
 use crate::inferencex::changes::Side;
+use crate::rules::OwnRules;
 use crate::rules::allow::Allowed;
 use crate::srt::{self, FileKind, Job};
 use crate::{rules, yaml};
@@ -38,6 +39,7 @@ pub(super) fn check(
     jobs: &[RowJob],
     side: Side,
     allowed: &Allowed,
+    own: &OwnRules,
     run: &mut RunByRows,
     diagnostics: &mut Vec<Diagnostic>,
 ) {
@@ -49,7 +51,7 @@ pub(super) fn check(
         }
     }
     let found: Vec<Diagnostic> =
-        by_file.par_iter().flat_map_iter(|(_, jobs)| check_file(jobs, side, allowed)).collect();
+        by_file.par_iter().flat_map_iter(|(_, jobs)| check_file(jobs, side, allowed, own)).collect();
     for job in by_file.values().flatten().filter(|job| job.job.origin == Origin::Completed) {
         run.variants.entry(job.file).or_default().insert(job.selector().to_owned());
     }
@@ -58,8 +60,8 @@ pub(super) fn check(
 }
 
 /// `jobs` are all that one recipe file gives.
-fn check_file(jobs: &[&RowJob], side: Side, allowed: &Allowed) -> Vec<Diagnostic> {
-    let findings: Vec<Vec<Diagnostic>> = jobs.iter().map(|job| check_job(job, side)).collect();
+fn check_file(jobs: &[&RowJob], side: Side, allowed: &Allowed, own: &OwnRules) -> Vec<Diagnostic> {
+    let findings: Vec<Vec<Diagnostic>> = jobs.iter().map(|job| check_job(job, side, own)).collect();
     // The keys that share a line may have different images, so a fix must suit each job that has the line.
     let suits_all = |diagnostic: &Diagnostic| {
         let has_it = |found: &[Diagnostic]| found.iter().any(|other| other.fix == diagnostic.fix);
@@ -91,7 +93,7 @@ fn row_of(job: &RowJob) -> Related {
     Related { span: job.named_at, message: format!("this row of `{}` runs the recipe", job.row.key.name) }
 }
 
-fn check_job(row_job: &RowJob, side: Side) -> Vec<Diagnostic> {
+fn check_job(row_job: &RowJob, side: Side, own: &OwnRules) -> Vec<Diagnostic> {
     let RowJob { job, variant, recipe, .. } = row_job;
     let (Some(file), Some(document)) = (side.tree.recipe(recipe), side.tree.document(recipe)) else {
         return Vec::new();
@@ -100,7 +102,7 @@ fn check_job(row_job: &RowJob, side: Side) -> Vec<Diagnostic> {
     let path = if file.kind == FileKind::Plain { recipe.clone() } else { recipe.with_file_name("_") };
     let findings = |job: &Job| {
         let mut found = Vec::new();
-        rules::check(job, &path, &mut found);
+        rules::check(job, &path, own.of_site(), &mut found);
         if let Some(published) = &side.tree.published {
             published.excuse(job, &mut found);
         }
@@ -109,7 +111,10 @@ fn check_job(row_job: &RowJob, side: Side) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     if job.origin == Origin::Completed {
         found = findings(job);
-    } else if job.release != variant.release || job.model.is_some() != variant.model.is_some() {
+    } else if job.release != variant.release
+        || job.model.is_some() != variant.model.is_some()
+        || !own.site_files().is_empty()
+    {
         // A complete recipe has a check of its own, so only what the row adds to that is reported.
         let alone: Vec<_> = findings(variant).iter().map(|it| (it.span, it.rule, it.severity)).collect();
         found = findings(job);

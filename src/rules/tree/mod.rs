@@ -31,8 +31,8 @@ use foldhash::HashSet;
 pub(crate) use jobs::RunByRows;
 use rayon::prelude::*;
 
-use super::Rule;
 use super::allow::Allowed;
+use super::{OwnRules, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::FileId;
 use crate::inferencex::changes::{self, Side};
@@ -76,7 +76,13 @@ fn own_files(tree: &Tree) -> impl Iterator<Item = (&Path, fields::Kind)> {
 }
 
 /// Runs every rule on a tree. With a `base`, also those about what changed since.
-pub(crate) fn check(side: Side, base: Option<Side>, run: &mut RunByRows, diagnostics: &mut Vec<Diagnostic>) -> Counts {
+pub(crate) fn check(
+    side: Side,
+    base: Option<Side>,
+    own: &OwnRules,
+    run: &mut RunByRows,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Counts {
     let tree = side.tree;
     let mut found = tree.faults.clone();
     check_fields(side, &mut found);
@@ -91,8 +97,8 @@ pub(crate) fn check(side: Side, base: Option<Side>, run: &mut RunByRows, diagnos
     }
     check_changelog(side, base, &mut found);
 
-    let (allowed, mut faults) = read_allow_comments(side);
-    check_rows(side, &|_| true, &allowed, run, &mut found);
+    let (allowed, mut faults) = read_allow_comments(side, own);
+    check_rows(side, &|_| true, &allowed, own, run, &mut found);
     found.retain(|diagnostic| !allowed.covers(diagnostic));
     diagnostics.append(&mut found);
     diagnostics.append(&mut faults);
@@ -103,21 +109,22 @@ pub(crate) fn check(side: Side, base: Option<Side>, run: &mut RunByRows, diagnos
 pub(crate) fn check_fragments(
     side: Side,
     files: &HashSet<FileId>,
+    own: &OwnRules,
     run: &mut RunByRows,
     diagnostics: &mut Vec<Diagnostic>,
 ) {
-    let (allowed, _) = read_allow_comments(side);
+    let (allowed, _) = read_allow_comments(side, own);
     let is_wanted = |file: Option<FileId>| file.is_some_and(|file| files.contains(&file));
     let mut found = Vec::new();
-    check_rows(side, &is_wanted, &allowed, run, &mut found);
+    check_rows(side, &is_wanted, &allowed, own, run, &mut found);
     diagnostics.extend(found.into_iter().filter(|diagnostic| !allowed.covers(diagnostic)));
 }
 
 /// The faults are those of InferenceX's own files. A recipe's are reported by its own check.
-fn read_allow_comments(Side { tree, sources }: Side) -> (Allowed, Vec<Diagnostic>) {
+fn read_allow_comments(Side { tree, sources }: Side, own: &OwnRules) -> (Allowed, Vec<Diagnostic>) {
     let (mut allowed, mut faults) = (Allowed::default(), Vec::new());
     for (path, file, document) in tree.documents() {
-        let wrong = allowed.read(sources.file(file), &document.comments);
+        let wrong = allowed.read(sources.file(file), &document.comments, own);
         if is_own_file(path) {
             faults.extend(wrong);
         }
@@ -131,6 +138,7 @@ fn check_rows<'a>(
     side: Side<'a>,
     is_wanted: &(dyn Fn(Option<FileId>) -> bool + Sync),
     allowed: &Allowed,
+    own: &OwnRules,
     run: &mut RunByRows,
     diagnostics: &mut Vec<Diagnostic>,
 ) {
@@ -152,7 +160,7 @@ fn check_rows<'a>(
     let keys: Vec<Key> = tree.keys().collect();
     let (jobs, found): (Vec<Vec<RowJob>>, Vec<Vec<Diagnostic>>) = keys.par_iter().map(check_key).unzip();
     diagnostics.extend(found.into_iter().flatten());
-    jobs::check(&jobs.into_iter().flatten().collect::<Vec<_>>(), side, allowed, run, diagnostics);
+    jobs::check(&jobs.into_iter().flatten().collect::<Vec<_>>(), side, allowed, own, run, diagnostics);
 }
 
 /// Checks an entry that is about to be written.

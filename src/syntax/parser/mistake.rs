@@ -11,9 +11,9 @@ use crate::syntax::spell;
 /// The most bytes of a line that a message looks at.
 const LONGEST_QUOTE: usize = 120;
 
-const KEYWORDS: [&str; 13] = [
+const KEYWORDS: [&str; 14] = [
     "recipe", "profile", "model", "hardware", "band", "variant", "import", "let", "for", "when", "unset", "require",
-    "skip",
+    "skip", "rule",
 ];
 
 /// What other languages write, with the message and the help for it.

@@ -1,31 +1,83 @@
 //! Turns an expression into a term. Whatever reads only constants is computed here, once.
 
-use super::names::Resolver;
-use crate::base::diagnostic::RuleId;
+use super::{Datum, Failed, Function, Ledger, Reference, Scope, Term, TermKind, evaluate};
+use crate::base::diagnostic::{Details, Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::{limits, suggest};
-use crate::expr::{Datum, Failed, Function, Term, TermKind};
 use crate::syntax::ast::{self, Argument, Expr, ExprKind, Name, StatementKind, TemplatePart};
 
-impl Resolver<'_> {
-    pub(super) fn lower(&mut self, expr: &Expr) -> Term {
+/// The scope of what reads only constants and the values of loops.
+pub(crate) struct Constants<'a> {
+    pub(crate) bindings: &'a [Option<Datum>],
+    pub(crate) ledger: &'a mut Ledger,
+}
+
+impl Scope for Constants<'_> {
+    fn binding(&self, index: usize) -> Result<Datum, Failed> {
+        self.bindings.get(index).cloned().flatten().ok_or(Failed)
+    }
+
+    fn read(&mut self, _: &Reference, _: Span) -> Result<Option<Datum>, Failed> {
+        Err(Failed)
+    }
+
+    fn ledger(&mut self) -> &mut Ledger {
+        self.ledger
+    }
+}
+
+/// A path as its owner, followed by fields.
+pub(crate) fn fields(owner: Term, keys: &[Name]) -> TermKind {
+    let field = |owner: Term, key: &Name| Term {
+        span: owner.span.to(key.span),
+        kind: TermKind::Field(Box::new(owner), key.clone()),
+    };
+    keys.iter().fold(owner, field).kind
+}
+
+/// A recipe and a rule have the same expressions, and differ in what their names mean.
+pub(crate) trait Lower {
+    fn ledger(&mut self) -> &mut Ledger;
+
+    /// What a path means where it stands.
+    fn path(&mut self, path: &ast::Path) -> Result<TermKind, Failed>;
+
+    /// Says that `has` tests for this path, before it is lowered.
+    fn note_test(&mut self, _: &ast::Path) {}
+
+    /// A call of a function that only this kind of body has.
+    fn own_call(&mut self, _: &Name, _: &[Argument]) -> Result<Option<TermKind>, Failed> {
+        Ok(None)
+    }
+
+    fn fail(&mut self, diagnostic: Diagnostic) -> Failed {
+        // Sections multiply a fault as they do any statement.
+        let _ = self.ledger().spend(size_of::<Details>(), diagnostic.span);
+        self.ledger().fail(diagnostic)
+    }
+
+    fn constant(&mut self, term: &Term) -> Result<Datum, Failed> {
+        evaluate(term, &mut Constants { bindings: &[], ledger: self.ledger() })
+    }
+
+    fn lower(&mut self, expr: &Expr) -> Term {
         let kind = self.lower_kind(expr).unwrap_or(TermKind::Failed);
         self.fold(Term { kind, span: expr.span })
     }
 
     /// Lowers what is always evaluated if it is reached, so that a fault among its constants is reported now.
-    pub(super) fn lower_whole(&mut self, expr: &Expr) -> Term {
+    fn lower_whole(&mut self, expr: &Expr) -> Term {
         let term = self.lower(expr);
-        let before = self.ledger.diagnostics.len();
+        let before = self.ledger().diagnostics.len();
         if matches!(term.kind, TermKind::Constant(_) | TermKind::Unknown(_)) || self.constant(&term).is_ok() {
             return term;
         }
-        self.ledger.diagnostics.extract_if(before.., |fault| fault.rule == RuleId::UnknownName).for_each(drop);
-        if self.ledger.diagnostics.len() > before { Term { kind: TermKind::Failed, ..term } } else { term }
+        self.ledger().diagnostics.extract_if(before.., |fault| fault.rule == RuleId::UnknownName).for_each(drop);
+        if self.ledger().diagnostics.len() > before { Term { kind: TermKind::Failed, ..term } } else { term }
     }
 
     fn lower_kind(&mut self, expr: &Expr) -> Result<TermKind, Failed> {
-        self.ledger.spend(size_of::<Term>(), expr.span)?;
+        self.ledger().spend(size_of::<Term>(), expr.span)?;
         let mut boxed = |expr: &Expr| Box::new(self.lower(expr));
         Ok(match &expr.kind {
             ExprKind::Null => TermKind::Constant(Datum::Null),
@@ -53,7 +105,7 @@ impl Resolver<'_> {
         })
     }
 
-    pub(super) fn template(&mut self, template: &ast::Template) -> Term {
+    fn template(&mut self, template: &ast::Template) -> Term {
         let span = template.span;
         if let Some(text) = template.plain() {
             return Term { kind: TermKind::Constant(Datum::Str(text.clone())), span };
@@ -74,12 +126,12 @@ impl Resolver<'_> {
         if !is_computed || !term.operands().iter().all(|operand| matches!(operand.kind, Constant(_))) {
             return term;
         }
-        let before = self.ledger.diagnostics.len();
+        let before = self.ledger().diagnostics.len();
         match self.constant(&term) {
             Ok(datum) => Term { kind: TermKind::Constant(datum), ..term },
-            Err(Failed) if self.ledger.is_exhausted() => Term { kind: TermKind::Failed, ..term },
+            Err(Failed) if self.ledger().is_exhausted() => Term { kind: TermKind::Failed, ..term },
             Err(Failed) => {
-                self.ledger.diagnostics.truncate(before);
+                self.ledger().diagnostics.truncate(before);
                 term
             }
         }
@@ -112,7 +164,7 @@ impl Resolver<'_> {
                 within.map_err(|fault| self.fail(fault))?;
                 // `a, b { c, d { ... } }` multiplies the keys and the values below it.
                 let copied: usize = keys.iter().map(|key| size_of::<Name>() + key.text.len()).sum();
-                self.ledger.spend(copied + statement.head_len(), path.span)?;
+                self.ledger().spend(copied + statement.head_len(), path.span)?;
                 match nested {
                     Ok(block) if !block.statements.is_empty() => self.map_entries(block, &keys, entries)?,
                     Ok(block) => entries.push((keys, Term { kind: TermKind::Map(Vec::new()), span: block.span })),
@@ -127,11 +179,14 @@ impl Resolver<'_> {
         let [Argument { name: None, value: Expr { kind: ExprKind::Path(path), .. } }] = arguments else {
             return Err(self.fail(RuleId::Type.error(span, "`has` takes one path, as in `has(flags.page-size)`")));
         };
-        self.tested.insert(path.segments[0].text.clone());
+        self.note_test(path);
         Ok(TermKind::Has(Box::new(Term { kind: self.path(path)?, span: path.span })))
     }
 
     fn call(&mut self, name: &Name, arguments: &[Argument], span: Span) -> Result<TermKind, Failed> {
+        if let Some(kind) = self.own_call(name, arguments)? {
+            return Ok(kind);
+        }
         let terms: Vec<Term> = arguments.iter().map(|argument| self.lower(&argument.value)).collect();
         let Some(function) = Function::all().find(|function| function.name() == name.text) else {
             let fault = RuleId::UnknownName.error(name.span, format!("there is no function `{}`", name.text));

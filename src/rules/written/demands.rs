@@ -1,0 +1,228 @@
+//! The engines' demands, which `catalog/demands` states as rules.
+//!
+//! Parsing them all would take longer than a whole check of one file. So a file is cut into its rules by their lines,
+//! and a rule is compiled when the first worker states a flag that it is about.
+
+use std::sync::OnceLock;
+
+use foldhash::HashMap;
+
+use super::compile::{Surroundings, compile, compile_value};
+use super::releases::Releases;
+use super::{Scope, WrittenRule};
+use crate::base::diagnostic::Diagnostic;
+use crate::base::source::SourceFile;
+use crate::catalog::{EngineKind, FlagCatalog, demand_files};
+use crate::engine::{Worker, dashed};
+use crate::expr::{Ledger, Term};
+use crate::syntax::{self, ast};
+
+pub(crate) struct Demand {
+    pub(crate) name: &'static str,
+    pub(crate) engine: EngineKind,
+    /// The name of its file, without the extension.
+    pub(crate) topic: &'static str,
+    /// The whole declaration.
+    pub(crate) text: &'static str,
+    pub(super) releases: Option<Releases>,
+    compiled: OnceLock<WrittenRule>,
+}
+
+/// A `let` of `names.recipe`, which every demand of its engine can read.
+pub(crate) struct SharedLet {
+    name: &'static str,
+    engine: EngineKind,
+    text: &'static str,
+    compiled: OnceLock<(Term, Scope)>,
+}
+
+/// What a demand may read, which the name of its file tells.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Worker,
+    Job,
+}
+
+#[derive(Default)]
+struct OfEngine {
+    demands: Vec<Demand>,
+    lets: HashMap<&'static str, SharedLet>,
+    /// By [`Reach`].
+    triggers: [Triggers; 2],
+}
+
+/// The places of the demands that are about each flag or variable.
+#[derive(Default)]
+struct Triggers {
+    flags: HashMap<String, Vec<usize>>,
+    variables: HashMap<&'static str, Vec<usize>>,
+    always: Vec<usize>,
+}
+
+pub(crate) fn demands(engine: EngineKind) -> &'static [Demand] {
+    &of(engine).demands
+}
+
+/// The demands about what some workers state, in the order of their files.
+pub(super) fn triggered<'w>(
+    engine: EngineKind,
+    reach: Reach,
+    workers: impl IntoIterator<Item = &'w Worker>,
+) -> Vec<&'static Demand> {
+    let known = of(engine);
+    let triggers = &known.triggers[reach as usize];
+    let mut places = triggers.always.clone();
+    for worker in workers {
+        for stated in worker.flags.iter() {
+            let about = match stated.flag {
+                Some(flag) => triggers.flags.get(flag.name),
+                None => triggers.flags.get(dashed(&stated.entry.key).as_str()),
+            };
+            places.extend(about.into_iter().flatten());
+        }
+        for entry in worker.env.iter().chain(&worker.setup.shared_env) {
+            places.extend(triggers.variables.get(entry.key.as_str()).into_iter().flatten());
+        }
+    }
+    places.sort_unstable();
+    places.dedup();
+    places.into_iter().map(|at| &known.demands[at]).collect()
+}
+
+fn of(engine: EngineKind) -> &'static OfEngine {
+    static ENGINES: [OnceLock<OfEngine>; EngineKind::ALL.len()] = [const { OnceLock::new() }; _];
+    ENGINES[engine as usize].get_or_init(|| {
+        let mut known = OfEngine::default();
+        for (topic, text) in demand_files(engine) {
+            for text in declarations(text) {
+                known.add(engine, topic, text);
+            }
+        }
+        known
+    })
+}
+
+/// Each `rule` or `let` that starts a line, up to the next one.
+fn declarations(text: &'static str) -> impl Iterator<Item = &'static str> {
+    let lines = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1));
+    let mut starts = lines.filter(|at| text[*at..].starts_with("rule ") || text[*at..].starts_with("let ")).peekable();
+    std::iter::from_fn(move || Some(&text[starts.next()?..starts.peek().copied().unwrap_or(text.len())]))
+}
+
+/// What follows a field's `=`: a whole list, or the rest of the line.
+fn field(text: &'static str, start: &str) -> Option<&'static str> {
+    let (_, value) = text.split_once(start)?;
+    value.split(if value.starts_with('[') { ']' } else { '\n' }).next()
+}
+
+fn is_in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '-' || c == '_'
+}
+
+impl OfEngine {
+    fn add(&mut self, engine: EngineKind, topic: &'static str, text: &'static str) {
+        let name = text.split(|c| !is_in_word(c)).nth(1).unwrap_or_default();
+        if text.starts_with("let ") {
+            let earlier = self.lets.insert(name, SharedLet { name, engine, text, compiled: OnceLock::new() });
+            return assert!(earlier.is_none(), "the demands declare `{name}` twice");
+        }
+        let text = text.rfind("\n}").map_or(text, |end| &text[..end + 2]);
+        let (at, triggers) = (self.demands.len(), &mut self.triggers[reach(topic) as usize]);
+        let about = field(text, "\n  about = ");
+        triggers.always.extend(about.is_none().then_some(at));
+        for item in about.unwrap_or_default().split([',', '[']) {
+            let mut words = item.trim().split(['.', '"']).filter(|word| !word.is_empty());
+            match (words.next(), words.next()) {
+                (Some("env"), Some(name)) => triggers.variables.entry(name).or_default().push(at),
+                (_, Some(name)) => {
+                    let flags = &FlagCatalog::of(engine).flags;
+                    let known = flags.named(name).or_else(|| flags.named(&dashed(name)));
+                    let name = known.map_or_else(|| dashed(name).into(), |flag| flag.name.to_owned());
+                    triggers.flags.entry(name).or_default().push(at);
+                }
+                _ => {}
+            }
+        }
+        let releases = field(text, "\n  releases = ").and_then(|it| Releases::parse(it.split('"').skip(1).step_by(2)));
+        self.demands.push(Demand { name, engine, topic, text, releases, compiled: OnceLock::new() });
+    }
+}
+
+fn reach(topic: &str) -> Reach {
+    if topic.starts_with("job") { Reach::Job } else { Reach::Worker }
+}
+
+/// `within` is the shared `let` being compiled, in which its own name is the built-in one.
+struct InCatalog {
+    engine: EngineKind,
+    within: &'static str,
+}
+
+impl Surroundings for InCatalog {
+    fn shared(&self, name: &str) -> Option<&'static SharedLet> {
+        of(self.engine).lets.get(name).filter(|shared| shared.name != self.within)
+    }
+
+    fn doubts_names(&self) -> bool {
+        false
+    }
+}
+
+/// The demands are part of the binary, so a fault is one of the build, and a test compiles them all.
+fn compiled<T>(name: &str, text: String, build: impl FnOnce(&ast::Statement, &mut Ledger) -> Option<T>) -> T {
+    let (file, mut ledger) = (SourceFile::draft(name, text), Ledger::default());
+    let tree = syntax::parse(&file, &mut ledger.diagnostics);
+    let result = tree.statements.first().and_then(|statement| build(statement, &mut ledger));
+    let fault = |it: &Diagnostic| format!("{} at `{}`", it.message, file.text.get(it.span.range()).unwrap_or_default());
+    let faults: Vec<String> = ledger.diagnostics.iter().map(fault).collect();
+    result.filter(|_| faults.is_empty()).unwrap_or_else(|| panic!("`{name}` of the demands is invalid: {faults:?}"))
+}
+
+impl Demand {
+    /// Without its examples, which take as long to parse as the rest.
+    pub(super) fn rule(&self) -> &WrittenRule {
+        self.compiled.get_or_init(|| {
+            self.compile(self.text.split_once("\n  bad {").map_or(self.text.into(), |(head, _)| format!("{head}\n}}")))
+        })
+    }
+
+    /// With its examples, whose spans are in [`Demand::text`].
+    pub(crate) fn whole(&self) -> WrittenRule {
+        let whole = self.compile(self.text.into());
+        let is_cut_right = whole.releases == self.releases && whole.scope.names.len() == self.rule().scope.names.len();
+        assert!(is_cut_right, "`{}` must have `releases` on a line of its own, and its examples last", self.name);
+        assert!(
+            reach(self.topic) == Reach::Job || !needs_job(&whole.scope, 0),
+            "`{}` reads more than a worker, so the name of its file must start with `job`",
+            self.name
+        );
+        whole
+    }
+
+    fn compile(&self, text: String) -> WrittenRule {
+        compiled(self.name, text, |statement, ledger| {
+            let ast::StatementKind::Declaration(declaration) = &statement.kind else { return None };
+            compile(declaration, statement.span, &mut InCatalog { engine: self.engine, within: "" }, ledger)
+        })
+    }
+}
+
+fn needs_job(scope: &Scope, depth: usize) -> bool {
+    assert!(depth < 32, "the shared names of the demands form a cycle");
+    let of_shared = |name: &super::names::Name| match name {
+        super::names::Name::Shared(shared) => needs_job(&shared.compiled().1, depth + 1),
+        other => other.needs_job(),
+    };
+    scope.names.iter().fold(false, |needs, name| needs | of_shared(name))
+}
+
+impl SharedLet {
+    pub(super) fn compiled(&self) -> &(Term, Scope) {
+        self.compiled.get_or_init(|| {
+            compiled(self.name, self.text.into(), |statement, ledger| {
+                let ast::StatementKind::Let { value, .. } = &statement.kind else { return None };
+                Some(compile_value(value, &mut InCatalog { engine: self.engine, within: self.name }, ledger))
+            })
+        })
+    }
+}

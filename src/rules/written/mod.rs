@@ -1,0 +1,79 @@
+//! Rules that are written as source: the engines' demands in `catalog/demands`, and a project's own.
+//!
+//! [`compile`] turns a `rule` declaration into a [`WrittenRule`], and `run` checks it on a job or a worker.
+
+mod compile;
+mod demands;
+mod evaluate;
+mod example;
+mod finding;
+mod names;
+mod operators;
+mod own;
+mod read;
+mod releases;
+mod run;
+
+pub(crate) use compile::{Surroundings, compile};
+pub(crate) use demands::{Demand, demands};
+pub(crate) use example::Examples;
+pub(crate) use own::OwnRules;
+pub(crate) use run::{check_job_demands, check_own, check_worker_demands};
+
+use self::names::Name;
+use self::releases::Releases;
+use crate::base::diagnostic::RuleId;
+use crate::base::source::Span;
+use crate::base::value::Text;
+use crate::expr::Term;
+
+pub(crate) struct WrittenRule {
+    pub(crate) name: Text,
+    pub(crate) name_span: Span,
+    /// The whole declaration.
+    pub(crate) span: Span,
+    /// What its findings are reported as: the rule after its colon, or else itself.
+    pub(crate) id: RuleId,
+    pub(crate) summary: Option<Text>,
+    /// Where the rule comes from, such as a file of the engine.
+    pub(crate) source: Option<Text>,
+    /// A digest of the engine's message, by which a tool finds the check in other releases.
+    pub(crate) anchor: Option<Text>,
+    pub(crate) releases: Option<Releases>,
+    pub(crate) examples: Examples,
+    /// It applies only to a role that states one of these, if there are any.
+    about: Vec<Name>,
+    body: Block,
+    scope: Scope,
+}
+
+/// What the terms of one rule, or of one shared `let`, refer to by number.
+#[derive(Default)]
+struct Scope {
+    names: Vec<Name>,
+    lets: Vec<Term>,
+}
+
+#[derive(Default)]
+struct Block {
+    steps: Vec<Step>,
+    /// These two hold for the requirements below, unless a block further in has its own.
+    help: Option<Term>,
+    level: Option<Term>,
+}
+
+enum Step {
+    When { condition: Term, then: Block, otherwise: Block },
+    Require { condition: Term, message: Term },
+}
+
+impl WrittenRule {
+    /// Keeps a rule with a fault from running. Its name stays known, so that an `allow` of it is no second fault.
+    pub(crate) fn disable(&mut self) {
+        (self.body, self.examples) = Default::default();
+    }
+
+    fn reads(&self, is_such: fn(&Name) -> bool) -> bool {
+        self.scope.names.iter().chain(&self.about).any(is_such)
+    }
+}

@@ -1,0 +1,148 @@
+//! Runs written rules: the demands on a worker, the demands on a job, and a project's own rules.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::demands::{Demand, Reach, triggered};
+use super::evaluate::{Evaluator, Gap};
+use super::finding::{Unmet, finding};
+use super::names::Name;
+use super::read::Subject;
+use super::releases::{Standing, standing};
+use super::{Block, Scope, Step, WrittenRule};
+use crate::base::diagnostic::{Diagnostic, Severity};
+use crate::catalog::Release;
+use crate::engine::{RoleKind, Worker};
+use crate::srt::Job;
+
+pub(crate) fn check_worker_demands(worker: &Worker, found: &mut Vec<Diagnostic>) {
+    let subject = Subject::of_worker(worker);
+    let mut evaluator = Evaluator::new(subject);
+    for demand in triggered(worker.engine.kind(), Reach::Worker, [worker]) {
+        if let Some(standing) = standing(demand.releases.as_ref(), worker) {
+            evaluator.turn_to(evaluator.subject.taken_for(standing.release));
+            found.extend(check_demand(demand, standing, &mut evaluator));
+        }
+    }
+}
+
+pub(crate) fn check_job_demands(job: &Job, found: &mut Vec<Diagnostic>) {
+    let Some(engine) = job.engine else { return };
+    let demands = triggered(engine, Reach::Job, job.workers.iter().map(|worker| &**worker));
+    if demands.is_empty() {
+        return;
+    }
+    let (roles, mut evaluator) = roles_of(job, None);
+    for demand in demands {
+        let Some(standing) = roles[0].worker.and_then(|it| standing(demand.releases.as_ref(), it)) else { continue };
+        for subject in subjects(demand.rule(), job, &roles) {
+            evaluator.turn_to(subject.taken_for(standing.release));
+            found.extend(check_demand(demand, standing, &mut evaluator));
+        }
+    }
+}
+
+/// `path` is that of the YAML that holds the job.
+pub(crate) fn check_own(rules: &[Arc<WrittenRule>], job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
+    if rules.is_empty() {
+        return;
+    }
+    let (roles, mut evaluator) = roles_of(job, Some(path));
+    for rule in rules {
+        let standing = match (roles[0].worker, &rule.releases) {
+            (Some(worker), Some(releases)) => standing(Some(releases), worker),
+            (Some(worker), None) => standing(None, worker).map(|it| Standing { is_sure: true, ..it }),
+            (None, releases) => releases.is_none().then_some(Standing { is_sure: true, release: None }),
+        };
+        let Some(standing) = standing else { continue };
+        for subject in subjects(rule, job, &roles).filter(|subject| is_about(rule, subject)) {
+            evaluator.turn_to(subject.taken_for(standing.release));
+            for unmet in unmet_in(&rule.body, &rule.scope, &mut evaluator, true) {
+                let mut finding = finding(rule, &unmet, evaluator.subject);
+                finding.subject = format!("{} {}", rule.name, unmet.condition.span.start);
+                let finding = finding.related(unmet.condition.span, format!("`{}` requires this", rule.name));
+                found.push(dated(finding, rule, standing, subject.worker));
+            }
+        }
+        for fault in evaluator.ledger.diagnostics.drain(..) {
+            found.push(fault.related(job.span, format!("`{}` met this fault in this job", rule.name)));
+        }
+    }
+}
+
+/// At least one subject: a job without workers stands for itself.
+fn roles_of<'a>(job: &'a Job, path: Option<&'a Path>) -> (Vec<Subject<'a>>, Evaluator<'a>) {
+    let bare = Subject::bare(Some(job), path);
+    let mut roles: Vec<Subject> = RoleKind::ALL.into_iter().filter_map(|role| bare.in_role(role)).collect();
+    if roles.is_empty() {
+        roles.push(bare);
+    }
+    (roles, Evaluator::new(bare))
+}
+
+/// A rule runs for each role and each concurrency only if it can tell them apart.
+fn subjects<'a>(rule: &WrittenRule, job: &'a Job, roles: &[Subject<'a>]) -> impl Iterator<Item = Subject<'a>> {
+    let roles = if rule.reads(Name::is_per_role) { roles } else { &roles[..1] };
+    let points = if rule.reads(Name::is_conc) { &job.points[..] } else { &[] };
+    let concs = move || points.iter().copied().map(Some).chain(points.is_empty().then_some(None));
+    roles.iter().flat_map(move |role| concs().map(|conc| role.at(conc)))
+}
+
+fn is_about(rule: &WrittenRule, subject: &Subject) -> bool {
+    let is_stated = |name| subject.read(name, rule.span, &mut Default::default(), None).is_stated == Some(true);
+    rule.about.is_empty() || rule.about.iter().any(is_stated)
+}
+
+/// An engine stops at the first demand that is not met, and the later ones may assume it.
+fn check_demand(demand: &'static Demand, standing: Standing, evaluator: &mut Evaluator) -> Option<Diagnostic> {
+    let rule = demand.rule();
+    let unmet = unmet_in(&rule.body, &rule.scope, evaluator, false).into_iter().next()?;
+    let mut finding = finding(rule, &unmet, evaluator.subject);
+    (finding.subject, finding.demand) = (demand.name.into(), Some(demand.name));
+    Some(dated(finding, rule, standing, evaluator.subject.worker))
+}
+
+/// With `unset_fails`, a requirement that computes with an unset value is not met. Otherwise it is not known.
+fn unmet_in<'r>(block: &'r Block, scope: &Scope, evaluator: &mut Evaluator, unset_fails: bool) -> Vec<Unmet<'r>> {
+    let mut all = Vec::new();
+    for step in &block.steps {
+        match step {
+            Step::Require { condition, message } => {
+                let holds = evaluator.holds(condition, scope);
+                if holds == Ok(false) || holds == Err(Gap::Unset) && unset_fails {
+                    all.push(Unmet { condition, message, around: Vec::new() });
+                }
+            }
+            Step::When { condition, then, otherwise } => {
+                let taken = match evaluator.holds(condition, scope) {
+                    Ok(true) => then,
+                    Ok(false) => otherwise,
+                    Err(Gap::Unset) if unset_fails => otherwise,
+                    Err(_) => continue,
+                };
+                for mut unmet in unmet_in(taken, scope, evaluator, unset_fails) {
+                    unmet.around.push((condition, taken));
+                    all.push(unmet);
+                }
+            }
+        }
+    }
+    all
+}
+
+/// Lowers a finding that is not sure for this release, and says in which releases the rule was seen.
+fn dated(mut finding: Diagnostic, rule: &WrittenRule, standing: Standing, worker: Option<&Worker>) -> Diagnostic {
+    if !standing.is_sure {
+        finding.severity = Severity::Warning;
+    }
+    let (Some(releases), Some(worker)) = (&rule.releases, worker) else { return finding };
+    if !standing.is_sure {
+        let doubt = match worker.setup.release {
+            Release::Unknown => "the image does not tell its release",
+            _ => "this image may differ",
+        };
+        let note = format!("this holds in {} {releases}, and {doubt}", worker.engine.title());
+        finding.help = Some(finding.help.take().map_or_else(|| note.clone(), |help| format!("{help} ({note})")));
+    }
+    worker.with_release(finding)
+}
