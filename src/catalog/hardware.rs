@@ -34,6 +34,8 @@ impl Hardware {
     pub(crate) const FIELDS: &[FactField] = &[
         FactField::new("gpus-per-node", Count, "The GPUs in one node"),
         FactField::new("memory", Count, "The memory of one GPU, in bytes").from("memory_bytes"),
+        FactField::new("usable-memory", Count, "The part of that memory that an engine sees, in bytes")
+            .from("usable_memory_bytes"),
         FactField::new("vendor", Text, "The GPU's maker: nvidia or amd"),
         FactField::new("generation", Text, "The GPU's generation, such as hopper"),
         FactField::new("arch", Text, "The compile target, such as sm90 or gfx950"),
@@ -57,8 +59,19 @@ impl Hardware {
 
     /// The catalog's hardware for a `gpu_type`.
     pub(crate) fn recognize(text: &str, span: Span) -> Option<Hardware> {
-        let (name, facts) = GPUS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text))?;
+        let text = text.replace('_', "-");
+        let (name, facts) = GPUS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&text))?;
         Some(Hardware { name: name.as_str().into(), span, built_in: Some(facts), stated: Map::default() })
+    }
+
+    /// The bytes of one GPU that an engine's memory fraction applies to.
+    pub(crate) fn usable_memory(&self) -> Option<f64> {
+        let of = |facts: &Map| facts.get("usable-memory").or_else(|| facts.get("memory")).map(|bytes| bytes.as_f64());
+        of(&self.stated).or_else(|| of(self.built_in?))?.filter(|bytes| *bytes > 0.0)
+    }
+
+    pub(crate) fn is_amd(&self) -> bool {
+        self.get("vendor").is_some_and(|vendor| vendor.as_str() == Some("amd"))
     }
 
     /// A fact as stated, else as the catalog has it.

@@ -3,6 +3,7 @@
 mod acceptance;
 mod demands;
 mod engine;
+mod fitted;
 mod flag;
 mod flags;
 mod hardware;
@@ -10,15 +11,17 @@ mod model;
 mod notes;
 mod releases;
 mod site;
-mod weights;
 
 pub(crate) use acceptance::golden_lengths;
 pub(crate) use demands::demand_files;
 pub(crate) use engine::{EngineKind, Release};
+pub(crate) use fitted::Fitted;
 pub(crate) use flag::{Flag, FlagKind, Range};
 pub(crate) use flags::{DynamoCatalog, FlagCatalog, FlagSet};
 pub(crate) use hardware::Hardware;
-pub(crate) use model::Model;
+pub(crate) use model::{
+    ByPart, Cache, CacheKind, Checkpoint, ConfigError, Format, Hints, Model, Part, Shape, is_shape_key, read_config,
+};
 pub(crate) use notes::{Notes, Successor};
 pub(crate) use releases::{Life, Window};
 pub(crate) use site::SiteFacts;
@@ -42,6 +45,8 @@ pub(crate) enum FactKind {
     Count,
     Counts,
     Texts,
+    /// `true` or `false`.
+    Switch,
 }
 
 impl FactField {
@@ -79,16 +84,7 @@ mod tests {
             assert!(FlagCatalog::of(engine).flags.iter(Window::ANY).count() > 50);
             assert!(DynamoCatalog::get().worker(engine).is_some());
         }
-        assert!(Hardware::names().all(|name| Hardware::built_in(name).unwrap().get("memory").is_some()));
-    }
-
-    #[test]
-    fn a_relative_is_not_taken_for_the_catalogued_model() {
-        let recognized = |text| Model::recognize(text, Span::default()).map(|model| model.name);
-        assert_eq!(recognized("Qwen/Qwen3.5-397B-A17B-FP8").unwrap(), "qwen3.5-397b");
-        assert_eq!(recognized("/mnt/flash/dsr1-fp8").unwrap(), "deepseek-r1");
-        for text in ["Qwen/Qwen3.5-27B", "deepseek-ai/DeepSeek-V4-Flash", "DeepSeek-R1-Distill-Qwen-7B"] {
-            assert_eq!(recognized(text), None, "{text}");
-        }
+        assert!(Hardware::names().all(|name| Hardware::built_in(name).unwrap().get("arch").is_some()));
+        assert!(Model::names().all(|name| Model::built_in(name).unwrap().get("params").is_some()));
     }
 }

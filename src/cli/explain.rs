@@ -14,6 +14,7 @@ use crate::rules;
 #[command(after_help = "Examples:
   recipec explain decode.batch recipes/ --recipe bs64-2p3d --variant mtp
   recipec explain flags.tp-size recipes/         Every value that it takes, and from which line
+  recipec explain memory job.yaml                The memory fraction, and what fits, term by term
   recipec explain image --key 'dsr1-*'           In the jobs of some master keys
   recipec explain world-size                     A rule's page
   recipec explain                                Every rule")]

@@ -2,6 +2,7 @@
 
 mod build;
 mod bump;
+mod catalog_entry;
 mod changelog;
 mod check;
 mod completions;
@@ -59,6 +60,7 @@ enum Command {
     Schema(schema::Args),
     Lsp(lsp::Args),
     Completions(completions::Args),
+    CatalogEntry(catalog_entry::Args),
 }
 
 /// Runs the command line of this process, and gives its exit status.
@@ -93,6 +95,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Completions(args) => completions::run(args),
         Command::Fmt(args) => fmt::run(args),
         Command::Schema(args) => schema::run(args),
+        Command::CatalogEntry(args) => catalog_entry::run(args),
         Command::Lsp(args) => lsp::run(args),
     }
 }

@@ -20,6 +20,10 @@ pub(crate) enum Knob {
     CacheType,
     /// Flags that keep weights somewhere else than on the worker's GPUs.
     Offload,
+    /// The flags that decide how many states a hybrid model sets aside, the one that wins first.
+    States,
+    /// Flags that replace keys of the model's config.
+    ConfigOverride,
     /// The sizes that CUDA graphs are captured for.
     CaptureSizes,
 }

@@ -159,6 +159,18 @@ impl<'a> Flags<'a> {
         entry.filter(|entry| !entry.node.is_null())
     }
 
+    /// Visits each key inside a flag, at any depth, whether it is in a map, in JSON text or behind a dot.
+    pub(super) fn for_each_key_inside(&self, name: &str, mut visit: impl FnMut(&str)) {
+        for stated in self.positions(name).map(|at| self.key_at(at)) {
+            if let Some(inner) = stated.inner {
+                visit(inner);
+            }
+            if let Some(content) = stated.content() {
+                content.walk(&[], &mut |_, entry| visit(&entry.key));
+            }
+        }
+    }
+
     /// A count of GPUs or ranks. Anything that is no positive integer has its own finding, and counts as 1.
     pub(super) fn size(&self, name: &str) -> i64 {
         self.integer(&[name]).filter(|size| *size > 0).unwrap_or(1)

@@ -35,3 +35,11 @@ pub(crate) struct Client<'a> {
     /// The largest concurrency with its place, if the job states it.
     pub(crate) peak: Option<(Span, i64)>,
 }
+
+impl Client<'_> {
+    /// The input and output lengths of its requests, if they are fixed.
+    pub(crate) fn lengths(&self) -> Option<(i64, i64)> {
+        let length = |node: Option<&Node>| super::integer(node?).filter(|length| *length > 0);
+        length(self.isl).zip(length(self.osl)).filter(|_| self.sends_stated_lengths)
+    }
+}

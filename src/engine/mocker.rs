@@ -18,6 +18,8 @@ impl EngineRows for Mocker {
     }
 }
 
+impl super::memory::EngineMemory for Mocker {}
+
 impl EngineTwin for Mocker {
     fn usual_draft_tokens(&self) -> i64 {
         0

@@ -9,9 +9,11 @@ mod image;
 pub(crate) mod inferencex;
 pub(crate) mod launcher;
 mod load;
+pub(crate) mod memory;
 mod migration;
 mod mocker;
 mod role;
+mod served;
 mod sglang;
 mod spelling;
 mod support;
@@ -47,7 +49,9 @@ pub(crate) fn of(kind: EngineKind) -> &'static dyn Engine {
 /// A flag and the keys below it, such as `["speculative-config", "method"]`.
 pub(crate) type FlagPath = &'static [&'static str];
 
-pub(crate) trait Engine: EngineChecks + inferencex::EngineRows + twin::EngineTwin + Sync {
+pub(crate) trait Engine:
+    EngineChecks + inferencex::EngineRows + memory::EngineMemory + twin::EngineTwin + Sync
+{
     fn kind(&self) -> EngineKind;
 
     /// The engine's name as its makers write it.

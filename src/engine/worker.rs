@@ -1,7 +1,9 @@
 //! One worker as its engine sees it. It never changes, and has no way back to a job, so many jobs can share it.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
+use super::memory::{self, Memory};
 use super::{Cap, Engine, FlagPath, Flags, Knob, Layout, Origin, RoleKind, Speculative, integer};
 use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::base::source::Span;
@@ -22,6 +24,7 @@ pub(crate) struct Worker {
     pub(crate) speculation: Option<Speculative>,
     /// The catalogued releases that the image may behave like.
     pub(crate) window: Window,
+    memory: OnceLock<Option<Box<Memory>>>,
 }
 
 /// What a worker gets from the rest of its job.
@@ -32,7 +35,7 @@ pub(crate) struct Setup {
     pub(crate) runs_dynamo: bool,
     pub(crate) model: Option<Model>,
     pub(crate) hardware: Option<Hardware>,
-    /// The job's precision and the path of its model, either of which may tell how wide the weights are.
+    /// The path of the job's model and its precision, either of which may tell how wide the weights are.
     pub(crate) checkpoint_names: Vec<Text>,
     pub(crate) precision: Option<Node>,
     /// The variables that every role gets.
@@ -46,9 +49,10 @@ impl Worker {
         span: Span,
         flags: Map,
         env: Map,
-        setup: Setup,
+        mut setup: Setup,
     ) -> Self {
         let flags = Flags::resolve(engine.kind(), Cow::Owned(flags));
+        super::served::settle_model(engine, &flags, &mut setup);
         let mut speculation = engine.read_speculation(&flags, &env);
         if let Some(speculation) = &mut speculation
             && !setup.shared_env.is_empty()
@@ -57,7 +61,7 @@ impl Worker {
             speculation.acceptance = pinned.or(speculation.acceptance.take());
         }
         let (layout, window) = (engine.read_layout(&flags), engine.catalog().window(setup.release));
-        Self { engine, kind, span, flags, env, setup, layout, speculation, window }
+        Self { engine, kind, span, flags, env, setup, layout, speculation, window, memory: OnceLock::new() }
     }
 
     /// The requests that it runs at once, if its cap is stated.
@@ -75,6 +79,12 @@ impl Worker {
         self.kind != RoleKind::Prefill
     }
 
+    /// An estimate of what its GPUs hold. `None` without the model's shape or the GPU's size.
+    pub(crate) fn memory(&self) -> Option<&Memory> {
+        self.memory.get_or_init(|| memory::estimate(self).map(Box::new)).as_deref()
+    }
+
+    /// The model with the facts of the checkpoint that is served. `None` too if a flag changes its shape.
     pub(crate) fn model(&self) -> Option<&Model> {
         self.setup.model.as_ref()
     }

@@ -11,7 +11,7 @@ use super::{Decimal, Failed, Ledger, STEP_BYTES};
 use crate::base::limits;
 use crate::base::source::Span;
 use crate::base::value::{Entry, Formula, Map, Node, Text, Value};
-use crate::catalog::{EngineKind, Hardware, Model};
+use crate::catalog::{Checkpoint, EngineKind, Hardware, Hints, Model};
 use crate::engine::{Parallel, RoleKind, Speculative};
 use crate::srt::Workload;
 
@@ -75,6 +75,8 @@ pub(crate) struct Facts {
     pub(crate) base: Text,
     pub(crate) built_in: Option<&'static Map>,
     pub(crate) stated: Map,
+    /// What a model's `config` describes.
+    pub(crate) checkpoint: Option<Arc<Checkpoint>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -276,7 +278,14 @@ impl Size {
 
 impl Facts {
     pub(crate) fn into_model(self, span: Span) -> Model {
-        Model { name: self.base, span, built_in: self.built_in, stated: self.stated }
+        Model { name: self.base, span, built_in: self.built_in, stated: self.stated, checkpoint: self.checkpoint }
+    }
+
+    /// Takes the built-in facts of the checkpoint that a model's `repo`, `path` and `precision` name.
+    pub(crate) fn follow_checkpoint(&mut self) {
+        let mut model = self.clone().into_model(Span::default());
+        model.choose_checkpoint(Hints::default());
+        self.built_in = model.built_in;
     }
 
     pub(crate) fn into_hardware(self, span: Span) -> Hardware {

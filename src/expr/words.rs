@@ -12,7 +12,13 @@ pub(crate) const PRECISIONS: [&str; 9] = ["bf16", "fp16", "fp8", "mxfp8", "int8"
 
 pub(crate) fn built_in(word: &str) -> Option<Datum> {
     let facts = |built_in| {
-        Arc::new(Facts { spelling: word.into(), base: word.into(), built_in: Some(built_in), stated: Map::default() })
+        Arc::new(Facts {
+            spelling: word.into(),
+            base: word.into(),
+            built_in: Some(built_in),
+            stated: Map::default(),
+            checkpoint: None,
+        })
     };
     let pair = |between: char, after: char| {
         let (first, second) = word.strip_suffix(after)?.split_once(between)?;

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::text::abridged;
 use crate::base::value::Text;
 use crate::catalog::EngineKind;
+use crate::engine::memory::Fit;
 use crate::engine::{Layout, RoleKind, Speculative};
 use crate::inferencex::master::{Block, Row, Scenario};
 use crate::inferencex::{Tree, layout};
@@ -28,6 +29,8 @@ pub(super) struct Shape {
     /// A master's `spec-decoding`, where no flags tell more.
     pub(super) speculation_label: Option<Text>,
     pub(super) capacity: Option<i64>,
+    /// An estimate of the requests that the decode or aggregated workers have room for.
+    pub(super) fit: Option<i64>,
 }
 
 pub(super) struct RoleShape {
@@ -42,6 +45,7 @@ pub(super) struct RoleShape {
     pub(super) speculation: Option<Speculative>,
     /// The requests that one worker runs at once, if the recipe states its cap.
     pub(super) capacity: Option<i64>,
+    pub(super) memory: Fit,
 }
 
 impl Shape {
@@ -58,6 +62,7 @@ impl Shape {
             nodes: Some(job.worker_nodes()),
             speculation_label: None,
             capacity: job.capacity(),
+            fit: job.requests_that_fit(),
         }
     }
 
@@ -71,7 +76,16 @@ impl Shape {
             let filled = |size: i64| (pool.gpus().saturating_mul(workers).max(1) - 1) / size + 1;
             let nodes = if is_multinode { node_size.map(filled) } else { Some(1) };
             let (gpus, layout) = (pool.gpus(), Some(pool.layout()));
-            (workers > 0).then_some(RoleShape { kind, workers, gpus, nodes, layout, speculation: None, capacity: None })
+            (workers > 0).then_some(RoleShape {
+                kind,
+                workers,
+                gpus,
+                nodes,
+                layout,
+                speculation: None,
+                capacity: None,
+                memory: Fit::default(),
+            })
         };
         let block = |name| row.fields.block(name);
         let pools = match block("worker").or((!is_multinode).then_some(row.fields)) {
@@ -96,6 +110,7 @@ impl Shape {
             roles: if row.scenario == Scenario::Video { Vec::new() } else { roles },
             speculation_label: row.fields.text("spec-decoding").filter(|_| row.speculates()).map(Text::from),
             capacity: None,
+            fit: None,
         }
     }
 
@@ -170,6 +185,7 @@ impl RoleShape {
             layout: worker.map(|worker| worker.layout),
             speculation: worker.and_then(|worker| worker.speculation.clone()),
             capacity: worker.and_then(|worker| worker.capacity()),
+            memory: worker.map(|worker| Fit::of(worker, job.lengths())).unwrap_or_default(),
         }
     }
 
@@ -208,6 +224,7 @@ impl RoleShape {
             "capacity_per_worker": self.capacity,
             "parallel": parallel,
             "speculative": speculative,
+            "memory": self.memory.to_json(),
         })
     }
 }

@@ -118,6 +118,7 @@ impl Shown<'_> {
         for shape in &self.shape.roles {
             table.line("");
             table.line(&role_summary(shape));
+            shape.memory.describe().inspect(|text| table.line(&format!("  estimate: {text}")));
             if let Some(role) = self.role(shape) {
                 self.section(&mut table, "flags", &role.flags);
                 self.section(&mut table, "env", &role.env);
@@ -173,6 +174,7 @@ impl Shown<'_> {
             ("conc", self.points()),
             ("topology", shape.roles.iter().any(|role| role.workers > 0).then_some(size)),
             ("capacity", shape.capacity.map(|requests| format!("{} at once", counted(requests, "request")))),
+            ("fit", shape.fit.map(|requests| format!("about {} in the KV cache", counted(requests, "request")))),
         ];
         let mut table = Table::new(&[], WIDEST_CELL);
         lines.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?])).for_each(|line| table.row(line));

@@ -1,4 +1,4 @@
-//! Inlay hints: the GPUs, nodes and request capacity of each band, variant and recipe.
+//! Inlay hints: the GPUs, nodes, request capacity and room in memory of each band, variant and recipe.
 
 use std::collections::BTreeMap;
 
@@ -83,16 +83,23 @@ struct Size {
     nodes: i64,
     /// `None` if the engine's default applies, which depends on memory.
     capacity: Option<i64>,
+    /// An estimate of the requests that the KV cache holds.
+    fit: Option<i64>,
 }
 
 impl Size {
     fn of(job: &Job) -> Option<Self> {
         job.running_roles().find(|role| role.kind != RoleKind::Prefill)?;
-        Some(Self { gpus: job.worker_gpus(), nodes: job.allocation()?.nodes, capacity: job.capacity() })
+        Some(Self {
+            gpus: job.worker_gpus(),
+            nodes: job.allocation()?.nodes,
+            capacity: job.capacity(),
+            fit: job.requests_that_fit(),
+        })
     }
 }
 
-/// Such as `4-8 GPUs, 1 node, capacity 512`.
+/// Such as `4-8 GPUs, 1 node, capacity 512, about 110 fit`.
 fn summary(sizes: &[Size]) -> String {
     let spread = |numbers: Vec<i64>| match (numbers.iter().min(), numbers.iter().max()) {
         (Some(least), Some(most)) if least != most => format!("{least}-{most}"),
@@ -104,5 +111,7 @@ fn summary(sizes: &[Size]) -> String {
     };
     let capacity = sizes.iter().map(|size| size.capacity).collect::<Option<_>>();
     let capacity = capacity.map(|all| format!(", capacity {}", spread(all))).unwrap_or_default();
-    format!("{}, {}{capacity}", counted("GPU", |size| size.gpus), counted("node", |size| size.nodes))
+    let fit = sizes.iter().map(|size| size.fit).collect::<Option<_>>();
+    let fit = fit.map(|all| format!(", about {} fit", spread(all))).unwrap_or_default();
+    format!("{}, {}{capacity}{fit}", counted("GPU", |size| size.gpus), counted("node", |size| size.nodes))
 }

@@ -50,6 +50,15 @@ pub(super) const RULES: &[&Rule] = &[
         good: &[("a.recipe", "profile small {\n  allow label-mismatch, \"the name counts nodes\"\n}\n")],
     },
     &Rule {
+        id: RuleId::ModelConfig,
+        checks: &[],
+        summary: "A model's `config` cannot be read, or describes an architecture that recipec cannot count.",
+        why: "The same key means different things in different architectures, so an unknown one is refused by name and \
+              never guessed. Such a model can still be declared with the facts that you know.",
+        bad: &[("a.recipe", "model tiny { config = \"tiny.json\"; path = \"/models/tiny\" }\n")],
+        good: &[("a.recipe", "model tiny { params = 600000000; path = \"/models/tiny\"; precision = bf16 }\n")],
+    },
+    &Rule {
         id: RuleId::Limit,
         checks: &[],
         summary: "The input is past one of the limits that make every run end.",

@@ -29,7 +29,14 @@ static CHECKS: LazyLock<Vec<(RuleId, &Check)>> =
     LazyLock::new(|| super::all().flat_map(|rule| rule.checks.iter().map(|check| (rule.id, check))).collect());
 
 /// The rules that compute with the parallel sizes. One wrong size would set off them all, so the first error ends them.
-const OF_SIZES: [RuleId; 4] = [RuleId::WorldSize, RuleId::ParallelShape, RuleId::ModelShape, RuleId::WeightsFit];
+const OF_SIZES: [RuleId; 6] = [
+    RuleId::WorldSize,
+    RuleId::ParallelShape,
+    RuleId::ModelShape,
+    RuleId::WeightsFit,
+    RuleId::StatesFit,
+    RuleId::RequestsFit,
+];
 
 /// Runs every rule that looks at one job. `path` is that of the YAML that holds it, and `own` are the project's.
 pub(crate) fn check(job: &Job, path: &Path, own: &[Arc<WrittenRule>], found: &mut Vec<Diagnostic>) {

@@ -12,6 +12,7 @@ use crate::base::diagnostic::{RuleId, Shared};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
 use crate::catalog::Release;
+use crate::engine::memory::Fit;
 use crate::engine::{self, Client, Load, Origin, RoleKind, Setup, Worker};
 
 #[derive(Clone)]
@@ -133,6 +134,20 @@ impl Job {
         Some(worker.capacity()?.saturating_mul(role.worker_count()))
     }
 
+    /// The input and output lengths of its requests, if they are fixed.
+    pub(crate) fn lengths(&self) -> Option<(i64, i64)> {
+        match self.id.workload? {
+            Workload::Fixed { isl, osl } => Some((isl, osl)),
+            Workload::Agentic => None,
+        }
+    }
+
+    /// An estimate of the requests that its decode or aggregated workers have room for, whatever their caps.
+    pub(crate) fn requests_that_fit(&self) -> Option<i64> {
+        let role = self.running_roles().find(|role| role.kind != RoleKind::Prefill)?;
+        Some(Fit::of(self.worker(role.kind)?, self.lengths()).requests?.saturating_mul(role.worker_count()))
+    }
+
     pub(crate) fn client(&self) -> Client<'_> {
         let peak = self.concurrencies().and_then(|(node, values)| {
             let (at, peak) = values?.into_iter().enumerate().max_by_key(|(_, value)| *value)?;
@@ -184,7 +199,7 @@ impl Common {
         flags: Map,
         env: Map,
     ) -> Option<Shared<Worker>> {
-        let names = [self.precision(), self.model_path()].into_iter().flatten();
+        let names = [self.model_path(), self.precision()].into_iter().flatten();
         let setup = Setup {
             release,
             origin: self.origin,

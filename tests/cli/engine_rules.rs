@@ -141,7 +141,8 @@ fn sizes_must_suit_the_model() {
         (sglang("tp-size: 8, cpu-offload-gb: 100").model("kimi-k3"), ""),
         // This checkpoint has four-bit experts, whatever its label says.
         (sglang("tp-size: 8").model("deepseek-v4-pro"), ""),
-        (sglang("tp-size: 8, mem-fraction-static: 0.5").model("dsr1"), "warning weights-fit"),
+        (sglang("tp-size: 8, mem-fraction-static: 0.5").model("dsr1"), "error weights-fit"),
+        (sglang("tp-size: 8, mem-fraction-static: 0.57").model("dsr1"), "warning weights-fit"),
         (trtllm("tensor_parallel_size: 8, kv_cache_config: {free_gpu_memory_fraction: 0.3}").model("dsr1"), ""),
         (sglang("tp-size: 1, dp-size: 8").model("DeepSeek-R1-Distill-Qwen-7B"), ""),
     ]);

@@ -77,6 +77,7 @@ rule_ids! {
     MasterRecipeMismatch "master-recipe-mismatch"
     MissingKey "missing-key"
     MissingSetting "missing-setting"
+    ModelConfig "model-config"
     ModelShape "model-shape"
     MooncakeStore "mooncake-store"
     Mount "mount"
@@ -89,11 +90,13 @@ rule_ids! {
     PrefillDecodeMismatch "prefill-decode-mismatch"
     Profiling "profiling"
     Require "require"
+    RequestsFit "requests-fit"
     ReservedPort "reserved-port"
     RoleEngine "role-engine"
     ScriptClient "script-client"
     Services "services"
     Speculation "speculation"
+    StatesFit "states-fit"
     StaleOutput "stale-output"
     SweepPlaceholder "sweep-placeholder"
     SweepValues "sweep-values"
@@ -140,7 +143,7 @@ impl RuleId {
     /// False for the faults that leave nothing to check or to write. Silencing one would only hide a lost job.
     pub(crate) fn can_be_silenced(self) -> bool {
         use RuleId::*;
-        let of_reading = matches!(self, Syntax | YamlSyntax | Encoding | Config | Limit | Import);
+        let of_reading = matches!(self, Syntax | YamlSyntax | Encoding | Config | Limit | Import | ModelConfig);
         let of_evaluating = matches!(self, UnknownName | Declaration | Cycle | Type | UnsetValue | OutputPath);
         !(of_reading || of_evaluating || matches!(self, Bump | Internal | Mtp))
     }

@@ -33,6 +33,8 @@ impl EngineChecks for Atom {
             Knob::Quantization => &[&["online_quant_config"]],
             Knob::CacheType => &[CACHE_TYPE],
             Knob::Offload => &[SIMULATED_EXPERTS],
+            Knob::States => &[],
+            Knob::ConfigOverride => &[&["hf-overrides"]],
             Knob::CaptureSizes => &[CAPTURE_SIZES],
         }
     }

@@ -238,6 +238,8 @@ impl EngineRows for Atom {
     }
 }
 
+impl super::memory::EngineMemory for Atom {}
+
 impl EngineTwin for Atom {
     fn usual_draft_tokens(&self) -> i64 {
         3

@@ -35,7 +35,15 @@ impl EngineChecks for Sglang {
             Knob::Draft => &[DRAFT],
             Knob::Quantization => &[&["quantization"]],
             Knob::CacheType => &[CACHE_TYPE],
-            Knob::Offload => &[&["cpu-offload-gb"], &["offload-group-size"], &["kt-weight-path"], &["dwdp-size"]],
+            Knob::Offload => &[
+                &["cpu-offload-gb"],
+                &["offload-group-size"],
+                &["kt-weight-path"],
+                &["dwdp-size"],
+                &["enable-paged-experts"],
+            ],
+            Knob::States => &[&["max-mamba-cache-size"], &["max-running-requests"]],
+            Knob::ConfigOverride => &[&["json-model-override-args"]],
             Knob::CaptureSizes => GRAPH_SIZES,
         }
     }

@@ -2,6 +2,7 @@
 
 mod checks;
 mod dispatch;
+mod memory;
 mod speculation;
 
 use super::command::{self, option};

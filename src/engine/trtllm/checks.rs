@@ -28,6 +28,8 @@ impl EngineChecks for Trtllm {
             Knob::Quantization => &[],
             Knob::CacheType => &[CACHE_TYPE],
             Knob::Offload => &[&["dwdp_config"]],
+            Knob::States => &[],
+            Knob::ConfigOverride => &[&["model_kwargs"]],
             Knob::CaptureSizes => &[GRAPH_SIZES, GRAPH_MAX],
         }
     }

@@ -1,6 +1,7 @@
 //! TensorRT-LLM, whose flags are the keys of a config file.
 
 mod checks;
+mod memory;
 
 use super::command::{self, option};
 use super::inferencex::{EngineRows, RowFlag};

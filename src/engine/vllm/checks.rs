@@ -28,6 +28,8 @@ impl EngineChecks for Vllm {
             Knob::Quantization => &[&["quantization"]],
             Knob::CacheType => &[CACHE_TYPE],
             Knob::Offload => &[&["cpu-offload-gb"], &["offload-group-size"]],
+            Knob::States => &[],
+            Knob::ConfigOverride => &[&["hf-overrides"]],
             Knob::CaptureSizes => CAPTURE_SIZES,
         }
     }

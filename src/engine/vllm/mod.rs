@@ -1,6 +1,7 @@
 //! vLLM: its spelling of the typed settings, and what its flags mean.
 
 mod checks;
+mod memory;
 mod transfer;
 
 use super::command;

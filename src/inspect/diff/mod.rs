@@ -2,6 +2,7 @@
 
 mod blame;
 mod group;
+mod memory;
 mod pair;
 mod render;
 
@@ -10,6 +11,7 @@ use rayon::prelude::*;
 
 use self::blame::{Blame, Edit};
 use self::group::Change;
+use self::memory::Moved;
 use self::pair::Pair;
 use super::inventory::{Inventory, Row};
 use super::shape::Shape;
@@ -27,6 +29,8 @@ pub(crate) struct Diff<'a> {
     changes: Vec<Change>,
     /// As they are now. A change refers to them by index.
     changed: Vec<JobRef<'a>>,
+    /// The estimates that differ, each with the index of its job.
+    memory: Vec<(usize, Moved)>,
     added: Vec<JobRef<'a>>,
     removed: Vec<JobRef<'a>>,
     unchanged: usize,
@@ -52,7 +56,7 @@ struct Delta {
 
 enum Outcome {
     Same,
-    Changed(Vec<Delta>),
+    Changed(Vec<Delta>, Vec<Moved>),
     Added,
     Removed,
     Uncompared,
@@ -66,9 +70,9 @@ pub(crate) fn diff<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Diff<'
     let outcomes: Vec<_> = pair::pairs(old, new).into_par_iter().flat_map_iter(|pair| comparison.rows(pair)).collect();
 
     let is_complete = trees.iter().all(|tree| tree.losses().next().is_none());
-    let (changes, changed, added, removed, uncompared) = Default::default();
+    let (changes, changed, memory, added, removed, uncompared) = Default::default();
     let mut diff =
-        Diff { sources: new.sources, changes, changed, added, removed, unchanged: 0, uncompared, is_complete };
+        Diff { sources: new.sources, changes, changed, memory, added, removed, unchanged: 0, uncompared, is_complete };
     let mut deltas = Vec::new();
     for (job, outcome) in outcomes {
         match outcome {
@@ -76,7 +80,8 @@ pub(crate) fn diff<'a>(old: &'a Inventory<'a>, new: &'a Inventory<'a>) -> Diff<'
             Outcome::Added => diff.added.push(job),
             Outcome::Removed => diff.removed.push(job),
             Outcome::Uncompared => diff.uncompared.push(job),
-            Outcome::Changed(own) => {
+            Outcome::Changed(own, moved) => {
+                diff.memory.extend(moved.into_iter().map(|moved| (diff.changed.len(), moved)));
                 deltas.extend(own.into_iter().map(|delta| (diff.changed.len(), delta)));
                 diff.changed.push(job);
             }
@@ -102,7 +107,7 @@ impl<'a> Comparison<'a> {
                     let conc = conc.or(job.shape.points.first().copied());
                     View::new(self.trees[side], job.row, tables[side].as_ref(), conc)
                 };
-                Some((new, self.jobs([view(OLD, old), view(NEW, new)])))
+                Some((new, self.jobs([view(OLD, old), view(NEW, new)], [old.shape, new.shape])))
             }
             [Some(old), None] => {
                 Some((old, if self.may_hide(NEW, old.row) { Outcome::Uncompared } else { Outcome::Removed }))
@@ -130,7 +135,7 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    fn jobs(&self, mut views: [View; 2]) -> Outcome {
+    fn jobs(&self, mut views: [View; 2], shapes: [&Shape; 2]) -> Outcome {
         if views.iter().any(|view| !view.is_whole) {
             return Outcome::Uncompared;
         }
@@ -158,7 +163,11 @@ impl<'a> Comparison<'a> {
                 .flatten();
             deltas.push(Delta { role: any.role, name: any.name(), values: [old.cloned(), new.cloned()], edit });
         }
-        if deltas.is_empty() { Outcome::Same } else { Outcome::Changed(deltas) }
+        if deltas.is_empty() {
+            Outcome::Same
+        } else {
+            Outcome::Changed(deltas, memory::moved(shapes[OLD], shapes[NEW]))
+        }
     }
 }
 

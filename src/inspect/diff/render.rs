@@ -8,11 +8,11 @@ use serde_json::json;
 
 use super::blame::{Edit, Line};
 use super::group::{Change, Effect};
-use super::{Diff, JobRef, NEW, OLD};
+use super::{Diff, JobRef, NEW, OLD, memory};
 use crate::base::source::{Span, printable, printable_json};
 use crate::base::value::Value;
 use crate::base::wording::counted;
-use crate::inspect::text::{Table, joined, roll, statement};
+use crate::inspect::text::{Table, abridged, joined, roll, statement};
 use crate::inspect::values::literal;
 
 /// Unless all are asked for, a list names this many jobs or places.
@@ -35,6 +35,17 @@ impl Diff<'_> {
                 table.write(2, &mut out);
                 out += &roll(&format!("    in {}: ", counted(jobs.len(), "job")), &self.labels(jobs), most);
             }
+            out.push('\n');
+        }
+        let estimates = memory::gathered(&self.memory);
+        if !estimates.is_empty() {
+            out += "estimated memory of a worker:\n";
+            for (text, jobs) in estimates.iter().take(most) {
+                let labels = self.labels(&jobs.iter().copied().collect());
+                out +=
+                    &format!("  {text}\n{}", roll(&format!("    in {}: ", counted(jobs.len(), "job")), &labels, most));
+            }
+            out.extend((estimates.len() > most).then(|| format!("  and {} more\n", estimates.len() - most)));
             out.push('\n');
         }
         for (title, jobs) in self.lists() {
@@ -81,6 +92,11 @@ impl Diff<'_> {
                 };
             }
         }
+        out.extend((!self.memory.is_empty()).then_some("\n### Estimated memory of a worker\n\n"));
+        for (text, jobs) in memory::gathered(&self.memory) {
+            let labels: Vec<String> = jobs.iter().map(|job| code(&self.changed[*job].label())).collect();
+            let _ = writeln!(out, "- {text}, in {}", abridged(&labels, UNFOLDED, ", "));
+        }
         for (title, jobs) in self.lists() {
             let _ = write!(out, "\n### {}\n\n", capitalized(title));
             jobs.iter().for_each(|job| _ = writeln!(out, "- {}: {}", code(&job.label()), job.shape.summary()));
@@ -125,6 +141,7 @@ impl Diff<'_> {
             "complete": self.is_complete,
             "changes": self.changes.iter().map(change).collect::<Vec<_>>(),
             "changed": jobs(&self.changed),
+            "memory": self.memory.iter().map(|(job, moved)| moved.to_json(*job)).collect::<Vec<_>>(),
             "added": jobs(&self.added),
             "removed": jobs(&self.removed),
             "not_compared": jobs(&self.uncompared),

@@ -1,6 +1,7 @@
 //! Where a value comes from. Points that get one value from the same lines are told together.
 
 mod demand;
+mod memory;
 mod name;
 mod reads;
 mod render;
@@ -35,6 +36,8 @@ pub(crate) struct Explanation<'a> {
     inventory: &'a Inventory<'a>,
     name: Name,
     groups: Vec<Group<'a>>,
+    /// Only for `memory`.
+    sums: Option<memory::Sums<'a>>,
 }
 
 /// One value from one origin.
@@ -70,7 +73,7 @@ pub(crate) fn explain<'a>(
     selection: &Selection,
     asked: &str,
 ) -> Result<Explanation<'a>, Refusal> {
-    let name = Name::parse(asked).ok_or_else(|| {
+    let mut name = Name::parse(asked).ok_or_else(|| {
         let message = format!("`{asked}` is no name of a value: write one such as `decode.batch` or `flags.tp-size`");
         Refusal::Name { message, has_suggestion: false }
     })?;
@@ -79,6 +82,10 @@ pub(crate) fn explain<'a>(
         return Err(Refusal::Name { message, has_suggestion: false });
     }
     let rows = selection.rows(inventory)?;
+    let sums = memory::is_asked(&name).then(|| memory::Sums::of(inventory, &rows, selection.conc, name.role));
+    if sums.is_some() {
+        name.keys.truncate(1);
+    }
     let findings: Vec<Finding> =
         rows.par_iter().flat_map_iter(|row| findings(inventory, row, selection.conc, &name)).collect();
     let is_open_ended =
@@ -102,7 +109,7 @@ pub(crate) fn explain<'a>(
     let value = |group: &Group| group.first.value.as_ref().map(canonical);
     let order: IndexSet<_> = groups.iter().map(value).collect();
     groups.sort_by_cached_key(|group| (group.first.value.is_none(), order.get_index_of(&value(group))));
-    Ok(Explanation { inventory, name, groups })
+    Ok(Explanation { inventory, name, groups, sums })
 }
 
 fn findings<'a>(inventory: &'a Inventory<'a>, row: &'a Row<'a>, chosen: Option<i64>, name: &Name) -> Vec<Finding<'a>> {

@@ -20,7 +20,8 @@ const WIDEST_VALUE: usize = 32;
 
 impl Explanation<'_> {
     pub(crate) fn human(&self) -> String {
-        self.groups.iter().map(|group| self.group(group)).collect::<Vec<_>>().join("\n")
+        let groups: Vec<String> = self.groups.iter().map(|group| self.group(group)).collect();
+        groups.join("\n") + &self.sums.as_ref().map(|sums| sums.human()).unwrap_or_default()
     }
 
     fn group(&self, group: &Group) -> String {
@@ -121,9 +122,12 @@ impl Explanation<'_> {
                 "reads": group.reads.iter().map(read).collect::<Vec<_>>(),
             })
         };
-        printable_json(
-            &json!({"name": self.name.to_string(), "groups": self.groups.iter().map(group).collect::<Vec<_>>()}),
-        )
+        let mut json =
+            json!({"name": self.name.to_string(), "groups": self.groups.iter().map(group).collect::<Vec<_>>()});
+        if let Some(sums) = &self.sums {
+            json["estimates"] = sums.json(sources).into();
+        }
+        printable_json(&json)
     }
 }
 

@@ -14,10 +14,21 @@ use super::text::{GUTTER, Table, WIDTH, joined, place_json, wrapped};
 use crate::base::source::{Sources, printable, printable_json};
 use crate::base::wording::counted;
 
-const HEADINGS: [&str; 10] =
-    ["recipe", "variant", "workload", "topology", "parallel", "spec", "GPUs", "nodes", "capacity", "concurrencies"];
+const HEADINGS: [&str; 11] = [
+    "recipe",
+    "variant",
+    "workload",
+    "topology",
+    "parallel",
+    "spec",
+    "GPUs",
+    "nodes",
+    "capacity",
+    "fit",
+    "concurrencies",
+];
 const INDENT: usize = 2;
-const NUMBERS: &[usize] = &[6, 7, 8];
+const NUMBERS: &[usize] = &[6, 7, 8, 9];
 /// A name always gets this much. A longer one gets a line of its own if the other columns need the room.
 const NAME_WIDTH: usize = 32;
 
@@ -46,6 +57,9 @@ pub(crate) fn human(inventory: &Inventory, rows: &[&Row]) -> String {
             format!("{} (...) between points more than {} times apart", counted(gaps, "gap"), axis::WIDEST_STEP)
         }),
     ];
+    if rows.iter().any(|row| row.jobs.iter().any(|job| job.fit.is_some())) {
+        out += "fit is an estimate of the requests that the KV cache holds; `recipec explain memory` gives the sum\n";
+    }
     out + &parts.into_iter().flatten().collect::<Vec<_>>().join(", ") + "\n"
 }
 
@@ -144,18 +158,28 @@ fn sizes(jobs: &[&Shape]) -> Vec<Vec<String>> {
 }
 
 fn size(jobs: &[&Shape]) -> Vec<String> {
-    let capacities = || jobs.iter().filter_map(|job| job.capacity);
-    let capacity = match capacities().min().zip(capacities().max()) {
-        Some((least, most)) if least < most => format!("{least}-{most}"),
-        Some((only, _)) => only.to_string(),
-        None => "-".into(),
+    let spread = |figure: fn(&Shape) -> Option<i64>| {
+        let figures = || jobs.iter().filter_map(|job| figure(job));
+        let (least, most) = figures().min().zip(figures().max())?;
+        Some(if least < most { format!("{least}-{most}") } else { least.to_string() })
     };
+    let capacity = spread(|job| job.capacity).unwrap_or_else(|| "-".into());
+    let fit = spread(|job| job.fit).map(|requests| format!("~{requests}")).unwrap_or_default();
     let points: Vec<String> = jobs.iter().flat_map(|job| &job.points).map(i64::to_string).collect();
     let job = &jobs[0];
     let is_left_to_row = job.roles.iter().any(|role| role.workers == 0);
     let count = |count: Option<i64>| count.filter(|_| !is_left_to_row).map_or("-".into(), |count| count.to_string());
     let (gpus, nodes) = (count(Some(job.gpus)), count(job.nodes));
-    vec![job.topology(), job.parallel(), job.speculative().unwrap_or_default(), gpus, nodes, capacity, points.join(" ")]
+    vec![
+        job.topology(),
+        job.parallel(),
+        job.speculative().unwrap_or_default(),
+        gpus,
+        nodes,
+        capacity,
+        fit,
+        points.join(" "),
+    ]
 }
 
 fn notes(row: &Row, sources: &Sources) -> Vec<String> {

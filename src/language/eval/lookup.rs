@@ -157,6 +157,11 @@ impl<'t> Point<'t> {
             let inherited = base.datum.field(key, base.span, &mut self.ledger)?;
             let changed = self.descend(steps, 1, inherited, &[], None).and_then(|found| {
                 match found {
+                    Some(Found { item, step: Some(_) }) if key == "config" => {
+                        let fault =
+                            RuleId::ModelConfig.error(item.span, "only a `model` declaration can state `config`");
+                        return Err(self.fail(fault));
+                    }
                     Some(Found { item, step: Some(step) }) => {
                         check_fact(setting, key, &item, &mut self.ledger)?;
                         facts.stated.insert(Entry { key: key.into(), key_span: step.key(0).1, node: item.to_node() });
@@ -171,6 +176,9 @@ impl<'t> Point<'t> {
                 Ok(())
             });
             result = result.and(changed);
+        }
+        if setting == Setting::Model {
+            facts.follow_checkpoint();
         }
         result.map(|()| if setting == Setting::Model { Datum::Model } else { Datum::Hardware }(Arc::new(facts)))
     }

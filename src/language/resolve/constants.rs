@@ -7,7 +7,7 @@ use super::outline::Constant;
 use super::{Action, Member};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
-use crate::base::value::{Entry, Map};
+use crate::base::value::{Entry, Map, Node};
 use crate::base::wording::listing;
 use crate::base::{limits, suggest};
 use crate::catalog::{FactKind, Hardware, Model};
@@ -157,6 +157,7 @@ impl<'m> Resolver<'m> {
                     base: name.text.clone(),
                     built_in: None,
                     stated: Map::default(),
+                    checkpoint: None,
                 }),
                 [base] => self.plain_name(base).and_then(|base| self.base(setting, name, &base)),
                 [_, second, ..] => Err(self
@@ -178,14 +179,35 @@ impl<'m> Resolver<'m> {
         let mut facts = Facts { spelling: name.text.clone(), ..base? };
         // An alias names one declaration, and not those that build on it.
         facts.stated.remove("aliases");
-        for entry in stated {
-            facts.stated.insert(entry?);
+        let stated = stated.into_iter().collect::<Result<Vec<_>, _>>()?;
+        if let Some(config) = stated.iter().rfind(|entry| entry.key == "config") {
+            self.take_config(&config.node, &mut facts)?;
+        }
+        facts.stated.extend(stated);
+        if is_model {
+            facts.follow_checkpoint();
         }
         self.ledger.spend(facts.stated.memory(), name.span)?;
         if self.modules[self.enclosure.module].faults.iter().any(|fault| declaration.body.span.contains(*fault)) {
             return Err(Failed);
         }
         Ok(if is_model { Datum::Model(Arc::new(facts)) } else { Datum::Hardware(Arc::new(facts)) })
+    }
+
+    /// Puts what a model's config says in place of the facts of its base.
+    fn take_config(&mut self, path: &Node, facts: &mut Facts) -> Result<(), Failed> {
+        let configs = &self.modules[self.enclosure.module].configs;
+        let Some((_, checkpoint)) = configs.iter().find(|(span, _)| *span == path.span) else {
+            let fault =
+                RuleId::ModelConfig.error(path.span, "the path of a config is plain text, as that of an import is");
+            return Err(self.fail(fault));
+        };
+        let checkpoint = checkpoint.clone().ok_or(Failed)?;
+        facts.stated.retain(|entry| ["repo", "path", "aliases"].contains(&entry.key.as_str()));
+        facts.stated.set("precision", Node::derived(checkpoint.storage.format.precision(), path.span));
+        facts.stated.extend(checkpoint.facts.iter().cloned());
+        (facts.built_in, facts.checkpoint) = (None, Some(checkpoint));
+        Ok(())
     }
 
     fn base(&mut self, setting: Setting, name: &Name, base: &Name) -> Result<Facts, Failed> {
@@ -201,7 +223,12 @@ impl<'m> Resolver<'m> {
                     if setting == Setting::Model { Model::names().collect() } else { Hardware::names().collect() };
                 let fault = RuleId::UnknownName
                     .error(base.span, format!("there is no {} named `{}`", setting.name(), base.text))
-                    .help(format!("leave the base out, or choose among {}", listing(&known)));
+                    .help(match setting {
+                        Setting::Model => {
+                            "leave the base out and state `config`, or take a name from `recipec plan --models`".into()
+                        }
+                        _ => format!("leave the base out, or choose among {}", listing(&known)),
+                    });
                 Err(self.fail(fault.suggest(suggest::nearest(&base.text, known))))
             }
         }
@@ -220,6 +247,8 @@ pub(crate) fn check_fact(setting: Setting, key: &str, item: &Item, ledger: &mut 
     };
     items.iter().try_for_each(|item| match field.kind {
         FactKind::Text | FactKind::Texts => expr::expect_text(&item.datum, item.span, ledger).map(drop),
+        FactKind::Switch if matches!(item.datum, Datum::Bool(_)) => Ok(()),
+        FactKind::Switch => Err(ledger.fail(expr::mismatch("`true` or `false`", &item.datum, item.span))),
         FactKind::Count | FactKind::Counts => match item.concrete_int(ledger)? {
             0.. => Ok(()),
             negative => Err(ledger.fail(RuleId::Type.error(item.span, format!("`{key}` cannot be {negative}")))),

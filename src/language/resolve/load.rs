@@ -1,6 +1,7 @@
 //! Reads and parses the roots and the files that they import.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
@@ -8,6 +9,7 @@ use rayon::prelude::*;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::{FileId, Files, Sources, Span, Unreadable, normalize};
+use crate::catalog::{Checkpoint, ConfigError, read_config};
 use crate::syntax::{self, ast};
 
 /// A file whose recipes are built.
@@ -26,6 +28,8 @@ pub(super) struct Module {
     pub(super) is_of_site: bool,
     /// Modules that come before this one.
     pub(super) imports: Vec<usize>,
+    /// What the `config` of each of its models describes, by the place of the path. `None` if that has a fault.
+    pub(super) configs: Vec<(Span, Option<Arc<Checkpoint>>)>,
     /// Where its syntax errors are.
     pub(super) faults: Vec<Span>,
     /// A declaration may be lost to a syntax error or a failed import, so an unknown name proves nothing.
@@ -89,9 +93,34 @@ fn parse(file: Result<FileId, Diagnostic>, sources: &Sources) -> (Module, Vec<Di
     };
     let incomplete = !faults.iter().all(is_inside_a_statement);
     (
-        Module { file, tree, root: None, is_of_site: false, imports: Vec::new(), faults, incomplete, depth: 1 },
+        Module {
+            file,
+            tree,
+            root: None,
+            is_of_site: false,
+            imports: Vec::new(),
+            configs: Vec::new(),
+            faults,
+            incomplete,
+            depth: 1,
+        },
         diagnostics,
     )
+}
+
+/// Each plain text that a model of this file states as its `config`.
+fn config_paths(tree: &ast::File) -> impl Iterator<Item = (&str, Span)> {
+    let models = tree.statements.iter().filter_map(|statement| match &statement.kind {
+        ast::StatementKind::Declaration(declaration) if declaration.kind == ast::DeclarationKind::Model => {
+            Some(&declaration.body.statements)
+        }
+        _ => None,
+    });
+    models.flatten().filter_map(|statement| {
+        let ast::StatementKind::Assign { path, value } = &statement.kind else { return None };
+        let ast::ExprKind::Str(text) = &value.kind else { return None };
+        (path.segments[0].text == "config").then_some((text.plain()?.as_str(), value.span))
+    })
 }
 
 enum State {
@@ -145,17 +174,35 @@ impl Loader<'_> {
             }
             self.chain.pop();
         }
+        module.configs =
+            config_paths(&module.tree).map(|(path, span)| (span, self.config(&folder, path, span))).collect();
         self.states.insert(identity, State::Linked(self.modules.len()));
         self.modules.push(module);
         Some(self.modules.len() - 1)
     }
 
+    fn config(&mut self, folder: &Path, path: &str, span: Span) -> Option<Arc<Checkpoint>> {
+        let fault = match read_config(&self.shortened(folder.join(path)), span, self.files, self.sources) {
+            Ok(checkpoint) => return Some(Arc::new(checkpoint)),
+            Err(ConfigError::Fault(fault)) => fault.related(span, "the config is named here"),
+            Err(ConfigError::Unreadable(Unreadable { path, error })) => RuleId::ModelConfig
+                .error(span, format!("cannot read `{}`: {error}", path.display()))
+                .help("the path is relative to this file, and leads to a `config.json` or to its folder"),
+        };
+        self.diagnostics.push(fault);
+        None
+    }
+
+    /// The shorter spelling of a path is for messages, and is wrong where `..` follows a linked folder.
+    fn shortened(&self, path: PathBuf) -> PathBuf {
+        let short = normalize(&path);
+        if self.files.identity(&short) == self.files.identity(&path) { short } else { path }
+    }
+
     fn import(&mut self, folder: &Path, name: &ast::Name) -> Result<usize, Diagnostic> {
         limits::IMPORT_CHAIN.check(self.chain.len(), name.span)?;
-        let joined = folder.join(name.text.as_str());
-        let identity = self.files.identity(&joined);
-        // The shorter spelling is for messages, and is wrong where `..` follows a linked folder.
-        let path = Some(normalize(&joined)).filter(|short| self.files.identity(short) == identity).unwrap_or(joined);
+        let path = self.shortened(folder.join(name.text.as_str()));
+        let identity = self.files.identity(&path);
         if !self.states.contains_key(&identity) {
             let bytes = self.files.read(&path).map_err(|error| {
                 RuleId::Import

@@ -1,5 +1,6 @@
 //! What the word under the pointer means, and which values it ends up with.
 
+mod memory;
 mod values;
 
 use gen_lsp_types::{Contents, Hover, TextDocumentPositionParams};
@@ -11,6 +12,7 @@ use super::names::{Index, Mention, Space};
 use super::workspace::{Document, Language, Workspace};
 use super::{Answer, markdown};
 use crate::base::source::{SourceFile, Span};
+use crate::engine::RoleKind;
 use crate::expr::{self, Datum, Function, ReadOnly, Reference};
 use crate::lsp::position::EditorPositions;
 use crate::{rules, srt};
@@ -78,7 +80,12 @@ impl Request<'_> {
             Language::Source => subject.reference(role).and_then(|reference| self.values(&reference)),
             Language::Yaml => values::in_yaml(self.workspace, self.document, &path),
         };
-        [about, values]
+        let role = role.or_else(|| parents.iter().find_map(|key| RoleKind::named(key)));
+        let is_about_memory = memory::is_about_memory(self.word) && !parents.contains(&"hardware");
+        let estimate =
+            is_about_memory.then(|| memory::table(self.workspace, self.document, self.cursor.word.start, role));
+        let below: Vec<String> = values.into_iter().chain(estimate.flatten()).collect();
+        [about, Some(below.join("\n\n"))]
     }
 
     fn name(&self, index: &Index, mention: &Mention) -> Paragraphs {

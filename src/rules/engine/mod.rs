@@ -29,7 +29,9 @@ mod ineffective_flag;
 mod model_shape;
 mod parallel_shape;
 mod prefill_decode_mismatch;
+mod requests_fit;
 mod speculation;
+mod states_fit;
 mod weights_fit;
 mod world_size;
 
@@ -54,7 +56,9 @@ pub(super) const RULES: &[&Rule] = &[
     &model_shape::RULE,
     &parallel_shape::RULE,
     &prefill_decode_mismatch::RULE,
+    &requests_fit::RULE,
     &speculation::RULE,
+    &states_fit::RULE,
     &weights_fit::RULE,
     &world_size::RULE,
 ];

@@ -378,5 +378,11 @@ impl Reader<'_, '_> {
 
 /// A job's facts have no spelling, which tells them from those that a rule names.
 fn facts(name: &Text, built_in: Option<&'static Map>, stated: &Map) -> Arc<Facts> {
-    Arc::new(Facts { spelling: Text::default(), base: name.clone(), built_in, stated: stated.clone() })
+    Arc::new(Facts {
+        spelling: Text::default(),
+        base: name.clone(),
+        built_in,
+        stated: stated.clone(),
+        checkpoint: None,
+    })
 }

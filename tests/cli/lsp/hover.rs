@@ -87,13 +87,13 @@ fn hints_give_the_gpus_nodes_and_capacity_of_each_band() {
     assert_eq!(
         hints(&mut client, "a.recipe"),
         [
-            "5: 8 GPUs, 1 node, capacity 64",
-            "6: 16 GPUs, 2 nodes, capacity 512",
-            "7: 8-16 GPUs, 1-2 nodes, capacity 32-256"
+            "5: 8 GPUs, 1 node, capacity 64, about 317 fit",
+            "6: 16 GPUs, 2 nodes, capacity 512, about 634 fit",
+            "7: 8-16 GPUs, 1-2 nodes, capacity 32-256, about 297-594 fit"
         ]
     );
     client.set("a.recipe", "import 'common.recipe'\nrecipe r : h200-sglang { topology = 1p3d; conc = 8 }\n");
-    assert_eq!(hints(&mut client, "a.recipe"), ["2: 32 GPUs, 4 nodes"]);
+    assert_eq!(hints(&mut client, "a.recipe"), ["2: 32 GPUs, 4 nodes, about 1050 fit"]);
 
     client.set("a.yaml", YAML);
     assert_eq!(hints(&mut client, "a.yaml"), ["1: 8 GPUs, 1 node, capacity 64"]);
@@ -107,7 +107,7 @@ fn a_fragment_is_completed_by_the_rows_of_its_tree() {
     assert_eq!(client.open(FRAGMENT).len(), 0);
     assert_eq!(
         hints(&mut client, FRAGMENT)[..2],
-        ["13: 8 GPUs, 1 node, capacity 4-8", "16: 8 GPUs, 1 node, capacity 64"]
+        ["13: 8 GPUs, 1 node, capacity 4-8, about 114 fit", "16: 8 GPUs, 1 node, capacity 64, about 116 fit"]
     );
 
     let master = client.sandbox.read(MASTER);
