@@ -9,6 +9,7 @@ mod flags;
 mod hardware;
 mod model;
 mod notes;
+mod options;
 mod releases;
 mod site;
 
@@ -23,6 +24,7 @@ pub(crate) use model::{
     ByPart, Cache, CacheKind, Checkpoint, ConfigError, Format, Hints, Model, Part, Shape, is_shape_key, read_config,
 };
 pub(crate) use notes::{Notes, Successor};
+pub(crate) use options::{ProgramOptions, VariableType};
 pub(crate) use releases::{Life, Window};
 pub(crate) use site::SiteFacts;
 

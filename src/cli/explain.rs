@@ -4,9 +4,12 @@ use std::path::Path;
 
 use super::scope::{Format, Scope, split_selector};
 use super::{Failure, Outcome, Status, terminal};
-use crate::base::source::is_source_or_yaml;
+use crate::base::source::{Sources, is_source_or_yaml};
 use crate::base::suggest;
+use crate::disk::Disk;
+use crate::expr::Setting;
 use crate::inspect::{Refusal, explain};
+use crate::project::{Inputs, Project, Search, Wanted};
 use crate::rules;
 
 /// Say where a value comes from, or what a rule finds
@@ -39,13 +42,23 @@ pub(super) fn run(Args { name, mut scope, demands, format }: Args) -> Outcome {
     }
     let is_bare = scope.paths.is_empty() && scope.selection().is_empty();
     let name = match name {
-        None if is_bare => return terminal::print(&explain::rule_list(as_json)).map(|()| Status::Success),
+        None if is_bare => {
+            return terminal::print(&explain::rule_list(site().as_ref(), as_json)).map(|()| Status::Success);
+        }
         None => return Err(no_name()),
         Some(first) => name_among_paths(first, &mut scope)?,
     };
     let page = explain::rule_page(&name, as_json).or_else(|| explain::demand_page(&name, as_json));
     if let Some(page) = page.as_ref().filter(|_| is_bare) {
         return terminal::print(page).map(|()| Status::Success);
+    }
+    // A project's rule is most often looked up while it has findings, which would stop the explanation of a value.
+    if !name.contains('.') && Setting::named(&name).is_none() {
+        let sources = || Project::open(&scope.paths, Search::of(Wanted::Source, None), &Disk).ok();
+        let own = |project: Option<Project>| explain::own_rule_page(&name, &project?, as_json);
+        if let Some(page) = own(site().filter(|_| is_bare)).or_else(|| own(sources())) {
+            return terminal::print(&page).map(|()| Status::Success);
+        }
     }
     let (mut repeats_name, mut suggests) = (false, false);
     let outcome = scope.run(|inventory, selection, _| match explain::explain(inventory, selection, &name) {
@@ -66,6 +79,11 @@ pub(super) fn run(Args { name, mut scope, demands, format }: Args) -> Outcome {
         }
         (outcome, _) => outcome,
     }
+}
+
+/// The project around the current folder, with no file but its site's.
+fn site() -> Option<Project> {
+    Some(Project::read(Inputs::around(Path::new("."), &Disk).ok()?, &Disk, &Sources::default()))
 }
 
 /// The paths may also come first, as they do for the other commands.

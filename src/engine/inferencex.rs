@@ -1,9 +1,9 @@
 //! The flags that InferenceX reads itself. Its 2.x launcher knows each by one or two spellings, and no defaults but 1
 //! and off.
 
-use super::{Flags, Layout, of};
+use super::{FlagPath, Flags, Layout, of};
 use crate::base::source::Span;
-use crate::base::value::{Entry, Map, Node, Value};
+use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::EngineKind;
 
 /// What InferenceX knows of an engine.
@@ -27,8 +27,13 @@ pub(crate) trait EngineRows {
     }
 
     /// The flag that names a KV transfer library, in the words of a master's `kv-p2p-transfer`.
-    fn transfer_flag(&self) -> Option<&'static str> {
+    fn transfer_flag(&self) -> Option<FlagPath> {
         None
+    }
+
+    /// The flags that keep KV cache in host memory, each with a word that its value must hold, if there is one.
+    fn offloading_flags(&self) -> &'static [(FlagPath, &'static str)] {
+        &[]
     }
 }
 
@@ -116,9 +121,19 @@ pub(crate) fn respell(engine: EngineKind, flags: &mut Map, span: Span) {
 }
 
 /// The KV transfer library that a role names, in the words of a master's `kv-p2p-transfer`.
-pub(crate) fn transfer(engine: EngineKind, flags: &Map) -> Option<&Node> {
-    let name = of(engine).transfer_flag()?;
-    flags.get(&Flags::new(engine, flags).get(name)?.key)
+pub(crate) fn transfer(engine: EngineKind, flags: &Map) -> Option<Node> {
+    let named = Flags::new(engine, flags).at(of(engine).transfer_flag()?)?.node.clone();
+    named.as_str().is_some_and(|name| !name.eq_ignore_ascii_case("default")).then_some(named)
+}
+
+/// The key of a flag by which a role keeps KV cache in host memory, and the place of its value.
+pub(crate) fn offloading(engine: EngineKind, flags: &Map) -> Option<(Text, Span)> {
+    let flags = Flags::new(engine, flags);
+    of(engine).offloading_flags().iter().find_map(|(path, word)| {
+        let (entry, is_off) = (flags.at(path)?, |text: &str| matches!(text, "0" | "false"));
+        let value = entry.node.to_text();
+        (!is_off(&value) && value.contains(word)).then(|| (entry.key.clone(), entry.node.span))
+    })
 }
 
 /// The model name that a client must send to a server which a script starts. The engine itself reads the flag then, so

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Datum, Failed, Field, Function, Item, Ledger, ReadOnly, Record, Reference, STEP_BYTES, Scope, Setting, Term,
-    TermKind, Test, operators,
+    Datum, Failed, Field, Function, Item, Ledger, ReadOnly, Record, Reference, SMALL_CONSTANT, STEP_BYTES, Scope,
+    Setting, Term, TermKind, Test, operators,
 };
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
@@ -16,7 +16,9 @@ use crate::syntax::ast::{Name, Operator};
 pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
     scope.ledger().spend(STEP_BYTES, term.span)?;
     let datum = compute(term, scope)?;
-    if let Datum::Str(copy) = &datum {
+    if let Datum::Str(copy) = &datum
+        && (copy.len() > SMALL_CONSTANT || !matches!(term.kind, TermKind::Constant(_)))
+    {
         scope.ledger().spend(copy.len(), term.span)?;
     }
     Ok(datum)

@@ -29,6 +29,8 @@ use crate::syntax::ast::{Name, Operator};
 
 /// What a step that copies nothing counts for in the [`Ledger`], so that its limit bounds time as well as memory.
 pub(crate) const STEP_BYTES: usize = 8;
+/// A constant of at most these bytes counts only as a step, since the size of the source bounds all such.
+pub(crate) const SMALL_CONSTANT: usize = 256;
 
 #[derive(Debug)]
 pub(crate) struct Term {

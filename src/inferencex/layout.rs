@@ -90,6 +90,11 @@ pub(crate) struct ScriptName<'a> {
 impl ScriptName<'_> {
     /// The paths that a fleet's launcher tries, in its order. There is at least one.
     pub(crate) fn paths(&self, fleet: &str) -> Vec<String> {
+        self.paths_under(fleet, false)
+    }
+
+    /// With `names_framework`, the launcher is known to put the framework in the name, whatever its fleet.
+    pub(crate) fn paths_under(&self, fleet: &str, names_framework: bool) -> Vec<String> {
         let Self { model_prefix, precision, framework, .. } = *self;
         let (tagged, untagged) = match gpu(fleet) {
             "h100" | "mi300x" | "mi325x" => (false, true),
@@ -100,8 +105,10 @@ impl ScriptName<'_> {
         };
         let stem = format!("{}/{model_prefix}_{precision}_{}", script_folder(self.scenario), gpu(fleet));
         let ending = if self.speculates { "_mtp.sh" } else { ".sh" };
-        let paths =
-            [tagged.then(|| format!("{stem}_{framework}{ending}")), untagged.then(|| format!("{stem}{ending}"))];
+        let paths = [
+            (tagged || names_framework).then(|| format!("{stem}_{framework}{ending}")),
+            untagged.then(|| format!("{stem}{ending}")),
+        ];
         paths.into_iter().flatten().collect()
     }
 }
@@ -111,4 +118,11 @@ pub(crate) fn script_folder(scenario: Scenario) -> &'static str {
         Scenario::Fixed | Scenario::Video => "benchmarks/single_node/fixed_seq_len",
         Scenario::Agentic => "benchmarks/single_node/agentic",
     }
+}
+
+/// The fleet of a launcher that puts the framework in a script's name, as a site's own may do on any GPU.
+pub(super) fn fleet_that_names_framework(path: &std::path::Path, text: &str) -> Option<String> {
+    let is_name = |line: &str| line.contains("_${FRAMEWORK}") && line.contains(".sh") && !line.contains("multi_node");
+    let fleet = path.file_stem()?.to_str()?.strip_prefix("launch_")?;
+    text.lines().any(is_name).then(|| fleet.to_owned())
 }

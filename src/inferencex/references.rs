@@ -94,7 +94,8 @@ impl Tree {
     /// One for each way in which the launchers behind the row's label name the script.
     fn single_node_scripts<'a>(&self, row: Row<'a>) -> Vec<Reference<'a>> {
         let (Some(name), Some(label)) = (row.script_name(), row.key.fields.text("runner")) else { return Vec::new() };
-        let mut lookups: Vec<Vec<String>> = self.fleets(label).into_iter().map(|fleet| name.paths(fleet)).collect();
+        let paths = |fleet| name.paths_under(fleet, self.fleets_that_name_framework.contains(fleet));
+        let mut lookups: Vec<Vec<String>> = self.fleets(label).into_iter().map(paths).collect();
         lookups.sort();
         lookups.dedup();
         lookups.into_iter().map(|paths| unnamed(Kind::Script, row.key.fields.span, paths)).collect()

@@ -37,6 +37,7 @@ pub(crate) struct Tree {
     pub(crate) recipe_roots: Vec<PathBuf>,
     /// The folders of recipes that a launcher copies under another name: that name, then the folder.
     pub(super) renamed_folders: Vec<(PathBuf, PathBuf)>,
+    pub(super) fleets_that_name_framework: BTreeSet<String>,
     /// The faults that kept one of InferenceX's own files from being read.
     pub(crate) faults: Vec<Diagnostic>,
     listing: BTreeSet<PathBuf>,
@@ -86,6 +87,7 @@ impl Tree {
             site_facts: Arc::default(),
             recipe_roots: listing.recipe_roots,
             renamed_folders: Vec::new(),
+            fleets_that_name_framework: BTreeSet::new(),
             faults: Vec::new(),
             listing: listing.files,
             texts: BTreeMap::new(),
@@ -132,6 +134,8 @@ impl Tree {
         self.add_texts(&launchers, files, sources)?;
         let texts = launchers.iter().filter_map(|launcher| self.text(launcher)).map(|file| &sources.file(file).text);
         self.renamed_folders = texts.flat_map(|text| layout::renamed_folders(text)).collect();
+        let fleet = |path: &PathBuf| layout::fleet_that_names_framework(path, &sources.file(self.text(path)?).text);
+        self.fleets_that_name_framework = launchers.iter().filter_map(fleet).collect();
 
         let references = self.keys().flat_map(Key::rows).flat_map(|row| self.references(row));
         let found = references.filter_map(|reference| Some((self.find(&reference)?.to_owned(), reference.kind)));

@@ -33,6 +33,7 @@ pub(crate) struct Coverage {
     pub(crate) other_yaml: usize,
     /// YAML found in a folder that `build` wrote.
     pub(crate) generated: usize,
+    pub(crate) unrecognized: rules::Unrecognized,
 }
 
 impl Report {
@@ -49,7 +50,7 @@ impl Report {
         self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error())
     }
 
-    fn add(&mut self, project: &Project, compiled: Compiled) {
+    fn add(&mut self, project: &Project, mut compiled: Compiled) {
         let Project { inputs, sources, program, yaml, .. } = project;
         let levels = &inputs.config.levels;
         let mut found = compiled.diagnostics;
@@ -82,6 +83,11 @@ impl Report {
         self.diagnostics.append(&mut found);
         self.sources = sources.clone();
 
+        self.coverage.unrecognized.append(&mut compiled.unrecognized);
+        self.coverage.unrecognized.append(&mut run.unrecognized);
+        for job in yaml.iter().filter(|file| !run.has_run(file.id)).flat_map(|file| file.jobs()) {
+            self.coverage.unrecognized.add(job);
+        }
         let checked_yaml = yaml.iter().filter(|file| file.is_checked()).count();
         self.coverage.files += project.program.roots.len() + checked_yaml + inputs.of_kind(InputKind::OfTree).count();
         self.coverage.jobs += compiled.jobs + yaml.iter().map(|file| file.jobs().len()).sum::<usize>();

@@ -10,6 +10,7 @@ use crate::base::value::{Entry, Map, Node};
 use crate::emit::inferencex::{self, Built, Checkout};
 use crate::emit::{self, Output, Outputs};
 use crate::language::matrix::{self, Family, Meter};
+use crate::rules::Unrecognized;
 use crate::srt::Job;
 
 /// What to make of the outputs that the configuration asks for.
@@ -28,6 +29,7 @@ pub(crate) struct Compiled {
     /// `None` if that output is not wanted.
     pub(crate) inferencex: Option<Built>,
     pub(crate) jobs: usize,
+    pub(crate) unrecognized: Unrecognized,
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
 
@@ -53,12 +55,13 @@ pub(super) fn compile<'p>(
         headers: program.roots.iter().map(header).collect(),
         bytes: Meter::for_output(),
     };
-    let (mut outputs, mut jobs) = (Vec::new(), 0);
+    let (mut outputs, mut jobs, mut unrecognized) = (Vec::new(), 0, Unrecognized::default());
     let (mut faults, mut kept, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
     let visit = |family: Family<'p>| (each(&family), writer.family(family));
     for (number, mut written) in matrix::expand(program, options, &writer.bytes, &mut diagnostics, visit) {
         numbers.push(number);
         jobs += written.jobs;
+        unrecognized.append(&mut written.unrecognized);
         outputs.append(&mut written.outputs);
         faults.append(&mut written.faults);
         kept.extend(written.for_inferencex.map(|family| *family));
@@ -76,7 +79,7 @@ pub(super) fn compile<'p>(
     }
     let diagnostics =
         if faults.is_empty() { diagnostics } else { diagnostic::merge(diagnostics.into_iter().chain(faults)) };
-    (Compiled { outputs, inferencex, jobs, diagnostics }, numbers)
+    (Compiled { outputs, inferencex, jobs, unrecognized, diagnostics }, numbers)
 }
 
 struct Writer<'a> {
@@ -93,12 +96,14 @@ struct Written<'p> {
     for_inferencex: Option<Box<Family<'p>>>,
     outputs: Vec<Output>,
     jobs: usize,
+    unrecognized: Unrecognized,
     faults: Vec<Diagnostic>,
 }
 
 impl Writer<'_> {
     fn family<'p>(&self, mut family: Family<'p>) -> Written<'p> {
         let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
+        family.jobs().for_each(|job| written.unrecognized.add(job));
         let has_text = family.is_sound && self.keep != Keep::Paths;
         let script = self.script(&family, has_text).transpose().unwrap_or_else(|fault| {
             written.faults.push(fault);

@@ -13,6 +13,7 @@ mod imported;
 mod inputs;
 mod overlay;
 mod published;
+mod rule_examples;
 pub(crate) mod tree;
 mod yaml;
 
@@ -152,6 +153,10 @@ impl Project {
                 Ok(published) => project.published = published,
                 Err(failure) => project.unreadable.push(failure.into()),
             }
+        }
+        if !project.source_faults.iter().any(Diagnostic::is_error) {
+            let mut faults = rule_examples::faults(&project, files);
+            project.source_faults.append(&mut faults);
         }
         project.load_yaml(files, before);
         project.trees = project.load_trees(project.inputs.trees.keys().cloned().collect(), false, files);

@@ -1,6 +1,6 @@
 //! SARIF 2.1.0, for code scanning services.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde_json::{Value, json};
@@ -13,8 +13,8 @@ use crate::rules;
 const ESCAPED_IN_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(crate) fn sarif(diagnostics: &[Diagnostic], sources: &Sources) -> String {
-    let names: BTreeSet<&str> = diagnostics.iter().map(|diagnostic| diagnostic.rule.name()).collect();
-    let rules: Vec<Value> = names.into_iter().map(rule).collect();
+    let first: BTreeMap<&str, &Diagnostic> = diagnostics.iter().rev().map(|it| (it.rule.name(), it)).collect();
+    let rules: Vec<Value> = first.into_values().map(rule).collect();
     let results: Vec<Value> = diagnostics.iter().map(|diagnostic| result(diagnostic, sources)).collect();
     printable_json(&json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
@@ -27,8 +27,13 @@ pub(crate) fn sarif(diagnostics: &[Diagnostic], sources: &Sources) -> String {
     }))
 }
 
-fn rule(name: &str) -> Value {
-    let Some(rule) = rules::named(name) else { return json!({"id": name}) };
+/// A project's own rule is described by its first finding.
+fn rule(finding: &Diagnostic) -> Value {
+    let name = finding.rule.name();
+    let Some(rule) = rules::named(name) else {
+        let help = finding.help.as_ref().unwrap_or(&finding.message);
+        return json!({"id": name, "shortDescription": {"text": finding.message}, "help": {"text": help}});
+    };
     json!({
         "id": name,
         "shortDescription": {"text": rule.summary},

@@ -1,7 +1,14 @@
 //! The line that ends a run of `check`.
 
-use crate::base::wording::counted;
+use std::collections::BTreeSet;
+
+use crate::base::source::printable;
+use crate::base::value::Text;
+use crate::base::wording::{abridged, counted};
 use crate::project::Report;
+
+/// The most bytes of a model's path that the line repeats.
+const LONGEST_NAME: usize = 80;
 
 /// `left_out` is the revision that was compared with, and the number of findings that it had too.
 pub(crate) fn summary(
@@ -34,7 +41,20 @@ pub(crate) fn summary(
         some(fixed, "finding").map(|fixed| format!("fixed {fixed}")),
         (fixable > 0).then(|| format!("`--fix` can repair {fixable}")),
         passed_over.map(|files| format!("passed over {files}")),
+        both([named("model", &coverage.unrecognized.models), named("GPU", &coverage.unrecognized.gpus)])
+            .map(|unknown| format!("some rules did not run, for lack of facts about {unknown}")),
         some(unreadable, "file").map(|files| format!("could not read {files}")),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
+/// "the model `a`", or "3 models (`a`, `b` and 1 more)".
+fn named(noun: &str, names: &BTreeSet<Text>) -> Option<String> {
+    let short = |name: &Text| printable(&name[..name.floor_char_boundary(LONGEST_NAME)]);
+    let quoted: Vec<String> = names.iter().map(|name| format!("`{}`", short(name))).collect();
+    match quoted.as_slice() {
+        [] => None,
+        [only] => Some(format!("the {noun} {only}")),
+        many => Some(format!("{} ({})", counted(many.len(), noun), abridged(many, 2, ", "))),
+    }
 }

@@ -9,6 +9,7 @@ pub(crate) mod not_a_recipe;
 mod page;
 mod run;
 pub(crate) mod tree;
+mod unrecognized;
 pub(crate) mod written;
 pub(crate) mod yaml;
 
@@ -17,6 +18,7 @@ pub(crate) use levels::{Level, Levels};
 pub(crate) use page::{manual, page};
 use run::Check;
 pub(crate) use run::check;
+pub(crate) use unrecognized::Unrecognized;
 pub(crate) use written::OwnRules;
 
 use crate::base::diagnostic::{Diagnostic, RuleId};

@@ -136,7 +136,10 @@ fn the_report_on_each_bad_example() {
         }
         let run = example.sandbox().run(&arguments);
         let heading = format!("{rule}: `recipec {}` exits with {}", arguments.join(" "), run.code.unwrap());
-        reports += &section(&heading, &(run.stdout + &run.stderr));
+        // Most examples have a made-up model, which has no part in their finding.
+        let said = run.stdout + &run.stderr;
+        let said = said.split_once("; some rules did not run").map_or(said.clone(), |(start, _)| format!("{start}\n"));
+        reports += &section(&heading, &said);
     }
     assert_golden("rules", &BTreeMap::from([("reports.txt".into(), reports)]));
 }

@@ -38,6 +38,8 @@ mod robustness;
 mod rule_pages;
 mod schema;
 mod sharing;
+mod site_rules;
+mod slips;
 mod source_errors;
 mod syntax;
 mod yaml_input;

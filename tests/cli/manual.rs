@@ -69,6 +69,11 @@ fn the_tutorial_prints_what_it_says() {
 }
 
 #[test]
+fn the_page_on_site_rules_prints_what_it_says() {
+    follow("docs/site-rules.md");
+}
+
+#[test]
 fn the_launch_script_in_the_manual_is_what_build_writes() {
     follow("docs/building.md");
 }

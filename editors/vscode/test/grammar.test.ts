@@ -63,8 +63,8 @@ for (const [marked, expected] of CASES) {
 
 /** What can be told from tidy source without the grammar: a pattern's group, and how its scope starts. */
 const EXPECTED: [RegExp, string][] = [
-  [/^ *(model|hardware|profile|recipe|band|variant|let) [\w~]/dgm, "storage.type"],
-  [/^ *(?:model|hardware|profile|recipe|band|variant) ([\w.-]+)/dgm, "entity.name.type"],
+  [/^ *(model|hardware|profile|recipe|band|variant|rule|let) [\w~]/dgm, "storage.type"],
+  [/^ *(?:model|hardware|profile|recipe|band|variant|rule) ([\w.-]+)/dgm, "entity.name.type"],
   [/^ *[a-z]+ [\w.-]+ : ([\w.-]+)/dgm, "entity.other.inherited-class"],
   [/^ *(import|for|when|unset|require|skip|allow) [\w~(]/dgm, "keyword.control"],
   [/(?:^|[{;]) *([\w-]+)[\w.-]* (?:= |\{)/dgm, KEY],

@@ -123,7 +123,7 @@ fn add_pools(row: &mut Fields, member: Member, key: &KeyJobs, recipe: &RecipeNam
     let Some(first) = deployment.role(RoleKind::Agg).or_else(|| deployment.role(RoleKind::Prefill)) else { return };
     let decode = deployment.role(RoleKind::Decode);
     if let Some(transfer) = decode.and_then(|role| engine::inferencex::transfer(member.engine, &role.flags)) {
-        row.0.set("kv-p2p-transfer", transfer.clone());
+        row.0.set("kv-p2p-transfer", Node::derived(transfer.to_text().to_lowercase(), transfer.span));
     }
     row.relabel("kv-p2p-transfer", member);
 

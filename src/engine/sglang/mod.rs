@@ -255,8 +255,12 @@ impl EngineRows for Sglang {
         vec![tp, RowFlag::optional(DP, ranks), ep, RowFlag::optional(DP_ATTENTION, layout.dp_attention)]
     }
 
-    fn transfer_flag(&self) -> Option<&'static str> {
-        Some("disaggregation-transfer-backend")
+    fn transfer_flag(&self) -> Option<FlagPath> {
+        Some(&["disaggregation-transfer-backend"])
+    }
+
+    fn offloading_flags(&self) -> &'static [(FlagPath, &'static str)] {
+        &[(&["enable-hierarchical-cache"], ""), (&["enable-lmcache"], "")]
     }
 }
 

@@ -217,6 +217,14 @@ fn add(number: &Value, step: i64) -> Option<Value> {
 }
 
 impl EngineRows for Trtllm {
+    fn transfer_flag(&self) -> Option<FlagPath> {
+        Some(&["cache_transceiver_config", "backend"])
+    }
+
+    fn offloading_flags(&self) -> &'static [(FlagPath, &'static str)] {
+        &[(&["kv_cache_config", "host_cache_size"], "")]
+    }
+
     fn row_flags(&self, _: &Map, layout: Layout) -> Vec<RowFlag> {
         vec![
             RowFlag::required(TP, layout.tp),

@@ -195,6 +195,11 @@ impl Engine for Vllm {
 }
 
 impl EngineRows for Vllm {
+    fn offloading_flags(&self) -> &'static [(FlagPath, &'static str)] {
+        const TRANSFER: FlagPath = &["kv-transfer-config"];
+        &[(&["kv-offloading-size"], ""), (TRANSFER, "Offload"), (TRANSFER, "LMCache"), (TRANSFER, "MooncakeStore")]
+    }
+
     fn row_flags(&self, _: &Map, layout: Layout) -> Vec<RowFlag> {
         let dp = if layout.dp_attention { layout.dp } else { 1 };
         vec![

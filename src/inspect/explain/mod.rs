@@ -15,7 +15,7 @@ use rayon::prelude::*;
 pub(crate) use self::demand::{demand_list, demand_page};
 pub(super) use self::name::Name;
 use self::name::Subject;
-pub(crate) use self::rule::{rule_list, rule_page};
+pub(crate) use self::rule::{own_rule_page, rule_list, rule_page};
 pub(super) use self::trace::trace;
 use self::trace::{Step, Trace};
 use super::inventory::{Inventory, Row};

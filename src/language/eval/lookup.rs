@@ -288,7 +288,10 @@ impl<'t> Point<'t> {
     /// A slot's value under the winner's spelling. One that fails is left out.
     pub(super) fn slot_value(&mut self, steps: &[Step<'t>], role: Option<RoleKind>) -> Option<(Text, Span, Item)> {
         let found = self.find(steps, 1, &[], role).and_then(|found| {
-            found.iter().try_for_each(|found| self.ledger.spend(found.item.datum.deep_bytes(), found.item.span))?;
+            if let Some(Found { item, .. }) = &found {
+                let bytes = item.datum.deep_bytes();
+                self.ledger.spend(if item.literal && bytes <= expr::SMALL_CONSTANT { 0 } else { bytes }, item.span)?;
+            }
             Ok(found)
         });
         self.partial |= found.is_err();

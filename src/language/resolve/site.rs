@@ -22,6 +22,10 @@ impl Surroundings for Resolver<'_> {
     fn may_lack_names(&self) -> bool {
         self.visible_modules().any(|module| self.modules[module].incomplete)
     }
+
+    fn is_damaged(&self, span: Span) -> bool {
+        self.modules[self.enclosure.module].faults.iter().any(|fault| span.contains(*fault))
+    }
 }
 
 impl Resolver<'_> {
@@ -31,12 +35,7 @@ impl Resolver<'_> {
         let rule = written::compile(declaration, span, self, &mut ledger);
         ledger.diagnostics.append(&mut self.ledger.diagnostics);
         self.ledger = ledger;
-        let Some(mut rule) = rule else { return };
-        // A statement with a syntax error is lost, and the rest may mean something else without it.
-        if self.modules[self.enclosure.module].faults.iter().any(|fault| span.contains(*fault)) {
-            rule.disable();
-        }
-        self.rules.push(rule);
+        self.rules.extend(rule);
     }
 
     /// The site's model or hardware of a name, for a file that is not the site's own.
@@ -69,13 +68,16 @@ impl Resolver<'_> {
     }
 
     pub(super) fn own_rules(&mut self) -> OwnRules {
-        let mut first = HashMap::default();
+        let of_site = self.modules.iter().filter(|module| module.is_of_site).map(|module| module.file);
+        let (of_site, mut first) = (of_site.collect::<Vec<_>>(), HashMap::default());
+        // Two files may each have a rule of one name, unless one of them is the site's, whose rules come first.
         for rule in &self.rules {
-            if let Some(earlier) = first.insert(rule.name.clone(), rule.name_span) {
-                self.ledger.fail(declared_twice(&rule.name, rule.name_span, earlier));
+            let own = Some(rule.span.file).filter(|file| !of_site.contains(file));
+            match first.get(&(None, &rule.name)).or_else(|| first.get(&(own, &rule.name))) {
+                Some(earlier) => drop(self.ledger.fail(declared_twice(&rule.name, rule.name_span, *earlier))),
+                None => drop(first.insert((own, &rule.name), rule.name_span)),
             }
         }
-        let of_site = self.modules.iter().filter(|module| module.is_of_site).map(|module| module.file);
-        OwnRules::new(std::mem::take(&mut self.rules), of_site.collect(), &self.outline.imports)
+        OwnRules::new(std::mem::take(&mut self.rules), of_site, &self.outline.imports)
     }
 }

@@ -54,12 +54,22 @@ impl Request<'_> {
             Expected::Parent(kind @ (DeclarationKind::Model | DeclarationKind::Hardware)) => {
                 words::facts(&self.index(), *kind)
             }
+            Expected::Parent(DeclarationKind::Rule) => {
+                rules::all().map(|rule| item(rule.id.name(), Kind::Constant, rule.summary)).collect()
+            }
             Expected::Parent(_) => words::declared(&self.index(), Space::Layer, self.cursor.word.start),
             Expected::Removal(kind) => words::declared(&self.index(), Space::of(*kind), self.cursor.word.start),
             Expected::Import => self.importable_files(),
             Expected::Rule => {
                 let allowed = rules::all().filter(|rule| rule.id.can_be_silenced());
-                allowed.map(|rule| item(rule.id.name(), Kind::Constant, rule.summary)).collect()
+                let (project, _) =
+                    super::analysis::open(&[&self.document.path], self.document.language, self.workspace);
+                let own = project
+                    .program
+                    .rules
+                    .all()
+                    .map(|it| item(it.id.name(), Kind::Constant, &it.summary(&project.sources)));
+                allowed.map(|rule| item(rule.id.name(), Kind::Constant, rule.summary)).chain(own).collect()
             }
         }
     }
@@ -76,7 +86,10 @@ impl Request<'_> {
         let Cursor { path, declaration, in_string, .. } = &self.cursor;
         let is_source = self.document.language == Language::Source;
         let mut items = Vec::new();
-        if declaration.is_some() || !is_source {
+        // A rule assigns nothing, but in its examples.
+        if let (Some(DeclarationKind::Rule), ["bad" | "good", path @ ..]) = (declaration, &path[..]) {
+            return self.keys(path);
+        } else if declaration.is_some_and(|kind| kind != DeclarationKind::Rule) || !is_source {
             items = self.keys(path);
         }
         if is_source && starts_statement && !in_string {

@@ -10,7 +10,7 @@ use super::cursor::{Cursor, Expected};
 use super::keys::Subject;
 use super::names::{Index, Mention, Space};
 use super::workspace::{Document, Language, Workspace};
-use super::{Answer, markdown};
+use super::{Answer, analysis, markdown};
 use crate::base::source::{SourceFile, Span};
 use crate::engine::RoleKind;
 use crate::expr::{self, Datum, Function, ReadOnly, Reference};
@@ -52,7 +52,10 @@ impl Request<'_> {
         }
         match &self.cursor.expected {
             _ if self.word.is_empty() => [None, None],
-            Expected::Rule => [rules::page(self.word), None],
+            Expected::Rule => {
+                let (project, _) = analysis::open(&[&self.document.path], self.document.language, self.workspace);
+                [project.program.rules.named(self.word).map(|own| own.page(&project.sources)), rules::page(self.word)]
+            }
             Expected::Key { .. } => self.key(&self.cursor.path),
             Expected::Value(operand) if is_source && !self.cursor.in_string => {
                 let is_call = self.document.file().text[self.cursor.word.end..].starts_with('(');

@@ -8,6 +8,7 @@ use crate::catalog::{DynamoCatalog, Flag, FlagSet, Life, Notes, Successor, Windo
 use crate::engine::{
     Findings, FlagSupport, Guess, Stated, Worker, dashed, flag_support, guess, guess_among, is_keying_error,
 };
+use crate::rules::job::other_options::check_router;
 use crate::srt::Common;
 
 pub(super) const RULE: Rule = Rule {
@@ -22,7 +23,8 @@ pub(super) const RULE: Rule = Rule {
           warning |\n\
           | unlike any known one, as a plugin's may be | warning | warning | warning |\n\n\
           A flag with a warning is passed on. TensorRT-LLM's catalog is of one release, so a key is reported only if \
-          it is close to a known one. The same goes for the arguments of Dynamo's frontend.",
+          it is close to a known one. The same goes for the arguments of Dynamo's frontend, with a warning, and for \
+          those of the routers, with an error.",
     bad: example!(sglang, ["tp-size: 8", "mem-fraction-statc: 0.8"]),
     good: example!(sglang, ["tp-size: 8", "mem-fraction-static: 0.8"]),
 };
@@ -224,15 +226,17 @@ fn check_keys(worker: &Worker, flag: &Flag, known: &'static FlagSet, keys: &Map,
 
 /// Which Dynamo runs is seldom known, so only a slip from an argument of any release is reported.
 fn check_frontend(job: &Common, found: &mut Vec<Diagnostic>) {
+    check_router(&RULE, job, found);
     let Some(args) = job.frontend_args().filter(|args| !args.is_empty() && job.frontend() == "dynamo") else { return };
     let Some(known) = DynamoCatalog::get().frontend() else { return };
     for entry in args {
         if let Some(flag) = known.named(&entry.key) {
             found.extend(misspelt_choice(flag, entry));
-        } else if let Guess::Respelt(name) | Guess::Slip { name, .. } = guess_among(known, &entry.key, Window::ANY)
-            && known.starting_with(&entry.key, Window::ANY).next().is_none()
-        {
-            let message = format!("Dynamo's frontend has no argument `{}`", entry.key);
+        } else if let Guess::Respelt(name) | Guess::Slip { name, .. } = guess_among(known, &entry.key, Window::ANY) {
+            let message = match name.starts_with(entry.key.as_str()) {
+                true => format!("`{}` is cut short, and works only while one argument starts with it", entry.key),
+                false => format!("Dynamo's frontend has no argument `{}`", entry.key),
+            };
             found.push(RULE.id.warning(entry.key_span, message).suggest(Some(&name)));
         }
     }

@@ -12,7 +12,8 @@ pub(super) const RULE: Rule = Rule {
     checks: &[Check::Common(check), Check::Job(check_concurrencies)],
     summary: "A benchmark that does not exist, lacks a field or has one out of range",
     why: "Schema 1 checks the benchmark only after every worker has loaded the model, so a missing `osl` costs the \
-          whole start-up. Schema 2 also refuses a key that belongs to another type of benchmark.\n\nIt is a warning \
+          whole start-up. Schema 2 also refuses a key that belongs to another type of benchmark. DeepSeek-V4 has no \
+          chat template, so `sa-bench` needs a `custom_tokenizer` for it, or no template.\n\nIt is a warning \
           that an unquoted `req_rate` has a fraction, which srtctl cuts off, and that schema 2 names a benchmark that \
           recipec does not know.",
     bad: example!(one_worker, "benchmark: {type: sa-bench, isl: 1024, concurrencies: [4, 8]}"),
@@ -102,6 +103,7 @@ fn missing(job: &Common, field: Field) -> Option<Diagnostic> {
 
 fn check_sa_bench(job: &Common, found: &mut Vec<Diagnostic>) {
     check_rate(job, found);
+    found.extend(missing_chat_template(job));
     found.extend(RULE.unknown_name(Severity::Warning, job.get(key::DATASET_NAME), ["random", "custom"]));
     let ratio = job.get(key::RANDOM_RANGE_RATIO);
     if ratio.number().is_some_and(|ratio| !(0.0..=1.0).contains(&ratio)) {
@@ -113,6 +115,26 @@ fn check_sa_bench(job: &Common, found: &mut Vec<Diagnostic>) {
         let (stated, missing) = if sleep.is_set() { (sleep, wait) } else { (wait, sleep) };
         found.push(RULE.at(Severity::Warning, stated.span, format!("{stated} has no effect without {missing}")));
     }
+}
+
+fn missing_chat_template(job: &Common) -> Option<Diagnostic> {
+    let model = job.model.as_ref().filter(|model| {
+        model
+            .get("architecture")
+            .is_some_and(|class| class.as_str().is_some_and(|class| class.starts_with("DeepseekV4")))
+    })?;
+    let (template, path) = (job.get(key::USE_CHAT_TEMPLATE), job.get(key::MODEL_PATH).text()?);
+    // Source gets this benchmark without asking for it, and its scripts run another client.
+    let is_applied = template.boolean().unwrap_or(job.origin != Origin::Source);
+    if !is_applied || job.get(key::CUSTOM_TOKENIZER).is_set() || job.get(key::TOKENIZER_MODE).is_set() {
+        return None;
+    }
+    // Somebody's copy of the checkpoint may have a template, and older releases of srtctl apply none by default.
+    let severity = error_if(template.is_true() && path.contains("deepseek-ai/"));
+    let span = if template.is_set() { template.span } else { job.get(key::BENCHMARK_TYPE).span };
+    let finding = RULE.at(severity, span, format!("sa-bench applies a chat template, but {} ships none", model.name));
+    let help = "name the engine's tokenizer in `benchmark.custom_tokenizer`, or set `use_chat_template` to false";
+    Some(finding.related(model.span, "the model").help(help))
 }
 
 fn check_rate(job: &Common, found: &mut Vec<Diagnostic>) {

@@ -1,7 +1,8 @@
 //! The recipe agrees with what is known of its nodes.
 
-use super::{Check, Rule, error_if};
+use super::{Check, Rule, error_if, image_build};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
+use crate::base::suggest;
 use crate::base::value::Entry;
 use crate::catalog::Hardware;
 use crate::srt::deployment::key;
@@ -14,14 +15,31 @@ pub(super) const RULE: Rule = Rule {
     why: "Slurm never grants 8 GPUs on a GB300 node, which has 4, and an `arm64` image does not start on an x86 node. \
           Using fewer GPUs than a node has is fine.\n\nIt is a warning that `TORCH_CUDA_ARCH_LIST` or a variable like \
           it leaves out the node's GPU, since only kernels built at run time suffer. So is leaving `gpus_per_node` at \
-          its default of 4 on larger nodes.",
+          its default of 4 on larger nodes, a `gpu_type` that is one letter away from a known one, and a CUDA 12 image \
+          on a B300 or GB300. The last is an error for a build that was seen to stop.",
     bad: example!("resources: {gpu_type: gb300, gpus_per_node: 8, agg_nodes: 1, agg_workers: 8}"),
     good: example!("resources: {gpu_type: gb300, gpus_per_node: 4, agg_nodes: 2, agg_workers: 8}"),
 };
 
 fn check(job: &Common, found: &mut Vec<Diagnostic>) {
-    let Some(hardware) = &job.hardware else { return };
-    report(hardware, [node_size(job, hardware), image(job, hardware)].into_iter().flatten(), found);
+    let Some(hardware) = &job.hardware else { return found.extend(misspelt_gpu(job)) };
+    let faults = [node_size(job, hardware), image(job, hardware), image_build::old_cuda(job, hardware)];
+    report(hardware, faults.into_iter().flatten(), found);
+}
+
+fn misspelt_gpu(job: &Common) -> Option<Diagnostic> {
+    /// Real GPUs that the catalog lacks, and that are one letter away from one that it has.
+    const OTHERS: [&str; 18] = [
+        "a10", "a10g", "a40", "a800", "b100", "b30", "gb100", "gh100", "h20e", "h800", "l4", "l40", "mi300", "mi300a",
+        "mi308x", "mi325", "mi355", "v100",
+    ];
+    let field = job.get(key::GPU_TYPE);
+    let name = field.text().filter(|name| !OTHERS.iter().any(|other| other.eq_ignore_ascii_case(name)))?;
+    // Of two names that are as near, the one that starts alike is meant.
+    let alike = Hardware::names().filter(|known| known.get(..2).is_some_and(|start| name.starts_with(start)));
+    let nearest = suggest::nearest_within(name, alike.chain(Hardware::names()), 1)?;
+    let message = format!("recipec knows no GPU `{name}`, so it checks nothing that depends on the GPU");
+    Some(RULE.at(Severity::Warning, field.span, message).suggest(Some(nearest)))
 }
 
 fn check_variables(job: &Job, found: &mut Vec<Diagnostic>) {

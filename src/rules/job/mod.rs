@@ -35,16 +35,20 @@ mod dynamo_source;
 mod env_placeholder;
 mod frontend;
 mod hardware_fact;
+mod image_build;
 mod label_mismatch;
+mod malformed_name;
 mod mooncake_store;
 mod mount;
 mod near_miss;
 mod node_allocation;
+pub(super) mod other_options;
 mod placement;
 mod profiling;
 mod reserved_port;
 mod role_engine;
 mod services;
+mod slurm_option;
 mod telemetry;
 mod template;
 mod topology;
@@ -67,6 +71,7 @@ pub(super) const RULES: &[&Rule] = &[
     &frontend::RULE,
     &hardware_fact::RULE,
     &label_mismatch::RULE,
+    &malformed_name::RULE,
     &mooncake_store::RULE,
     &mount::RULE,
     &near_miss::RULE,
@@ -76,6 +81,7 @@ pub(super) const RULES: &[&Rule] = &[
     &reserved_port::RULE,
     &role_engine::RULE,
     &services::RULE,
+    &slurm_option::RULE,
     &telemetry::RULE,
     &topology::RULE,
 ];

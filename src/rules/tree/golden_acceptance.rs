@@ -66,7 +66,8 @@ pub(super) const RULE: Rule = Rule {
     summary: "an agentic run that does not pin the golden acceptance for its draft length",
     why: "InferenceX compares speculative agentic runs at a fixed number of accepted tokens, taken from \
           `golden_al_distribution/` by model and draft length. A pin from another draft length makes the result faster \
-          or slower than the rules allow. An accuracy job must not pin at all. It is a warning, and it is silent for a \
+          or slower than the rules allow. An accuracy job must not pin at all, nor may a row of a 2.x tree, \
+          whose launcher picks the length. It is a warning, and it is silent for a \
           model that has no golden file.",
     bad: &[
         master!("2.49"),
@@ -80,6 +81,11 @@ pub(super) const RULE: Rule = Rule {
 const TOLERANCE: f64 = 0.005;
 
 pub(super) fn check(Pair { row, reference, job }: Pair, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
+    let by_hand = row.setting("SYNTHETIC_ACCEPTANCE_LENGTH").or(row.setting("SYNTHETIC_ACCEPTANCE"));
+    if let (Some((_, span)), Schema::V2) = (by_hand, tree.generation) {
+        let diagnostic = RULE.id.warning(span, "this row pins its acceptance, which the launcher now does itself");
+        return diagnostics.push(diagnostic.help("remove the `SYNTHETIC_ACCEPTANCE` settings"));
+    }
     let Some(engine) = job.engine.map(engine::of) else { return };
     // Decode comes after prefill, and it is the role whose drafts count.
     let mut roles = job.roles.iter().rev();

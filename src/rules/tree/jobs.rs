@@ -21,12 +21,19 @@ pub(crate) struct RunByRows {
     /// The selectors, for each fragment, of the variants that were checked as complete jobs.
     variants: HashMap<FileId, HashSet<String>>,
     findings: HashSet<(Span, RuleId)>,
+    files: HashSet<FileId>,
+    pub(crate) unrecognized: rules::Unrecognized,
 }
 
 impl RunByRows {
     /// The variants of a file that need no check of their own.
     pub(crate) fn variants(&self, file: FileId) -> Option<&HashSet<String>> {
         self.variants.get(&file)
+    }
+
+    /// Whether some row runs a file.
+    pub(crate) fn has_run(&self, file: FileId) -> bool {
+        self.files.contains(&file)
     }
 
     /// Whether a row's job has a finding of this rule at this place.
@@ -55,6 +62,8 @@ pub(super) fn check(
     for job in by_file.values().flatten().filter(|job| job.job.origin == Origin::Completed) {
         run.variants.entry(job.file).or_default().insert(job.selector().to_owned());
     }
+    run.files.extend(by_file.keys());
+    by_file.values().flatten().for_each(|job| run.unrecognized.add(&job.job));
     run.findings.extend(found.iter().map(|diagnostic| (diagnostic.span, diagnostic.rule)));
     diagnostics.extend(found);
 }

@@ -19,6 +19,7 @@ mod golden_acceptance;
 mod jobs;
 mod launcher_placeholder;
 mod master_entry;
+mod master_labels;
 mod master_recipe_mismatch;
 mod master_row;
 mod script_client;

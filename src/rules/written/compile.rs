@@ -28,6 +28,11 @@ pub(crate) trait Surroundings {
         false
     }
 
+    /// Whether a syntax error has taken a statement out of this part of the file.
+    fn is_damaged(&self, _: Span) -> bool {
+        false
+    }
+
     /// For an engine's demand: a `let` that all its demands share.
     fn shared(&self, _: &str) -> Option<&'static SharedLet> {
         None
@@ -75,9 +80,9 @@ pub(crate) fn compile(
     rule.body = compiler.block(&declaration.body, Some(&mut rule));
     let Compiler { scope, has_failed, .. } = compiler;
     rule.scope = scope;
-    if has_failed || ledger.diagnostics[before..].iter().any(Diagnostic::is_error) {
+    if has_failed || surroundings.is_damaged(span) || ledger.diagnostics[before..].iter().any(Diagnostic::is_error) {
         rule.disable();
-    } else if !requires_something(&rule.body) && !surroundings.may_lack_names() {
+    } else if !requires_something(&rule.body) {
         let fault = RuleId::Declaration.error(rule.name_span, format!("the rule `{}` requires nothing", rule.name));
         ledger.fail(fault.help(r#"add a line such as `require batch <= 512, "the reason"`"#));
     }

@@ -22,8 +22,8 @@ pub(crate) use run::{check_job_demands, check_own, check_worker_demands};
 
 use self::names::Name;
 use self::releases::Releases;
-use crate::base::diagnostic::RuleId;
-use crate::base::source::Span;
+use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::source::{Sources, Span, printable};
 use crate::base::value::Text;
 use crate::expr::Term;
 
@@ -69,8 +69,27 @@ enum Step {
 
 impl WrittenRule {
     /// Keeps a rule with a fault from running. Its name stays known, so that an `allow` of it is no second fault.
-    pub(crate) fn disable(&mut self) {
+    fn disable(&mut self) {
         (self.body, self.examples) = Default::default();
+    }
+
+    /// Whether a finding is this rule's, even if others are reported under the same name.
+    pub(crate) fn has_made(&self, finding: &Diagnostic) -> bool {
+        finding.rule == self.id && finding.subject.split(' ').next() == Some(&self.name)
+    }
+
+    /// What it finds, in one line.
+    pub(crate) fn summary(&self, sources: &Sources) -> String {
+        self.summary.as_deref().map_or_else(|| format!("The rule at {}", sources.place(self.span)), printable)
+    }
+
+    /// Its page in Markdown, as a built-in rule has one.
+    pub(crate) fn page(&self, sources: &Sources) -> String {
+        let lines: Vec<String> =
+            sources.text(self.span).lines().map(|line| printable(&line.replace('\t', "  "))).collect();
+        let summary = self.summary.as_deref().map(|text| format!("{}\n\n", printable(text))).unwrap_or_default();
+        let place = printable(&sources.place(self.span));
+        format!("## {}\n\n{summary}Declared at {place}:\n\n````recipe\n{}\n````\n", self.name, lines.join("\n"))
     }
 
     fn reads(&self, is_such: fn(&Name) -> bool) -> bool {

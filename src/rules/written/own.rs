@@ -46,6 +46,10 @@ impl OwnRules {
         self.all.iter().map(Arc::as_ref)
     }
 
+    pub(crate) fn named(&self, name: &str) -> Option<&WrittenRule> {
+        self.all().find(|rule| rule.name == name)
+    }
+
     /// The id of the findings that are reported under a name.
     pub(crate) fn id_of(&self, name: &str) -> Option<RuleId> {
         self.ids.get(name).copied()

@@ -24,6 +24,11 @@ keys! {
     CLIENT_WITH_FRONTEND = benchmark.colocate_with_frontend;
     CONTAINER_MOUNTS = container_mounts;
     EXTRA_MOUNT = extra_mount;
+    TIME_LIMIT = slurm.time_limit;
+    SBATCH_DIRECTIVES = sbatch_directives;
+    SRUN_OPTIONS = srun_options;
+    HEALTH_ATTEMPTS = health_check.max_attempts;
+    HEALTH_INTERVAL = health_check.interval_seconds;
 
     RESOURCES = [resources] [roles];
     GPU_TYPE = resources.gpu_type;
@@ -49,6 +54,8 @@ keys! {
     EPP_CONFIG = [] [frontend.epp_config];
     WORKER_SELECTION = [] [frontend.worker_selection];
 
+    DYNAMO_INSTALL = dynamo.install;
+    DYNAMO_RELEASE = [dynamo.version] [dynamo.source.pypi];
     DYNAMO_HASH = [dynamo.hash] [];
     DYNAMO_WHEEL = [dynamo.wheel] [dynamo.source.wheel];
     DYNAMO_PATCHES = [dynamo.cargo_patches] [dynamo.source.patches];
@@ -66,6 +73,8 @@ keys! {
     ISL = benchmark.isl;
     OSL = benchmark.osl;
     USE_CHAT_TEMPLATE = benchmark.use_chat_template;
+    CUSTOM_TOKENIZER = benchmark.custom_tokenizer;
+    TOKENIZER_MODE = benchmark.tokenizer_mode;
     REQ_RATE = benchmark.req_rate;
     RANDOM_RANGE_RATIO = benchmark.random_range_ratio;
     NUM_PROMPTS_MULT = benchmark.num_prompts_mult;

@@ -25,7 +25,7 @@ error[node-allocation]: agg needs 2 nodes for 2 agg workers of 1 GPU, but has 1
    ╰────
   help: give agg 2 nodes, or fewer or smaller workers
 
-checked 1 file (1 job): 1 error
+checked 1 file (1 job): 1 error; some rules did not run, for lack of facts about the model `my-model`
 ";
     assert_eq!((run.stdout.as_str(), run.stderr.as_str()), ("", expected));
 }

@@ -31,7 +31,9 @@ fn old_findings_are_counted_and_do_not_fail_in_any_format() {
     files.run(&["check"]).exits(1);
     for format in ["human", "json", "github", "sarif"] {
         let run = check(&files, &["--format", format, "--deny-warnings"]).exits(0);
-        assert_eq!(run.stderr, "checked 2 files (2 jobs): no new findings; left out 2 findings that HEAD has too\n");
+        assert!(
+            run.stderr.starts_with("checked 2 files (2 jobs): no new findings; left out 2 findings that HEAD has too")
+        );
         assert!(!run.stdout.contains("node-allocation"), "{}", run.stdout);
     }
     files.write("a.yaml", with_error().replace("8192", "8102"));

@@ -1,6 +1,7 @@
 //! What the words of a label claim, and whether a job bears that out.
 
 use crate::base::source::Span;
+use crate::base::value::Entry;
 use crate::base::wording::counted;
 use crate::catalog::{EngineKind, Hardware};
 use crate::engine::{self, Cap, RoleKind};
@@ -8,6 +9,7 @@ use crate::srt::deployment::{integer, key};
 use crate::srt::{Job, Role};
 
 pub(super) const TOPICS: usize = 10;
+pub(super) const PRECISION_TOPIC: usize = 3;
 
 #[derive(Clone, Copy)]
 pub(super) struct Claim<'a> {
@@ -48,8 +50,9 @@ pub(super) fn read(label: &str) -> impl Iterator<Item = Claim<'_>> {
             let before = std::mem::replace(&mut previous, word);
             let is_decode_layout = std::mem::replace(&mut after_generation, number_after("gen", word).is_some());
 
-            let pair = || number_after("ctx", word).zip(number_after("gen", next));
-            if let Some(((prefill, _), (decode, _))) = pair() {
+            let counted = |word, role: &str| number_after("", word).filter(|(_, rest)| rest.eq_ignore_ascii_case(role));
+            let pair = number_after("ctx", word).zip(number_after("gen", next));
+            if let Some(((prefill, _), (decode, _))) = pair.or_else(|| counted(word, "p").zip(counted(next, "d"))) {
                 return Some(Claim {
                     word: &from_word[..word.len() + 1 + next.len()],
                     says: Says::Workers(prefill, decode),
@@ -119,7 +122,7 @@ impl Claim<'_> {
             Says::Workers(..) => 0,
             Says::Lengths(..) => 1,
             Says::Gpu => 2,
-            Says::Bits(_) => 3,
+            Says::Bits(_) => PRECISION_TOPIC,
             Says::Engine(_) => 4,
             Says::Disaggregated(_) => 5,
             Says::Speculates(_) | Says::DraftedTokens(_) => 6,
@@ -127,6 +130,18 @@ impl Claim<'_> {
             Says::DecodeLayout(..) => 8,
             Says::Batch(_) => 9,
         }
+    }
+
+    /// Whether it names an engine after which one of the job's kernels is named too, as `trtllm_mha` is.
+    pub(super) fn may_name_kernels(self, job: &Job) -> bool {
+        let has_word = |entry: &Entry| {
+            entry.key.ends_with("backend")
+                && entry
+                    .node
+                    .as_str()
+                    .is_some_and(|value| value.to_ascii_lowercase().contains(&self.word.to_ascii_lowercase()))
+        };
+        matches!(self.says, Says::Engine(_)) && job.roles.iter().flat_map(|role| &role.flags).any(has_word)
     }
 
     /// `None` if the claim holds, or if the recipe does not tell.
@@ -193,13 +208,14 @@ fn lengths(job: &Job, claimed: [Option<i64>; 2]) -> Contradiction {
 
 fn concurrency(job: &Job, claimed: i64) -> Contradiction {
     let (node, values) = job.concurrencies()?;
-    if values?.contains(&claimed) {
-        return None;
-    }
-    // Some names give the rounded load of one worker instead.
-    let capacity = job.running_workers().last()?.1.capacity();
-    let is_worker_load = capacity.is_some_and(|capacity| capacity.abs_diff(claimed) <= claimed.unsigned_abs() / 4);
-    (!is_worker_load).then(|| ("that concurrency is not measured".to_owned(), vec![node.span]))
+    let values = values?;
+    // Some names give the rounded load of one worker instead, and then there is at least that much for each.
+    let (role, worker) = job.running_workers().last()?;
+    let is_near = |load: i64| load.abs_diff(claimed) <= claimed.unsigned_abs() / 4;
+    let fills_workers = values.iter().any(|conc| *conc >= claimed.saturating_mul(role.worker_count()));
+    let is_worker_load = worker.capacity().is_some_and(is_near) && fills_workers;
+    (!values.contains(&claimed) && !is_worker_load)
+        .then(|| ("that concurrency is not measured".to_owned(), vec![node.span]))
 }
 
 fn batch(job: &Job, claimed: i64) -> Contradiction {

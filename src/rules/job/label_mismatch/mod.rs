@@ -4,24 +4,27 @@ mod claim;
 
 use std::path::Path;
 
-use self::claim::{Claim, TOPICS};
+use self::claim::{Claim, PRECISION_TOPIC, TOPICS};
 use super::{Check, JobFinding, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::suggest;
 use crate::catalog::EngineKind;
 use crate::engine;
+use crate::expr::PRECISIONS;
 use crate::srt::deployment::key;
-use crate::srt::{Deployment, Job};
+use crate::srt::{Common, Deployment, Job};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::LabelMismatch,
-    checks: &[Check::Path(check)],
+    checks: &[Check::Path(check), Check::Common(check_precision)],
     summary: "A name, path or recorded image that disagrees with what the job runs",
     why: "Results are filed under these labels, and a copied recipe often keeps the old ones. The job's name, its \
           file's name and its folders are read for workers (`1p3d`, `ctx1_gen3`; either may count nodes), lengths \
           (`8k1k`), a GPU, a precision, an engine, `agg` or `disagg`, `mtp` or `stp`, `conc64`, `bs64` or `batch64` \
           (within a factor of two of the request cap, or a concurrency), and on TensorRT-LLM `mtp3`, `dep8` and \
           `tep8`. Of a path, the nearest part that speaks counts. `identity.container.image` is compared with the \
-          container, unless that is an alias, and an official image with the engine. This is always a warning.",
+          container, unless that is an alias, and an official image with the engine. The precision is compared with \
+          the checkpoint's name, and with the known ones for a slip. This is always a warning.",
     bad: &[("8k1k/job.yaml", EXAMPLE_1K)],
     good: &[("8k1k/job.yaml", EXAMPLE_8K)],
 };
@@ -52,6 +55,9 @@ fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
         let mut verdicts: [Option<Result<(), Claim>>; TOPICS] = [None; TOPICS];
         for claim in claim::read(label.unwrap_or_default()) {
             let topic = claim.topic();
+            if at < 2 && label.is_some_and(|label| !label.starts_with(claim.word)) && claim.may_name_kernels(job) {
+                continue;
+            }
             if !settled_by_path[topic] && !reported[topic] && !matches!(verdicts[topic], Some(Ok(()))) {
                 verdicts[topic] = Some(if claim.contradiction(job).is_some() { Err(claim) } else { Ok(()) });
             }
@@ -71,8 +77,39 @@ fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
             );
         }
     }
+    if !reported[PRECISION_TOPIC] {
+        found.extend(checkpoint_of_other_precision(job));
+    }
     found.extend(recorded_image(job));
     found.extend(image_of_other_engine(job));
+}
+
+fn checkpoint_of_other_precision(job: &Job) -> Option<Diagnostic> {
+    let path = job.model_path()?;
+    let name = path.as_str()?.trim_end_matches('/').rsplit('/').next()?;
+    let mut wrong = None;
+    for claim in claim::read(name).filter(|claim| claim.topic() == PRECISION_TOPIC) {
+        wrong = Some((claim.word, claim.contradiction(job)?));
+    }
+    let (word, (truth, spans)) = wrong?;
+    let finding = RULE.id.warning(*spans.first()?, format!("the checkpoint's name says `{word}`, but {truth}"));
+    Some(
+        finding
+            .related(path.span, "the checkpoint")
+            .help("correct whichever is wrong: results are filed under the label"),
+    )
+}
+
+fn check_precision(job: &Common, found: &mut Vec<Diagnostic>) {
+    let field = job.get(key::PRECISION);
+    let Some(name) = field.text().map(str::to_ascii_lowercase) else { return };
+    // A format of another width, such as `fp6`, is no slip.
+    let letters = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_format = ["fp", "bf", "tf", "nf", "int", "mxfp", "nvfp", "mxint"].contains(&letters)
+        && ["2", "3", "4", "5", "6", "8", "16", "32"].contains(&&name[letters.len()..]);
+    if let (false, Some(nearest)) = (is_format, suggest::nearest_within(&name, PRECISIONS, 1)) {
+        found.push(RULE.id.warning(field.span, format!("`{name}` is no known precision")).suggest(Some(nearest)));
+    }
 }
 
 fn image_of_other_engine(job: &Deployment) -> Option<Diagnostic> {
