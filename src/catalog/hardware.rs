@@ -46,6 +46,7 @@ impl Hardware {
         FactField::new("emulated-precisions", Texts, "The precisions that load through fallback kernels"),
         FactField::new("reserved-ports", Counts, "The ports that the site's own services hold on every node"),
         FactField::new("dram-mib", Count, "The host memory that a job may use on one node, in MiB"),
+        FactField::new("gpu-type", Text, "The `gpu_type` that is written; by default the name of the base"),
         FactField::new("aliases", Texts, "In the site file: the other names that `gpu_type` or a runner has for it"),
     ];
 

@@ -11,9 +11,10 @@ use schemars::generate::SchemaSettings;
 use serde::Deserialize;
 use toml::Spanned;
 
+use super::find_root;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::failure::Failure;
-use crate::base::source::{Files, SourceFile, Sources, Span, is_source, normalize};
+use crate::base::source::{Files, SourceFile, Sources, Span, is_source, normalize, or_current};
 use crate::emit::Outputs;
 use crate::language::matrix::{FolderOptions, Options};
 use crate::language::resolve;
@@ -176,6 +177,9 @@ impl Config {
                 return Err(fault(stated.span(), "the site file must be a `.recipe` file"));
             }
         }
+        // Imported source belongs to the repository around it, and so is under that site.
+        let site =
+            site.or_else(|| write_back.as_ref().and_then(|_| site_above(&beside(Path::new("..")), &file.path, files)));
         let of_site = LazyCell::new(|| site_rules(site.as_deref(), files));
         let mut levels = Levels::default();
         for (name, level) in &stated.rules {
@@ -224,6 +228,14 @@ impl Config {
     pub(crate) fn excludes(&self, path: &Path) -> bool {
         self.has_exclusions() && path.ancestors().any(|path| self.exclude.is_match(path))
     }
+}
+
+/// The site file of the project that a folder lies in. `own` is the `recipec.toml` that asks.
+fn site_above(folder: &Path, own: &Path, files: &dyn Files) -> Option<PathBuf> {
+    let root = find_root(or_current(folder), files)?;
+    // The root of the file system is its own parent, and a link may lead further down.
+    let (outer, inner) = (files.identity(&root), files.identity(own.parent()?));
+    (outer != inner && inner.starts_with(&outer)).then(|| Config::read(&root, files).ok()??.site)?
 }
 
 /// `None` if the site file has an error, which may hide a rule and is reported with the project's findings.

@@ -270,3 +270,38 @@ fn each_point_of_a_newer_tree_matches_exactly_one_variant() {
         ],
     );
 }
+
+#[test]
+fn the_master_records_the_dynamo_and_the_offloading_that_run() {
+    let (labelled, warning) = (tree(), ["warning master-recipe-mismatch"]);
+    replace(&labelled, RECIPE, "benchmark:", "dynamo: {version: '1.2.1'}\nbenchmark:");
+    replace(
+        &labelled,
+        MASTER,
+        "  disagg: true\n",
+        "  disagg: true\n  router: {name: dynamo-router, version: v1.2.1}\n",
+    );
+    assert_eq!(verdicts(&labelled, &[]), [""; 0]);
+    replace(&labelled, MASTER, "v1.2.1", "'1.2.0'");
+    assert_eq!(verdicts(&labelled, &[]), warning);
+
+    let offloading = tree();
+    let (_, multi) = MASTER_TEXT.split_once("# Two pools.\n").unwrap();
+    let agentic = multi.replace("fixed-seq-len:\n    - isl: 1024\n      osl: 1024\n     ", "agentic-coding:\n    -");
+    offloading.write(MASTER, agentic.replace("[32, 64]", "[32, 64]\n        kv-offloading: none"));
+    let before = verdicts(&offloading, &[]).len();
+    replace(&offloading, RECIPE, "prefill: {", "prefill: {enable-hierarchical-cache: true, ");
+    assert_eq!(verdicts(&offloading, &[]).len(), before + 1);
+    offloading.run(&["check"]).says("the recipe offloads with `enable-hierarchical-cache`");
+}
+
+#[test]
+fn a_sites_launcher_may_put_the_framework_in_the_name_of_a_script() {
+    let tree = tree();
+    replace(&tree, MASTER, "runner: b200", "runner: h200-cw_0");
+    replace(&tree, "configs/runners.yaml", "  b200:", "  h200-cw_0: [h200-cw_0]\n  b200:");
+    tree.write("benchmarks/single_node/fixed_seq_len/dsr1_fp8_h200_sglang.sh", tree.read(SCRIPT));
+    assert_eq!(verdicts(&tree, &[]), ["error dangling-reference"]);
+    tree.write("runners/launch_h200-cw.sh", "bash \"${NAME}_h200_${FRAMEWORK}.sh\"\n");
+    assert_eq!(verdicts(&tree, &[]), [""; 0]);
+}

@@ -228,6 +228,20 @@ rule only-ours { require model == ours and model == deepseek-r1, "another model"
 }
 
 #[test]
+fn imported_source_has_the_findings_of_its_yaml() {
+    let facts = "hardware ours : gb300 { aliases = [\"nvl\"] }\nmodel r1 : deepseek-r1 { aliases = [\"local\"] }\n";
+    let rule = "rule r { require not (hardware == ours and hardware == gb300 and model == r1), \"known\" }";
+    let sandbox = with_site(&format!("{facts}{rule}"));
+    let job = JOB.replace("gb300", "nvl").replace("dsr1", "local");
+    sandbox.write("yaml/job.yaml", job);
+    sandbox.run(&["import", "yaml", "-o", "source"]).exits(0);
+    sandbox.run(&["check", "yaml"]).exits(1).says("error[r]: known");
+    sandbox.run(&["check", "source"]).exits(1).says("error[r]: known");
+    sandbox.write("site.recipe", facts);
+    sandbox.run(&["build", "--stdout", "source"]).exits(0).says("gpu_type: nvl");
+}
+
+#[test]
 fn a_site_rule_runs_on_the_jobs_of_a_master() {
     let master = "a-fp8-h200-sglang:
   image: lmsysorg/sglang:v0.5.17

@@ -106,7 +106,10 @@ impl Point<'_> {
             model_path,
             precision: model.stated.get("precision").cloned().unwrap_or_default(),
             container: image,
-            gpu_type: Node::derived(hardware.base.clone(), hardware_span),
+            gpu_type: Node::derived(
+                hardware.stated.get("gpu-type").map_or(hardware.base.clone(), |own| own.to_text()),
+                hardware_span,
+            ),
             gpus_per_node: Node::derived(gpus_per_node.0, gpus_per_node.1),
             benchmark: key.workload.map(|workload| (workload, workload_span)),
             points_span: key.points_span,

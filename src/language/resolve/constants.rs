@@ -180,6 +180,9 @@ impl<'m> Resolver<'m> {
         // An alias names one declaration, and not those that build on it.
         facts.stated.remove("aliases");
         let stated = stated.into_iter().collect::<Result<Vec<_>, _>>()?;
+        if declaration.parents.is_empty() {
+            self.take_site_facts(is_model, &stated, &mut facts);
+        }
         if let Some(config) = stated.iter().rfind(|entry| entry.key == "config") {
             self.take_config(&config.node, &mut facts)?;
         }

@@ -41,23 +41,26 @@ pub(crate) fn resolve(
     let modules = load::load(roots, site, files, sources, diagnostics)?;
     let mut resolver = names::Resolver::new(&modules);
     let mut expander = expand::Expander::default();
-    let mut recipes = Vec::new();
+    let (mut recipes, last_of_site) = (Vec::new(), modules.iter().rposition(|module| module.is_of_site));
     for (index, module) in modules.iter().enumerate() {
         resolver.outline.imports.extend(module.imports.iter().map(|imported| (module.file, modules[*imported].file)));
         let members = resolver.lower_module(index);
+        if Some(index) == last_of_site {
+            resolver.finish_site();
+        }
         let declared = expander.expand_module(module, &members, &mut resolver.ledger);
         if let Some(root) = module.root {
             recipes.extend(declared.into_iter().map(|layer| Recipe { layer, root }));
         }
     }
     recipes.sort_by_key(|recipe| recipe.root);
-    let (site_facts, rules) = (resolver.site_facts(), resolver.own_rules());
+    let rules = resolver.own_rules();
     diagnostics.append(&mut resolver.ledger.diagnostics);
     Ok(Program {
         layers: expander.layers,
         recipes,
         rules: Arc::new(rules),
-        site_facts: Arc::new(site_facts),
+        site_facts: Arc::new(resolver.site),
         roots: roots.iter().map(|root| root.relative.clone()).collect(),
         root_files: modules.iter().filter(|module| module.root.is_some()).map(|module| module.file).collect(),
         outline: resolver.outline,

@@ -11,6 +11,7 @@ use crate::base::source::Span;
 use crate::base::value::Text;
 use crate::base::wording::listing;
 use crate::base::{limits, suggest};
+use crate::catalog::SiteFacts;
 use crate::engine::RoleKind;
 use crate::expr::{self, Datum, Failed, Ledger, Lower, ReadOnly, Reference, Setting, Shape, Term, TermKind, fields};
 use crate::rules::written::WrittenRule;
@@ -33,6 +34,8 @@ pub(super) struct Resolver<'m> {
     pub(super) outline: Outline,
     /// The rules of all modules so far.
     pub(super) rules: Vec<WrittenRule>,
+    /// Empty until the site file is lowered.
+    pub(super) site: SiteFacts,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -73,6 +76,7 @@ impl<'m> Resolver<'m> {
             enclosure,
             outline: Outline::default(),
             rules: Vec::new(),
+            site: SiteFacts::default(),
         }
     }
 

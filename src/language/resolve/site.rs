@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use super::constants::declared_twice;
 use super::names::{Resolver, Space};
 use crate::base::source::Span;
+use crate::base::value::{Entry, Node};
 use crate::catalog::SiteFacts;
 use crate::expr::{Datum, Facts, Failed};
 use crate::rules::OwnRules;
@@ -45,7 +46,23 @@ impl Resolver<'_> {
         earlier.find_map(|module| Some((module, self.definitions[module].get(&key)?.span)))
     }
 
-    pub(super) fn site_facts(&mut self) -> SiteFacts {
+    /// Gives a declaration without a base the site's facts, if the YAML that it builds would get those.
+    pub(super) fn take_site_facts(&self, is_model: bool, stated: &[Entry], facts: &mut Facts) {
+        let place = |field| stated.iter().rfind(|entry| entry.key == field)?.node.as_str();
+        let span = Span::default();
+        if !is_model && let Some(known) = self.site.hardware(&facts.spelling, span) {
+            (facts.base, facts.built_in, facts.stated) = (known.name, known.built_in, known.stated);
+            facts.stated.set("gpu-type", Node::derived(facts.spelling.clone(), span));
+        }
+        if is_model && let Some(known) = ["path", "repo"].into_iter().find_map(|it| self.site.model(place(it)?, span)) {
+            (facts.base, facts.built_in, facts.checkpoint) = (known.name, known.built_in, known.checkpoint);
+            facts.stated = known.stated;
+            facts.stated.retain(|fact| !["path", "repo", "precision"].contains(&fact.key.as_str()));
+        }
+    }
+
+    /// Gathers the site's facts, once its files are lowered.
+    pub(super) fn finish_site(&mut self) {
         let mut declared = Vec::new();
         for (module, definitions) in self.definitions.iter().enumerate() {
             if self.modules[module].is_of_site {
@@ -64,7 +81,7 @@ impl Resolver<'_> {
             };
             self.ledger.diagnostics.extend(clash.err());
         }
-        site
+        self.site = site;
     }
 
     pub(super) fn own_rules(&mut self) -> OwnRules {

@@ -55,7 +55,8 @@ pub(super) fn equal(left: &Datum, right: &Datum) -> Option<bool> {
 fn is_same_kind(a: &Facts, b: &Facts) -> bool {
     let (of_job, named) = if b.spelling.is_empty() { (b, a) } else { (a, b) };
     let has = |fact: &Entry| of_job.stated.get(&fact.key).is_some_and(|own| own.value == fact.node.value);
-    of_job.base == named.base && (named.spelling == named.base || named.stated.iter().all(has))
+    let has_its_facts = named.stated.entry("aliases").map_or_else(|| named.stated.iter().all(has), has);
+    of_job.base == named.base && (named.spelling == named.base || has_its_facts)
 }
 
 /// A value as a message shows it.

@@ -94,3 +94,19 @@ fn other_yaml_is_left_alone() {
     }
     assert_eq!(client.set("a.yaml", &YAML.replace("[4]", "[4")).len(), 1);
 }
+
+#[test]
+fn an_unsaved_site_rule_reaches_open_yaml() {
+    let rule = |limit| format!("rule small {{ require batch <= {limit}, \"too many\" }}");
+    let (config, site) = (("recipec.toml", "site = \"site.recipe\""), rule(64));
+    let mut client = Client::start(&[config, ("site.recipe", &site), ("a.yaml", YAML)]);
+    assert_eq!(client.open("a.yaml"), [] as [Value; 0]);
+    client.set("site.recipe", &rule(32));
+    let found = client.diagnostics("a.yaml");
+    assert_eq!(each(&found, "code"), ["small"]);
+    assert_eq!(covered(YAML, &found[0]["range"]), "64");
+
+    client.set("b.recipe", "profile p { allow small, \"why\" }");
+    let hover = client.request("textDocument/hover", client.at("b.recipe", "allow ‸small"));
+    assert!(hover["contents"]["value"].as_str().unwrap().contains("batch <= 32"), "{hover}");
+}
