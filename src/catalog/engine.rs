@@ -48,13 +48,15 @@ pub(crate) enum Release {
     Exact(Version, Span),
     /// A dated or patched build of this release.
     AtLeast(Version, Span),
+    /// The main branch, on a day when this was the newest release.
+    Nightly(Version, Span),
 }
 
 impl Release {
     pub(crate) fn version(self) -> Option<Version> {
         match self {
             Self::Unknown => None,
-            Self::Exact(version, _) | Self::AtLeast(version, _) => Some(version),
+            Self::Exact(version, _) | Self::AtLeast(version, _) | Self::Nightly(version, _) => Some(version),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::base::source::Span;
 use crate::base::version::Version;
-use crate::catalog::{DynamoCatalog, EngineKind, Release};
+use crate::catalog::{DynamoCatalog, EngineKind, Notes, Release};
 
 /// Parts of a tag, with any digits after them, that name a platform and leave the engine's code as released.
 const PLATFORMS: &[&str] =
@@ -25,7 +25,10 @@ pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
     let (repository, tag) = name.rsplit_once([':', '+']).unwrap_or(("", name));
     let parts = || tag.split('-');
     if parts().any(|part| part.starts_with("nightly") || part.starts_with("dev")) {
-        return Release::Unknown;
+        // A release of the same day may have been cut after the image was built.
+        let day = parts().find_map(day_of).filter(|_| image.contains(engine.name()) && !image.contains("dynamo"));
+        let earlier = day.and_then(|day| Notes::of(engine).release_by(day - 1));
+        return earlier.map_or(Release::Unknown, |version| Release::Nightly(version, span));
     }
     let is_release = |part: &&str| {
         // A greater first number is CUDA's or Ubuntu's, and two numbers alone are a model's, as in `glm-5.2`.
@@ -57,6 +60,12 @@ pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
     }
 }
 
+/// The day in a part of a tag such as `20260131`, which may go on with the time.
+pub(super) fn day_of(text: &str) -> Option<u32> {
+    let is_date = matches!(text.len(), 8 | 12) && text.starts_with("20") && text.bytes().all(|it| it.is_ascii_digit());
+    if is_date { text[..8].parse().ok() } else { None }
+}
+
 /// The engine in an image that its makers or Dynamo's publish. Anybody else's image may hold several.
 pub(crate) fn engine_of_image(image: &str) -> Option<EngineKind> {
     let (repository, _) = image.split_once(':')?;
@@ -81,7 +90,9 @@ mod tests {
             (Sglang, "lmsysorg/sglang-rocm:v0.5.16-rocm720-mi35x-20260728", "at least 0.5.16"),
             (Sglang, "rocm/sgl-dev:sglang-0.5.9-rocm720-mi35x-mori-0227-2", "at least 0.5.9"),
             (Sglang, "nvcr.io/nvidia/ai-dynamo/sglang-runtime:1.1.1-cuda13", "0.5.10.post1"),
-            (Sglang, "lmsysorg/sglang:nightly-dev-cu13-20260520-425dffbd", "unknown"),
+            (Sglang, "lmsysorg/sglang:nightly-dev-cu13-20260520-425dffbd", "a nightly after 0.5.12"),
+            (Sglang, "lmsysorg/sglang:nightly-dev-cu13-20260710-cfc66e05", "a nightly after 0.5.14"),
+            (Sglang, "lmsysorg/sglang:dev-cu13", "unknown"),
             (Sglang, "dynamo-sglang-0.8.1", "unknown"),
             (Sglang, "example.com/team/server:1.0.1", "unknown"),
             (Vllm, "vllm/vllm-openai:v0.21.0-ubuntu2404", "0.21.0"),
@@ -95,6 +106,7 @@ mod tests {
                 Release::Unknown => "unknown".to_owned(),
                 Release::Exact(version, _) => version.to_string(),
                 Release::AtLeast(version, _) => format!("at least {version}"),
+                Release::Nightly(version, _) => format!("a nightly after {version}"),
             };
             assert_eq!(found, expected, "{image}");
         }

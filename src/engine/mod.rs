@@ -271,6 +271,8 @@ pub(crate) struct Settings {
     /// Each path is one of the setting's slots, or lies below one.
     pub(crate) flags: Vec<(FlagPath, Value)>,
     pub(crate) env: Vec<(&'static str, Value)>,
+    /// Says which releases refuse this spelling, if the image may be one of them.
+    pub(crate) caveat: Option<&'static str>,
 }
 
 impl Settings {

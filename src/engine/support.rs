@@ -47,7 +47,8 @@ pub(crate) fn variable_support(engine: &dyn Engine, name: &str, release: Release
     if life.is_some_and(|life| life.meets(window)) {
         return VariableSupport::Read;
     }
-    let removal = Notes::of(engine.kind()).removal(name, |name| catalog.variable(name).is_some());
+    let notes = Notes::of(engine.kind());
+    let removal = notes.removal(name, |name| catalog.variable(name).is_some_and(|life| life.meets(window)));
     let refused =
         removal.as_ref().zip(release.version()).is_some_and(|(removal, version)| removal.is_refused_in(version));
     if refused || life.is_some_and(|life| life.last_before(window).is_some()) {
@@ -56,6 +57,7 @@ pub(crate) fn variable_support(engine: &dyn Engine, name: &str, release: Release
             refused,
         };
     }
-    let nearest = (life.is_none() && removal.is_none()).then(|| spelling::nearest_variable(engine, name)).flatten();
+    let is_known = life.is_some() || notes.removal(name, |name| catalog.variable(name).is_some()).is_some();
+    let nearest = (!is_known).then(|| spelling::nearest_variable(engine, name)).flatten();
     nearest.map_or(VariableSupport::Read, VariableSupport::Misspelt)
 }

@@ -158,7 +158,9 @@ impl Worker {
     pub(crate) fn with_release(&self, diagnostic: Diagnostic) -> Diagnostic {
         match self.setup.release {
             Release::Exact(_, span) => diagnostic.related(span, format!("this is {}", self.title())),
-            Release::AtLeast(_, span) => diagnostic.related(span, format!("this is {} or a later build", self.title())),
+            Release::AtLeast(_, span) | Release::Nightly(_, span) => {
+                diagnostic.related(span, format!("this is {} or a later build", self.title()))
+            }
             Release::Unknown => diagnostic,
         }
     }

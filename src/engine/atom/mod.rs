@@ -55,7 +55,7 @@ impl Engine for Atom {
         let name = image.split('@').next().unwrap_or(image).trim_end_matches(".sqsh");
         let parts = || name.rsplit([':', '+', '/']).next().unwrap_or(name).split(['_', '-']);
         let number = parts().filter_map(|part| part.strip_prefix("atom")).find(|number| number.contains('.'));
-        let day = parts().find_map(|part| day_of(part.trim_start_matches("atom")));
+        let day = parts().find_map(|part| super::image::day_of(part.trim_start_matches("atom")));
         let Some(version) = number.and_then(|number| Version::parse(number.trim_end_matches(".post"))) else {
             let is_makers = ["rocm/atom", "rocm+atom"].iter().any(|repository| name.contains(repository));
             let earlier = day.and_then(|day| Notes::of(self.kind()).release_by(day)).filter(|_| is_makers);
@@ -200,12 +200,6 @@ impl Engine for Atom {
     }
 }
 
-/// The day in `20260131`, or in the same with an hour and a minute after it.
-fn day_of(text: &str) -> Option<u32> {
-    let is_date = matches!(text.len(), 8 | 12) && text.starts_with("20") && text.bytes().all(|it| it.is_ascii_digit());
-    if is_date { text[..8].parse().ok() } else { None }
-}
-
 /// What srtctl makes of an aggregated worker's connectors.
 fn transfer_config(connectors: &Node) -> Option<Node> {
     match connectors.as_list()? {
@@ -267,7 +261,7 @@ mod tests {
             let found = match Atom.release_of(image, Span::default()) {
                 Release::Unknown => "unknown".to_owned(),
                 Release::Exact(version, _) => version.to_string(),
-                Release::AtLeast(version, _) => format!("at least {version}"),
+                Release::AtLeast(version, _) | Release::Nightly(version, _) => format!("at least {version}"),
             };
             assert_eq!(found, expected, "{image}");
         }

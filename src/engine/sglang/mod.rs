@@ -27,6 +27,14 @@ const DCP: FlagPath = &["decode-context-parallel-size"];
 const DP_ATTENTION: FlagPath = &["enable-dp-attention"];
 const ATTENTION_DP: FlagPath = &["attn-dp-size"];
 const ALL_TO_ALL: FlagPath = &["moe-a2a-backend"];
+const WEIGHT_DP: FlagPath = &["dwdp-size"];
+/// The names that releases have given to context parallel prefill.
+const PREFILL_CP: [&str; 4] = [
+    "enable-prefill-cp",
+    "enable-prefill-context-parallel",
+    "enable-dsa-prefill-context-parallel",
+    "enable-nsa-prefill-context-parallel",
+];
 
 const ALGORITHM: FlagPath = &["speculative-algorithm"];
 const DRAFT: FlagPath = &["speculative-draft-model-path"];
@@ -35,6 +43,9 @@ const TOPK: FlagPath = &["speculative-eagle-topk"];
 const DRAFT_TOKENS: FlagPath = &["speculative-num-draft-tokens"];
 const DSPARK_BLOCK: FlagPath = &["speculative-dspark-block-size"];
 const DFLASH_BLOCK: FlagPath = &["speculative-dflash-block-size"];
+const NGRAM_BREADTH: FlagPath = &["speculative-ngram-max-bfs-breadth"];
+/// With this flag the algorithm only names the hidden states to return, and nothing is drafted.
+const CAPTURE: FlagPath = &["enable-return-aux-hidden-states"];
 
 const OVERLAP: &str = "SGLANG_ENABLE_SPEC_V2";
 /// From this release on, speculation always overlaps with scheduling and the variable is gone.
@@ -91,8 +102,13 @@ impl Engine for Sglang {
     }
 
     fn write_parallel(&self, parallel: &Parallel, release: Release) -> Result<Settings, String> {
-        let has_switch = self.has(DP_ATTENTION, release);
+        // A nightly may have dropped the switch already, and is sure to have its successor.
+        let has_successor = matches!(release, Release::Nightly(..)) && self.has(ATTENTION_DP, release);
+        let has_switch = self.has(DP_ATTENTION, release) && !has_successor;
         let mut settings = Settings::default();
+        if parallel.dp_attention == Some(true) && release == Release::Unknown {
+            settings.caveat = Some("DP attention is written as `enable-dp-attention`, which SGLang 1.0 refuses");
+        }
         settings.flag(TP, Some(parallel.tp));
         match parallel.dp_attention {
             Some(true) => {
@@ -114,7 +130,7 @@ impl Engine for Sglang {
     }
 
     fn speculative_slots(&self) -> &'static [FlagPath] {
-        &[ALGORITHM, DRAFT, STEPS, TOPK, DRAFT_TOKENS, DSPARK_BLOCK]
+        &[ALGORITHM, DRAFT, STEPS, TOPK, DRAFT_TOKENS, DSPARK_BLOCK, NGRAM_BREADTH]
     }
 
     fn speculative_variables(&self) -> &'static [&'static str] {
@@ -136,7 +152,11 @@ impl Engine for Sglang {
             return Err(format!("SGLang's `{}` takes no `topk`", method.name()));
         }
         let mut settings = Settings::default();
-        if is_eagle && topk == 1 && release.version().is_some_and(|version| version < ALWAYS_OVERLAPS) {
+        if let Release::Exact(version, _) | Release::AtLeast(version, _) = release
+            && is_eagle
+            && topk == 1
+            && version < ALWAYS_OVERLAPS
+        {
             settings.env.push((OVERLAP, "1".into()));
         }
         if by_convention && role == RoleKind::Prefill {
@@ -155,8 +175,11 @@ impl Engine for Sglang {
         settings.flag(TOPK, is_eagle.then_some(topk));
         match method {
             Method::Dspark => settings.flag(DSPARK_BLOCK, Some(tokens)),
-            _ => settings.flag(DRAFT_TOKENS, Some(tokens.saturating_add(1))),
+            // A tree keeps `topk` drafts of each step, as on TensorRT-LLM.
+            _ => settings.flag(DRAFT_TOKENS, Some(product(&[tokens, topk]).saturating_add(1))),
         }
+        // The engine's own breadth makes a tree, which most attention backends cannot verify.
+        settings.flag(NGRAM_BREADTH, (method == Method::Ngram).then_some(1_i64));
         Ok(settings)
     }
 
@@ -169,18 +192,36 @@ impl Engine for Sglang {
     }
 
     fn layout_inputs(&self) -> &'static [&'static str] {
-        const { &[TP[0], DP[0], EP[0], PP[0], DCP[0], DP_ATTENTION[0], ATTENTION_DP[0], ALL_TO_ALL[0]] }
+        const {
+            &[
+                TP[0],
+                DP[0],
+                EP[0],
+                PP[0],
+                DCP[0],
+                DP_ATTENTION[0],
+                ATTENTION_DP[0],
+                ALL_TO_ALL[0],
+                WEIGHT_DP[0],
+                PREFILL_CP[0],
+                PREFILL_CP[1],
+                PREFILL_CP[2],
+                PREFILL_CP[3],
+            ]
+        }
     }
 
     fn speculation_inputs(&self) -> &'static [&'static str] {
-        const { &[ALGORITHM[0], DRAFT[0], STEPS[0], TOPK[0], DRAFT_TOKENS[0], DSPARK_BLOCK[0], DFLASH_BLOCK[0]] }
+        const { &[ALGORITHM[0], DRAFT[0], STEPS[0], TOPK[0], DRAFT_TOKENS[0], DSPARK_BLOCK[0], DFLASH_BLOCK[0], CAPTURE[0]] }
     }
 
     fn read_layout(&self, flags: &Flags) -> Layout {
-        let [tp, dp, pp, attention_dp] = ["tp-size", "dp-size", "pp-size", "attn-dp-size"].map(|name| flags.size(name));
-        let dp_attention = attention_dp > 1 || dp > 1 && flags.is_on("enable-dp-attention");
+        let [tp, dp, pp, weight_dp] = ["tp-size", "dp-size", "pp-size", WEIGHT_DP[0]].map(|name| flags.size(name));
+        let attention_dp = if weight_dp > 1 { weight_dp } else { flags.size(ATTENTION_DP[0]) };
+        let turns_ranks_on = || flags.is_on(DP_ATTENTION[0]) || PREFILL_CP.iter().any(|flag| flags.is_on(flag));
+        let dp_attention = attention_dp > 1 || dp > 1 && turns_ranks_on();
         // Every all-to-all backend spreads the experts over the whole worker, whatever `ep-size` says.
-        let spreads_experts = flags.text(ALL_TO_ALL).is_some_and(|backend| backend != "none");
+        let spreads_experts = weight_dp > 1 || flags.text(ALL_TO_ALL).is_some_and(|backend| backend != "none");
         Layout {
             tp,
             ep: if spreads_experts { tp } else { flags.size("ep-size") },
@@ -197,6 +238,7 @@ impl Engine for Sglang {
         let draft = flags.text(DRAFT);
         let method = match crate::base::value::Text::from(flags.text(ALGORITHM)?).to_ascii_uppercase().as_str() {
             "NONE" | "" => return None,
+            _ if flags.is_on(CAPTURE[0]) => return None,
             "EAGLE" if draft.is_none() => Method::Mtp,
             "NEXTN" | "FROZEN_KV_MTP" => Method::Mtp,
             "EAGLE3" => Method::Eagle3,
@@ -210,6 +252,8 @@ impl Engine for Sglang {
             Method::Dspark => flags.integer(DSPARK_BLOCK).or_else(|| drafted(DRAFT_TOKENS)),
             Method::Dflash => drafted(DRAFT_TOKENS).or_else(|| drafted(DFLASH_BLOCK)),
             Method::Ngram => drafted(DRAFT_TOKENS),
+            // Algorithms that have no method here, such as UNO, may state only the tokens.
+            Method::Eagle => flags.integer(STEPS).or_else(|| drafted(DRAFT_TOKENS)),
             _ => flags.integer(STEPS),
         };
         Some(Speculative {

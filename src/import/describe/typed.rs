@@ -66,7 +66,8 @@ pub(super) fn parallel(engine: &dyn Engine, release: Release, unclaimed: &mut Un
         let is_stated = |(path, value): &(FlagPath, _)| {
             stated.iter().any(|leaf| leaf.value == *value && leaf.slot == flag_slot(engine, path))
         };
-        written.flags.len() == stated.len() && written.flags.iter().all(is_stated)
+        // A spelling that depends on an unknown release is kept as the file has it.
+        written.caveat.is_none() && written.flags.len() == stated.len() && written.flags.iter().all(is_stated)
     };
     let found = candidates.iter().find(|candidate| engine.write_parallel(candidate, release).is_ok_and(is_exact))?;
     Some(typed(Some(unclaimed.role.kind), "parallel", spell_parallel(found), &unclaimed.claim(&slots)))

@@ -263,6 +263,11 @@ impl<'t> Point<'t> {
             (_, other) => Err(expr::mismatch("`none`, or a method such as `mtp(2)`", other, item.span)),
         };
         let settings = settings.map(Rc::new).map_err(|fault| self.fail(fault));
+        if let Some(caveat) = settings.as_ref().ok().and_then(|settings| settings.caveat) {
+            let message = format!("{caveat}, and the image does not tell its release");
+            let warning = RuleId::UnsupportedSetting.warning(item.span, message);
+            self.ledger.diagnostics.push(warning.help("state the release in `engine-version`"));
+        }
         self.groups.push((task, settings.clone()));
         settings
     }
