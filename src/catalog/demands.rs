@@ -22,7 +22,9 @@ pub(crate) fn demand_files(engine: EngineKind) -> Vec<(&'static str, &'static st
         return paths.iter().map(read).collect();
     }
     match engine {
-        EngineKind::Sglang => files!("sglang": "example"),
+        EngineKind::Sglang => {
+            files!("sglang": "names" "attention" "hybrid" "experts" "all-to-all" "parallel" "speculation" "server" "job")
+        }
 
         EngineKind::Vllm => files!("vllm":),
 

@@ -92,6 +92,11 @@ impl FlagCatalog {
         Window::of(release, &self.releases)
     }
 
+    /// The next catalogued release that is more than a patch of this one.
+    pub(crate) fn release_after(&self, release: Version) -> Option<Version> {
+        self.releases.iter().map(|tag| tag.0).find(|later| later.without_post() > release)
+    }
+
     pub(crate) fn newest(&self) -> Option<Version> {
         self.releases.last().map(|tag| tag.0)
     }

@@ -51,7 +51,10 @@ pub(crate) fn variable_support(engine: &dyn Engine, name: &str, release: Release
     let removal = notes.removal(name, |name| catalog.variable(name).is_some_and(|life| life.meets(window)));
     let refused =
         removal.as_ref().zip(release.version()).is_some_and(|(removal, version)| removal.is_refused_in(version));
-    if refused || life.is_some_and(|life| life.last_before(window).is_some()) {
+    // Nightlies get their variables from recipes of many ages, and one that is only ignored does no harm.
+    let is_dropped =
+        !matches!(release, Release::Nightly(..)) && life.is_some_and(|life| life.last_before(window).is_some());
+    if refused || is_dropped {
         return VariableSupport::Removed {
             successor: removal.map_or(Successor::Unknown, |removal| removal.then),
             refused,

@@ -251,6 +251,7 @@ fn variables_are_reported_only_when_misspelt_or_removed() {
         (plain().env("SGLANG_SOMETHING_OF_OUR_OWN: '1', MY_VARIABLE: '1'"), ""),
         (plain().env("SGLANG_ENABLE_SPEC_V2: '1'"), "warning engine-variable | nothing takes its place"),
         (plain().env("SGLANG_ENABLE_SPEC_V2: '1'").image(NIGHTLY), ""),
+        (plain().env("SGL_DISABLE_TP_MEMORY_INBALANCE_CHECK: '1'").image(new), ""),
         (plain().env("SGL_ENABLE_JIT_DEEPGEMM: '1'"), ""),
         (
             plain().env("SGL_ENABLE_JIT_DEEPGEMM: '1'").image(new),
@@ -360,13 +361,15 @@ fn typed_settings_are_spelt_for_the_release() {
     let (sglang, trtllm) = ("lmsysorg/sglang:", "nvcr.io/nvidia/tensorrt-llm/release:");
     // Each line of the YAML comes with the number of roles that have it.
     type Lines = &'static [(&'static str, usize)];
-    let cases: [(&str, String, Lines); 6] = [
+    let cases: [(&str, String, Lines); 8] = [
         (
             "sglang",
             format!("{sglang}v0.5.13"),
             &[("enable-dp-attention: true", 2), ("SPEC_V2", 2), ("draft-tokens: 4", 1), ("ACC_LEN: \"2.78\"", 1)],
         ),
         ("sglang", format!("{sglang}v1.0.1"), &[("attn-dp-size: 8", 2), ("data-parallel-size", 0), ("SPEC_V2", 0)]),
+        ("sglang", format!("{sglang}nightly-dev-20261107"), &[("attn-dp-size: 8", 2), ("enable-dp-attention", 0)]),
+        ("sglang", format!("{sglang}nightly-dev-20260527"), &[("enable-dp-attention: true", 2), ("SPEC_V2", 0)]),
         ("sglang", format!("{sglang}nightly"), &[("data-parallel-size: 8", 2), ("SPEC_V2", 0)]),
         (
             "vllm",
@@ -387,6 +390,56 @@ fn typed_settings_are_spelt_for_the_release() {
     built("vllm", "x", "parallel = tp(8, ep = 4)").exits(1).says("`ep` is 1 or 8, not 4");
     built("trtllm", "x", "parallel = tp(8); speculative = eagle(2, draft = \"d\")").exits(1).says("write `eagle3`");
     built("sglang", "v0.5.8", "parallel = tp(8, dcp = 8)").exits(1).says("no decode context parallelism");
+}
+
+#[test]
+fn a_spelling_that_depends_on_an_unknown_release_is_reported() {
+    let warns = |image, settings| built("sglang", image, settings).exits(0).stderr.contains("SGLang 1.0 refuses");
+    assert!(warns("lmsysorg/sglang:latest", "parallel = dep(8)"));
+    assert!(!warns("lmsysorg/sglang:latest", "parallel = dep(8); engine-version = \"1.0.1\""));
+    assert!(!warns("lmsysorg/sglang:latest", "parallel = tep(8)"));
+    assert!(!warns("lmsysorg/sglang:nightly-dev-20260818", "parallel = dep(8)"));
+}
+
+#[test]
+fn sglang_drafts_what_the_other_engines_draft() {
+    let yaml = |settings| built("sglang", "lmsysorg/sglang:v0.5.17", settings).exits(0).stdout;
+    assert!(yaml("parallel = tp(8); speculative = ngram(3)").contains("speculative-ngram-max-bfs-breadth: 1"));
+    assert!(yaml("parallel = tp(8); speculative = eagle3(3, draft = \"d\", topk = 4)").contains("draft-tokens: 13"));
+}
+
+#[test]
+fn sglangs_own_rewrites_come_before_its_checks() {
+    let newest = "lmsysorg/sglang:v1.0.1";
+    let adaptive = "tp-size: 8, speculative-algorithm: EAGLE, speculative-adaptive: true, speculative-eagle-topk: 1";
+    let ranks = "dp-size: 8, enable-dp-attention: true";
+    expect(&[
+        (sglang("tp-size: 8, dp-size: 8, dwdp-size: 8"), ""),
+        (sglang("tp-size: 8, dp-size: 2, enable-prefill-cp: true, cp-strategy: zigzag").model("dsr1"), ""),
+        (sglang("tp-size: 8, page-size: 256, chunked-prefill-size: 8256").model("glm-5-fp8"), ""),
+        (sglang("tp-size: 8, chunked-prefill-size: 8256").model("deepseek-v4-pro"), "error batch-budget | size 256"),
+        (sglang("tp-size: 8, page-size: 256").decode("tp-size: 8, page-size: 128").model("deepseek-v4-pro"), ""),
+        (sglang(adaptive), ""),
+        (sglang(&format!("{adaptive}, speculative-num-steps: 0")), ""),
+        (sglang(&format!("{adaptive}, {ranks}")), "error speculation | steps are missing"),
+        (sglang("tp-size: 8, speculative-algorithm: DFLY, speculative-num-draft-tokens: 8").image(newest), ""),
+        (sglang("tp-size: 8, speculative-algorithm: EAGLE3, enable-return-aux-hidden-states: true").image(newest), ""),
+        (sglang(&format!("tp-size: 8, {ranks}, max-running-requests: 4")).image("sglang"), "warning batch-budget"),
+    ]);
+}
+
+#[test]
+fn a_demand_holds_in_the_releases_that_make_it() {
+    let dispatch = || sglang("tp-size: 8, ep-size: 8, ep-dispatch-algorithm: static");
+    expect(&[
+        (dispatch(), "error flag-conflict | all-to-all"),
+        (dispatch().image("lmsysorg/sglang:v0.5.16"), ""),
+        (dispatch().image("lmsysorg/sglang:nightly-dev-20260527"), ""),
+        (dispatch().image(NIGHTLY), "warning flag-conflict | all-to-all"),
+        // 0.5.13 came two weeks later, and takes this size.
+        (sglang("tp-size: 8, moe-dense-tp-size: 8").image("lmsysorg/sglang:nightly-dev-20260527"), ""),
+        (sglang("tp-size: 8, moe-dense-tp-size: 8").image("lmsysorg/sglang:v0.5.12"), "error parallel-shape"),
+    ]);
 }
 
 #[test]

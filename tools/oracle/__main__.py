@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
-from . import built
+from . import built, examples, trials
 from .engines import Engines
 from .job import OracleError, Worker
 
@@ -19,7 +19,14 @@ def main(argv: list[str]) -> int:
     try:
         if options.engines is None:
             raise OracleError("name the folder of the engines with --engines or RECIPEC_ENGINES; see docs/oracle.md")
+        if options.command == "trials" and options.engine is None:
+            raise OracleError("trials are for one engine: name it with --engine")
         engines = Engines(options.engines, options.engines / "models")
+        if options.command == "examples":
+            return examples.compare(engines, options.recipec, options.engine, options.names)
+        if options.command == "trials":
+            trial_set = trials.make(engines.models, options.paths, options.engine, options.release, options.count, options.seed)
+            return trials.score(engines, options.recipec, trial_set, options.keep)
         if options.command == "yaml":
             workers = [worker for path in options.paths for worker in built.of_yaml(path)]
         else:
@@ -52,6 +59,14 @@ def _parser() -> argparse.ArgumentParser:
         command = commands.add_parser(name, parents=[common], help=summary)
         command.add_argument("paths", type=Path, nargs="+", metavar="PATH")
         command.add_argument("--json", action="store_true", help="print a line of JSON for every worker")
+    command = commands.add_parser("examples", parents=[common], help="the bad and the good example of each demand")
+    command.add_argument("names", nargs="*", metavar="DEMAND", help="only these")
+    command = commands.add_parser("trials", parents=[common], help="seeded changes of real jobs, against `check`")
+    command.add_argument("release", help="the release to ask")
+    command.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="srt-slurm YAML, or folders of it")
+    command.add_argument("--count", type=int, default=1000)
+    command.add_argument("--seed", type=int, default=0)
+    command.add_argument("--keep", type=Path, metavar="DIR", help="write the trials there, to look at the misses")
     return parser
 
 

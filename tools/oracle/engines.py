@@ -21,7 +21,7 @@ class Engines:
 
     def __init__(self, folder: Path, configs: Path) -> None:
         self._folder = folder.resolve()
-        self._models = Models(configs, self._folder / "model-folders")
+        self.models = Models(configs, self._folder / "model-folders")
         if not any(configs.glob("*_config.json")):
             raise OracleError(f"{configs} has no model configs; see docs/oracle.md")
 
@@ -40,7 +40,7 @@ class Engines:
         verdicts = [Verdict("unknown")] * len(workers)
         batches: dict[tuple[str, str], dict[int, dict[str, Any]]] = defaultdict(dict)
         for at, worker in enumerate(workers):
-            release, model = self.nearest(worker), self._models.folder(worker.model, worker.precision)
+            release, model = self.nearest(worker), self.models.folder(worker.model, worker.precision)
             if release is None:
                 verdicts[at] = Verdict("unknown", f"{self._folder} has no {worker.engine}")
             elif model is None:
@@ -58,7 +58,7 @@ class Engines:
         args = list(worker.args)
         for at, flag in enumerate(args[:-1]):
             if flag in _DRAFT_FLAGS:
-                args[at + 1] = str(self._models.folder(DRAFT, "bf16"))
+                args[at + 1] = str(self.models.folder(DRAFT, "bf16"))
         return args
 
     def _ask(self, engine: str, release: str, cases: list[dict[str, Any]]) -> list[dict[str, str]]:

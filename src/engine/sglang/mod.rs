@@ -1,9 +1,7 @@
 //! SGLang: its spelling of the typed settings, and what its flags mean.
 
 mod checks;
-mod dispatch;
 mod memory;
-mod speculation;
 
 use super::command::{self, option};
 use super::inferencex::{EngineRows, RowFlag, other_spelling};

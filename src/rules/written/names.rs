@@ -45,6 +45,8 @@ pub(super) enum OfWorker {
     Precision,
     Checkpoint,
     RunsDynamo,
+    /// A value that is never known, for what an engine decides by more than a rule can read.
+    Unknown,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +84,7 @@ const PLAIN: &[(&str, Name)] = &[
     ("precision", Name::OfWorker(OfWorker::Precision)),
     ("checkpoint", Name::OfWorker(OfWorker::Checkpoint)),
     ("runs-dynamo", Name::OfWorker(OfWorker::RunsDynamo)),
+    ("unknown", Name::OfWorker(OfWorker::Unknown)),
     ("image", Name::OfJob(OfJob::Image)),
     ("topology", Name::OfJob(OfJob::Topology)),
     ("workload", Name::OfJob(OfJob::Workload)),

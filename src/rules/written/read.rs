@@ -261,6 +261,7 @@ impl Reader<'_, '_> {
             }
             // A project's rule may ask for one of its models, which one that recipec does not know is not.
             (None, None, Some(path)) if self.subject.path.is_some() => Some(self.stated(Rank::Fact, "path", path)),
+            (None, None, _) => Some(self.fact(None)),
             _ => None,
         }
     }
@@ -294,6 +295,7 @@ impl Reader<'_, '_> {
             }
             OfWorker::Checkpoint => text(worker?.setup.checkpoint_names.join(" ").to_lowercase()),
             OfWorker::RunsDynamo => Datum::Bool(worker?.setup.runs_dynamo).into(),
+            OfWorker::Unknown => return None,
         })
     }
 

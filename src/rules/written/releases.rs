@@ -43,7 +43,7 @@ impl Releases {
     }
 
     /// A post-release has the code of its release, unless the range names one itself.
-    fn hold(&self, release: Version) -> bool {
+    pub(super) fn hold(&self, release: Version) -> bool {
         let is_at_most = |last: Version| release <= last || release.without_post() == last;
         self.0.iter().any(|&(first, last)| first <= release && is_at_most(last))
     }
@@ -68,7 +68,7 @@ pub(super) fn standing(releases: Option<&Releases>, worker: &Worker) -> Option<S
     let unsure = |release| Some(Standing { is_sure: false, release: Some(release) });
     match worker.setup.release {
         Release::Exact(release, _) if releases.hold(release) => Some(Standing { is_sure: true, release: stated }),
-        Release::AtLeast(release, _) if releases.hold(release) => unsure(release),
+        Release::AtLeast(release, _) | Release::Nightly(release, _) if releases.hold(release) => unsure(release),
         // An image that tells no release is taken to be recent, so what the engine dropped long ago is not for it.
         Release::Unknown => {
             let assumed = assumed().unwrap_or(releases.last());

@@ -21,9 +21,19 @@ pub(crate) fn check_worker_demands(worker: &Worker, found: &mut Vec<Diagnostic>)
     for demand in triggered(worker.engine.kind(), Reach::Worker, [worker]) {
         if let Some(standing) = standing(demand.releases.as_ref(), worker) {
             evaluator.turn_to(evaluator.subject.taken_for(standing.release));
-            found.extend(check_demand(demand, standing, &mut evaluator));
+            let finding = check_demand(demand, standing, &mut evaluator);
+            found.extend(finding.filter(|_| !is_lifted_next(demand, worker, &mut evaluator)));
         }
     }
+}
+
+/// Whether the worker runs a nightly, and the release that followed it takes what the one before it refuses.
+fn is_lifted_next(demand: &Demand, worker: &Worker, evaluator: &mut Evaluator) -> bool {
+    let Release::Nightly(before, _) = worker.setup.release else { return false };
+    let Some(next) = worker.engine.catalog().release_after(before) else { return false };
+    evaluator.turn_to(evaluator.subject.taken_for(Some(next)));
+    demand.releases.as_ref().is_some_and(|releases| !releases.hold(next))
+        || unmet_in(&demand.rule().body, &demand.rule().scope, evaluator, false).is_empty()
 }
 
 pub(crate) fn check_job_demands(job: &Job, found: &mut Vec<Diagnostic>) {
