@@ -185,7 +185,7 @@ fn going_back_restores_the_older_names() {
 
 #[test]
 fn a_tag_without_a_version_migrates_nothing_and_says_so() {
-    const NIGHTLY: &str = "lmsysorg/sglang:nightly-dev-20261201";
+    const NIGHTLY: &str = "lmsysorg/sglang:nightly-dev";
     let sandbox = Sandbox::with(&[("a.yaml", &with_flags(OLD, ", cuda-graph-max-bs: 8"))]);
     sandbox.run(&["bump", OLD, NIGHTLY]).exits(0).says("does not tell its SGLang version");
     assert_eq!(sandbox.read("a.yaml"), with_flags(NIGHTLY, ", cuda-graph-max-bs: 8"));
