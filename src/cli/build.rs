@@ -52,6 +52,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Outcome {
     let search = Search::of(Wanted::Source, args.srt_slurm);
     let inputs = Inputs::find(&args.paths, search, &Disk)?;
+    terminal::note(&inputs.passed_over.note());
     require_source(&inputs)?;
     if inputs.config.imported.is_empty() {
         return build(inputs, args);
@@ -114,6 +115,10 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
         inputs.root.as_ref().zip(inputs.config.output_folder.as_ref()).map(|(root, folder)| root.join(folder));
     let folder = root.as_deref().map(|root| or_current(root).to_owned());
     let folder = folder.or(args.output).or(configured).unwrap_or_else(|| "build".into());
+    if folder.as_os_str().is_empty() && !args.stdout {
+        let advice = r#"write "." for the folder of that file, or remove the line for "build""#;
+        return Err(Failure::Message(format!("`output-folder` in {} is empty: {advice}", config::FILE_NAME)));
+    }
     let mut destination =
         destination::Destination { folder: &folder, inputs, force: args.force, in_use: BTreeSet::new() };
     // What a checkout gets depends on what it holds, so the turn starts before it is read.
@@ -144,7 +149,7 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
     };
     let masters = match (&inputs.config.outputs.inferencex, &compiled.inferencex) {
         (Some(below), Some(built)) => {
-            masters::left_out(built).iter().for_each(|note| terminal::note(note));
+            masters::left_out(built, tree.is_some()).iter().for_each(|note| terminal::note(note));
             let plan = masters::Plan {
                 below,
                 built,
@@ -163,6 +168,9 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
         return Ok(report_stale(&stale, compiled.outputs.len() + masters.unchanged, &sources));
     };
     let tally = destination.write(turn, &compiled.outputs, &masters)?;
+    for path in &tally.given_up {
+        terminal::note(&format!("note: {} stays as it is, and is no longer listed as an output", path.display()));
+    }
     let made = match (&tree, &compiled.inferencex) {
         (Some(_), Some(built)) => counted(built.entries.len(), "key"),
         _ => counted(compiled.jobs, "job"),
@@ -213,6 +221,12 @@ fn report_stale(stale: &Staleness, all_files: usize, sources: &Sources) -> Statu
     terminal::diagnostics(&stale.diagnostics, sources);
     for path in &stale.obsolete {
         terminal::note(&format!("error[{}]: no source gives {} any more", RuleId::StaleOutput, path.display()));
+    }
+    if stale.with_crlf > 0 {
+        terminal::note(&format!(
+            "note: bash cannot run the {} with CRLF line endings; add `*.sh text eol=lf` to .gitattributes, and build",
+            counted(stale.with_crlf, "script")
+        ));
     }
     if stale.files == 0 {
         terminal::note(&format!("{} up to date", counted(all_files, "file")));

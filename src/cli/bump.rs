@@ -38,6 +38,7 @@ pub(super) fn run(args: Args) -> Outcome {
         return Err(Failure::Message("the old and the new image are the same".into()));
     }
     let inputs = Inputs::find(&args.paths, Search::default(), &Disk)?;
+    terminal::note(&inputs.passed_over.note());
     let plan = Plan::new(Bump { old: args.old, new: args.new }, &args.keys, inputs, &Disk)?;
     if !plan.refusals.is_empty() {
         terminal::diagnostics(&plan.refusals, &plan.sources);

@@ -80,7 +80,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let settings: Vec<Inputs> = projects.iter().map(|project| project.inputs.with_files(Vec::new())).collect();
     failures.extend(projects.iter_mut().flat_map(|project| project.unreadable.drain(..)));
     // The process ends soon, which frees thousands of jobs faster than dropping them does.
-    let (mut found, fixed) = if args.fix { fix(projects)? } else { (Report::of(projects.leak()), 0) };
+    let (mut found, fixed) = if args.fix { fix(projects)? } else { (Report::of(projects.leak()), [0; 2]) };
     let left_out = match (&args.base, args.only_new) {
         (Some(name), true) => Some((name.as_str(), drop_known(&mut found, &paths, &settings, name, args.search())?)),
         _ => None,
@@ -92,6 +92,9 @@ pub(super) fn run(args: Args) -> Outcome {
         Format::Json => terminal::print(&report::json(diagnostics, sources))?,
         Format::Github => terminal::print(&report::github(diagnostics, sources))?,
         Format::Sarif => terminal::print(&report::sarif(diagnostics, sources))?,
+    }
+    if !matches!(args.format, Format::Human) {
+        terminal::missing_files(diagnostics, sources);
     }
     failures.iter().for_each(terminal::failure);
     terminal::note(&report::summary(&found, fixed, left_out, failures.len()));
@@ -165,13 +168,13 @@ fn drop_known(
     report.drop_known(paths, search, &Earlier { files: &Edited::new(&mended, &files), gone }, &Disk)
 }
 
-/// Writes the repaired files. Gives what is still wrong with them, and the number of fixes.
-fn fix(projects: Vec<Project>) -> Result<(Report, usize), Failure> {
+/// Writes the repaired files. Gives what is still wrong with them, and how many fixes were made and left out.
+fn fix(projects: Vec<Project>) -> Result<(Report, [usize; 2]), Failure> {
     let mut repair = fix::repair(projects, &Disk);
     let mut transaction = Transaction::default();
     for (path, repaired) in repair.files {
         transaction.edit_bytes(&path, repair.originals.remove(&path).unwrap_or_default(), repaired)?;
     }
     transaction.commit()?;
-    Ok((repair.remaining, repair.fixed))
+    Ok((repair.remaining, [repair.fixed, repair.refused]))
 }

@@ -59,6 +59,8 @@ pub(super) fn run(args: Args) -> Outcome {
     let above = paths[0].ancestors().find(|folder| folder.is_dir()).unwrap_or(Path::new("."));
     let mut inputs =
         if present.is_empty() { Inputs::around(above, &Disk)? } else { Inputs::find(&present, search, &Disk)? };
+    terminal::note(&inputs.passed_over.note());
+    revision.notes().iter().for_each(|note| terminal::note(note));
     let revision = revision.with_disk(&inputs.recipe_roots());
     let mut old_inputs = inputs.in_revision(&paths, above, search, &revision).inspect_err(|failure| {
         if matches!(failure, Failure::Faults(..)) {

@@ -31,6 +31,7 @@ pub(super) fn run(args: Args) -> Outcome {
     let mut sources = Sources::default();
     let (mut files, mut errors) = (Vec::new(), Vec::new());
     let projects = Inputs::find_each(&args.paths, Search::of(Wanted::Source, None), &Disk)?;
+    terminal::note(&Inputs::passed_over_by(&projects).note());
     for input in projects.iter().flat_map(|inputs| &inputs.files) {
         if !is_source(&input.path) {
             return Err(Failure::Message(input.is_not("a .recipe file")));

@@ -77,6 +77,7 @@ impl Scope {
             )));
         }
         let project = Project::open(&paths, Search::of(Wanted::All, self.srt_slurm), &Disk)?;
+        terminal::note(&project.inputs.passed_over.note());
         let inventory = Inventory::new(&project);
         if inventory.is_empty() && inventory.errors.is_empty() {
             return Err(no_recipes(&paths));

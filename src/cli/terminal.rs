@@ -3,8 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 
 use super::Failure;
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::{Sources, printable};
+use crate::disk::git;
 use crate::report;
 
 /// Prints a result as it is. A reader that has gone away, such as `head`, is no failure.
@@ -37,6 +38,15 @@ pub(super) fn note(text: &str) {
 pub(super) fn diagnostics(diagnostics: &[Diagnostic], sources: &Sources) {
     let color = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let _ = io::stderr().write_all(report::human(diagnostics, sources, color).as_bytes());
+    missing_files(diagnostics, sources);
+}
+
+/// Where a file was not found, says what the checkout lacks.
+pub(super) fn missing_files(diagnostics: &[Diagnostic], sources: &Sources) {
+    let misses_file = |it: &&Diagnostic| it.is_error() && matches!(it.rule, RuleId::Import | RuleId::DanglingReference);
+    if let Some(first) = diagnostics.iter().find(misses_file) {
+        git::reasons_for_missing_files(&sources.file(first.span.file).path).iter().for_each(|reason| note(reason));
+    }
 }
 
 pub(super) fn failure(failure: &Failure) {

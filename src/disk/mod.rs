@@ -1,6 +1,7 @@
 //! The disk and git: the only place where files are found, read and written.
 
 pub(crate) mod git;
+mod ignored;
 pub(crate) mod output;
 pub(crate) mod transaction;
 
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::base::limits;
-use crate::base::source::{Files, PathKind, PathTest, Unreadable, normalize, or_current};
+use crate::base::source::{Files, PathKind, PathTest, Survey, Unreadable, normalize, or_current};
 
 pub(crate) struct Disk;
 
@@ -40,35 +41,59 @@ impl Files for Disk {
     }
 
     fn walk(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
-        let is_hidden = |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
-        let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
-        let mut files = Vec::new();
-        for entry in entries.filter_entry(|entry| entry.depth() == 0 || !(is_hidden(entry) || excluded(entry.path()))) {
-            let entry = match entry {
-                Ok(entry) => entry,
-                Err(error) if error.depth() == 0 => {
-                    return Err(Unreadable {
-                        path: folder.into(),
-                        error: fs::read_dir(folder).err().unwrap_or_else(|| error.into()),
-                    });
-                }
-                // Reading it fails in the same way, and by then the other files have been found.
-                Err(error) => {
-                    files.push(error.path().unwrap_or(folder).to_owned());
-                    continue;
-                }
-            };
-            if !entry.file_type().is_dir() && wanted(entry.path()) {
-                files.push(entry.path().strip_prefix(".").unwrap_or(entry.path()).to_owned());
-            }
-        }
-        Ok(files)
+        Ok(entries(folder, wanted, excluded)?.files)
+    }
+
+    fn survey(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Survey, Unreadable> {
+        let mut survey = entries(folder, wanted, excluded)?;
+        survey.ignored = ignored::yaml_among(&survey.files, folder);
+        Ok(survey)
+    }
+
+    fn is_committed_with_lf(&self, path: &Path) -> bool {
+        git::converts_line_endings(path)
     }
 
     fn identity(&self, path: &Path) -> PathBuf {
         let path = or_current(path);
         path.canonicalize().or_else(|_| std::path::absolute(path)).map_or_else(|_| path.into(), |path| normalize(&path))
     }
+}
+
+/// All of a survey but what git ignores.
+fn entries(folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Survey, Unreadable> {
+    let is_hidden = |entry: &walkdir::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter();
+    let mut survey = Survey::default();
+    for entry in entries.filter_entry(|entry| entry.depth() == 0 || !(is_hidden(entry) || excluded(entry.path()))) {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) if error.depth() == 0 => {
+                return Err(Unreadable {
+                    path: folder.into(),
+                    error: fs::read_dir(folder).err().unwrap_or_else(|| error.into()),
+                });
+            }
+            // Reading it fails in the same way, and by then the other files have been found.
+            Err(error) => {
+                survey.files.push(error.path().unwrap_or(folder).to_owned());
+                continue;
+            }
+        };
+        if entry.depth() == 0 || entry.file_type().is_dir() {
+            continue;
+        }
+        let (path, is_link) = (entry.path().strip_prefix(".").unwrap_or(entry.path()), entry.path_is_symlink());
+        if is_link && path.is_dir() {
+            if !Disk.identity(path).starts_with(Disk.identity(folder)) {
+                survey.linked_folders.push(path.to_owned());
+            }
+        } else if wanted(entry.path()) {
+            survey.links.extend(is_link.then(|| path.to_owned()));
+            survey.files.push(path.to_owned());
+        }
+    }
+    Ok(survey)
 }
 
 /// The way from one absolute folder to an absolute path.

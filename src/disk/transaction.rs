@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
@@ -11,6 +11,7 @@ use tempfile::{NamedTempFile, TempPath};
 use crate::base::failure::Failure;
 use crate::base::source::{Files, SourceFile};
 use crate::disk::Disk;
+use crate::project::records::Records;
 
 const STAGING_PREFIX: &str = ".recipec-tmp-";
 
@@ -20,6 +21,7 @@ pub(crate) struct Transaction {
     staged: Vec<Staged>,
     /// Folders made on the way, outermost first, to take back if nothing is committed.
     made: Vec<PathBuf>,
+    records: Records,
 }
 
 struct Staged {
@@ -28,6 +30,8 @@ struct Staged {
     /// The place as the user spells it, which may be a link.
     name: PathBuf,
     replaces: Replaces,
+    /// The file is written into, since a new one could not have its owner or its other names.
+    in_place: bool,
 }
 
 enum Replaces {
@@ -43,27 +47,41 @@ impl Transaction {
         self.edit_bytes(&file.path, file.encoding.encode(&file.text), file.encoding.encode(text))
     }
 
-    /// Stages new content for a user's file. A link keeps pointing at it, and it keeps its permissions.
+    /// Stages new content for a user's file. It keeps its links, its owner, its group and its permissions.
     pub(crate) fn edit_bytes(&mut self, path: &Path, before: Vec<u8>, after: Vec<u8>) -> Result<(), Failure> {
+        if self.records.has(&Disk.identity(path), &Disk) {
+            return Err(record_refusal(path));
+        }
         let mut stage = || {
             let place = path.canonicalize()?;
-            let permissions = fs::metadata(&place)?.permissions();
-            if permissions.readonly() {
+            let metadata = fs::metadata(&place)?;
+            if metadata.permissions().readonly() {
                 return Err(io::Error::other("the file is read-only"));
             }
             let file = self.stage(&place, &after, false)?;
-            file.as_file().set_permissions(permissions)?;
+            let can_replace = take_owner(file.as_file(), &metadata) && !has_other_names(&metadata);
+            file.as_file().set_permissions(metadata.permissions())?;
             // A network file system may tell of a full disk only now.
             file.as_file().sync_data()?;
-            Ok((file.into_temp_path(), place))
+            if !can_replace {
+                File::options().write(true).open(&place)?;
+            }
+            Ok((file.into_temp_path(), place, !can_replace))
         };
-        let (content, place) = stage().map_err(|error| Failure::io("write", path, &error))?;
-        self.staged.push(Staged { content, place, name: path.into(), replaces: Replaces::Either([before, after]) });
+        let (content, place, in_place) = stage().map_err(|error| Failure::io("write", path, &error))?;
+        let replaces = Replaces::Either([before, after]);
+        self.staged.push(Staged { content, place, name: path.into(), replaces, in_place });
         Ok(())
     }
 
     /// Stages a file that must not exist yet, and makes its folders.
     pub(crate) fn create(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+        if self.records.has(path, &Disk) {
+            let path = path.display();
+            return Err(Failure::Message(format!(
+                "{path} would lie among srtctl's records of a past run; nothing was changed\nwrite it elsewhere with `-o`"
+            )));
+        }
         let file = self.stage(path, bytes, false).and_then(|file| file.as_file().sync_data().map(|()| file));
         self.push(file, path, Replaces::Nothing)
     }
@@ -71,12 +89,15 @@ impl Transaction {
     /// Stages a file that `build` owns and can always write again, and makes its folders.
     pub(crate) fn overwrite(&mut self, path: &Path, bytes: &[u8], executable: bool) -> Result<(), Failure> {
         let file = self.stage(path, bytes, executable);
+        if let (Ok(file), Ok(old)) = (&file, path.symlink_metadata()) {
+            take_owner(file.as_file(), &old);
+        }
         self.push(file, path, Replaces::Anything)
     }
 
     fn push(&mut self, file: io::Result<NamedTempFile>, path: &Path, replaces: Replaces) -> Result<(), Failure> {
         let content = file.map_err(|error| Failure::io("write", path, &error))?.into_temp_path();
-        self.staged.push(Staged { content, place: path.into(), name: path.into(), replaces });
+        self.staged.push(Staged { content, place: path.into(), name: path.into(), replaces, in_place: false });
         Ok(())
     }
 
@@ -146,6 +167,9 @@ impl Staged {
         let _lock = handle.and_then(Result::ok).filter(|handle| handle.lock().is_ok());
         self.refuse_if_overtaken()?;
         let renamed = match self.replaces {
+            Replaces::Either([_, after]) if self.in_place => {
+                return write_into(&self.place, &after).map_err(|error| Failure::io("write", &self.name, &error));
+            }
             Replaces::Nothing => self.content.persist_noclobber(&self.place),
             _ => self.content.persist(&self.place),
         };
@@ -155,6 +179,65 @@ impl Staged {
             _ => Failure::io("write", &self.name, &failure.error),
         })
     }
+}
+
+/// Gives a new file the owner and the group of an old one, as far as this user may. Says whether it has both.
+#[cfg(unix)]
+fn take_owner(new: &File, old: &fs::Metadata) -> bool {
+    use std::os::unix::fs::{MetadataExt, fchown};
+    if new.metadata().is_ok_and(|new| (new.uid(), new.gid()) == (old.uid(), old.gid())) {
+        return true;
+    }
+    let has_group = fchown(new, None, Some(old.gid())).is_ok();
+    fchown(new, Some(old.uid()), None).is_ok() && has_group
+}
+
+#[cfg(not(unix))]
+fn take_owner(_: &File, _: &fs::Metadata) -> bool {
+    true
+}
+
+#[cfg(unix)]
+fn has_other_names(file: &fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(file) > 1
+}
+
+#[cfg(not(unix))]
+fn has_other_names(_: &fs::Metadata) -> bool {
+    false
+}
+
+/// The file grows first, so that a full disk is found before any old byte is lost.
+fn write_into(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = File::options().write(true).open(path)?;
+    let old_length = file.seek(io::SeekFrom::End(0))?;
+    let (start, growth) = bytes.split_at(bytes.len().min(old_length as usize));
+    if let Err(error) = file.write_all(growth).and_then(|()| file.sync_data()) {
+        file.set_len(old_length)?;
+        return Err(error);
+    }
+    file.rewind()?;
+    file.write_all(start)?;
+    file.set_len(bytes.len() as u64)?;
+    file.sync_data()
+}
+
+/// Fails if the folder of one of these files cannot be changed, which is better known before any file is.
+pub(crate) fn require_removable(paths: &[PathBuf]) -> Result<(), Failure> {
+    let mut seen = HashSet::default();
+    for path in paths.iter().filter(|path| seen.insert(folder_of(path))) {
+        let open = |path: &Path| File::create_new(path);
+        let trial = tempfile::Builder::new().prefix(STAGING_PREFIX).make_in(folder_of(path), open);
+        trial.map_err(|error| Failure::io("remove", path, &error))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn record_refusal(path: &Path) -> Failure {
+    Failure::Message(format!(
+        "{} is srtctl's record of a past run; nothing was changed\nto use it again, copy it elsewhere under a new name",
+        path.display()
+    ))
 }
 
 fn overtaken(path: &Path) -> Failure {

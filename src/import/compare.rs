@@ -81,6 +81,13 @@ impl Comparison {
                 self.repairs.push(repair(original.span, &self.path.join("."), "text"));
                 Ok(())
             }
+            // The normal form of the text `8` is the list of its one concurrency.
+            (was @ Value::Int(_), Value::List(now))
+                if self.path == ["benchmark", "concurrencies"] && matches!(&now[..], [only] if only.value == *was) =>
+            {
+                self.repairs.push(repair(original.span, &self.path.join("."), "text"));
+                Ok(())
+            }
             _ => Err(self.difference(Some(original), Some(built), span)),
         }
     }

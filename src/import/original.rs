@@ -54,6 +54,12 @@ impl<'a> Original<'a> {
             let cause = "its path is not UTF-8, or holds a backslash or a control character";
             return Err(super::describe::refusal(Span::new(file.id, 0..0), cause).help("rename the file"));
         }
+        let extension = relative.extension().unwrap_or_default().to_string_lossy();
+        if recipe.kind == FileKind::Plain && !matches!(&*extension, "yaml" | "yml") {
+            let cause = format!("its name ends in `.{extension}`, and source builds only `.yaml` and `.yml` files");
+            let help = format!("rename the file to end in `.{}`", extension.to_lowercase());
+            return Err(super::describe::refusal(Span::new(file.id, 0..0), &cause).help(help));
+        }
         let template = (recipe.kind == FileKind::Sweep).then(|| template(file)).flatten();
         Ok(Some(Self {
             file,

@@ -99,6 +99,10 @@ impl Tree {
         let others = tree.golden_paths().chain(tree.changelog_files()).chain(tree.yaml_below(SHARED_BLOCKS));
         let own: Vec<PathBuf> = named.filter(|path| tree.has(path)).chain(others).map(Path::to_owned).collect();
         tree.faults = tree.add_texts(&own, files, sources)?;
+        // The merge gate judges the bytes of the changelog that are committed.
+        if let Some(file) = tree.texts.get_mut(Path::new(CHANGELOG)) {
+            *file = sources.as_committed(*file, || files.is_committed_with_lf(&tree.root.join(CHANGELOG)));
+        }
         let read = |(path, file): (&PathBuf, &FileId)| (path.clone(), yaml::read(sources.file(*file)));
         for (path, document) in tree.texts.par_iter().map(read).collect::<Vec<_>>() {
             match document {

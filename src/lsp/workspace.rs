@@ -19,8 +19,8 @@ use crate::project::find_root;
 
 #[derive(Default)]
 pub(super) struct Workspace {
-    /// By [`Files::identity`], so that an import finds the unsaved text by any path.
-    documents: IndexMap<PathBuf, Document>,
+    /// By URI. A file and a link to it may both be open, and the one that was changed last comes last.
+    documents: IndexMap<String, Document>,
     folders: Vec<PathBuf>,
     generation: u64,
     indirect_change: bool,
@@ -31,6 +31,8 @@ pub(super) struct Document {
     pub(super) version: i32,
     pub(super) path: PathBuf,
     pub(super) language: Language,
+    /// Its [`Files::identity`], by which an import finds the unsaved text by any path.
+    identity: PathBuf,
     file: SourceFile,
     analysis: OnceLock<Analysis>,
 }
@@ -69,14 +71,15 @@ impl Workspace {
             _ => return,
         };
         let identity = Disk.identity(&path);
-        let document = Document { uri, version, file: buffer(&path, &text), path, language, analysis: OnceLock::new() };
-        self.documents.insert(identity.clone(), document);
+        let (file, analysis) = (buffer(&path, &text), OnceLock::new());
+        let document = Document { uri, version, file, path, language, identity: identity.clone(), analysis };
+        self.documents.insert(document.uri.0.clone(), document);
         self.forget_readers_of(&identity);
     }
 
     pub(super) fn change(&mut self, params: DidChangeTextDocumentParams) {
         let uri = &params.text_document.text_document_identifier.uri;
-        let Some((identity, document)) = self.documents.iter_mut().find(|(_, open)| open.uri == *uri) else { return };
+        let Some(mut document) = self.documents.shift_remove(&uri.0) else { return };
         for change in params.content_changes {
             let text = match change {
                 Change::TextDocumentContentChangeWholeDocument(whole) => whole.text,
@@ -90,21 +93,20 @@ impl Workspace {
         }
         document.version = params.text_document.version;
         document.analysis.take();
-        let identity = identity.clone();
+        let identity = document.identity.clone();
+        self.documents.insert(document.uri.0.clone(), document);
         self.forget_readers_of(&identity);
     }
 
     pub(super) fn close(&mut self, uri: &Uri) {
-        let closed = self.documents.values().position(|document| document.uri == *uri);
-        if let Some((identity, _)) = closed.and_then(|index| self.documents.shift_remove_index(index)) {
-            self.forget_readers_of(&identity);
+        if let Some(closed) = self.documents.shift_remove(&uri.0) {
+            self.forget_readers_of(&closed.identity);
         }
     }
 
     pub(super) fn disk_changed(&mut self) {
         // A document that is saved for the first time may turn out to lie behind a link.
-        let documents = std::mem::take(&mut self.documents).into_values();
-        self.documents = documents.map(|document| (Disk.identity(&document.path), document)).collect();
+        self.documents.values_mut().for_each(|document| document.identity = Disk.identity(&document.path));
         self.forget(|_| true);
     }
 
@@ -145,7 +147,15 @@ impl Workspace {
     }
 
     pub(super) fn document(&self, uri: &Uri) -> Option<&Document> {
-        self.documents().find(|document| document.uri == *uri)
+        self.documents.get(&uri.0)
+    }
+
+    /// The document with this very path, or else the latest of those that are the same file.
+    fn document_at(&self, path: &Path) -> Option<&Document> {
+        self.documents().find(|open| open.path == path).or_else(|| {
+            let identity = Disk.identity(path);
+            self.documents.values().rfind(|open| open.identity == identity)
+        })
     }
 
     pub(super) fn source_document(&self, uri: &Uri) -> Option<&Document> {
@@ -175,7 +185,7 @@ impl Workspace {
 
     /// The URI by which the editor knows a file.
     pub(super) fn uri(&self, path: &Path) -> Uri {
-        self.documents.get(&Disk.identity(path)).map_or_else(|| uri_of(path), |document| document.uri.clone())
+        self.document_at(path).map_or_else(|| uri_of(path), |document| document.uri.clone())
     }
 
     pub(super) fn location(&self, sources: &Sources, span: Span) -> Location {
@@ -200,7 +210,7 @@ fn path_for(uri: &Uri) -> PathBuf {
 
 impl Files for Workspace {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let open = self.documents.get(&Disk.identity(path));
+        let open = self.document_at(path);
         open.map_or_else(|| Disk.read(path), |document| Ok(document.file().text.clone().into_bytes()))
     }
 
@@ -210,6 +220,10 @@ impl Files for Workspace {
 
     fn walk(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
         Disk.walk(folder, wanted, excluded)
+    }
+
+    fn is_committed_with_lf(&self, path: &Path) -> bool {
+        Disk.is_committed_with_lf(path)
     }
 
     fn identity(&self, path: &Path) -> PathBuf {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::compile::{self, Compiled, Keep};
-use super::{InputKind, Project, YamlFile};
+use super::{InputKind, PassedOver, Project, YamlFile};
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::{FileId, Sources, normalize};
 use crate::emit::inferencex::Checkout;
@@ -34,6 +34,7 @@ pub(crate) struct Coverage {
     /// YAML found in a folder that `build` wrote.
     pub(crate) generated: usize,
     pub(crate) unrecognized: rules::Unrecognized,
+    pub(crate) passed_over: PassedOver,
 }
 
 impl Report {
@@ -93,6 +94,7 @@ impl Report {
         self.coverage.jobs += compiled.jobs + yaml.iter().map(|file| file.jobs().len()).sum::<usize>();
         self.coverage.other_yaml += yaml.len() - checked_yaml;
         self.coverage.generated += project.generated.len();
+        self.coverage.passed_over.add(&inputs.passed_over);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What an edit would do to a project, found before it is written.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -98,7 +99,8 @@ impl Report {
     pub(crate) fn new_since(mut self, before: &Report, copies: &[[&Path; 2]]) -> Report {
         let now: HashMap<&Path, &SourceFile> = self.sources.iter().map(|file| (file.path.as_path(), file)).collect();
         let mut moved_lines = HashMap::default();
-        let mut known: HashMap<_, Vec<(Range<usize>, &Diagnostic)>> = HashMap::default();
+        // The lines of an edited stretch all become the same lines, so the first of those finds an old finding.
+        let mut known: HashMap<_, BTreeMap<usize, Vec<(usize, &Diagnostic)>>> = HashMap::default();
         for finding in &before.diagnostics {
             let old = before.sources.file(finding.span.file);
             let of_file = copies.iter().filter(|[original, _]| *original == old.path).map(|[_, copy]| *copy);
@@ -107,7 +109,10 @@ impl Report {
                 let moves = moved_lines.entry((old.id, path)).or_insert_with(|| line_moves(old, new));
                 let lines = moves.get(old.line(finding.span.start as usize) - 1).cloned();
                 let lines = lines.unwrap_or_else(|| new.line(new.text.len()) - 1..usize::MAX);
-                known.entry((path, finding.rule, finding.severity)).or_default().push((lines, finding));
+                if !lines.is_empty() {
+                    let alike = known.entry((path, finding.rule, finding.severity)).or_default();
+                    alike.entry(lines.start).or_default().push((lines.end, finding));
+                }
             }
         }
         // An edit may rename the subject of a finding, so equal subjects are only matched first.
@@ -115,10 +120,12 @@ impl Report {
             self.diagnostics.retain(|finding| {
                 let file = self.sources.file(finding.span.file);
                 let line = file.line(finding.span.start as usize) - 1;
-                let key = (file.path.as_path(), finding.rule, finding.severity);
-                let Some(alike) = known.get_mut(&key) else { return true };
-                let is_same = |(lines, old): &(Range<usize>, &Diagnostic)| {
-                    lines.contains(&line)
+                let alike = known.get_mut(&(file.path.as_path(), finding.rule, finding.severity));
+                let Some((_, alike)) = alike.and_then(|alike| alike.range_mut(..=line).next_back()) else {
+                    return true;
+                };
+                let is_same = |(end, old): &(usize, &Diagnostic)| {
+                    line < *end
                         && (!needs_subject || old.subject == finding.subject)
                         && rows_broken(finding, &self.sources) <= rows_broken(old, &before.sources)
                 };

@@ -7,6 +7,8 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::config::{self, Config, WriteBack};
+use super::passed_over::PassedOver;
+use super::records::Records;
 use super::tree::{self, Base};
 use crate::base::failure::Failure;
 use crate::base::source::{Files, is_script, is_source, is_source_or_yaml, is_yaml, normalize, shown_folder};
@@ -22,6 +24,7 @@ pub(crate) struct Inputs {
     pub(crate) paths: Vec<PathBuf>,
     /// No file comes twice.
     pub(crate) files: Vec<InputFile>,
+    pub(crate) passed_over: PassedOver,
     /// The root of each InferenceX tree, with the revision that its changelog is checked against, if any.
     pub(crate) trees: BTreeMap<PathBuf, Option<Arc<Base>>>,
     /// The InferenceX checkout that imported source is built into, whose form that source is checked for.
@@ -186,12 +189,21 @@ impl Inputs {
         let inner = self.search(search.wanted, files)?;
         if search.only_recipes {
             self.files.retain(|file| is_source_or_yaml(&file.path) && !self.config.excludes(&file.relative));
+            let mut records = Records::default();
+            self.files.retain(|file| !file.named || !records.has(&file.path, files));
             self.files.iter_mut().for_each(|file| file.named = false);
         }
         if search.wanted == Wanted::All {
             self.add_trees(tree::among(self, search.enclosing_trees, files), files);
         }
         Ok(inner)
+    }
+
+    /// What the searches of several projects did not take.
+    pub(crate) fn passed_over_by(projects: &[Self]) -> PassedOver {
+        let mut all = PassedOver::default();
+        projects.iter().for_each(|inputs| all.add(&inputs.passed_over));
+        all
     }
 
     /// The same settings with other files, and no trees.
@@ -245,7 +257,11 @@ impl Inputs {
             let is_excluded = |path: &Path| self.config.excludes(&relative(path));
             let found = match named {
                 true => vec![argument.clone()],
-                false => files.walk(argument, &|path| is_wanted(path) || is_config(path), &is_excluded)?,
+                false => {
+                    let survey = files.survey(argument, &|path| is_wanted(path) || is_config(path), &is_excluded)?;
+                    let is_of_run = Records::default().has(&argument.join("config.yaml"), files);
+                    self.passed_over.sift(survey, is_of_run, files)
+                }
             };
             let (configs, found): (Vec<_>, Vec<_>) = found.into_iter().partition(|path| is_config(path));
             let below = configs.iter().filter(|path| inside(path).iter().count() > 1);

@@ -11,8 +11,11 @@ mod earlier;
 mod edit;
 mod imported;
 mod inputs;
+pub(crate) mod manifest;
 mod overlay;
+mod passed_over;
 mod published;
+pub(crate) mod records;
 mod rule_examples;
 pub(crate) mod tree;
 mod yaml;
@@ -26,10 +29,12 @@ pub(crate) use compile::Keep;
 pub(crate) use earlier::Earlier;
 pub(crate) use inputs::{InputFile, InputKind, Inputs, Search, Wanted, find_root};
 pub(crate) use overlay::{Edited, NoFiles, Overlay};
+pub(crate) use passed_over::PassedOver;
 use rayon::prelude::*;
 pub(crate) use yaml::YamlFile;
 
 use self::cluster::Clusters;
+use self::manifest::Manifests;
 use self::published::Checkouts;
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
@@ -53,6 +58,7 @@ pub(crate) struct Project {
     pub(crate) yaml: Vec<Arc<YamlFile>>,
     /// The YAML that `build` wrote into a folder, which is not parsed.
     pub(crate) generated: Vec<FileId>,
+    manifests: Manifests,
     clusters: Clusters,
     checkouts: Checkouts,
     /// The schemas of the srt-slurm checkout that holds the source.
@@ -140,6 +146,7 @@ impl Project {
             source_faults,
             yaml: Vec::new(),
             generated: Vec::new(),
+            manifests: Manifests::default(),
             clusters: Clusters::default(),
             checkouts: Checkouts::default(),
             published: None,
@@ -184,6 +191,7 @@ impl Project {
         }
         let parsed = self.yaml.iter().map(|file| (file.id, Arc::clone(file) as Arc<dyn Parsed>));
         let known = Known { files: parsed.collect(), is_all: only_inputs };
+        let read_before = self.sources.iter().count();
         for root in roots {
             match tree::read_with(&known, &root, &self.inputs.recipe_roots(), files, &mut self.sources) {
                 Ok(mut tree) => {
@@ -197,6 +205,9 @@ impl Project {
                 }
                 Err(failure) => self.unreadable.push(failure),
             }
+        }
+        for id in self.sources.iter().skip(read_before).map(|file| file.id).collect::<Vec<_>>() {
+            self.manifests.mark_if_unlisted(id, &mut self.sources, files);
         }
         trees
     }
@@ -218,7 +229,11 @@ impl Project {
         let contents: Vec<_> = inputs.par_iter().map(|input| files.bytes(&input.path)).collect();
         let (mut texts, skips_generated) = (Vec::new(), !self.inputs.reads_generated);
         for (input, content) in inputs.into_iter().zip(contents) {
-            match content.map(|bytes| self.sources.add(&input.path, bytes)) {
+            let added = content.map(|bytes| self.sources.add(&input.path, bytes));
+            if let Ok(Ok(id)) = added {
+                self.manifests.mark_if_unlisted(id, &mut self.sources, files);
+            }
+            match added {
                 Ok(Ok(id)) if skips_generated && !input.named && self.sources.file(id).is_generated() => {
                     self.generated.push(id)
                 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use crate::base::source::{Files, PathKind, PathTest, Unreadable, normalize};
+use crate::base::source::{Files, PathKind, PathTest, Survey, Unreadable, normalize};
 
 /// New content for files, which need not exist yet, encoded as each was saved.
 pub(crate) type Overlay = BTreeMap<PathBuf, Vec<u8>>;
@@ -23,6 +23,20 @@ impl<'a> Edited<'a> {
         let contents = overlay.iter().map(|(path, bytes)| (below.identity(path), bytes.as_slice())).collect();
         Self { contents, overlay, below }
     }
+
+    /// Adds the files that the edits create to those of a walk.
+    fn add_new(&self, files: &mut Vec<PathBuf>, folder: &Path, wanted: PathTest, excluded: PathTest) {
+        let (count, folder) = (files.len(), normalize(folder));
+        for path in self.overlay.keys().filter(|path| self.below.kind(path).is_err()).map(|path| normalize(path)) {
+            let Ok(inside) = path.strip_prefix(&folder) else { continue };
+            if wanted(&path) && !path.ancestors().take(inside.iter().count()).any(excluded) {
+                files.push(path);
+            }
+        }
+        if files.len() > count {
+            files.sort();
+        }
+    }
 }
 
 impl Files for Edited<'_> {
@@ -37,17 +51,18 @@ impl Files for Edited<'_> {
 
     fn walk(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
         let mut files = self.below.walk(folder, wanted, excluded)?;
-        let (count, folder) = (files.len(), normalize(folder));
-        for path in self.overlay.keys().filter(|path| self.below.kind(path).is_err()).map(|path| normalize(path)) {
-            let Ok(inside) = path.strip_prefix(&folder) else { continue };
-            if wanted(&path) && !path.ancestors().take(inside.iter().count()).any(excluded) {
-                files.push(path);
-            }
-        }
-        if files.len() > count {
-            files.sort();
-        }
+        self.add_new(&mut files, folder, wanted, excluded);
         Ok(files)
+    }
+
+    fn survey(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Survey, Unreadable> {
+        let mut survey = self.below.survey(folder, wanted, excluded)?;
+        self.add_new(&mut survey.files, folder, wanted, excluded);
+        Ok(survey)
+    }
+
+    fn is_committed_with_lf(&self, path: &Path) -> bool {
+        self.below.is_committed_with_lf(path)
     }
 
     fn identity(&self, path: &Path) -> PathBuf {

@@ -159,7 +159,7 @@ fn check(
     let mut diagnostics = diagnostic::merge(of_file);
     levels.apply(&mut diagnostics);
     for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.span.file == file.id) {
-        diagnostic.fix.take_if(|fix| fix.edits.iter().any(|edit| yaml::is_aliased(&document.root, edit.span)));
+        diagnostic.fix.take_if(|fix| fix.edits.iter().any(|edit| document.is_aliased(edit.span)));
     }
     diagnostics
 }

@@ -13,7 +13,7 @@ const LONGEST_NAME: usize = 80;
 /// `left_out` is the revision that was compared with, and the number of findings that it had too.
 pub(crate) fn summary(
     Report { diagnostics, coverage, .. }: &Report,
-    fixed: usize,
+    [fixed, not_fixed]: [usize; 2],
     left_out: Option<(&str, usize)>,
     unreadable: usize,
 ) -> String {
@@ -26,7 +26,10 @@ pub(crate) fn summary(
     let new = if left_out.is_some() { "new " } else { "" };
     let found =
         both([some(errors, &format!("{new}error")), some(diagnostics.len() - errors, &format!("{new}warning"))]);
-    let passed_over = both([some(coverage.other_yaml, "other YAML file"), some(coverage.generated, "generated file")]);
+    let not_recipes = [some(coverage.other_yaml, "other YAML file"), some(coverage.generated, "generated file")];
+    let mut kinds: Vec<String> = not_recipes.into_iter().flatten().chain(coverage.passed_over.counts()).collect();
+    let last = kinds.pop();
+    let passed_over = both([(!kinds.is_empty()).then(|| kinds.join(", ")), last]);
     let jobs = if coverage.jobs > 0 { format!(" ({})", counted(coverage.jobs, "job")) } else { String::new() };
     let parts = [
         Some(format!(
@@ -39,6 +42,7 @@ pub(crate) fn summary(
         }),
         (!trees.is_empty()).then(|| trees.join("; ")),
         some(fixed, "finding").map(|fixed| format!("fixed {fixed}")),
+        some(not_fixed, "finding").map(|left| format!("left {left} whose fix would do harm")),
         (fixable > 0).then(|| format!("`--fix` can repair {fixable}")),
         passed_over.map(|files| format!("passed over {files}")),
         both([named("model", &coverage.unrecognized.models), named("GPU", &coverage.unrecognized.gpus)])

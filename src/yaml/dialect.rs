@@ -64,12 +64,41 @@ impl<'a> Dialect<'a> {
 
     /// Without an explicit `?`, a key and its `:` must share a line also inside brackets.
     pub(super) fn flow_key(&self, span: Span) -> Result<(), Diagnostic> {
-        let Some(value) = self.after(span).trim_start().strip_prefix(':') else { return Ok(()) };
+        let mut rest = self.after(span).trim_start();
+        while rest.starts_with('#') {
+            rest = rest.trim_start_matches(|character| !matches!(character, '\n' | '\r')).trim_start();
+        }
+        let Some(value) = rest.strip_prefix(':') else { return Ok(()) };
         let key = self.file.text.get(span.start as usize..self.file.text.len() - value.len()).unwrap_or_default();
         if key.contains(['\n', '\r']) && !self.file.text[..span.start as usize].trim_end().ends_with('?') {
             return Err(fault(span, "this key runs over more than one line").help("check for a missing `:` or `,`"));
         }
         Ok(())
+    }
+
+    /// `span` starts at the `|` or `>`.
+    pub(super) fn block_header(&self, span: Span) -> Result<(), Diagnostic> {
+        let header = self.file.text.get(span.start as usize..).unwrap_or_default();
+        let rest = header.trim_start_matches(|character| matches!(character, '|' | '>' | '+' | '-' | '0'..='9'));
+        if rest.starts_with('#') {
+            let at = self.file.text.len() - rest.len();
+            return Err(fault(Span::new(span.file, at..at + 1), "a space must stand between `|` or `>` and a comment"));
+        }
+        Ok(())
+    }
+
+    /// PyYAML takes a `,` or a bracket for a part of the tag before it. The tag is the first after `last`.
+    pub(super) fn bare_tag(&self, last: Span) -> Result<(), Diagnostic> {
+        let text = self.after(last);
+        let Some(tag) = text.find('!').map(|at| &text[at..]) else { return Ok(()) };
+        let length = tag.find(|character: char| character.is_whitespace() || ",[]{}".contains(character));
+        match length.filter(|length| !tag[*length..].starts_with(char::is_whitespace) && !tag.starts_with("!<")) {
+            Some(length) => {
+                let start = self.file.text.len() - tag.len();
+                Err(fault(Span::new(last.file, start..start + length), "a space must follow a tag"))
+            }
+            None => Ok(()),
+        }
     }
 
     fn after(&self, span: Span) -> &'a str {

@@ -10,7 +10,6 @@ mod scalar;
 pub(crate) mod tests;
 mod write;
 
-pub(crate) use alias::is_aliased;
 pub(crate) use read::read;
 pub(crate) use scalar::resolve_plain;
 pub(crate) use write::{flow, quote, write};
@@ -31,6 +30,7 @@ pub(crate) struct Document {
     pub(crate) non_text_keys: Vec<Node>,
     /// Each `&name`, in order.
     anchors: Vec<Span>,
+    aliased: std::sync::OnceLock<alias::Aliased>,
 }
 
 impl Document {

@@ -181,10 +181,14 @@ impl<'a> Reader<'a> {
         let text = if absent { "" } else { text };
         if matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }) {
             span = self.block_scalar(span);
+            self.dialect.block_header(span)?;
         } else if !plain {
             self.dialect.free_text(span);
         } else if self.open.last().is_some_and(|parent| parent.flow) {
             self.dialect.flow_scalar(text, span)?;
+            if text.is_empty() && tag.is_some() {
+                self.dialect.bare_tag(self.last)?;
+            }
         }
 
         let mut is_key = false;

@@ -60,6 +60,7 @@ fn other_yaml_is_passed_over_in_a_folder_and_reported_when_named() {
         ("compose.yaml", "services:\n  web: {image: nginx}\n"),
         ("chart.yaml", "kind: {{ .Values.kind }\n"),
         ("built.yaml", &generated),
+        (".recipec-outputs", r#"{"format": 1, "outputs": {"a.recipe": ["built.yaml"]}}"#),
     ]);
     sandbox.run(&["check"]).exits(0).says("passed over 2 other YAML files and 1 generated file");
     sandbox.run(&["check", "compose.yaml"]).exits(1).says("this file is not an srt-slurm recipe");

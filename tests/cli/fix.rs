@@ -134,3 +134,27 @@ fn source_is_checked_and_fixed_beside_yaml() {
     sandbox.run(&["check", "--fix"]).exits(0).says("checked 2 files (2 jobs): no findings; fixed 2");
     assert_eq!(sandbox.read("a.recipe"), SOURCE.replace("cde", "code"));
 }
+
+#[test]
+fn one_run_makes_every_harmless_fix_among_many_harmful_ones() {
+    let base = "base:
+  name: x
+  model: {path: dsr1, container: 'lmsysorg/sglang:v0.5.8', precision: fp8}
+  resources: {gpu_type: h200, gpus_per_node: 8, agg_nodes: 1, agg_workers: 1}
+  backend: {sglang_config: {aggregated: {tp-size: 8, max-running-requests: 64}}}
+  benchmark: {type: sa-bench, isl: 2048, osl: 1024, concurrencies: '4x8'}
+";
+    // With its right name, a graph size of 1 draws a warning.
+    let variant = |at: usize, key: &str| {
+        let size = if at.is_multiple_of(3) { 1 } else { 64 };
+        format!("override_v{at}:\n  backend: {{sglang_config: {{aggregated: {{{key}: {size}}}}}}}\n")
+    };
+    let file = |key: &dyn Fn(usize) -> &'static str| {
+        base.to_owned() + &(0..300).map(|at| variant(at, key(at))).collect::<String>()
+    };
+    let sandbox = Sandbox::with(&[("a.yaml", &file(&|_| "cuda-graph-max-sb"))]);
+    let repaired = file(&|at| if at.is_multiple_of(3) { "cuda-graph-max-sb" } else { "cuda-graph-max-bs" });
+    sandbox.run(&["check", "--fix"]).says("fixed 200 findings; left 100 findings whose fix would do harm");
+    assert_eq!(sandbox.read("a.yaml"), repaired);
+    assert!(!sandbox.run(&["check", "--fix"]).stderr.contains("fixed"));
+}

@@ -1,9 +1,17 @@
 //! Input past each limit is refused by name, and the deepest input within the limits is not.
+//!
+//! An unoptimized build takes minutes to scan as much text as a limit admits. So most of a limit is first used up by
+//! ballast, which is only copied, and what a test is about has to fill the rest.
 
 use crate::support::{BASE, RECIPEC, Run, Sandbox};
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
     (1..=count).map(|at| line(at) + "\n").collect()
+}
+
+/// Declares `long`, a text of a million bytes, which would be slow to parse as one string.
+fn long_text() -> String {
+    format!("let short = \"{}\"\nlet long = \"{}\"\n", "x".repeat(1000), r"\(short)".repeat(1000))
 }
 
 fn build(sandbox: &Sandbox) -> Run {
@@ -26,7 +34,6 @@ fn source_past_a_limit_is_refused() {
     let doubling = |seed: &str, twice: fn(usize) -> String| {
         format!("let v0 = {seed}\n{}", lines(64, |at| format!("let v{at} = {}", twice(at - 1))))
     };
-    const BANDS: &str = r#"for i in range(1, 101) { band "\(i)" {} }"#;
     let cases = [
         ("file size", "#".repeat(17 << 20)),
         ("nesting", format!("let a = {}", "[".repeat(100_000))),
@@ -66,25 +73,10 @@ fn source_past_a_limit_is_refused() {
             "loop",
             in_recipe("conc = range(1, 1000); skip true, \"\"; for i in range(1, 1001) { band \"\\(i)\" {} }".into()),
         ),
-        (
-            "deployment",
-            "profile p : base { for a in range(1, 400) { band \"\\(a)\" {} } }\n\
-             for a in range(1, 400) { recipe \"\\(a)\" : p {} }"
-                .into(),
-        ),
-        (
-            "computed values",
-            format!("let texts = [\"{}\"]\nfor a in range(1, 1000) {{ for t in texts {{}} }}", "x".repeat(500_000)),
-        ),
-        ("deployment", in_recipe(format!("workload = [{}]\n{BANDS}", lines(1000, |at| format!("{at}k1k,"))))),
-        ("deployment", in_recipe(format!("conc = range(1, 1000); batch = conc; skip conc == 1, \"\"\n{BANDS}"))),
+        ("computed values", long_text() + "let texts = [long]\nfor a in range(1, 1000) { for t in texts {} }"),
         ("loop", "for a in range(1, 2000) { for b in range(1, 2000) if false {} }".into()),
         ("deployment", "for a in range(1, 400) { for b in range(1, 400) { recipe \"\\(a)-\\(b)\" : base {} } }".into()),
         ("deployment", in_recipe("for a in range(1, 400) { band \"\\(a)\" {}; variant \"\\(a)\" {} }".into())),
-        (
-            "deployment",
-            in_recipe("conc = range(1, 1000); batch = conc; for a in range(1, 101) { band \"\\(a)\" {} }".into()),
-        ),
         ("integer", "let a = 9223372036854775807 + 1".into()),
         ("integer", "let a = 99999999999999999999".into()),
         ("decimal", "let a = 0.123456789012 * 0.123456789012".into()),
@@ -108,13 +100,26 @@ fn source_past_a_limit_is_refused() {
     }
 }
 
+/// Each way gives a little over a quarter of the limit, so one that went uncounted would let the run pass.
+#[test]
+fn jobs_count_however_they_come_about() {
+    let workloads = lines(1000, |at| format!("{at}k1k,"));
+    let source = format!(
+        r#"profile bands : base {{ for i in range(1, 26) {{ band "\(i)" {{}} }} }}
+        for i in range(1, 1000) {{ recipe "inherited\(i)" : bands {{}} }}
+        recipe workloads : bands {{ workload = [{workloads}] }}
+        recipe points : bands {{ conc = range(1, 1000); batch = conc }}
+        recipe tested : bands {{ conc = range(1, 1000); batch = conc; skip conc == 1, "" }}"#
+    );
+    capped(&Sandbox::with_source(&source), "check").exits(1).says("past the deployment limit");
+}
+
 /// Without a count of their own, these would fill the memory or run for hours.
 #[test]
 fn every_step_and_every_copy_counts_as_a_computed_value() {
-    let long = "x".repeat(1_000_000);
-    // The copies use up most of the limit at once, which keeps the test short.
+    let long = "x".repeat(10_000);
     let copies = lines(55, |at| format!("let copy{at} = text"));
-    let constants = format!("let big = range(1, 60000)\nlet text = \"{long}\"\n{copies}");
+    let constants = format!("let big = range(1, 60000)\n{}{copies}", long_text().replace("long", "text"));
     capped(&Sandbox::with_source(&constants), "check").exits(0);
     let in_loops = |body: String| format!("for i in range(1, 999) {{ for j in range(1, 999) {{ {body} }} }}");
     let sections = |inside: String| format!("{}{inside}{}", "a, b { ".repeat(15), " }".repeat(15));
@@ -141,7 +146,7 @@ fn every_step_and_every_copy_counts_as_a_computed_value() {
 
 #[test]
 fn text_past_its_limit_is_spelt_out_no_further() {
-    let source = format!("let big = range(1, 60000)\nlet a = \"{}\\(1 / 0)\"", "\\(big)".repeat(60_000));
+    let source = format!("let big = range(1, 60000)\nlet a = \"{}\\(1 / 0)\"", "\\(big)".repeat(6000));
     build(&Sandbox::with_source(&source)).exits(1).says("past the value text limit").says("divides by zero");
 }
 
@@ -169,10 +174,19 @@ fn a_long_chain_of_imports_is_refused() {
     build(&sandbox).exits(1).says("past the import chain limit");
 }
 
-/// A megabyte in every job, in a place that no rule searches.
+/// A megabyte in every job of the profile `heavy`, in a place that no rule searches.
 fn heavy(recipes: &str) -> Sandbox {
-    let text = "x".repeat(1_000_000);
-    Sandbox::with_source(&format!("profile heavy : base {{ flags.served-model-name = \"{text}\" }}\n{recipes}"))
+    let profile = "profile heavy : base { topology = agg(2); flags.served-model-name = long }";
+    Sandbox::with_source(&format!("{}{profile}\n{recipes}", long_text()))
+}
+
+/// Jobs that leave less than 7 MB of the output limit, and then `count` jobs with a text of 30 kB.
+fn after_ballast(count: usize, statement: &str) -> Sandbox {
+    heavy(&format!(
+        r#"for i in range(1, 530) {{ recipe "ballast\(i)" : heavy {{}} }}
+        for i in range(1, {count}) {{ recipe "r\(i)" : base {{ batch = i; {statement} = "{}" }} }}"#,
+        r"\(short)".repeat(30)
+    ))
 }
 
 #[test]
@@ -180,35 +194,37 @@ fn check_refuses_values_that_no_output_could_hold() {
     let recipes = |count| heavy(&format!("for i in range(1, {count}) {{ recipe \"r\\(i)\" : heavy {{}} }}"));
     capped(&recipes(540), "check").exits(1).says("past the output size limit");
     capped(&recipes(530), "check").exits(0);
+    capped(&after_ballast(300, "flags.served-model-name"), "check").exits(1).says("past the output size limit");
 }
 
 #[test]
 fn small_jobs_count_towards_the_output_with_their_scripts() {
-    let long = "x".repeat(30_000);
-    for (statement, count) in [("flags.served-model-name", 9500), ("setup.a", 18_500)] {
-        let recipes = format!("for i in range(1, {count}) {{ recipe \"r\\(i)\" : long {{ batch = i }} }}");
-        let sandbox = Sandbox::with_source(&format!("profile long : base {{ {statement} = \"{long}\" }}\n{recipes}"));
+    for (statement, count) in [("flags.served-model-name", 120), ("setup.a", 240)] {
+        let sandbox = after_ballast(count, statement);
+        capped(&sandbox, "check").exits(0);
         capped(&sandbox, "build").exits(1).says("past the output size limit");
     }
 }
 
 #[test]
 fn text_that_is_not_written_counts_for_no_output() {
-    let long = "x".repeat(30_000);
-    let recipes = |count, body| format!("for i in range(1, {count}) {{ recipe \"r\\(i)\" : long {{ {body} }} }}");
     // A script gives the engine its own path to the model.
-    let profile = format!("profile long : base {{ flags.model-path = \"{long}\" }}\n");
-    capped(&Sandbox::with_source(&(profile + &recipes(9500, ""))), "check").exits(0);
+    capped(&after_ballast(150, "flags.model-path"), "check").exits(0);
 
-    let profile = format!("profile long : base {{ env.LONG = \"{}\" }}\n", &long[2000..]);
-    let sandbox = Sandbox::with_source(&(profile + &recipes(20, "conc = range(1, 1000); batch = conc")));
-    capped(&sandbox, "check").exits(1).says("past the output size limit");
+    let sandbox = after_ballast(300, "flags.served-model-name");
     sandbox.write("recipec.toml", "[outputs]\nsrt-slurm = false\n");
     capped(&sandbox, "check").exits(0);
 }
 
 #[test]
 fn every_text_that_a_job_holds_counts_as_computed() {
+    let with = |statement: &str| {
+        let ballast = "band ballast { conc = range(1, 62); client.env.LONG = long }";
+        let own = format!("band own {{ conc = range(1, 20); {statement} }}");
+        let recipe = format!("recipe r : base {{ topology = agg(2); batch = conc\n{ballast}\n{own} }}");
+        capped(&Sandbox::with_source(&(long_text() + &recipe)), "check")
+    };
+    with("").exits(0);
     let statements = [
         r#"model.repo = long; model.path = "p""#,
         r#"image = long; srt.model.container = "c\(conc)""#,
@@ -216,14 +232,12 @@ fn every_text_that_a_job_holds_counts_as_computed() {
         "file = long",
         "client.env.LONG = long",
         "inferencex.model-prefix = long",
-        r#"band "\(long)" { file = "f\(conc)" }"#,
     ];
     for statement in statements {
-        let recipe =
-            format!("recipe r : base {{ topology = agg(2); conc = range(1, 1000); batch = conc; {statement} }}");
-        let sandbox = Sandbox::with_source(&format!("let long = \"{}\"\n{recipe}", "x".repeat(1_000_000)));
-        capped(&sandbox, "check").exits(1).says("past the computed values limit");
+        with(statement).exits(1).says("past the computed values limit");
     }
+    let band = r#"recipe r : base { conc = range(1, 1000); batch = conc; band "\(long)" { file = "f\(conc)" } }"#;
+    capped(&Sandbox::with_source(&(long_text() + band)), "check").exits(1).says("past the computed values limit");
 }
 
 #[test]

@@ -27,6 +27,20 @@ impl Sources {
             }
         }
     }
+
+    /// The same file as git would commit it. `is_converted` tells whether git turns its CRLF line endings into LF.
+    pub(crate) fn as_committed(&mut self, id: FileId, is_converted: impl FnOnce() -> bool) -> FileId {
+        let file = self.file(id);
+        if file.encoding != Encoding::Utf8 || file.newline() == "\n" {
+            return id;
+        }
+        let text = file.text.replace("\r\n", "\n");
+        // An edit could not put mixed line endings back.
+        if Encoding::Utf8WithCrlf.encode(&text) != file.text.as_bytes() || !is_converted() {
+            return id;
+        }
+        self.push(file.path.clone(), text, Encoding::Utf8WithCrlf)
+    }
 }
 
 impl Encoding {
@@ -51,7 +65,7 @@ impl Encoding {
             if rest.is_empty() && text.encode_utf16().count() == pairs.len() { Ok(text) } else { Err(text) }
         };
         match self {
-            Self::Utf8 => utf8(bytes),
+            Self::Utf8 | Self::Utf8WithCrlf => utf8(bytes),
             Self::Utf8WithMark => utf8(bytes[3..].to_vec()),
             Self::Utf16Le => utf16(&bytes[2..], u16::from_le_bytes),
             Self::Utf16Be => utf16(&bytes[2..], u16::from_be_bytes),

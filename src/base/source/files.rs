@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
+
 use super::normalize;
 
 /// The disk, a git revision, an editor's buffers, or any of them with edits laid over it.
@@ -18,6 +20,16 @@ pub(crate) trait Files: Sync {
     /// The wanted files below a folder, sorted. Hidden and excluded entries and linked folders are not entered.
     fn walk(&self, _folder: &Path, _wanted: PathTest, _excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
         Ok(Vec::new())
+    }
+
+    /// The same walk, with what a search for inputs must know of its entries.
+    fn survey(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Survey, Unreadable> {
+        Ok(Survey { files: self.walk(folder, wanted, excluded)?, ..Survey::default() })
+    }
+
+    /// Whether git turns the CRLF line endings of this file into LF when it is committed.
+    fn is_committed_with_lf(&self, _path: &Path) -> bool {
+        false
     }
 
     /// A name that is equal for every path to one file.
@@ -40,6 +52,17 @@ pub(crate) trait Files: Sync {
 }
 
 pub(crate) type PathTest<'a> = &'a dyn Fn(&Path) -> bool;
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    pub(crate) files: Vec<PathBuf>,
+    /// The YAML among the files that git ignores.
+    pub(crate) ignored: HashSet<PathBuf>,
+    /// Those of the files that are links.
+    pub(crate) links: HashSet<PathBuf>,
+    /// The links that lead to a folder outside the walk.
+    pub(crate) linked_folders: Vec<PathBuf>,
+}
 
 pub(crate) enum PathKind {
     File,

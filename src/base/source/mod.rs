@@ -8,7 +8,8 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 pub(crate) use files::{
-    Files, PathKind, PathTest, Unreadable, is_script, is_source, is_source_or_yaml, is_yaml, or_current, shown_folder,
+    Files, PathKind, PathTest, Survey, Unreadable, is_script, is_source, is_source_or_yaml, is_yaml, or_current,
+    shown_folder,
 };
 use serde::Serialize;
 
@@ -79,6 +80,11 @@ impl Sources {
         id
     }
 
+    /// Notes that a file with the header of `build` is in no list of outputs, and so belongs to the user.
+    pub(crate) fn mark_unlisted(&mut self, id: FileId) {
+        Arc::make_mut(&mut self.files[id.0 as usize]).is_unlisted = true;
+    }
+
     pub(crate) fn file(&self, id: FileId) -> &SourceFile {
         &self.files[id.0 as usize]
     }
@@ -99,6 +105,7 @@ impl Sources {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct SourceFile {
     pub(crate) id: FileId,
     /// As the user named it, since messages repeat it.
@@ -106,6 +113,7 @@ pub(crate) struct SourceFile {
     /// Without a byte-order mark, and with the line endings as they were.
     pub(crate) text: String,
     pub(crate) encoding: Encoding,
+    is_unlisted: bool,
     line_starts: OnceLock<Vec<u32>>,
     /// The number of characters before each page.
     page_starts: OnceLock<Vec<usize>>,
@@ -115,11 +123,19 @@ impl SourceFile {
     /// Text that is read on its own, such as the result of an edit. Its spans mean nothing in any [`Sources`].
     pub(crate) fn draft(path: impl Into<PathBuf>, text: String) -> Self {
         let (id, path, encoding) = (FileId::default(), path.into(), Encoding::Utf8);
-        Self { id, path, text, encoding, line_starts: OnceLock::new(), page_starts: OnceLock::new() }
+        Self {
+            id,
+            path,
+            text,
+            encoding,
+            is_unlisted: false,
+            line_starts: OnceLock::new(),
+            page_starts: OnceLock::new(),
+        }
     }
 
     pub(crate) fn is_generated(&self) -> bool {
-        self.text.starts_with(GENERATED_MARK)
+        self.text.starts_with(GENERATED_MARK) && !self.is_unlisted
     }
 
     fn line_starts(&self) -> &[u32] {
@@ -184,6 +200,8 @@ impl SourceFile {
 pub(crate) enum Encoding {
     Utf8,
     Utf8WithMark,
+    /// The file has CRLF line endings, and its text has the LF that git commits.
+    Utf8WithCrlf,
     Utf16Le,
     Utf16Be,
 }
@@ -194,6 +212,7 @@ impl Encoding {
         match self {
             Self::Utf8 => text.into(),
             Self::Utf8WithMark => format!("\u{FEFF}{text}").into(),
+            Self::Utf8WithCrlf => text.replace('\n', "\r\n").into(),
             Self::Utf16Le => units().flat_map(u16::to_le_bytes).collect(),
             Self::Utf16Be => units().flat_map(u16::to_be_bytes).collect(),
         }

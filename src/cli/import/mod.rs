@@ -45,6 +45,7 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     let mut sources = Sources::default();
     let projects = Inputs::find_each(&args.paths, Search::of(Wanted::Yaml, None), &Disk)?;
+    terminal::note(&Inputs::passed_over_by(&projects).note());
     let root = common_folder(&args.paths);
     let (mut files, mut faults) = (Vec::new(), Vec::new());
     for input in projects.iter().flat_map(|inputs| &inputs.files) {

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::destination::Destination;
-use super::manifest::Manifest;
 use super::masters::Plan;
 use crate::base::failure::Failure;
 use crate::base::source::Sources;
@@ -14,11 +13,12 @@ use crate::emit::portable;
 use crate::inferencex::Tree;
 use crate::inferencex::layout::MASTERS;
 use crate::inferencex::master::{Key, Row, listed};
+use crate::project::manifest::Manifest;
 use crate::srt::Workload;
 
 /// `sources` holds the tree's files.
 pub(crate) fn of<'a>(tree: &'a Tree, destination: &Destination, sources: &Sources) -> Result<Checkout<'a>, Failure> {
-    let is_own = destination.own_sources()?;
+    let is_own = destination.own_entries()?;
     let mut others = Vec::new();
     for master in MASTERS {
         let (Some(file), Some(entries)) = (tree.text(master), tree.document(master).and_then(|it| it.root.as_map()))
@@ -26,8 +26,10 @@ pub(crate) fn of<'a>(tree: &'a Tree, destination: &Destination, sources: &Source
             continue;
         };
         for present in splice::present(sources.file(file), entries).values() {
-            if !present.source.is_some_and(|source| is_own(Path::new(source))) {
-                others.extend(tree.key(present.key));
+            let key = tree.key(present.key);
+            let files = || key.map(|key| files_of(tree, key)).unwrap_or_default();
+            if !present.source.is_some_and(|source| is_own(Path::new(source), &files)) {
+                others.extend(key);
             }
         }
     }
@@ -40,7 +42,7 @@ pub(crate) fn files_of_others(checkout: &Checkout, built: &Built) -> BTreeSet<Pa
     others.flat_map(|key| files_of(checkout.tree, *key)).collect()
 }
 
-fn files_of(tree: &Tree, key: Key) -> BTreeSet<PathBuf> {
+pub(super) fn files_of(tree: &Tree, key: Key) -> BTreeSet<PathBuf> {
     let references = key.rows().flat_map(|row| tree.references(row));
     references.filter_map(|reference| tree.find(&reference).map(Path::to_owned)).collect()
 }

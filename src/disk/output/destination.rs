@@ -7,11 +7,11 @@ use std::{fs, io};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::manifest::Manifest;
 use crate::base::failure::Failure;
-use crate::base::source::{Files, normalize};
+use crate::base::source::{Files, GENERATED_MARK, normalize};
 use crate::disk::{self, Disk, transaction};
 use crate::emit::{Output, folded};
+use crate::project::manifest::{self, Manifest};
 use crate::project::{InputFile, Inputs};
 
 pub(crate) struct Destination<'a> {
@@ -29,6 +29,8 @@ pub(crate) struct Changes<'o> {
     pub(crate) stale: Vec<(&'o Output, OnDisk)>,
     /// Listed files that their source no longer gives.
     pub(crate) obsolete: Vec<PathBuf>,
+    /// The same, but without the header of `build`: somebody has put a file of their own there.
+    pub(crate) taken_over: Vec<PathBuf>,
     pub(crate) listed: Manifest,
     pub(crate) next: Manifest,
 }
@@ -36,11 +38,39 @@ pub(crate) struct Changes<'o> {
 pub(crate) enum OnDisk {
     Missing,
     Different(Vec<u8>),
+    /// A script that is as it should be, but for CRLF line endings, which git may have given it and bash cannot run.
+    WithCrlf,
+}
+
+/// Whether `build` may have written these bytes. A script has the header below its first line, and an empty file is
+/// what a power cut can leave of any output.
+pub(super) fn has_header(bytes: &[u8]) -> bool {
+    let text = bytes.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(bytes);
+    let line = text.split(|byte| *byte == b'\n').nth(usize::from(text.starts_with(b"#!")));
+    text.is_empty() || line.is_some_and(|line| line.starts_with(GENERATED_MARK.as_bytes()))
 }
 
 impl Destination<'_> {
+    pub(crate) fn manifest(&self) -> Result<Manifest, Failure> {
+        let path = self.folder.join(manifest::FILE_NAME);
+        let damaged = |why: &str| {
+            let path = path.display();
+            Failure::Message(format!("cannot use {path}: {why}\nto start afresh, delete it and build with --force"))
+        };
+        if path.exists() && !path.is_file() {
+            return Err(damaged("it is not a regular file"));
+        }
+        match fs::read(&path) {
+            Ok(bytes) => Manifest::parse(&bytes).map_err(|why| damaged(&why)),
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                Ok(Manifest::default())
+            }
+            Err(error) => Err(Failure::io("read", &path, &error)),
+        }
+    }
+
     pub(crate) fn compare<'o>(&self, outputs: &'o [Output]) -> Result<Changes<'o>, Failure> {
-        let mut listed = Manifest::read(self.folder)?;
+        let mut listed = self.manifest()?;
         let real_folder = Disk.identity(self.folder);
         let from_folder = |root: &InputFile| disk::relative(&Disk.identity(&root.path), &real_folder);
         let sources: Vec<PathBuf> = self.inputs.files.iter().map(from_folder).collect();
@@ -66,6 +96,11 @@ impl Destination<'_> {
         // A link in the place of a file is itself replaced or removed, so only the folders count.
         let touched = outputs.iter().map(|output| &output.path).chain(&obsolete);
         transaction::refuse_links(self.folder, touched.filter_map(|path| path.parent()))?;
+        let is_taken_over = |path: &mut PathBuf| match Disk.read(&self.folder.join(&*path)) {
+            Ok(bytes) => !has_header(&bytes),
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        };
+        let taken_over = obsolete.extract_if(.., is_taken_over).collect();
         for output in outputs {
             let other = listed.sources.get(&output.path).filter(|source| !built.contains(*source) && !self.force);
             if let Some(other) = other
@@ -78,7 +113,7 @@ impl Destination<'_> {
 
         let found: Vec<_> = outputs.par_iter().map(|output| self.on_disk(output)).collect::<Result<_, _>>()?;
         let stale = outputs.iter().zip(found).filter_map(|(output, found)| Some((output, found?))).collect();
-        Ok(Changes { stale, obsolete, listed, next })
+        Ok(Changes { stale, obsolete, taken_over, listed, next })
     }
 
     /// Whether a file, given by its real path, lies in a folder that was named.
@@ -108,23 +143,35 @@ impl Destination<'_> {
         });
     }
 
-    /// Tells whether a source, by its path in its project, is built now or is gone from a folder that is.
+    /// Tells whether a generated entry is this build's: whether its source is built now, or is gone from a folder that
+    /// is. It takes the source's path in its project, and the files that the entry runs.
     ///
-    /// Another project may write here too, so a name counts only if no listed source outside the build has it.
-    pub(crate) fn own_sources(&self) -> Result<impl Fn(&Path) -> bool, Failure> {
+    /// Another project may write here too, with a source of the same name. The listed source of the files then decides.
+    pub(crate) fn own_entries(&self) -> Result<impl Fn(&Path, &dyn Fn() -> BTreeSet<PathBuf>) -> bool, Failure> {
         let real_folder = Disk.identity(self.folder);
         let built: HashSet<PathBuf> = self.inputs.files.iter().map(|root| Disk.identity(&root.path)).collect();
-        let listed =
-            Manifest::read(self.folder)?.sources.into_values().map(|source| normalize(&real_folder.join(source)));
+        let mut listed = self.manifest()?.sources;
+        listed.values_mut().for_each(|source| *source = normalize(&real_folder.join(&*source)));
         let is_own = |source: &PathBuf| built.contains(source) || self.is_gone(source);
-        let (own, others): (HashSet<_>, HashSet<_>) = listed.chain(built.iter().cloned()).partition(is_own);
-        Ok(move |name: &Path| {
-            own.iter().any(|source| source.ends_with(name)) && !others.iter().any(|source| source.ends_with(name))
+        let all: HashSet<PathBuf> = listed.values().chain(&built).cloned().collect();
+        let (own, others): (HashSet<_>, HashSet<_>) = all.into_iter().partition(is_own);
+        let names = |sources: &HashSet<PathBuf>| -> HashSet<PathBuf> {
+            let ends = |path: &PathBuf| (0..path.iter().count()).map(|at| path.iter().skip(at).collect()).collect();
+            sources.iter().flat_map(|path| -> Vec<PathBuf> { ends(path) }).collect()
+        };
+        let (own_names, other_names) = (names(&own), names(&others));
+        Ok(move |name: &Path, files: &dyn Fn() -> BTreeSet<PathBuf>| {
+            if !own_names.contains(name) || !other_names.contains(name) {
+                return own_names.contains(name);
+            }
+            let files = files();
+            let sources: Vec<&PathBuf> = files.iter().filter_map(|file| listed.get(file)).collect();
+            !sources.is_empty() && sources.into_iter().all(|source| own.contains(source))
         })
     }
 
     fn refuse_if_given_by_another(&self, output: &Output, other: &Path) -> Result<(), Failure> {
-        if self.on_disk(output)?.is_none_or(|found| matches!(found, OnDisk::Missing)) {
+        if self.on_disk(output)?.is_none_or(|found| !matches!(found, OnDisk::Different(_))) {
             return Ok(());
         }
         let (path, other) = (self.folder.join(&output.path), disk::relative(other, &Disk.identity(Path::new("."))));
@@ -147,7 +194,11 @@ impl Destination<'_> {
             }
         };
         match read() {
-            Ok(bytes) => Ok((bytes != output.text.as_bytes()).then_some(OnDisk::Different(bytes))),
+            Ok(bytes) if bytes == output.text.as_bytes() => Ok(None),
+            Ok(bytes) if bytes.contains(&b'\r') && bytes == output.text.replace('\n', "\r\n").as_bytes() => {
+                Ok(output.is_script().then_some(OnDisk::WithCrlf))
+            }
+            Ok(bytes) => Ok(Some(OnDisk::Different(bytes))),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Some(OnDisk::Missing)),
             Err(error) => Err(Failure::io("write", &path, &error)),
         }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use super::checkout;
 use super::destination::Destination;
-use super::manifest::Manifest;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::failure::Failure;
 use crate::base::source::{FileId, Files, GENERATED_MARK, Sources, normalize};
 use crate::base::value::Map;
+use crate::base::wording::listing;
 use crate::disk::Disk;
 use crate::disk::transaction::{self, Transaction};
 use crate::emit::Output;
@@ -24,8 +24,8 @@ use crate::inferencex::references::Kind;
 use crate::project::tree;
 use crate::yaml;
 
-/// What a build could not give InferenceX.
-pub(crate) fn left_out(built: &Built) -> Vec<String> {
+/// What a build could not give InferenceX. Only `in_full` names each key's settings, which matter once they run.
+pub(crate) fn left_out(built: &Built, in_full: bool) -> Vec<String> {
     let mut notes = Vec::new();
     let (ours, theirs) = (built.generation as u8 + 1, 2 - built.generation as u8);
     for name in &built.left_out {
@@ -33,15 +33,23 @@ pub(crate) fn left_out(built: &Built) -> Vec<String> {
             "note: `{name}` is left out of the InferenceX {ours}.x output, since its `srt-version` is {theirs}.x"
         ));
     }
+    let lacking = built.entries.iter().filter(|entry| !entry.unused.is_empty() || entry.leaves_acceptance).count();
+    if lacking > 1 && !in_full {
+        notes.push(format!(
+            "note: the InferenceX {ours}.x files of {lacking} keys leave out some settings; `build --into` names them"
+        ));
+        return notes;
+    }
     for entry in built.entries.iter().filter(|entry| !entry.unused.is_empty()) {
         let (key, names) = (&entry.key, entry.unused.join("`, `"));
         notes.push(format!("note: the InferenceX {ours}.x files of `{key}` leave out `{names}`"));
     }
-    for entry in built.entries.iter().filter(|entry| entry.leaves_acceptance) {
+    let pinned: Vec<_> = built.entries.iter().filter(|entry| entry.leaves_acceptance).map(|it| &it.key).collect();
+    if !pinned.is_empty() {
         notes.push(format!(
-            "note: the InferenceX 2.x files of `{}` leave out `acceptance`, which the launcher sets: \
+            "note: the InferenceX 2.x files of {} leave out `acceptance`, which the launcher sets: \
              to the golden value in an agentic throughput job, and to none in any other",
-            entry.key
+            listing(&pinned)
         ));
     }
     notes
@@ -106,7 +114,18 @@ impl Plan<'_> {
         let paths = MASTERS.map(|master| self.below.join(master));
         transaction::refuse_links(self.destination.folder, paths.iter().map(PathBuf::as_path))?;
         let masters = [read(&root, MASTERS[0], sources)?, read(&root, MASTERS[1], sources)?];
-        let own_sources = self.destination.own_sources()?;
+        let tree = match self.checkout {
+            None if exists => Some(&tree::read_own_files(&root, &[], &Disk, sources)?),
+            checkout => checkout,
+        };
+        let own_entries = self.destination.own_entries()?;
+        let is_own = |entry: &Present| {
+            let files = || {
+                let files = tree.and_then(|tree| Some(checkout::files_of(tree, tree.key(entry.key)?)));
+                files.iter().flatten().map(|path| self.below.join(path)).collect()
+            };
+            entry.source.is_some_and(|source| own_entries(Path::new(source), &files))
+        };
         for master in &masters {
             let has = |master: &&Master, entry: &MasterEntry| master.entries.get(&entry.key).is_some();
             let is_home = |entry: &&MasterEntry| {
@@ -114,19 +133,15 @@ impl Plan<'_> {
                     == master.name
             };
             let entries: Vec<&MasterEntry> = self.built.entries.iter().filter(is_home).collect();
-            self.edit(master, &entries, &own_sources, sources, &mut plan)?;
+            self.edit(master, &entries, &is_own, sources, &mut plan)?;
         }
-        if exists && !self.only_looks {
-            let tree = match self.checkout {
-                Some(tree) => tree,
-                None => &tree::read_own_files(&root, &[], &Disk, sources)?,
-            };
+        if let Some(tree) = tree.filter(|_| !self.only_looks) {
             self.check_script_names(tree, &plan.removed, &mut plan.notes)?;
             checkout::warn_of_unknown_names(self.built, tree, &mut plan.notes);
             if self.checkout.is_some() {
                 plan.notes.extend_from_slice(&self.built.notes);
                 checkout::note_dropped_fields(self.built, tree, &mut plan.notes);
-                let listed = Manifest::read(self.destination.folder)?;
+                let listed = self.destination.manifest()?;
                 checkout::note_unused_recipes(self, tree, &plan.removed, &listed, &mut plan.notes);
             }
             plan.notes.extend(plan.removed.iter().map(|key| format!("note: no source gives `{key}` any more")));
@@ -138,7 +153,7 @@ impl Plan<'_> {
         &self,
         master: &Master,
         entries: &[&MasterEntry],
-        own_sources: &dyn Fn(&Path) -> bool,
+        is_own: &dyn Fn(&Present) -> bool,
         sources: &Sources,
         plan: &mut Masters,
     ) -> Result<(), Failure> {
@@ -155,9 +170,7 @@ impl Plan<'_> {
         }
 
         let given: BTreeSet<&str> = entries.iter().map(|entry| entry.key.as_str()).collect();
-        let is_obsolete = |old: &&Present| {
-            !given.contains(old.key) && old.source.is_some_and(|source| own_sources(Path::new(source)))
-        };
+        let is_obsolete = |old: &&Present| !given.contains(old.key) && is_own(old);
         let obsolete: Vec<&Present> = present.values().filter(is_obsolete).collect();
         let is_stale = |entry: &&MasterEntry| old_of(entry).is_none_or(|old| !old.reads_as(entry, file));
         let stale: Vec<&MasterEntry> = entries.iter().copied().filter(is_stale).collect();

@@ -2,7 +2,6 @@
 
 pub(crate) mod checkout;
 pub(crate) mod destination;
-pub(crate) mod manifest;
 pub(crate) mod masters;
 pub(crate) mod stale;
 pub(crate) mod write;

@@ -20,6 +20,8 @@ pub(crate) struct Staleness {
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// The files that no source gives any more.
     pub(crate) obsolete: Vec<PathBuf>,
+    /// How many scripts differ only by their CRLF line endings. They are not stale.
+    pub(crate) with_crlf: usize,
     /// How many files a build would write or remove.
     pub(crate) files: usize,
 }
@@ -31,12 +33,16 @@ pub(crate) fn find(
     sources: &mut Sources,
 ) -> Result<Staleness, Failure> {
     let changes = destination.compare(outputs)?;
-    let mut diagnostics = masters.stale.clone();
+    let (mut diagnostics, mut with_crlf) = (masters.stale.clone(), 0);
     for (output, found) in &changes.stale {
         let path = destination.folder.join(&output.path);
         let mut faults = match found {
             OnDisk::Missing => vec![RULE.error(output.span, "this has not been built")],
             OnDisk::Different(bytes) => differences(output, &path, bytes, sources),
+            OnDisk::WithCrlf => {
+                with_crlf += 1;
+                continue;
+            }
         };
         faults.iter_mut().for_each(|fault| fault.jobs = vec![path.display().to_string()]);
         diagnostics.extend(faults);
@@ -44,7 +50,8 @@ pub(crate) fn find(
     Ok(Staleness {
         diagnostics: diagnostic::merge(diagnostics),
         obsolete: changes.obsolete.iter().map(|path| destination.folder.join(path)).collect(),
-        files: changes.stale.len() + changes.obsolete.len() + masters.changed.len(),
+        with_crlf,
+        files: changes.stale.len() - with_crlf + changes.obsolete.len() + masters.changed.len(),
     })
 }
 
@@ -59,7 +66,9 @@ fn differences(output: &Output, path: &Path, bytes: &[u8], sources: &mut Sources
         }
     }
     if faults.is_empty() {
-        faults.push(RULE.error(output.span, "the text on disk is not what this builds"));
+        let is_same_text = String::from_utf8_lossy(bytes).lines().eq(output.text.lines());
+        let how = if is_same_text { ": its line endings differ" } else { "" };
+        faults.push(RULE.error(output.span, format!("the text on disk is not what this builds{how}")));
     }
     faults
 }

@@ -1,18 +1,20 @@
 //! Brings an output folder up to date without losing a file that recipec did not write.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use foldhash::HashSet;
 
-use super::destination::{Changes, Destination, OnDisk};
-use super::manifest;
+use super::destination::{Changes, Destination, OnDisk, has_header};
 use super::masters::Masters;
 use crate::base::failure::Failure;
 use crate::base::wording::counted;
+use crate::disk::Disk;
 use crate::disk::transaction::{self, Transaction};
 use crate::emit::Output;
+use crate::project::manifest;
+use crate::project::records::Records;
 
 /// A build's turn at an output folder. It starts before anything there is read.
 pub(crate) struct Turn {
@@ -25,6 +27,8 @@ pub(crate) struct Tally {
     written: usize,
     unchanged: usize,
     removed: usize,
+    /// Files of the user's that stand where an output was, and are no longer listed.
+    pub(crate) given_up: Vec<PathBuf>,
 }
 
 impl Destination<'_> {
@@ -58,6 +62,8 @@ impl Destination<'_> {
         if changes.next != both {
             final_list.overwrite(&list_path, changes.next.to_json().as_bytes(), false)?;
         }
+        let obsolete: Vec<PathBuf> = changes.obsolete.iter().map(|path| self.folder.join(path)).collect();
+        transaction::require_removable(&obsolete)?;
         turn.files.commit()?;
         changes.obsolete.iter().try_for_each(|path| self.remove(path))?;
         final_list.commit()?;
@@ -65,6 +71,7 @@ impl Destination<'_> {
             written: changes.stale.len() + masters.changed.len(),
             unchanged: outputs.len() - changes.stale.len() + masters.unchanged,
             removed: changes.obsolete.len(),
+            given_up: changes.taken_over.iter().map(|path| self.folder.join(path)).collect(),
         })
     }
 
@@ -78,22 +85,29 @@ impl Destination<'_> {
         }
     }
 
+    /// A file is ours only if it is listed and has the header.
     fn refuse_strangers(&self, changes: &Changes) -> Result<(), Failure> {
-        let is_stranger = |(output, found): &&(&Output, OnDisk)| {
-            matches!(found, OnDisk::Different(_)) && !changes.listed.sources.contains_key(&output.path)
+        let is_stranger = |(output, found): &&(&Output, OnDisk)| match found {
+            OnDisk::Different(bytes) => !changes.listed.sources.contains_key(&output.path) || !has_header(bytes),
+            OnDisk::Missing | OnDisk::WithCrlf => false,
         };
         let strangers: Vec<_> =
             changes.stale.iter().filter(is_stranger).map(|(output, _)| self.folder.join(&output.path)).collect();
-        match strangers.as_slice() {
-            [first, others @ ..] if !self.force => {
-                let more = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
-                Err(Failure::Message(format!(
-                    "recipec did not write {}{more}; nothing was changed\nto overwrite, pass --force",
-                    first.display()
-                )))
-            }
-            _ => Ok(()),
+        let mut records = Records::default();
+        if let Some(record) = strangers.iter().find(|path| records.has(path, &Disk)) {
+            return Err(transaction::record_refusal(record));
         }
+        let taken_over: Vec<_> = changes.taken_over.iter().map(|path| self.folder.join(path)).collect();
+        let given_up = "no source gives that file any more: to keep it as your own, pass --force";
+        for (paths, advice) in [(strangers, "to overwrite, pass --force"), (taken_over, given_up)] {
+            if let Some((first, others)) = paths.split_first().filter(|_| !self.force) {
+                let more = if others.is_empty() { String::new() } else { format!(" (and {} more)", others.len()) };
+                let first = first.display();
+                let message = format!("recipec did not write {first}{more}; nothing was changed\n{advice}");
+                return Err(Failure::Message(message));
+            }
+        }
+        Ok(())
     }
 
     /// Removes a file, and the folders that this leaves empty.

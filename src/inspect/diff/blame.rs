@@ -51,7 +51,9 @@ impl<'a> Blame<'a> {
             }
         }
         let mut blame = Self { sources, edits: HashMap::default() };
-        let is_edited = |[old, new]: &[Option<&SourceFile>; 2]| old.map(|it| &it.text) != new.map(|it| &it.text);
+        let is_edited = |[old, new]: &[Option<&SourceFile>; 2]| {
+            old.zip(*new).is_none_or(|(old, new)| old.text.lines().ne(new.text.lines()))
+        };
         files.into_values().filter(is_edited).for_each(|files| blame.compare(files));
         blame
     }

@@ -56,7 +56,7 @@ pub(super) fn rename(patch: &mut Patch, kind: FileKind, name: &[&str], suffix: &
     };
     let renamed: Vec<Assignment> =
         paths.into_iter().filter_map(|path| Some((path.clone(), suffixed(patch.get(&path)?, suffix)))).collect();
-    renamed.iter().try_for_each(|(path, value)| patch.set(path, value))
+    patch.set_each(&renamed)
 }
 
 pub(super) fn assign(patch: &mut Patch, kind: FileKind, jobs: &[JobEdit]) -> Result<(), Diagnostic> {
@@ -100,6 +100,7 @@ fn assign_in_layers(patch: &mut Patch, path: &[Text], jobs: &[JobEdit]) -> Resul
         patch.set(&below(&base, path), value)?;
     }
 
+    let mut in_layers = Vec::new();
     for (layer, jobs) in own.into_iter().chain(inheriting.into_iter().filter(|_| shared.is_none())) {
         if jobs.iter().all(|job| job.assigned(path).is_none()) {
             continue;
@@ -116,7 +117,7 @@ fn assign_in_layers(patch: &mut Patch, path: &[Text], jobs: &[JobEdit]) -> Resul
             Some(value) => value,
             None => list(&mut values()),
         };
-        patch.set(&place, &value)?;
+        in_layers.push((place, value));
     }
-    Ok(())
+    patch.set_each(&in_layers)
 }

@@ -1,4 +1,4 @@
-//! Sets values in YAML text one at a time, reading it again after each edit.
+//! Sets values in YAML text, and reads it again after each round of edits.
 //!
 //! That is what makes anchors work: a value that an earlier edit already gave to an alias needs no edit of its own.
 
@@ -39,25 +39,61 @@ impl Patch {
     }
 
     pub(super) fn set(&mut self, path: &[Text], value: &Value) -> Result<(), Diagnostic> {
-        let old = self.get(path).map(|node| node.value.clone());
         let is_done = |patch: &Self| patch.get(path).is_some_and(|node| node.value == *value);
         if is_done(self) {
             return Ok(());
         }
+        let change = self.change(path, value);
         // Each alias on the way takes one edit to open up.
         for _ in 0..=path.len() {
-            let text = self.edits(path, value).and_then(|edits| apply_edits(&self.draft.text, &edits));
-            let Some(draft) = text.map(|text| SourceFile::draft("", text)) else { break };
-            let Ok(document) = yaml::read(&draft) else { break };
-            (self.draft, self.document) = (draft, document);
+            let Some(edited) = self.edits(path, value).and_then(|edits| self.edited(&edits)) else { break };
+            (self.draft, self.document) = edited;
             if is_done(self) {
-                let old = old.map(|old| format!("{} -> ", yaml::flow(&old))).unwrap_or_default();
-                self.changes.push(format!("{}: {old}{}", path.join("."), yaml::flow(value)));
+                self.changes.push(change);
                 return Ok(());
             }
         }
         Err(refusal(self.start(), format!("`{}` cannot be set without changing the file's layout", path.join(".")))
             .help("write that section of the baseline in block style, without an alias"))
+    }
+
+    /// Sets values in different overrides. The text is read again a few times in all, and not once for each.
+    pub(super) fn set_each(&mut self, assignments: &[(Vec<Text>, Value)]) -> Result<(), Diagnostic> {
+        let mut changes = vec![None; assignments.len()];
+        let longest = assignments.iter().map(|(path, _)| path.len()).max().unwrap_or(0);
+        for _ in 0..=2 * longest {
+            let is_open = |at: &usize| self.get(&assignments[*at].0).is_none_or(|it| it.value != assignments[*at].1);
+            let (aliased, direct): (Vec<usize>, Vec<usize>) =
+                (0..assignments.len()).filter(is_open).partition(|at| self.passes_alias(&assignments[*at].0));
+            // An edit of an anchor may settle its aliases, so those wait.
+            let round = if direct.is_empty() { aliased } else { direct };
+            let edits = round.iter().map(|at| self.edits(&assignments[*at].0, &assignments[*at].1));
+            let Some(edits) = edits.collect::<Option<Vec<_>>>().filter(|edits| !edits.is_empty()) else { break };
+            let Some((draft, document)) = self.edited(&edits.concat()) else { break };
+            for at in round {
+                changes[at].get_or_insert_with(|| self.change(&assignments[at].0, &assignments[at].1));
+            }
+            (self.draft, self.document) = (draft, document);
+        }
+        self.changes.extend(changes.into_iter().flatten());
+        // Whatever is left is set or refused by itself.
+        assignments.iter().try_for_each(|(path, value)| self.set(path, value))
+    }
+
+    fn passes_alias(&self, path: &[Text]) -> bool {
+        (1..=path.len()).filter_map(|depth| self.get(&path[..depth])).any(|node| node.indirect)
+    }
+
+    fn edited(&self, edits: &[Edit]) -> Option<(SourceFile, Document)> {
+        let draft = SourceFile::draft("", apply_edits(&self.draft.text, edits)?);
+        let document = yaml::read(&draft).ok()?;
+        Some((draft, document))
+    }
+
+    /// The line of the report for a value that is about to be set.
+    fn change(&self, path: &[Text], value: &Value) -> String {
+        let old = self.get(path).map(|old| format!("{} -> ", yaml::flow(&old.value))).unwrap_or_default();
+        format!("{}: {old}{}", path.join("."), yaml::flow(value))
     }
 
     fn edits(&self, path: &[Text], value: &Value) -> Option<Vec<Edit>> {

@@ -22,7 +22,7 @@ pub(super) fn check_changes(side: Side, base: Side, new: &[LogEntry], diagnostic
     for path in base.tree.changelog_files() {
         let old = base.tree.text(path).map(|file| &base.sources.file(file).text);
         let (span, fate) = match side.tree.text(path) {
-            Some(file) if Some(&side.sources.file(file).text) == old => continue,
+            Some(file) if old.is_some_and(|old| old.lines().eq(side.sources.file(file).text.lines())) => continue,
             Some(file) => (Span::new(file, 0..0), "changed"),
             None => (first_key.fields.span, "deleted"),
         };

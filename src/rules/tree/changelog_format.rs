@@ -31,16 +31,14 @@ pub(super) fn check(
     let text = file.text.as_str();
     let error = |range, message: &str| RULE.id.error(Span::new(file.id, range), message).subject(message);
     let edit = |range, text: &str| vec![Edit { span: Span::new(file.id, range), text: text.into() }];
-    if file.encoding != Encoding::Utf8 {
+    if !matches!(file.encoding, Encoding::Utf8 | Encoding::Utf8WithCrlf) {
         diagnostics
             .push(error(0..0, "the changelog is not plain UTF-8").help("save it as UTF-8 without a byte-order mark"));
     }
-    for (character, name) in [('\r', "a carriage return"), ('\t', "a tab")] {
+    let line_endings = "save it with LF line endings, not CRLF";
+    for (character, name, help) in [('\r', "a carriage return", line_endings), ('\t', "a tab", "use spaces")] {
         if let Some(at) = text.find(character) {
-            diagnostics.push(
-                error(at..at + 1, &format!("the changelog holds {name}"))
-                    .help("use spaces, and end lines with a line feed alone"),
-            );
+            diagnostics.push(error(at..at + 1, &format!("the changelog holds {name}")).help(help));
         }
     }
     let line_start = |entry: &LogEntry| file.line_range(file.line(entry.0.span.start as usize)).start;

@@ -54,6 +54,12 @@ pub(super) fn check(side: Side, base: Side, diagnostics: &mut Vec<Diagnostic>) {
             && link.is_some_and(|link| is_final_link(link.trim().trim_matches(['"', '\''])))
     };
     diagnostics.extend(match changed.iter().find(|at| !corrects_link(at)) {
+        Some(&at)
+            if new_lines.get(at).is_some_and(|new| new.lines().eq(old_lines[at].lines()) && new.contains('\r')) =>
+        {
+            let help = "its line endings are now CRLF, and git will commit them: save it with LF line endings";
+            Some(error(at + 1, "the changelog's history was changed from here on").help(help))
+        }
         Some(&at) => {
             let help = format!(
                 "line {} was `{}`: restore the file and append at its end",

@@ -10,10 +10,9 @@ use crate::base::source::{FileId, Span};
 use crate::engine::Origin;
 use crate::inferencex::RowJob;
 use crate::inferencex::changes::Side;
-use crate::rules::OwnRules;
 use crate::rules::allow::Allowed;
+use crate::rules::{self, OwnRules};
 use crate::srt::{self, FileKind, Job};
-use crate::{rules, yaml};
 
 /// Which findings of recipes that were checked alone give way to those of their rows.
 #[derive(Default)]
@@ -142,7 +141,7 @@ fn check_job(row_job: &RowJob, side: Side, own: &OwnRules) -> Vec<Diagnostic> {
         } else {
             diagnostic.related.push(Related { span: job.span, message: "the row runs this recipe".into() });
         }
-        let is_editable = |span: Span| span.file == row_job.file && !yaml::is_aliased(&document.root, span);
+        let is_editable = |span: Span| span.file == row_job.file && !document.is_aliased(span);
         diagnostic.fix.take_if(|fix| !fix.edits.iter().all(|edit| is_editable(edit.span)));
     }
     found

@@ -30,10 +30,27 @@ pub(super) fn expand(root: &Map, span: Span, diagnostics: &mut Vec<Diagnostic>) 
     })
 }
 
-/// The loader takes a `sweep` under `benchmark`, and then never looks at it.
+/// The loader takes a `sweep` under `benchmark` if each parameter is a list, and then never looks at it.
 pub(super) fn misplaced(job: &Map) -> Option<Diagnostic> {
     let entry = job.entry_at(&["benchmark", "sweep"]).filter(|entry| !entry.node.is_null())?;
-    let fault = RuleId::SweepValues.warning(entry.key_span, "`benchmark.sweep` has no effect");
+    let sweep = entry.node.as_map();
+    let refused = match sweep.and_then(|sweep| sweep.entry("parameters")) {
+        Some(listed) => match listed.node.as_map() {
+            Some(parameters) => parameters.iter().find(|it| it.node.as_list().is_none()).map(|it| (it, "a list")),
+            None => Some((listed, "a map")),
+        },
+        None => {
+            let mut parameters = sweep.into_iter().flatten().filter(|it| it.key != "mode");
+            parameters.find(|it| it.node.as_list().is_none()).map(|it| (it, "a list"))
+        }
+    };
+    let fault = match refused {
+        Some((Entry { key, key_span, node }, wanted)) => {
+            let message = format!("`{key}` of `benchmark.sweep` must be {wanted}, but it is {}", node.kind());
+            RuleId::SweepValues.error(*key_span, message)
+        }
+        None => RuleId::SweepValues.warning(entry.key_span, "`benchmark.sweep` has no effect"),
+    };
     Some(fault.help("move `sweep` to the top level, and write \"{name}\" where each parameter goes"))
 }
 

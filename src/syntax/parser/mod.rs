@@ -6,6 +6,7 @@ mod mistake;
 mod statement;
 mod unclosed;
 
+use std::borrow::Cow;
 use std::num::NonZeroUsize;
 
 use pest::Parser as _;
@@ -24,6 +25,8 @@ mod grammar {
 
 /// Past this many, the file is not source at all, and more messages would not help.
 const MOST_ERRORS: usize = 100;
+/// Each of these costs one more reading of the file.
+const MOST_TRIPLE_QUOTES: usize = 8;
 /// Larger than any real file.
 const FIRST_READING: usize = 256 * 1024;
 /// Enough for the deepest text that the grammar follows, in an unoptimized build.
@@ -31,26 +34,44 @@ const STACK_BYTES: usize = 8 * 1024 * 1024;
 
 /// Gives all that could be read, and reports every syntax error.
 pub(crate) fn parse(file: &SourceFile, diagnostics: &mut Vec<Diagnostic>) -> File {
+    let (mut text, mut long_strings) = (Cow::from(&file.text), Vec::new());
+    loop {
+        let (tree, mut errors) = parse_text(&text, file.id);
+        // What triple quotes hold is no source, so the file is read again without it.
+        let range = errors.iter().find_map(|error| unclosed::triple_quoted(&text, error.span.start as usize));
+        let Some(range) = range.filter(|_| long_strings.len() < MOST_TRIPLE_QUOTES) else {
+            errors.append(&mut long_strings);
+            errors.sort_by_key(|error| error.span.start);
+            diagnostics.append(&mut errors);
+            return tree;
+        };
+        let span = Span::new(file.id, range.start..range.start + 3);
+        let error = RuleId::Syntax.error(span, "there are no multi-line strings, and no triple quotes");
+        long_strings.push(error.help(r#"write the text on one line in `"..."`, where `\n` is a new line"#));
+        text.to_mut().replace_range(range.start + 2..range.end, &" ".repeat(range.len() - 2));
+    }
+}
+
+/// The errors come in order of place.
+fn parse_text(whole: &str, file: FileId) -> (File, Vec<Diagnostic>) {
     let (mut tree, mut errors) = (File::default(), Vec::new());
     let mut read = |text| {
-        let mut parser = Parser { text, file: file.id, ..Parser::default() };
+        let mut parser = Parser { text, file, ..Parser::default() };
         tree = stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || parser.file());
         errors = parser.errors;
         parser.stopped
     };
     // The start of a huge file is read first, so that one past a limit is refused without the cost of the rest.
-    let start = &file.text[..file.text.floor_char_boundary(FIRST_READING)];
-    if !read(start) && start.len() < file.text.len() {
-        if let Some(offset) = token_starts(&file.text).nth(limits::SOURCE_TOKENS.max) {
-            let span = Span::new(file.id, offset..file.text.ceil_char_boundary(offset + 1));
-            diagnostics.push(limits::SOURCE_TOKENS.exceeded(span).help("split it into several files"));
-            return File::default();
+    let start = &whole[..whole.floor_char_boundary(FIRST_READING)];
+    if !read(start) && start.len() < whole.len() {
+        if let Some(offset) = token_starts(whole).nth(limits::SOURCE_TOKENS.max) {
+            let span = Span::new(file, offset..whole.ceil_char_boundary(offset + 1));
+            return (File::default(), vec![limits::SOURCE_TOKENS.exceeded(span).help("split it into several files")]);
         }
-        read(&file.text);
+        read(whole);
     }
     errors.sort_by_key(|error| error.span.start);
-    diagnostics.append(&mut errors);
-    tree
+    (tree, errors)
 }
 
 /// The offset of each word, symbol and line break, in strings and comments too. Their number bounds the tree's size.

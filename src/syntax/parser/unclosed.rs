@@ -1,5 +1,7 @@
 //! Strings, brackets and blocks that never end.
 
+use std::ops::Range;
+
 use super::{Pair, Parser, Rule};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Span;
@@ -10,6 +12,14 @@ const LONGEST_LINE: usize = 400;
 
 /// The subject of the error for a string without its closing quote.
 const OF_STRING: &str = "string";
+
+/// The text from one triple quote to the next, if a syntax error lies on the first.
+pub(super) fn triple_quoted(text: &str, error: usize) -> Option<Range<usize>> {
+    let opening =
+        |start: usize| Some((start, ["\"\"\"", "'''"].into_iter().find(|it| text.get(start..start + 3) == Some(it))?));
+    let (start, quotes) = (error.saturating_sub(2)..=error).find_map(opening)?;
+    Some(start..start + 3 + text[start + 3..].find(quotes)? + 3)
+}
 
 impl Parser<'_> {
     pub(super) fn unclosed_string(&self, span: Span) -> Diagnostic {

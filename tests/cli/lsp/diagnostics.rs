@@ -110,3 +110,17 @@ fn an_unsaved_site_rule_reaches_open_yaml() {
     let hover = client.request("textDocument/hover", client.at("b.recipe", "allow ‸small"));
     assert!(hover["contents"]["value"].as_str().unwrap().contains("batch <= 32"), "{hover}");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_and_a_link_to_it_may_both_be_open() {
+    let mut client = Client::start(&[("common.recipe", COMMON), ("a.recipe", RECIPE)]);
+    std::os::unix::fs::symlink("a.recipe", client.sandbox.path("link.recipe")).unwrap();
+    client.open("a.recipe");
+    client.open("link.recipe");
+    let faulty = RECIPE.replace("batch = 64", "batch = \"x\"");
+    assert_eq!(client.set("a.recipe", &faulty).len(), 1);
+    client.notify("textDocument/didClose", client.document("link.recipe"));
+    assert_eq!(client.set("a.recipe", &format!("{faulty}\n")).len(), 1);
+    assert!(!client.request("textDocument/hover", client.at("a.recipe", "‸batch")).is_null());
+}

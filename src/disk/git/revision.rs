@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::sync::{Mutex, PoisonError};
 
-use crate::base::failure::Failure;
+use super::{GitError, git, left_out, not_run, run, sparse_note};
 use crate::base::limits;
-use crate::base::source::{Files, PathKind, PathTest, Unreadable, normalize, or_current};
-use crate::disk::Disk;
-use crate::project::cluster;
+use crate::base::source::{Files, PathKind, PathTest, Survey, Unreadable, normalize, or_current};
+use crate::disk::{self, Disk};
+use crate::project::{cluster, manifest};
 
 /// As many links as a path may pass through before it counts as a loop.
 const MOST_LINKS: usize = 16;
@@ -20,27 +20,19 @@ pub(crate) struct Revision {
     top: PathBuf,
     /// By path below `top`.
     blobs: BTreeMap<PathBuf, Blob>,
-    /// The folders that are repositories of their own, by path below `top`.
+    /// The submodules whose commit in the revision cannot be read, by path below `top`.
     submodules: Vec<PathBuf>,
-    /// One `git cat-file` serves every read, since starting git costs more than reading a recipe.
-    reader: Mutex<(Child, BufReader<ChildStdout>)>,
+    /// How many files of the revision a sparse checkout lacks. They are not among the blobs, so neither side has them.
+    left_out: usize,
+    /// One `git cat-file` serves every read of a repository, since starting git costs more than reading a recipe.
+    readers: Vec<Mutex<(Child, BufReader<ChildStdout>)>>,
 }
 
 struct Blob {
     id: String,
     is_link: bool,
-}
-
-/// Why a revision cannot be opened, with the message for the user.
-pub(crate) enum GitError {
-    UnknownRevision(String),
-    Other(String),
-}
-
-impl From<GitError> for Failure {
-    fn from((GitError::UnknownRevision(message) | GitError::Other(message)): GitError) -> Self {
-        Self::Message(message)
-    }
+    /// Its place among the readers.
+    reader: usize,
 }
 
 impl Revision {
@@ -65,17 +57,52 @@ impl Revision {
         if commit.starts_with('^') {
             return Err(unknown());
         }
-        let listing = run(&top, &["ls-tree", "-r", "-z", "--full-tree", commit.trim()])?
-            .map_err(|why| GitError::Other(format!("git cannot list `{revision}`: {why}")))?;
-        let blobs = listing.split('\0').filter_map(listed_blob).collect();
-        let commits = listing.split('\0').filter(|line| line.starts_with("160000 "));
-        let submodules = commits.filter_map(|line| Some(line.split_once('\t')?.1.into())).collect();
+        let mut opened =
+            Revision { top, blobs: BTreeMap::new(), submodules: Vec::new(), left_out: 0, readers: Vec::new() };
+        let listed = opened.add(Path::new(""), commit.trim())?;
+        listed.map_err(|why| GitError::Other(format!("git cannot list `{revision}`: {why}")))?;
+        Ok(opened)
+    }
 
-        let mut command = git(&top, &["cat-file", "--batch"]);
+    /// Adds a commit of the repository at `place` below the top, and those of its submodules. Gives git's complaint.
+    fn add(&mut self, place: &Path, commit: &str) -> Result<Result<(), String>, GitError> {
+        let folder = self.top.join(place);
+        let listing = match run(&folder, &["ls-tree", "-r", "-z", "--full-tree", commit])? {
+            Ok(listing) => listing,
+            Err(why) => return Ok(Err(why)),
+        };
+        let mut command = git(&folder, &["cat-file", "--batch"]);
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().map_err(not_run)?;
         let output = BufReader::new(child.stdout.take().expect("the output was piped"));
-        Ok(Revision { top, blobs, submodules, reader: Mutex::new((child, output)) })
+        let reader = self.readers.len();
+        self.readers.push(Mutex::new((child, output)));
+
+        for (mode, id, path) in listing.split('\0').filter_map(listed) {
+            let path = place.join(path);
+            if mode != "160000" {
+                self.blobs.insert(path, Blob { id: id.into(), is_link: mode == "120000", reader });
+            } else if !self.top.join(&path).join(".git").exists() || self.add(&path, id)?.is_err() {
+                self.submodules.push(path);
+            }
+        }
+        for path in left_out(&folder) {
+            self.left_out += usize::from(self.blobs.remove(&place.join(path)).is_some());
+        }
+        Ok(Ok(()))
+    }
+
+    /// What a comparison with this revision cannot see.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let here = Disk.identity(Path::new("."));
+        let present = self.submodules.iter().map(|path| self.top.join(path)).filter(|it| it.join(".git").exists());
+        let of_submodules = present.map(|folder| {
+            format!(
+                "note: the submodule {} lacks the commit that the revision names, so its files count as unchanged",
+                disk::relative(&folder, &here).display()
+            )
+        });
+        sparse_note(self.left_out).into_iter().chain(of_submodules).collect()
     }
 
     /// Whether a path lies in the work tree of this repository.
@@ -87,11 +114,11 @@ impl Revision {
     pub(crate) fn gone(&self, wanted: PathTest) -> Vec<PathBuf> {
         let here = Disk.identity(Path::new("."));
         let paths = self.blobs.keys().filter(|path| wanted(path)).map(|path| self.top.join(path));
-        paths.filter(|path| !path.exists()).map(|path| super::relative(&path, &here)).collect()
+        paths.filter(|path| !path.exists()).map(|path| disk::relative(&path, &here)).collect()
     }
 
-    /// The revision, with the disk standing in for what git does not record: submodules, all that lies outside the
-    /// repository, and those of `folders` that the revision lacks.
+    /// The revision, with the disk standing in for what git does not have: unreadable submodules, all that lies
+    /// outside the repository, and those of `folders` that the revision lacks.
     pub(crate) fn with_disk(&self, folders: &[PathBuf]) -> WithDisk<'_> {
         let lacking = folders.iter().filter(|folder| self.kind(folder).is_err()).filter_map(|it| self.inside(it));
         WithDisk { revision: self, folders: lacking.chain(self.submodules.iter().cloned()).collect() }
@@ -114,7 +141,7 @@ impl Revision {
     }
 
     fn content(&self, blob: &Blob) -> io::Result<Vec<u8>> {
-        let (child, output) = &mut *self.reader.lock().unwrap_or_else(PoisonError::into_inner);
+        let (child, output) = &mut *self.readers[blob.reader].lock().unwrap_or_else(PoisonError::into_inner);
         let input = child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         input.write_all(format!("{}\n", blob.id).as_bytes())?;
         let mut header = String::new();
@@ -137,12 +164,21 @@ impl Files for Revision {
         }
         let mut inside = self.inside(path).ok_or(io::ErrorKind::NotFound)?;
         for _ in 0..MOST_LINKS {
-            let blob = self.blobs.get(&inside).ok_or(io::ErrorKind::NotFound)?;
+            let blob = match self.blobs.get(&inside) {
+                Some(blob) => blob,
+                // Some projects commit their outputs but not the list of them.
+                None if path.ends_with(manifest::FILE_NAME) => return Disk.read(path),
+                None => return Err(io::ErrorKind::NotFound.into()),
+            };
             let bytes = self.content(blob)?;
             if !blob.is_link {
                 return Ok(bytes);
             }
-            inside = normalize(&inside.with_file_name(&*String::from_utf8_lossy(&bytes)));
+            let target = self.top.join(&inside).with_file_name(&*String::from_utf8_lossy(&bytes));
+            match self.inside(&target) {
+                Some(next) => inside = next,
+                None => return Disk.read(&target),
+            }
         }
         Err(io::Error::other("its links form a loop"))
     }
@@ -195,12 +231,17 @@ impl Files for WithDisk<'_> {
     }
 
     fn walk(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Vec<PathBuf>, Unreadable> {
-        let mut files = self.revision.walk(folder, wanted, excluded)?;
+        Ok(self.survey(folder, wanted, excluded)?.files)
+    }
+
+    fn survey(&self, folder: &Path, wanted: PathTest, excluded: PathTest) -> Result<Survey, Unreadable> {
+        let mut survey = Survey::default();
         if Disk.is_folder(folder) && (!self.folders.is_empty() || self.is_on_disk(folder)) {
-            files.extend(Disk.walk(folder, &|path| wanted(path) && self.is_on_disk(path), excluded)?);
-            files.sort();
+            survey = Disk.survey(folder, &|path| wanted(path) && self.is_on_disk(path), excluded)?;
         }
-        Ok(files)
+        survey.files.extend(self.revision.walk(folder, wanted, excluded)?);
+        survey.files.sort();
+        Ok(survey)
     }
 
     fn identity(&self, path: &Path) -> PathBuf {
@@ -216,37 +257,14 @@ fn is_of_machine(path: &Path) -> bool {
 impl Drop for Revision {
     fn drop(&mut self) {
         // Waiting closes git's input, which ends it.
-        let _ = self.reader.get_mut().unwrap_or_else(PoisonError::into_inner).0.wait();
+        for reader in &mut self.readers {
+            let _ = reader.get_mut().unwrap_or_else(PoisonError::into_inner).0.wait();
+        }
     }
 }
 
-/// Reads `MODE TYPE ID<tab>PATH`.
-fn listed_blob(line: &str) -> Option<(PathBuf, Blob)> {
+/// Gives the mode, the id and the path of `MODE TYPE ID<tab>PATH`.
+fn listed(line: &str) -> Option<(&str, &str, &str)> {
     let (about, path) = line.split_once('\t')?;
-    let (mode, id) = about.split_once(" blob ")?;
-    Some((path.into(), Blob { id: id.into(), is_link: mode == "120000" }))
-}
-
-fn git(folder: &Path, args: &[&str]) -> Command {
-    let mut command = Command::new("git");
-    // A hook runs with these set for the top of the work tree, and they would be misread from another folder.
-    command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").arg("-C").arg(folder).args(args);
-    command
-}
-
-/// Gives git's output, or the first line of its complaint.
-fn run(folder: &Path, args: &[&str]) -> Result<Result<String, String>, GitError> {
-    let output = git(folder, args).output().map_err(not_run)?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    Ok(match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        false => Err(complaint.lines().next().unwrap_or_default().trim_start_matches("fatal: ").to_owned()),
-    })
-}
-
-fn not_run(error: io::Error) -> GitError {
-    GitError::Other(match error.kind() {
-        io::ErrorKind::NotFound => "this needs git, which is not installed or not on PATH".into(),
-        _ => format!("cannot run git: {error}"),
-    })
+    Some((about.split_once(' ')?.0, about.rsplit_once(' ')?.1, path))
 }
