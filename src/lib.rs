@@ -11,6 +11,8 @@
 //!
 //! The command line is the stable interface. The only public Rust item is [`run`].
 
+#![forbid(unsafe_code)]
+
 mod base;
 mod catalog;
 mod cli;

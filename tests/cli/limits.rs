@@ -270,3 +270,17 @@ fn the_deepest_expressions_in_the_longest_chain_still_build() {
     let sandbox = Sandbox::with(&[("a.recipe", &format!("{BASE}recipe r : base {{\n  batch = 0\n{chain}}}\n"))]);
     build(&sandbox).exits(0).says("max-running-requests: 50000");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_that_is_refused_memory_names_that_limit_and_writes_nothing() {
+    let sandbox =
+        heavy(r#"for i in range(1, 500) { recipe "r\(i)" : heavy { flags.served-model-name = "\(long)\(i)" } }"#);
+    let before = sandbox.read("a.recipe");
+    for command in ["build", "bump lmsysorg/sglang:v0.5.17 lmsysorg/sglang:v0.5.18"] {
+        let script = format!(r#"ulimit -v 400000; exec "$0" {command} a.recipe"#);
+        let run = Run::of(sandbox.command("bash").args(["-c", &script, RECIPEC]).env("RAYON_NUM_THREADS", "2"));
+        run.exits(1).says("past the memory limit");
+    }
+    assert_eq!((sandbox.files(""), sandbox.read("a.recipe")), (vec!["a.recipe".to_owned()], before));
+}
