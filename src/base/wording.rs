@@ -19,9 +19,3 @@ pub(crate) fn abridged(items: &[impl std::fmt::Display], most: usize, between: &
     let text = items.iter().take(most).map(ToString::to_string).collect::<Vec<_>>().join(between);
     if items.len() > most { format!("{text} and {} more", items.len() - most) } else { text }
 }
-
-/// Two figures that a message compares, with as few decimals as show that they differ.
-pub(crate) fn told_apart(one: f64, other: f64) -> [String; 2] {
-    let with = |decimals: usize| [one, other].map(|figure| format!("{figure:.decimals$}"));
-    (0..6).map(with).find(|[one, other]| one != other).unwrap_or_else(|| with(6))
-}
