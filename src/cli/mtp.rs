@@ -145,11 +145,11 @@ fn by_key(args: &Args, request: &Request) -> Outcome {
     if !plan.accepted.is_empty() {
         terminal::note("note: a new key runs once the changelog names it; `recipec changelog` adds that entry");
     }
-    let refused = plan.reports.len() - plan.accepted.len();
+    let refused = plan.refused;
     if refused == 0 {
         return Ok(Status::Success);
     }
-    terminal::note(&format!("refused {refused} of {}", counted(plan.reports.len(), "key")));
+    terminal::note(&format!("refused {refused} of {}", counted(refused + plan.accepted.len(), "key")));
     Ok(Status::Findings)
 }
 

@@ -90,6 +90,12 @@ impl Scope {
             Ok(text) => {
                 terminal::print(&text).map(|()| if errors.is_empty() { Status::Success } else { Status::Findings })
             }
+            // The key may be in the master that cannot be read, whose error says all that is known.
+            Err(Refusal::Call(_) | Refusal::Name { .. })
+                if !self.keys.is_empty() && errors.iter().any(|error| inventory.hides_keys(error)) =>
+            {
+                Ok(Status::Findings)
+            }
             // What was asked for may be missing only because of an error.
             Err(Refusal::Call(message) | Refusal::Name { message, .. })
                 if errors.is_empty() || inventory.losses().next().is_none() =>

@@ -112,7 +112,7 @@ impl<'p> Inventory<'p> {
     }
 
     /// Whether a fault keeps a master from being read.
-    pub(super) fn hides_keys(&self, fault: &Diagnostic) -> bool {
+    pub(crate) fn hides_keys(&self, fault: &Diagnostic) -> bool {
         let mut unread = self.project.trees.iter().filter(|tree| !tree.knows_all_keys());
         unread.any(|tree| tree.faults.iter().any(|own| own.span == fault.span))
     }

@@ -98,12 +98,13 @@ impl Report {
     /// An old finding is known again by its file, rule and severity, and by the line that its own line has become.
     pub(crate) fn new_since(mut self, before: &Report, copies: &[[&Path; 2]]) -> Report {
         let now: HashMap<&Path, &SourceFile> = self.sources.iter().map(|file| (file.path.as_path(), file)).collect();
-        let mut moved_lines = HashMap::default();
+        let (mut moved_lines, mut copies_of) = (HashMap::default(), HashMap::<&Path, Vec<&Path>>::default());
+        copies.iter().for_each(|[original, copy]| copies_of.entry(original).or_default().push(copy));
         // The lines of an edited stretch all become the same lines, so the first of those finds an old finding.
         let mut known: HashMap<_, BTreeMap<usize, Vec<(usize, &Diagnostic)>>> = HashMap::default();
         for finding in &before.diagnostics {
             let old = before.sources.file(finding.span.file);
-            let of_file = copies.iter().filter(|[original, _]| *original == old.path).map(|[_, copy]| *copy);
+            let of_file = copies_of.get(old.path.as_path()).into_iter().flatten().copied();
             for path in of_file.chain([old.path.as_path()]) {
                 let Some(new) = now.get(path) else { continue };
                 let moves = moved_lines.entry((old.id, path)).or_insert_with(|| line_moves(old, new));

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use smallvec::SmallVec;
 
 use super::written::{self, WrittenRule};
-use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::base::diagnostic::{Diagnostic, RuleId, Shared};
 use crate::catalog::EngineKind;
 use crate::engine::{Findings, Load, Worker};
 use crate::srt::deployment::key;
@@ -96,11 +96,14 @@ fn check_worker(worker: &Worker) -> Vec<Diagnostic> {
 
 fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
     let client = job.client();
+    let with_own_engines: Vec<Shared<Worker>> = job.roles.iter().filter_map(|role| job.own_worker(role)).collect();
     let mut checked = SmallVec::<[&Worker; 2]>::new();
-    for (role, worker) in job.roles.iter().zip(&job.workers) {
+    for role in &job.roles {
         let has_load = role.worker_count() > 0;
-        // A role with an engine of its own is not described by this one's catalog.
-        if !(has_load || job.leaves_workers_to_row(role)) || job.get_in_role(role.kind, key::ROLE_ENGINE).is_set() {
+        let has_own_engine = job.get_in_role(role.kind, key::ROLE_ENGINE).is_set();
+        let workers = if has_own_engine { &with_own_engines[..] } else { &job.workers[..] };
+        let Some(worker) = workers.iter().find(|worker| worker.kind == role.kind) else { continue };
+        if !(has_load || job.leaves_workers_to_row(role)) {
             continue;
         }
         let (load, mut own) = (job.load(role, &client), worker.findings(check_worker).to_vec());
@@ -115,6 +118,7 @@ fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
     }
     if let [prefill, decode, ..] = checked[..]
         && !prefill.generates()
+        && prefill.engine.kind() == decode.engine.kind()
     {
         for (rule, check) in CHECKS.iter() {
             if let Check::Pair(check) = check {

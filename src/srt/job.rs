@@ -11,7 +11,7 @@ use super::{Common, Deployment, Role, overrides};
 use crate::base::diagnostic::{RuleId, Shared};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
-use crate::catalog::Release;
+use crate::catalog::{EngineKind, Release};
 use crate::engine::memory::Fit;
 use crate::engine::{self, Client, Load, Origin, RoleKind, Setup, Worker};
 
@@ -110,6 +110,22 @@ impl Job {
 
     pub(crate) fn worker(&self, kind: RoleKind) -> Option<&Worker> {
         self.workers.iter().map(Deref::deref).find(|worker| worker.kind == kind)
+    }
+
+    /// The worker of a role that names an engine of its own, if recipec has facts about that engine.
+    pub(crate) fn own_worker(&self, role: &Role) -> Option<Shared<Worker>> {
+        let stated = self.get_in_role(role.kind, key::ROLE_ENGINE);
+        let kind = EngineKind::named(stated.text().or_else(|| stated.get(key::TYPE).text())?);
+        let kind = kind.filter(|kind| *kind != EngineKind::Mocker)?;
+        let image = self.fields.get_at(&["roles", role.kind.name(), "container"]).filter(|node| !node.is_null());
+        let release = match image.or(self.container()) {
+            _ if image.is_none() && self.engine == Some(kind) && self.release != Release::Unknown => self.release,
+            Some(image) => engine::of(kind).release_of(image.as_str().unwrap_or_default(), image.span),
+            None => Release::Unknown,
+        };
+        let mut alone = self.deployment.clone();
+        alone.common.engine = Some(kind);
+        alone.make_worker(release, role.kind, role.span, alone.engine_flags(role).into_owned(), role.env.clone())
     }
 
     /// The roles that have workers, each with what one of those is.

@@ -202,6 +202,16 @@ fn a_number_in_a_variable_is_built_as_text_with_a_warning() {
 }
 
 #[test]
+fn one_concurrency_as_a_number_is_built_as_text_and_an_odd_extension_is_named() {
+    let job = crate::check::HEALTHY.replace("\"4x8\"", "1126");
+    let sandbox = Sandbox::with(&[("yaml/a.yaml", &job), ("UP.YAML", BASELINE)]);
+    sandbox.run(&["import", "yaml", "-o", "source"]).exits(0).says("`benchmark.concurrencies` will be built as text");
+    sandbox.run(&["build", "source", "--force"]).exits(0);
+    sandbox.run(&["check", "yaml/a.yaml"]).exits(0);
+    sandbox.run(&["import", "UP.YAML", "-o", "other"]).exits(1).says("its name ends in `.YAML`");
+}
+
+#[test]
 fn a_job_that_source_cannot_hold_is_refused_with_its_cause_and_nothing_is_written() {
     for (from, to, cause) in [
         ("decode_workers: 2", "decode_workers: 0", "neither aggregated workers nor both"),

@@ -94,6 +94,17 @@ fn each_mistake_is_named_once_with_what_to_write() {
 }
 
 #[test]
+fn text_in_triple_quotes_is_one_error_whatever_it_holds() {
+    for quotes in ["\"\"\"", "'''"] {
+        let text = format!("{quotes}\nif [ -f x ]; then {{\n  echo \"é\n{quotes}");
+        let errors = errors_in(&format!("profile p {{\n  setup.a = {text}\n}}\nlet b = [{text}]\nlet c = (\n"));
+        let told: Vec<_> = errors.iter().map(|error| error["message"].to_string().contains("no multi-line")).collect();
+        assert_eq!(told, [true, true, false], "{errors:#?}");
+        assert_eq!(errors[1]["line"], 7);
+    }
+}
+
+#[test]
 fn one_run_reports_every_independent_error() {
     let source = "recipe a {\n  x =\n  y = [\n    1,\n    2 3,\n  ]\n  when a && b {\n    z: 1\n  }\n  fine = 1\n}\n\
                   }\nrecipe b : {\n}\n";

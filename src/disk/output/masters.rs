@@ -180,7 +180,12 @@ impl Plan<'_> {
         }
         let removed: Vec<&str> = obsolete.iter().map(|old| old.key).collect();
         let text = splice::splice(file, &master.entries, &stale, &removed).ok_or_else(|| {
-            let why = "write it as a block mapping, with each key once and no alias into a generated entry";
+            let goes = |key: &str| given.contains(key) || removed.contains(&key);
+            let mut users = splice::anchor_users(file, &master.entries).into_iter();
+            let why = match users.find(|(owner, user)| goes(owner) && !goes(user)) {
+                Some((owner, user)) => format!("`{user}` uses an anchor of `{owner}`, so write that value out there"),
+                None => "write it as a block mapping, with each key once".into(),
+            };
             Failure::Message(format!("cannot edit {} without changing its other entries: {why}", file.path.display()))
         })?;
         let before = master.exists.then(|| file.encoding.encode(&file.text));

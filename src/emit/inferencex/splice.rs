@@ -1,12 +1,13 @@
 //! Puts entries into a master config, and keeps every other byte of it.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use indexmap::IndexMap;
 
 use super::MasterEntry;
 use crate::base::source::{Edit, SourceFile, Span, apply_edits, printable};
-use crate::base::value::Map;
+use crate::base::value::{Map, Node, Value};
 use crate::yaml;
 
 /// How the first line inside a generated entry starts and ends. The source's name stands between.
@@ -46,6 +47,27 @@ pub(crate) fn present<'a>(file: &'a SourceFile, master: &'a Map) -> IndexMap<&'a
         (entry.key.as_str(), Present { key: &entry.key, span: entry.key_span, source, lines })
     });
     entries.collect()
+}
+
+/// Each key that has an anchor, with another key whose entry has an alias of it.
+pub(crate) fn anchor_users<'a>(file: &'a SourceFile, master: &'a Map) -> BTreeSet<(&'a str, &'a str)> {
+    fn aliased(node: &Node, starts: &mut Vec<usize>) {
+        match &node.value {
+            _ if node.indirect => starts.push(node.span.start as usize),
+            Value::Map(map) => map.iter().for_each(|entry| aliased(&entry.node, starts)),
+            Value::List(items) => items.iter().for_each(|item| aliased(item, starts)),
+            _ => {}
+        }
+    }
+    let by_end: BTreeMap<usize, &str> = present(file, master).values().map(|it| (it.lines.end, it.key)).collect();
+    let mut users = BTreeSet::new();
+    for entry in master {
+        let mut starts = Vec::new();
+        aliased(&entry.node, &mut starts);
+        let owners = starts.into_iter().filter_map(|start| Some(*by_end.range(start + 1..).next()?.1));
+        users.extend(owners.filter(|owner| entry.key != *owner).map(|owner| (owner, entry.key.as_str())));
+    }
+    users
 }
 
 /// The master with each of `entries` in the place of its key or else at the end, and without the keys in `removed`.

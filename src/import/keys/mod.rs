@@ -17,7 +17,7 @@ mod settings;
 mod shared;
 mod unit;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
@@ -28,7 +28,9 @@ use self::prove::Build;
 use super::{toml_path, version};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::Sources;
+use crate::emit::inferencex::splice;
 use crate::inferencex::Tree;
+use crate::inferencex::layout::MASTERS;
 use crate::inferencex::master::Key;
 
 #[derive(Default)]
@@ -69,6 +71,7 @@ pub(crate) fn import<'a>(
             Err(fault) => imported.refuse(keys, fault),
         }
     }
+    imported.refuse_anchors_in_use(&mut bundles, tree, sources);
     let all: Vec<&Bundle> = bundles.iter().collect();
     let proved = |share| {
         let build = Build::of(drafter.draft(&all, share).ok()?, &drafter);
@@ -103,6 +106,24 @@ impl<'a> ImportedKeys<'a> {
             cause.name,
             if is_in_master { fault } else { fault.related(cause.fields.span, "this key runs it") },
         ));
+    }
+
+    /// A built entry has no anchors, so a key cannot move while one that stays has an alias into it.
+    fn refuse_anchors_in_use(&mut self, bundles: &mut Vec<Bundle<'a>>, tree: &'a Tree, sources: &Sources) {
+        let masters = MASTERS.iter().filter_map(|name| Some((tree.text(name)?, tree.document(name)?.root.as_map()?)));
+        let users: Vec<_> = masters.flat_map(|(file, keys)| splice::anchor_users(sources.file(file), keys)).collect();
+        loop {
+            let keys = |bundle: &Bundle<'a>| bundle.keys.iter().map(|units| units.key).collect::<Vec<_>>();
+            let of_bundle = |(at, bundle)| keys(bundle).into_iter().map(move |key| (key.name, (at, key)));
+            let moving: BTreeMap<&str, _> = bundles.iter().enumerate().flat_map(of_bundle).collect();
+            let mut staying = users.iter().filter(|(_, user)| !moving.contains_key(user));
+            let Some(((at, key), user)) = staying.find_map(|(owner, user)| Some((*moving.get(owner)?, user))) else {
+                return;
+            };
+            let fault = refusal(key, key.fields.span, &format!("`{user}` uses an anchor of its entry, and stays"));
+            let help = format!("import both with `--key {user}`, or write the value out in that entry");
+            self.refuse(&keys(&bundles.remove(at)), fault.help(help));
+        }
     }
 
     fn record(&mut self, bundle: &Bundle<'a>) {

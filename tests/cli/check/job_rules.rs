@@ -220,6 +220,34 @@ fn role_engine() {
 }
 
 #[test]
+fn a_role_with_an_engine_of_its_own_gets_that_engines_rules() {
+    run_cases(
+        "engine-flag",
+        &[],
+        r#"
+        split2 roles.prefill.engine=vllm roles.prefill.args.max-num-seqs=8 roles.decode.engine=sglang roles.decode.args.max-running-requests=8 => ok
+        split2 roles.prefill.engine=vllm roles.decode.engine=tilert roles.decode.args.its-own=8 => ok
+        split2 roles.prefill.engine=vllm roles.prefill.args.max-running-requests=8 roles.decode.engine=tilert => warning max-running-requests
+        split2 roles.prefill.engine=vllm roles.decode.engine=sglang roles.decode.container=lmsysorg/sglang:v0.5.17 roles.decode.args.max-num-seqs=8 => error SGLang 0.5.17 has no flag
+        "#,
+    );
+}
+
+#[test]
+fn a_sweep_under_benchmark_is_refused_where_the_loader_refuses_it() {
+    run_cases(
+        "sweep-values",
+        &[],
+        r#"
+        agg benchmark.sweep.a=[1] benchmark.sweep.mode=grid => warning has no effect
+        agg benchmark.sweep.a=1 => error `a` of `benchmark.sweep` must be a list
+        agg benchmark.sweep.parameters.a=1 => error must be a list
+        agg benchmark.sweep.parameters=[1] => error must be a map
+        "#,
+    );
+}
+
+#[test]
 fn dynamo_source() {
     run_cases(
         "dynamo-source",

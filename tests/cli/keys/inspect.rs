@@ -90,7 +90,8 @@ fn only_the_errors_of_the_chosen_keys_count() {
     replace(&tree, MASTER, "conc-list: [4, 8]", "conc-list: [4, 8, 32]");
     run(&tree, "list --key plain").exits(1).says("it selects no variant");
     tree.write(MASTER, "plain: [");
-    run(&tree, "list --key plain").exits(1).says("yaml-syntax");
+    let broken = run(&tree, "list --key plain").exits(1).says("yaml-syntax");
+    assert_eq!(broken.stderr.matches("error").count(), 1, "{}", broken.stderr);
 }
 
 #[test]

@@ -131,3 +131,21 @@ fn the_twins_of_real_keys_pass_the_check_of_their_tree() {
         "{files:?}"
     );
 }
+
+#[test]
+fn of_many_keys_only_those_at_fault_are_refused() {
+    let tree = fragments();
+    let (entry, text) = (MASTER_TEXT.split_once("\n# With").unwrap().0, tree.read(FRAGMENT));
+    let named =
+        |text: &str, at: usize| text.replace("plain:", &format!("k{at}:")).replace("b200-fp8", &format!("f{at}"));
+    tree.write(MASTER, (0..6).map(|at| named(entry, at)).collect::<Vec<_>>().join("\n"));
+    for at in 0..6 {
+        let fault = if at % 3 == 1 { "context-length: 4096" } else { "max-running-requests: 64" };
+        tree.write(&named(FRAGMENT, at), text.replace("max-running-requests: 64", fault));
+    }
+    run(&tree, "mtp --key k*").exits(1).says("context-too-short").says("refused 2 of 6 keys");
+    let master = tree.read(MASTER);
+    let twins: Vec<&str> = master.lines().filter(|line| line.ends_with("-mtp:")).collect();
+    assert_eq!(twins, ["k0-mtp:", "k2-mtp:", "k3-mtp:", "k5-mtp:"]);
+    assert_eq!(tree.files("benchmarks").iter().filter(|path| path.contains("-mtp/")).count(), 4);
+}

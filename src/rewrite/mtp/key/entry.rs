@@ -47,10 +47,9 @@ pub(super) fn twin_path(recipe: &Path, folder: Option<&Path>) -> Option<PathBuf>
     Some(Path::new(&twin_folder(&portable(folder))).join(file))
 }
 
-/// The master with the twin of `key`, whose rows get the `spec-decoding` of `label`. `None` if it would not read so.
-pub(super) fn add(file: &SourceFile, master: &Document, key: &str, twin: &str, label: &str) -> Option<String> {
-    let entries = master.root.as_map()?;
-    let entry = entries.entry(key)?;
+/// The edit that adds the twin of `key`, whose rows get the `spec-decoding` of `label`.
+pub(super) fn addition(file: &SourceFile, master: &Document, key: &str, twin: &str, label: &str) -> Option<Edit> {
+    let entry = master.root.as_map()?.entry(key)?;
     let lines = lines(file, entry);
     let copy = Some(&file.text[lines.clone()]).filter(|_| !master.has_anchor_in(entry));
     // Anchors may not be defined twice, and aliases cannot be edited, so such an entry is written out.
@@ -59,12 +58,17 @@ pub(super) fn add(file: &SourceFile, master: &Document, key: &str, twin: &str, l
         yaml::write(&Map::from_iter([entry.clone()]), &mut text);
         edited(&text.replace('\n', file.newline()), twin, label)
     })?;
-    let (before, after) = file.text.split_at(lines.end);
-    let gap = file.newline().repeat(if before.ends_with('\n') { 1 } else { 2 });
-    let whole = [before, &gap, &text, after].concat();
+    let gap = file.newline().repeat(if file.text[..lines.end].ends_with('\n') { 1 } else { 2 });
+    Some(Edit { span: Span::new(file.id, lines.end..lines.end), text: gap + &text })
+}
 
-    let mut expected = entries.clone();
-    expected.extend(parsed(&text)?.1.root.value.into_map()?);
+/// The master with those entries. `None` if it would not read as just that.
+pub(super) fn added(file: &SourceFile, master: &Document, additions: &[Edit]) -> Option<String> {
+    let mut expected = master.root.as_map()?.clone();
+    for addition in additions {
+        expected.extend(parsed(&addition.text)?.1.root.value.into_map()?);
+    }
+    let whole = apply_edits(&file.text, additions)?;
     (parsed(&whole)?.1.root.as_map()? == &expected).then_some(whole)
 }
 

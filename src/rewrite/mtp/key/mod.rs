@@ -1,8 +1,9 @@
 //! The twin of a master key: an entry of its own, and its recipes in a sibling folder.
 
+mod check;
 pub(super) mod entry;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
@@ -10,14 +11,13 @@ use indexmap::IndexMap;
 use super::{Baseline, Request, SUFFIX, Twin, refusal, yaml};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::failure::Failure;
-use crate::base::source::{Edit, Files, PathTest, SourceFile, Sources, Span, apply_edits, normalize};
-use crate::base::wording::counted;
+use crate::base::source::{Edit, Encoding, Files, PathTest, SourceFile, Sources, Span, apply_edits, normalize};
 use crate::emit::inferencex::splice;
 use crate::inferencex::layout::{self, MASTERS, MULTI_NODE_RECIPES};
 use crate::inferencex::master::{Key, Row};
 use crate::inferencex::references::{Kind, matches_pattern};
 use crate::inferencex::{RowJob, Tree};
-use crate::project::{Edited, InputFile, InputKind, Inputs, Overlay, Project, Report, YamlFile, tree};
+use crate::project::{InputFile, InputKind, Inputs, Overlay, Project, Report, YamlFile, tree};
 use crate::rewrite::changelog::refuse_unknown_keys;
 use crate::srt::ReadOptions;
 use crate::srt::deployment::Layer;
@@ -25,7 +25,9 @@ use crate::srt::deployment::Layer;
 #[derive(Default)]
 pub(crate) struct KeyPlan {
     pub(crate) accepted: Vec<KeyTwin>,
-    /// For each key, the reasons to refuse it, or the warnings that its baseline does not have.
+    /// How many keys get no twin.
+    pub(crate) refused: usize,
+    /// The reasons to refuse keys, and the warnings that the baselines of the others do not have.
     pub(crate) reports: Vec<Report>,
     /// The edited masters and the new recipes.
     pub(crate) files: Overlay,
@@ -38,12 +40,16 @@ pub(crate) struct KeyTwin {
     pub(crate) master: PathBuf,
     pub(crate) recipes: Vec<TwinRecipe>,
     pub(crate) notes: Vec<String>,
+    baseline: String,
+    /// Puts its entry into the master.
+    addition: Edit,
 }
 
 pub(crate) struct TwinRecipe {
     baseline: PathBuf,
     pub(crate) path: PathBuf,
     pub(crate) twin: Twin,
+    encoding: Encoding,
 }
 
 impl KeyPlan {
@@ -59,7 +65,7 @@ impl KeyPlan {
         let root = tree::above(place, files).ok_or_else(|| tree::no_tree(place, files))?;
         let mut inputs = Inputs::around(place, files)?;
         inputs.add_trees([root], files);
-        let mut project = Project::read(inputs, files, &Sources::default()).complete()?;
+        let project = Project::read(inputs, files, &Sources::default()).complete()?;
         if !project.trees[0].knows_all_keys() {
             return Err(Failure::Faults(project.trees[0].faults.clone(), project.sources));
         }
@@ -67,98 +73,52 @@ impl KeyPlan {
         let names = project.trees[0].keys().map(|key| key.name.to_owned());
         let names: Vec<_> = names.filter(|name| patterns.iter().any(|it| matches_pattern(it, name))).collect();
 
-        let mut plan = Self::default();
-        for name in names {
-            let is_taken = |path: &Path| exists(path) || plan.files.contains_key(path);
-            let mut sources = project.sources.clone();
-            let (mut twin, mut edits) = match derive(&project, &name, request, &is_taken, &mut sources) {
-                Ok(made) => made,
-                Err(refusal) => {
-                    plan.reports.push(Report { sources, diagnostics: vec![refusal], ..Report::default() });
-                    continue;
+        let tree = &project.trees[0];
+        let masters = MASTERS.iter().filter_map(|path| Some((tree.text(path)?, tree.document(path)?.root.as_map()?)));
+        let present = masters.flat_map(|(file, entries)| splice::present(project.sources.file(file), entries));
+        let generated: BTreeMap<&str, &str> = present.filter_map(|(key, it)| Some((key, it.source?))).collect();
+
+        let (mut twins, mut taken) = (Vec::new(), BTreeSet::new());
+        let mut refusals = Report { sources: project.sources.clone(), ..Report::default() };
+        for name in &names {
+            let is_taken = |path: &Path| exists(path) || taken.contains(path);
+            match derive(
+                &project,
+                name,
+                generated.get(name.as_str()).copied(),
+                request,
+                &is_taken,
+                &mut refusals.sources,
+            ) {
+                Ok(twin) => {
+                    taken.extend(twin.recipes.iter().map(|recipe| recipe.path.clone()));
+                    twins.push(twin);
                 }
-            };
-            let so_far = Edited::new(&plan.files, files);
-            let mut report = check(&project, &name, &twin, &edits, &so_far);
-            if mend(&report, &mut twin, &mut edits) {
-                report = check(&project, &name, &twin, &edits, &so_far);
+                Err(refusal) => refusals.diagnostics.push(refusal),
             }
-            report.diagnostics.iter_mut().for_each(|finding| finding.fix = None);
-            if report.errors().next().is_none() {
-                if !plan.originals.contains_key(&twin.master) {
-                    plan.originals.insert(twin.master.clone(), files.bytes(&twin.master)?);
-                }
-                plan.files.append(&mut edits);
-                plan.accepted.push(twin);
-                project = project.edited(&plan.files, files).complete()?;
-            }
-            plan.reports.push(report);
         }
-        Ok(plan)
-    }
-}
-
-/// Applies the safe fixes of the errors in a twin's recipes, such as a flag that the key's image has renamed.
-fn mend(report: &Report, twin: &mut KeyTwin, edits: &mut Overlay) -> bool {
-    let mut is_mended = false;
-    for recipe in &mut twin.recipes {
-        let Some(file) = report.sources.iter().find(|file| file.path == recipe.path) else { continue };
-        let own = report.errors().filter(|error| error.span.file == file.id);
-        let fixable: Vec<_> = own.filter_map(|error| Some((error, error.fix.as_ref()?))).collect();
-        let all: Vec<Edit> = fixable.iter().flat_map(|(_, fix)| fix.edits.clone()).collect();
-        if let (false, Some(text)) = (all.is_empty(), apply_edits(&file.text, &all)) {
-            edits.insert(recipe.path.clone(), file.encoding.encode(&text));
-            for (error, fix) in fixable {
-                recipe.twin.notes.push(format!("mended what the baseline has wrong: {}; {}", error.message, fix.title));
-            }
-            is_mended = true;
+        let mut plan = Self { reports: vec![refusals], ..Self::default() };
+        plan.files = check::keep_sound(&project, &mut twins, &mut plan.reports, files);
+        for master in twins.iter().map(|twin| project.sources.file(twin.addition.span.file)) {
+            plan.originals.entry(master.path.clone()).or_insert_with(|| master.encoding.encode(&master.text));
         }
+        Ok(Self { refused: names.len() - twins.len(), accepted: twins, ..plan })
     }
-    is_mended
 }
 
-/// The errors of a twin, and the warnings that its baseline lacks. The sources are those after the edit.
-fn check(project: &Project, name: &str, twin: &KeyTwin, edits: &Overlay, files: &dyn Files) -> Report {
-    let mut inputs = project.inputs.clone();
-    inputs.files.extend(twin.recipes.iter().map(|recipe| InputFile::found(&recipe.baseline, InputKind::Yaml)));
-    let before = Project::read(inputs.clone(), files, &Sources::default());
-    inputs.files.extend(twin.recipes.iter().map(|recipe| InputFile::found(&recipe.path, InputKind::Yaml)));
-    let after = Project::read(inputs, &Edited::new(edits, files), &Sources::default());
-    let copies: Vec<[&Path; 2]> = twin.recipes.iter().map(|it| [it.baseline.as_path(), &it.path]).collect();
-    let mut all = after.check();
-    let is_own_error = |it: &mut Diagnostic| {
-        it.is_error() && copies.iter().any(|[_, copy]| *copy == after.sources.file(it.span.file).path)
-    };
-    let mut own_errors = all.diagnostics.extract_if(.., is_own_error).collect();
-    let mut new = all.new_since(&before.check(), &copies);
-    new.diagnostics.append(&mut own_errors);
-
-    let Some((tree, key)) = after.trees.first().and_then(|tree| Some((tree, tree.key(name)?))) else { return new };
-    let errors = new.errors().count();
-    if errors > 0 {
-        new.diagnostics.retain(Diagnostic::is_error);
-        let message = format!("the twin would have {}, shown below, so it is not written", counted(errors, "error"));
-        new.diagnostics.insert(0, refusal(key.fields.span, message));
-    } else if tree.key(&twin.key).map(|twin| tree.jobs(twin).len()) != Some(tree.jobs(key).len()) {
-        let refusal = refusal(key.fields.span, "the launcher would not find the twin's recipes in their new folder");
-        new.diagnostics = vec![refusal.help("give `mtp` the recipe files, and write the entry by hand")];
-    }
-    new
-}
-
-/// The twin, and the new content of its master and of its recipes.
+/// `source` is what the key's entry was generated from, if it was.
 fn derive(
     project: &Project,
     name: &str,
+    source: Option<&str>,
     request: &Request,
     is_taken: PathTest,
     sources: &mut Sources,
-) -> Result<(KeyTwin, Overlay), Diagnostic> {
+) -> Result<KeyTwin, Diagnostic> {
     let tree = &project.trees[0];
     let in_master = |path: &&str| Some((tree.document(path)?, tree.document(path)?.root.as_map()?.get(name)?));
     let ((document, _), key) = MASTERS.iter().find_map(in_master).zip(tree.key(name)).expect("the name is a key's");
     let (master, twin_key) = (project.sources.file(key.fields.span.file), format!("{name}-{SUFFIX}"));
-    let source = document.root.as_map().and_then(|entries| splice::present(master, entries).get(name)?.source);
     if let Some(source) = source {
         return Err(
             refusal(key.fields.span, "`build` wrote this entry").help(format!("give `mtp` its source, {source}"))
@@ -181,13 +141,12 @@ fn derive(
 
     let recipes = Path::new(layout::recipe_folder(key.is_multinode()));
     let folder = key.fields.text("srt-recipe-dir").map(|folder| normalize(&recipes.join(folder)));
-    let mut twin = KeyTwin { key: twin_key, master: master.path.clone(), recipes: Vec::new(), notes: Vec::new() };
-    let mut edits = Overlay::new();
+    let (mut twins, mut notes) = (Vec::new(), Vec::new());
     for (recipe, jobs) in by_recipe {
         let (baseline, named_at) = (project.sources.file(jobs[0].file), jobs[0].named_at);
         let path = entry::twin_path(recipe, folder.as_deref()).filter(|_| recipe.is_relative());
         let path = path.ok_or_else(|| refusal(named_at, "this recipe lies outside the key's folder in the tree"))?;
-        twin.notes.extend(launcher_note(recipe, &path, tree, &project.sources).filter(|it| !twin.notes.contains(it)));
+        notes.extend(launcher_note(recipe, &path, tree, &project.sources).filter(|it| !notes.contains(it)));
         let path = normalize(&tree.root.join(path));
         if is_taken(&path) {
             let refusal = refusal(named_at, format!("the twin's recipe {} exists already", path.display()));
@@ -198,16 +157,16 @@ fn derive(
         let (file, options) = (sources.file(id), ReadOptions::default());
         let read = YamlFile::read(file, &InputFile::named(&path, InputKind::Yaml), options);
         let made = yaml::twin(file, &read, options, request, Some(&jobs[0].job))?;
-        edits.insert(path.clone(), baseline.encoding.encode(&made.text));
-        twin.recipes.push(TwinRecipe { baseline: baseline.path.clone(), path, twin: made });
+        twins.push(TwinRecipe { baseline: baseline.path.clone(), path, twin: made, encoding: baseline.encoding });
     }
     let label = if request.draft.is_some() { "draft_model" } else { "mtp" };
-    let text = entry::add(master, document, name, &twin.key, label).ok_or_else(|| {
-        refusal(key.fields.span, "this entry cannot be copied in the master's layout")
-            .help("write it in block style, or give `mtp` the recipe files and write the entry by hand")
-    })?;
-    edits.insert(master.path.clone(), master.encoding.encode(&text));
-    Ok((twin, edits))
+    let addition = entry::addition(master, document, name, &twin_key, label).ok_or_else(|| not_copied(key))?;
+    Ok(KeyTwin { key: twin_key, master: master.path.clone(), recipes: twins, notes, baseline: name.into(), addition })
+}
+
+fn not_copied(key: Key) -> Diagnostic {
+    refusal(key.fields.span, "this entry cannot be copied in the master's layout")
+        .help("write it in block style, or give `mtp` the recipe files and write the entry by hand")
 }
 
 fn refuse_rows_without_jobs(tree: &Tree, key: Key, jobs: &[RowJob]) -> Result<(), Diagnostic> {
