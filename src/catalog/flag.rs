@@ -54,6 +54,9 @@ pub(crate) struct Flag {
     /// Set by the notes: the parser takes any text, but the engine has only the listed names.
     #[serde(skip)]
     pub(crate) is_closed: bool,
+    /// Every catalogued release stops on a name that is not listed.
+    #[serde(skip)]
+    pub(crate) refuses_unlisted: bool,
     /// Set by the notes: the names that the engine looks the value up among.
     #[serde(skip)]
     pub(super) registered: &'static [&'static str],

@@ -71,6 +71,7 @@ impl FlagCatalog {
         catalog.annotate(&notes.json, |flag| flag.holds_json = true);
         catalog.annotate(&notes.on_by_default, |flag| flag.computed_on = true);
         catalog.annotate(&notes.closed, |flag| flag.is_closed = true);
+        catalog.annotate(&notes.refusing, |flag| (flag.is_closed, flag.refuses_unlisted) = (true, true));
         for registry in &notes.registries {
             catalog.annotate(&registry.flags, |flag| flag.registered = &registry.names);
         }
@@ -193,6 +194,9 @@ impl DynamoCatalog {
     }
 
     pub(crate) fn pinned(&self, dynamo: Version, engine: EngineKind) -> Option<Version> {
-        Some(self.pins.get(&Tag(dynamo))?.get(engine.name())?.0)
+        // Some releases have an image, but a wheel only for their first post-release.
+        let posts = || self.pins.iter().filter(|(tag, _)| tag.0.without_post() == dynamo).min_by_key(|(tag, _)| tag.0);
+        let pins = self.pins.get(&Tag(dynamo)).or_else(|| Some(posts()?.1))?;
+        Some(pins.get(engine.name())?.0)
     }
 }

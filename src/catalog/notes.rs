@@ -23,6 +23,7 @@ pub(crate) struct Notes {
     pub(super) json: Vec<&'static str>,
     pub(super) registries: Vec<Registry>,
     pub(super) closed: Vec<&'static str>,
+    pub(super) refusing: Vec<&'static str>,
     foreign: HashMap<&'static str, &'static str>,
     pub(super) on_by_default: Vec<&'static str>,
     pub(super) undeclared: Vec<&'static str>,

@@ -3,7 +3,7 @@
 use super::{Cap, FlagPath, Load, RankFlags, Worker, involving};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
-use crate::base::value::Entry;
+use crate::base::value::{Entry, Text};
 
 /// A setting that every engine has under names of its own.
 #[derive(Clone, Copy)]
@@ -42,6 +42,14 @@ pub(crate) struct Agreement {
 pub(crate) struct Graphs<'w> {
     pub(crate) entry: &'w Entry,
     pub(crate) requests: i64,
+}
+
+/// The KV connectors of a worker: the outermost one, then any that it wraps.
+#[derive(Default)]
+pub(crate) struct Connectors {
+    pub(crate) names: Vec<Text>,
+    /// Where they are chosen, if the job says so anywhere.
+    pub(crate) span: Span,
 }
 
 /// Each check is for one rule, and does nothing unless the engine has demands of that kind.
@@ -99,6 +107,16 @@ pub(crate) trait EngineChecks {
         false
     }
 
+    /// `None` if they cannot be told.
+    fn connectors(&self, _: &Worker) -> Option<Connectors> {
+        Some(Connectors::default())
+    }
+
+    /// Whether the catalog has every key of the worker's release, so that it is worth saying when one is unlike them all.
+    fn lists_every_key(&self, _: &Worker) -> bool {
+        true
+    }
+
     /// Where the accepted length is pinned.
     fn pin<'w>(&self, _: &'w Worker) -> Option<&'w Entry> {
         None
@@ -115,10 +133,11 @@ pub(crate) trait EngineChecks {
 
     fn check_budget(&self, _: &Worker, _: &Load, _: &mut Findings) {}
 
-    fn check_conflicts(&self, _: &Worker, _: &mut Findings) {}
-
     /// Flags that suit one worker, but not several that all get them.
     fn check_copies(&self, _: &Worker, _: &Load, _: &mut Findings) {}
+
+    /// Keys that the engine knows, but not as srtctl passes them.
+    fn check_spelling(&self, _: &Worker, _: &mut Findings) {}
 
     /// Flags that the engine or srtctl overrides.
     fn check_overridden(&self, _: &Worker, _: &mut Findings) {}

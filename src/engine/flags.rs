@@ -184,11 +184,6 @@ impl<'a> Flags<'a> {
         self.at(path)?.node.as_str()
     }
 
-    /// Whether a switch is turned off by `no-NAME`.
-    pub(super) fn negation(&self, name: &str) -> Option<&Entry> {
-        self.stated(name).filter(|stated| stated.negated).map(|stated| stated.entry)
-    }
-
     pub(super) fn is_on(&self, name: &str) -> bool {
         let is_false = |text: &str| text.eq_ignore_ascii_case("false");
         self.get(name).is_some_and(|entry| !entry.node.as_str().is_some_and(is_false))

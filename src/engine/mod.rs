@@ -22,7 +22,7 @@ pub(crate) mod twin;
 mod vllm;
 mod worker;
 
-pub(crate) use checks::{Agreement, EngineChecks, Findings, Graphs, Knob};
+pub(crate) use checks::{Agreement, Connectors, EngineChecks, Findings, Graphs, Knob};
 pub(crate) use flags::{Flags, Stated, Syntax, dashed, integer};
 pub(crate) use image::{Images, engine_of_image};
 pub(crate) use load::{Client, Load};
@@ -98,6 +98,9 @@ pub(crate) trait Engine:
     fn takes_command_line(&self) -> bool {
         self.syntax() != Syntax::ConfigFile
     }
+
+    /// Rewrites the flags of source that srtctl would not pass on as a script does.
+    fn respell_for_srtctl(&self, _: &mut Map) {}
 
     /// The flag that `batch`, `memory` or `context` stands for.
     fn cap_flag(&self, cap: Cap) -> Option<FlagPath>;

@@ -97,6 +97,13 @@ fn nearest(key: &str, names: &[Text]) -> Guess {
 
 fn inside(engine: &dyn Engine, key: &str, window: Window) -> Option<Guess> {
     let (catalog, key) = (engine.catalog(), key.replace('-', "_"));
+    // `moe_backend` for `moe_config.backend`
+    for flag in catalog.flags.iter(window) {
+        let rest = flag.name.strip_suffix("config").and_then(|section| key.strip_prefix(section));
+        if let Some(known) = rest.and_then(|rest| catalog.inner(flag)?.get(rest)) {
+            return Some(Guess::Inside { flag, key: known.name });
+        }
+    }
     // A word alone, such as `mode`, could be anybody's.
     let mut flags = catalog.flags.iter(window).filter(|_| key.contains('_'));
     flags.find_map(|flag| Some(Guess::Inside { flag, key: catalog.inner(flag)?.get(&key)?.name }))

@@ -33,6 +33,8 @@ pub(crate) struct Setup {
     pub(crate) origin: Origin,
     /// Dynamo's worker starts it, and not the engine's own server.
     pub(crate) runs_dynamo: bool,
+    /// The job's `connector`, or its default, if srtctl gives the worker one.
+    pub(crate) connector: Option<Node>,
     pub(crate) model: Option<Model>,
     pub(crate) hardware: Option<Hardware>,
     /// The path of the job's model and its precision, either of which may tell how wide the weights are.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use smallvec::SmallVec;
 
 use super::deployment::{integer, key};
-use super::{Common, Deployment, Role, overrides};
+use super::{Common, Deployment, Role, Schema, overrides};
 use crate::base::diagnostic::{RuleId, Shared};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
@@ -220,6 +220,7 @@ impl Common {
             release,
             origin: self.origin,
             runs_dynamo: self.frontend() == "dynamo" && !self.has_sidecar(kind),
+            connector: self.connector_of(kind),
             model: self.model.clone(),
             hardware: self.hardware.clone(),
             checkpoint_names: names.filter_map(|node| Some(node.as_str()?.into())).collect(),
@@ -227,6 +228,17 @@ impl Common {
             shared_env: self.shared_env().cloned().unwrap_or_default(),
         };
         Some(Shared::new(Worker::new(engine::of(self.engine?), kind, span, flags, env, setup)))
+    }
+
+    /// Only srtctl 1.x is known to give an aggregated worker the default connector, and only under Dynamo.
+    fn connector_of(&self, kind: RoleKind) -> Option<Node> {
+        let is_aggregated = kind == RoleKind::Agg;
+        if self.engine != Some(EngineKind::Vllm) || is_aggregated && self.frontend() != "dynamo" {
+            return None;
+        }
+        let stated = self.fields.get_at(&self.get(key::CONNECTOR).path()).cloned();
+        let default = if is_aggregated && self.target.schema != Schema::V1 { "none" } else { "nixl" };
+        Some(stated.unwrap_or_else(|| Node::derived(default, Span::default())))
     }
 }
 

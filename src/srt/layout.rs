@@ -107,6 +107,9 @@ pub(crate) fn document(deployment: Deployment) -> Map {
     let Deployment { common: Common { origin, span, target, engine, mut fields, .. }, roles, .. } = deployment;
     let writes_json = origin == Origin::Source && engine.is_some_and(|kind| engine::of(kind).takes_command_line());
     for Role { kind, span, nodes, workers, gpus, mut flags, env } in roles {
+        if let Some(kind) = engine.filter(|_| writes_json) {
+            engine::of(kind).respell_for_srtctl(&mut flags);
+        }
         if writes_json && flags.iter().any(|entry| holds_map(&entry.node)) {
             // srtctl reads a list under one of its own keys as data.
             let own_keys = engine.map_or(&[][..], |kind| engine::of(kind).launcher_keys());

@@ -182,7 +182,7 @@ fn flags_are_checked_against_the_images_release() {
             trtllm("tensor_parallel_size: 8, kv_cache_config: {enable_blok_reuse: true}"),
             "warning engine-flag | `enable_block_reuse`",
         ),
-        (trtllm("tensor_parallel_size: 8, brand_new_thing: 1"), ""),
+        (trtllm("tensor_parallel_size: 8, brand_new_thing: 1"), "warning engine-flag | has no key"),
     ]);
 }
 
@@ -229,7 +229,12 @@ fn values_are_read_as_the_engine_reads_them() {
             "error flag-value",
         ),
         (trtllm("tensor_parallel_size: 8, moe_config: {backend: cutlass}"), "warning flag-value | `CUTLASS`"),
-        (trtllm("tensor_parallel_size: 8, moe_config: {backend: WIDEEP}, cuda_graph_config: null"), ""),
+        (
+            trtllm(
+                "tensor_parallel_size: 8, enable_attention_dp: true, moe_config: {backend: WIDEEP}, cuda_graph_config: null",
+            ),
+            "",
+        ),
         (trtllm("tensor_parallel_size: 8, kv_cache_config: {free_gpu_memory_fraction: 1.5}"), "error flag-value"),
         (
             sglang("tp-size: 8, tensor-parallel-size: 4"),

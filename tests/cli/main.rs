@@ -44,4 +44,5 @@ mod site_rules;
 mod slips;
 mod source_errors;
 mod syntax;
+mod vllm;
 mod yaml_input;

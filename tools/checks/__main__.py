@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..catalog import store
 from ..catalog.release import CatalogError
+from ..catalog.versions import order
 from . import demands, releases
 from .sites import Site
 
@@ -68,18 +69,17 @@ def _checks(options: argparse.Namespace, version: str) -> list[Site]:
     return releases.checks(_PACKAGES[options.package][0], version, options.cache)
 
 
-def _demands(options: argparse.Namespace) -> tuple[str, list[demands.Demand]]:
-    """Gives the key under which the package's releases are stated, and its demands."""
-    folder = options.catalog / "demands"
-    if options.package == "dynamo":
-        return "dynamo-releases", list(demands.read(folder, "dynamo-releases"))
-    return "releases", list(demands.read(folder / options.package, "releases"))
+def _demands(options: argparse.Namespace) -> list[demands.Demand]:
+    """A demand of Dynamo's worker is in its engine's folder, in a file with `dynamo` in its name."""
+    of_dynamo = options.package == "dynamo"
+    found = demands.read(options.catalog / "demands" / ("" if of_dynamo else options.package))
+    return [demand for demand in found if ("dynamo" in demand.path.stem) == of_dynamo]
 
 
 def _print(options: argparse.Namespace, sign: str, sites: Iterable[Site]) -> int:
     """Prints the checks in the chosen files, and any that a demand stands for. Gives their number."""
     files = re.compile(options.files or _PACKAGES[options.package][1])
-    ours = {anchor: demand.name for demand in _demands(options)[1] for anchor in demand.anchors}
+    ours = {anchor: demand.name for demand in _demands(options) for anchor in demand.anchors}
     shown = [site for site in sites if files.search(site.path) or (site.anchor in ours and not options.files)]
     for site in shown:
         demand = f" [{ours[site.anchor]}]" if site.anchor in ours else ""
@@ -97,14 +97,31 @@ def _diff(options: argparse.Namespace) -> None:
     print(f"{options.new} adds {added} checks and drops {dropped}")
 
 
+def _anchors(options: argparse.Namespace, engine: str) -> dict[str, set[str]]:
+    """Gives the anchors of each catalogued release of an engine, or of the Dynamo releases that go with it."""
+    known: list[str] = store.load(options.catalog / f"flags-{engine}.json")["versions_read"]
+    if options.package != "dynamo":
+        return {version: {site.anchor for site in _checks(options, version)} for version in known}
+    by_pin: dict[str, set[str]] = {}
+    for dynamo, pins in store.load(options.catalog / "flags-dynamo.json")["engine_pins"].items():
+        found = {site.anchor for site in _checks(options, dynamo)}
+        by_pin[pins[engine]] = by_pin.get(pins[engine], found) & found
+    anchors = {}
+    for version in known:
+        earlier = [pin for pin in by_pin if order(pin) <= order(version)]
+        anchors[version] = by_pin[max(earlier, key=order)] if earlier else set()
+    return anchors
+
+
 def _date(options: argparse.Namespace) -> int:
-    known: list[str] = store.load(options.catalog / f"flags-{options.package}.json")["versions_read"]
-    if options.extend and options.extend not in known:
+    ours = _demands(options)
+    by_engine = {engine: _anchors(options, engine) for engine in {demand.path.parent.name for demand in ours}}
+    if options.extend and not any(options.extend in anchors for anchors in by_engine.values()):
         raise CatalogError(f"{options.extend} is not in the catalog; add it with `python3 -m tools.catalog` first")
-    anchors = {version: {site.anchor for site in _checks(options, version)} for version in known}
-    key, ours = _demands(options)
     wrong = 0
     for demand in ours:
+        anchors = by_engine[demand.path.parent.name]
+        known = list(anchors)
         seen = [version for version in known if anchors[version].intersection(demand.anchors)]
         stated = demand.releases(known)
         # A range may be narrower than its anchor's, since a condition can change under the same message.
@@ -118,10 +135,10 @@ def _date(options: argparse.Namespace) -> int:
         elif set(right) != set(stated) or not demand.ranges:
             print(f"{place} is seen in {demands.spell(right, known)}")
             if options.write:
-                demands.write(demand, key, demands.spell(right, known))
+                demands.write(demand, demands.spell(right, known))
             else:
                 wrong += 1
-    print(f"dated {len(ours)} demands against {len(known)} releases; wrong: {wrong}")
+    print(f"dated {len(ours)} demands; wrong: {wrong}")
     return 1 if wrong else 0
 
 

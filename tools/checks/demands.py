@@ -28,14 +28,13 @@ class Demand:
         return list(known) if self.ranges is None else from_ranges(self.ranges, known)
 
 
-def read(folder: Path, key: str) -> Iterator[Demand]:
-    """Gives each anchored demand below `folder`, with the ranges that it states under `key`."""
+def read(folder: Path) -> Iterator[Demand]:
+    """Gives each anchored demand below `folder`."""
     for path in sorted(folder.rglob("*.recipe")):
         text = path.read_text(encoding="utf-8")
         for rule in _RULE.finditer(text):
-            anchors, stated = (_setting(name).search(rule[0]) for name in ("anchor", key))
-            # A file about Dynamo's workers is dated by Dynamo's releases, and any other by its engine's.
-            if anchors and ("dynamo" in path.stem) == key.startswith("dynamo"):
+            anchors, stated = (_setting(name).search(rule[0]) for name in ("anchor", "releases"))
+            if anchors:
                 ranges = [each.split("..") for each in _QUOTED.findall(stated[1])] if stated else None
                 yield Demand(
                     rule[1],
@@ -52,15 +51,15 @@ def spell(releases: Collection[str], known: Sequence[str]) -> str:
     return ranges[0] if len(ranges) == 1 else f"[{', '.join(ranges)}]"
 
 
-def write(demand: Demand, key: str, value: str) -> None:
-    """Sets one line of a demand, and leaves the rest of its file as it is."""
+def write(demand: Demand, value: str) -> None:
+    """Sets the `releases` of a demand, and leaves the rest of its file as it is."""
 
     def edit(rule: re.Match[str]) -> str:
         if rule[1] != demand.name:
             return rule[0]
         if demand.ranges:
-            return _setting(key).sub(f"  {key} = {value}", rule[0], count=1)
-        return _setting("anchor").sub(lambda anchor: f"  {key} = {value}\n{anchor[0]}", rule[0], count=1)
+            return _setting("releases").sub(f"  releases = {value}", rule[0], count=1)
+        return _setting("anchor").sub(lambda anchor: f"  releases = {value}\n{anchor[0]}", rule[0], count=1)
 
     text = _RULE.sub(edit, demand.path.read_text(encoding="utf-8"))
     demand.path.write_text(text, encoding="utf-8", newline="\n")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 from collections import defaultdict
 from pathlib import Path
@@ -13,7 +14,8 @@ from tools.catalog.versions import order
 from .job import OracleError, Verdict, Worker
 from .models import DRAFT, Models
 
-_DRAFT_FLAGS = ("--speculative-draft-model-path", "--speculative-draft-model")
+_DRAFT_FLAGS = ("--speculative-draft-model-path", "--speculative-draft-model", "--spec-model")
+_DRAFT_IN_JSON = re.compile(r'(?:(?<="model":)|(?<="model": ))"[^"]*"')
 
 
 class Engines:
@@ -59,6 +61,9 @@ class Engines:
         for at, flag in enumerate(args[:-1]):
             if flag in _DRAFT_FLAGS:
                 args[at + 1] = str(self.models.folder(DRAFT, "bf16"))
+            elif flag == "--speculative-config":
+                draft = json.dumps(str(self.models.folder(DRAFT, "bf16")))
+                args[at + 1] = draft.join(_DRAFT_IN_JSON.split(args[at + 1]))
         return args
 
     def _ask(self, engine: str, release: str, cases: list[dict[str, Any]]) -> list[dict[str, str]]:

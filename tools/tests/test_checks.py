@@ -27,7 +27,7 @@ class ChecksTest(CatalogTest):
         printed = io.StringIO()
         with redirect_stdout(printed), redirect_stderr(printed):
             folders = ["--catalog", str(self.folder), "--cache", str(self.folder)]
-            status = main([command, "sglang", *arguments, *folders])
+            status = main([command, self.package, *arguments, *folders])
         return status, printed.getvalue()
 
     def demand(self, releases: str = "", message: str = "Pages of are too large") -> str:
@@ -76,3 +76,14 @@ def check(self):
         status, printed = self.run_checks("date", "--write")
         self.assertEqual(status, 1)
         self.assertIn("cache.recipe:1: `pages` has its anchor in none of its releases", printed)
+
+    def test_a_check_of_dynamo_is_dated_by_the_engine_releases_that_it_pins(self) -> None:
+        pins = {"1.0.0": {"sglang": "0.1.0"}, "1.1.0": {"sglang": "0.2.0"}}
+        (self.folder / "flags-dynamo.json").write_text(json.dumps({"versions_read": list(pins), "engine_pins": pins}))
+        self.package = "dynamo"
+        self.wheel("1.0.0", {"dynamo/sglang/args.py": RANKS})
+        self.wheel("1.1.0", {"dynamo/sglang/args.py": PAGES})
+        path = self.demands.with_name("dynamo.recipe")
+        path.write_text(self.demand())
+        self.assertEqual(self.run_checks("date", "--write")[0], 0)
+        self.assertEqual(path.read_text(), self.demand('"0.2.0..0.3.0"'))

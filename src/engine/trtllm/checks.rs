@@ -1,21 +1,26 @@
-//! What TensorRT-LLM asserts of its config file.
+//! What the rules ask of TensorRT-LLM. Its demands are data, in `catalog/demands/trtllm`.
+
+use std::ops::RangeInclusive;
 
 use super::{
-    ACCEPTED, ATTENTION_DP, CP, DECODING, DRAFT, EP, MOE_TP, MTP_LAYERS, OLDER_DRAFT, PP, SPECULATION, TOKENS, TP,
-    Trtllm,
+    ACCEPTED, ATTENTION_DP, CP, DECODING, DRAFT, MTP_LAYERS, OLDER_DRAFT, PP, SPECULATION, TOKENS, TP, Trtllm,
 };
-use crate::base::diagnostic::Severity::{Error, Warning};
+use crate::base::diagnostic::Severity::Warning;
 use crate::base::value::Entry;
+use crate::base::version::Version;
+use crate::catalog::Release;
 use crate::engine::{
-    Agreement, EngineChecks, Findings, FlagPath, Graphs, Knob, Load, RoleKind, Worker, integer, largest, product,
+    Agreement, EngineChecks, Findings, FlagPath, Graphs, Knob, Load, RoleKind, Worker, integer, largest,
 };
+
+/// The catalog is of one commit of the main branch, from the time of these releases.
+const LIKE_CATALOG: RangeInclusive<Version> = Version::new(1, 3, 0).candidate(18)..=Version::new(1, 3, 0).candidate(29);
 
 const STEP_TOKENS: FlagPath = &["max_num_tokens"];
 const GRAPH_SIZES: FlagPath = &["cuda_graph_config", "batch_sizes"];
 const GRAPH_MAX: FlagPath = &["cuda_graph_config", "max_batch_size"];
 const CACHE_TYPE: FlagPath = &["kv_cache_config", "dtype"];
 const TRANSCEIVER: FlagPath = &["cache_transceiver_config", "backend"];
-const SLOTS: FlagPath = &["moe_config", "load_balancer", "num_slots"];
 
 impl EngineChecks for Trtllm {
     fn knob(&self, knob: Knob) -> &'static [FlagPath] {
@@ -50,6 +55,12 @@ impl EngineChecks for Trtllm {
                 because: "the two sides are unlikely to connect",
                 default: None,
             },
+            Agreement {
+                flag: &["cache_transceiver_config", "transceiver_runtime"],
+                severity: Warning,
+                because: "the two transceivers speak different protocols",
+                default: None,
+            },
         ]
     }
 
@@ -71,53 +82,13 @@ impl EngineChecks for Trtllm {
         worker.variable(ACCEPTED)
     }
 
-    fn check_parallel(&self, worker: &Worker, found: &mut Findings) {
-        let width = product(&[worker.layout.tp, worker.layout.pcp]);
-        let sizes = || worker.entries(&[EP, MOE_TP, TP, CP]);
-        let whole = ("the tensor parallel size", width);
-        match (worker.count(EP), worker.count(MOE_TP)) {
-            (Some((_, ep)), Some((_, moe_tp))) if product(&[ep, moe_tp]) != width => {
-                let message = format!("the MoE layers are split {ep} by {moe_tp} ways, but a stage has {width} GPUs");
-                found.report(Error, sizes(), message, "state one of the two MoE sizes; the other follows from it");
-            }
-            (Some((_, ep)), None) => found.require_multiple(whole, ("the expert parallel size", ep), sizes()),
-            (None, Some((_, moe_tp))) => {
-                found.require_multiple(whole, ("the MoE tensor parallel size", moe_tp), sizes())
-            }
-            _ => {}
-        }
-    }
-
-    fn check_model(&self, worker: &Worker, found: &mut Findings) {
-        let Some((entry, slots)) = worker.count(SLOTS) else { return };
-        let ep = ("the expert parallel size", worker.layout.ep);
-        found.require_multiple(("the number of expert slots", slots), ep, worker.entries(&[SLOTS, EP]));
-        let experts = worker.model().and_then(|model| model.count("routed-experts"));
-        if let Some(experts) = experts.filter(|experts| slots < *experts) {
-            let message = format!("{slots} slots cannot hold the model's {experts} experts");
-            found.report(Error, [entry], message, format!("give at least {experts} slots"));
-        }
+    fn lists_every_key(&self, worker: &Worker) -> bool {
+        matches!(worker.setup.release, Release::Exact(release, _) if LIKE_CATALOG.contains(&release))
     }
 
     fn check_speculation(&self, worker: &Worker, found: &mut Findings) {
-        let Some(section) = worker.flags.at(&[SPECULATION]) else { return };
-        let Some(keys) = section.node.as_map().filter(|keys| !keys.is_empty()) else { return };
-        let Some(decoding) = worker.flags.text(DECODING) else {
-            let message = "`speculative_config` does not say which kind of speculation it is";
-            return found
-                .push(found.start(Error, section.key_span, message).help("add `decoding_type`, such as `MTP`"));
-        };
-        if let Some(((_, new), (old_entry, old))) = worker.count(TOKENS).zip(worker.count(MTP_LAYERS))
-            && new != old
-        {
-            let message = format!("`max_draft_len` wins, so {new} tokens are drafted and not {old}");
-            found.report(Warning, [old_entry].into_iter().chain(worker.flags.at(TOKENS)), message, "keep one of them");
-        }
-        const EXCLUSIVE: &[FlagPath] = &[&[SPECULATION, "max_concurrency"], &[SPECULATION, "draft_len_schedule"]];
-        if worker.entries(EXCLUSIVE).count() > 1 {
-            let message = "`max_concurrency` and `draft_len_schedule` exclude each other";
-            found.report(Error, worker.entries(EXCLUSIVE), message, "keep one of them");
-        }
+        let keys = worker.flags.at(&[SPECULATION]).and_then(|section| section.node.as_map());
+        let (Some(keys), Some(decoding)) = (keys, worker.flags.text(DECODING)) else { return };
         let catalog = worker.engine.catalog();
         let known = catalog.flags.get(SPECULATION).and_then(|section| catalog.inner(section));
         let is_listed = known.and_then(|known| known.get(DECODING[1])?.life_of_choice(decoding)).is_some();
@@ -158,22 +129,6 @@ impl EngineChecks for Trtllm {
                 let finding = found.start(Warning, without.span, message).related(entry.node.span, "the other side's");
                 found.push(finding.help("give both the same `cache_transceiver_config.backend`"));
             }
-        }
-    }
-
-    fn check_conflicts(&self, worker: &Worker, found: &mut Findings) {
-        const LM_HEAD: FlagPath = &["enable_lm_head_tp_in_adp"];
-        if worker.flags.is_on(LM_HEAD[0]) && !worker.layout.dp_attention {
-            let stated = worker.flags.at(LM_HEAD).into_iter().chain(worker.flags.as_written().entry(ATTENTION_DP[0]));
-            let message = "a tensor parallel LM head under attention DP needs attention DP";
-            found.report(Error, stated, message, "set `enable_attention_dp`, or turn this off");
-        }
-        if let Some((entry, most)) = worker.count(GRAPH_MAX)
-            && let Some(sizes) = worker.flags.at(GRAPH_SIZES)
-            && let Some(listed) = largest(&sizes.node).filter(|listed| *listed != most)
-        {
-            let message = format!("the largest graph is {most} here, but {listed} in `batch_sizes`");
-            found.report(Error, [entry, sizes], message, "state only one of them");
         }
     }
 }

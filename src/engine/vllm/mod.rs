@@ -1,6 +1,7 @@
 //! vLLM: its spelling of the typed settings, and what its flags mean.
 
 mod checks;
+mod dotted;
 mod memory;
 mod transfer;
 
@@ -51,6 +52,10 @@ impl Engine for Vllm {
 
     fn syntax(&self) -> Syntax {
         Syntax::Dotted
+    }
+
+    fn respell_for_srtctl(&self, flags: &mut Map) {
+        dotted::join(flags);
     }
 
     fn cap_flag(&self, cap: Cap) -> Option<FlagPath> {

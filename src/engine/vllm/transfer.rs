@@ -1,32 +1,42 @@
 //! What vLLM's KV connectors need, on one side and between the two.
 
 use crate::base::diagnostic::Severity::{Error, Warning};
-use crate::base::value::{Entry, Map};
+use crate::base::value::{Entry, Map, Node, Text};
 use crate::base::version::Version;
-use crate::engine::{Findings, FlagPath, Knob, Load, RoleKind, Worker};
+use crate::engine::{Connectors, Findings, FlagPath, Knob, Load, Worker};
 
 const TRANSFER: &str = "kv-transfer-config";
 pub(super) const CONNECTOR: FlagPath = &[TRANSFER, "kv_connector"];
-const ROLE: FlagPath = &[TRANSFER, "kv_role"];
-const NO_HYBRID_MANAGER: &str = "disable-hybrid-kv-cache-manager";
 /// From this release on, NIXL's handshake covers the speculation method.
 const HANDSHAKE_HAS_METHOD: Version = Version::new(0, 28, 0);
 
-pub(super) fn check(worker: &Worker, found: &mut Findings) {
-    let Some((transfer, config)) = transfer_config(worker) else { return };
-    let (flags, refused) = (&worker.flags, worker.always_refused());
-    check_role(worker, found);
-    // The engine looks at this name only, and not at `PYTORCH_ALLOC_CONF`.
-    let allocator = worker.variable("PYTORCH_CUDA_ALLOC_CONF");
-    let expandable = allocator.filter(|entry| entry.node.to_text().contains("expandable_segments:True"));
-    // Sleep mode brings that allocator with it.
-    let has_cumem = || flags.is_on("enable-cumem-allocator") || flags.is_on("enable-sleep-mode");
-    if has_connector(config, "SimpleCPUOffloadConnector", &|_| true)
-        && let Some(variable) = expandable.filter(|_| !has_cumem())
-    {
-        let message = "vLLM refuses SimpleCPUOffloadConnector with expandable segments";
-        found.report(refused, [transfer, variable], message, "add `enable-cumem-allocator`, or remove the variable");
+/// A stated config beats the role's `connector`, which beats the job's. `None` if the config cannot be read.
+pub(super) fn connectors(worker: &Worker) -> Option<Connectors> {
+    let own = worker.flags.as_written().get("connector").filter(|node| !node.is_null());
+    let stated = worker.flags.get(TRANSFER).map(|entry| &entry.node);
+    let by_launcher = worker.setup.connector.as_ref().map(|of_job| own.unwrap_or(of_job));
+    if let Some(dotted) = worker.flags.at(CONNECTOR).filter(|entry| entry.key.contains('.')) {
+        return Some(Connectors { names: vec![dotted.node.to_text()], span: dotted.node.span });
     }
+    let Some(node) = stated.or(by_launcher) else { return Some(Connectors::default()) };
+    let mut names = Vec::new();
+    match node.as_str().map(str::to_lowercase).as_deref() {
+        None if node.is_null() => {}
+        None => add_names(node.as_map()?, &mut names),
+        Some("null" | "none" | "") => {}
+        Some("nixl") => names.push("NixlConnector".into()),
+        Some("lmcache") => names.push("LMCacheConnectorV1".into()),
+        Some("kvbm") => names.push("DynamoConnector".into()),
+        Some("moriio") => names.push("MoRIIOConnector".into()),
+        Some(_) if stated.is_some() => add_names(transfer_config(worker)?.1, &mut names),
+        Some(_) => add_names(Node::parse_json(node.as_str()?, node.span).ok()?.as_map()?, &mut names),
+    }
+    Some(Connectors { names, span: node.span })
+}
+
+fn add_names(config: &Map, names: &mut Vec<Text>) {
+    names.extend(config.get("kv_connector").and_then(|name| name.as_str()).map(Text::from));
+    inner_configs(config).for_each(|inner| add_names(inner, names));
 }
 
 pub(super) fn check_engine_id(worker: &Worker, load: &Load, found: &mut Findings) {
@@ -39,39 +49,7 @@ pub(super) fn check_engine_id(worker: &Worker, load: &Load, found: &mut Findings
     }
 }
 
-fn check_role(worker: &Worker, found: &mut Findings) {
-    let (flags, kind) = (&worker.flags, worker.kind);
-    match (flags.text(ROLE), kind) {
-        (None, _) => {
-            let help = "add `\"kv_role\": \"kv_both\"`";
-            found.report(worker.always_refused(), flags.at(CONNECTOR), "a KV connector needs a `kv_role`", help);
-        }
-        (Some(role @ "kv_consumer"), RoleKind::Prefill) | (Some(role @ "kv_producer"), RoleKind::Decode) => {
-            let message = format!("{}'s connector is a `{role}`, which is the other side's role", worker.name());
-            found.report(
-                Warning,
-                flags.at(ROLE),
-                message,
-                "prefill produces and decode consumes; `kv_both` suits both",
-            );
-        }
-        _ => {}
-    }
-}
-
 pub(super) fn check_pair(prefill: &Worker, decode: &Worker, found: &mut Findings) {
-    for (with, without) in [(prefill, decode), (decode, prefill)] {
-        if let Some((on, off)) = with.flags.negation(NO_HYBRID_MANAGER).zip(without.flags.get(NO_HYBRID_MANAGER)) {
-            let message =
-                format!("the hybrid KV cache manager is on for {} but off for {}", with.name(), without.name());
-            found.report(
-                Warning,
-                [off, on],
-                message,
-                "NIXL compares it when the two sides connect: give both the same",
-            );
-        }
-    }
     let [sent, received] = [prefill, decode].map(|worker| worker.speculation.as_ref().map(|it| it.method.name()));
     let is_compared = || {
         let is_lenient = |nixl: &Map| {
@@ -95,9 +73,14 @@ fn transfer_config(worker: &Worker) -> Option<(&Entry, &Map)> {
     Some((stated.entry, stated.json().ok()?.as_map()?))
 }
 
-/// Whether a connector of this name passes a test, be it alone or inside a `MultiConnector`.
-fn has_connector(config: &Map, name: &str, test: &dyn Fn(&Map) -> bool) -> bool {
+/// The connectors that a `MultiConnector` or another wrapper holds.
+fn inner_configs(config: &Map) -> impl Iterator<Item = &Map> {
     let inner = config.get_at(&["kv_connector_extra_config", "connectors"]).and_then(|list| list.as_list());
+    inner.into_iter().flatten().filter_map(|item| item.as_map())
+}
+
+/// Whether a connector of this name passes a test, be it alone or inside a wrapper.
+fn has_connector(config: &Map, name: &str, test: &dyn Fn(&Map) -> bool) -> bool {
     config.get("kv_connector").and_then(|connector| connector.as_str()) == Some(name) && test(config)
-        || inner.into_iter().flatten().filter_map(|item| item.as_map()).any(|inner| has_connector(inner, name, test))
+        || inner_configs(config).any(|inner| has_connector(inner, name, test))
 }

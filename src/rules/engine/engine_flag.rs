@@ -22,9 +22,12 @@ pub(super) const RULE: Rule = Rule {
           | removed, not yet added, ambiguous, another engine's, or a slip away from a real one | error | warning | \
           warning |\n\
           | unlike any known one, as a plugin's may be | warning | warning | warning |\n\n\
-          A flag with a warning is passed on. TensorRT-LLM's catalog is of one release, so a key is reported only if \
-          it is close to a known one. The same goes for the arguments of Dynamo's frontend, with a warning, and for \
-          those of the routers, with an error.",
+          A flag with a warning is passed on. TensorRT-LLM's catalog is of one release, so in releases far from that \
+          a key is reported only if it is close to a known one. The same goes for the arguments of Dynamo's frontend, \
+          with a warning, and for those of the routers, with an error.\n\n\
+          srtctl writes a dash for each underscore of a key, also after the dot of one such as \
+          `attention-config.use_trtllm_attention`, where vLLM needs the underscores. In YAML, write such a key as JSON. \
+          Source is built to that form.",
     bad: example!(sglang, ["tp-size: 8", "mem-fraction-statc: 0.8"]),
     good: example!(sglang, ["tp-size: 8", "mem-fraction-static: 0.8"]),
 };
@@ -47,6 +50,7 @@ fn check(worker: &Worker, found: &mut Findings) {
         };
         found.extend(finding);
     }
+    worker.engine.check_spelling(worker, found);
     // A misspelt switch that is off does nothing today, and would fail on the day that it is turned on.
     for stated in worker.flags.iter().filter(|stated| is_command_line && !stated.is_passed() && stated.flag.is_none()) {
         if let Guess::Slip { name, .. } = guess_for(worker, &stated.entry.key)
@@ -169,7 +173,7 @@ fn unknown(worker: &Worker, entry: &Entry, found: &Findings) -> Option<Diagnosti
         }
         Guess::Slip { name, is_alone: true } => rename(start(worker.not_catalogued()), &name),
         Guess::Slip { name, .. } | Guess::Foreign(name) => start(worker.not_catalogued()).suggest(Some(&name)),
-        Guess::Like(_) | Guess::Nothing if !is_command_line => return None,
+        Guess::Like(_) | Guess::Nothing if !worker.engine.lists_every_key(worker) => return None,
         // Plugins and patched images add flags under a release's own tag.
         Guess::Like(name) => start(Severity::Warning).suggest(Some(&name)),
         Guess::Nothing => start(Severity::Warning).help("no catalogued release has it; it is passed on as it is"),
@@ -207,7 +211,7 @@ fn check_keys(worker: &Worker, flag: &Flag, known: &'static FlagSet, keys: &Map,
                 let (severity, nearest) = match guess {
                     Guess::Respelt(name) => (worker.always_refused(), Some(name)),
                     Guess::Slip { name, .. } => (worker.not_catalogued(), Some(name)),
-                    _ if !worker.engine.takes_command_line() => continue,
+                    _ if !worker.engine.lists_every_key(worker) => continue,
                     Guess::Like(name) => (Severity::Warning, Some(name)),
                     _ => (Severity::Warning, None),
                 };

@@ -224,9 +224,11 @@ fn wrong_choice(Site { worker, flag, entry }: Site, node: &Node, found: &Finding
         let letters = |text: &str| text.replace(|c: char| c.is_ascii_digit(), "");
         let nearest = nearest.filter(|nearest| letters(nearest) != letters(&text));
         let is_unlisted = flag.is_closed && node.as_str().is_some_and(|name| !name.eq_ignore_ascii_case("none"));
+        let is_unlisted = is_unlisted && !flag.suggests(&text.replace('-', "_"));
+        let severity = if is_unlisted && flag.refuses_unlisted { worker.not_catalogued() } else { Severity::Warning };
         let message = format!("{title} is not known to take `{text}` for `{key}`");
         return (nearest.is_some() || is_unlisted)
-            .then(|| found.start(Severity::Warning, node.span, message).help(listed()).suggest(nearest));
+            .then(|| found.start(severity, node.span, message).help(listed()).suggest(nearest));
     }
     let message = match life.map(|life| (life.last_before(worker.window), life.next_after(worker.window))) {
         Some((Some(last), _)) => format!("{title} no longer takes `{text}` for `{key}`: its last release is {last}"),

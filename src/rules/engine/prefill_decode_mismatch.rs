@@ -69,9 +69,10 @@ fn check_cache_type(prefill: &Worker, decode: &Worker, found: &mut Findings) {
 /// One spelling for values that mean the same. `None` for one that may turn out to match anything.
 fn meaning(value: &str) -> Option<&str> {
     match value {
-        "auto" | "DEFAULT" | "fake" | "MultiConnector" | "DecodeBenchConnector" => None,
+        "auto" | "DEFAULT" | "fake" | "MultiConnector" | "PdConnector" | "DecodeBenchConnector" => None,
         "bf16" => Some("bfloat16"),
-        "fp8" => Some("fp8_e4m3"),
+        // vLLM's sparse latent attention packs an FP8 cache in this way, whichever name it is given.
+        "fp8" | "fp8_ds_mla" => Some("fp8_e4m3"),
         other => Some(other),
     }
 }

@@ -2,16 +2,19 @@
 
 use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
+use crate::catalog::Release;
+use crate::engine;
 use crate::srt::deployment::{Field, key};
 use crate::srt::{Common, Schema};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::DynamoSource,
-    checks: &[Check::Common(check)],
+    checks: &[Check::Common(check), Check::Common(check_image)],
     summary: "More than one source for Dynamo, or one that srtctl refuses",
     why: "Dynamo comes from one place: a release, a wheel, a commit or the top of the tree. A wheel is named by its \
           version, and patches need a commit to build. In schema 2, `rev` must not be a branch that moves, such as \
-          `main`, and `sha` is 4 to 40 hexadecimal digits in lower case.",
+          `main`, and `sha` is 4 to 40 hexadecimal digits in lower case.\n\nWith `install: false`, the image \
+          must have Dynamo, and the released images of the engines' own makers do not.",
     bad: example!(one_worker, "dynamo: {hash: \"9d3c913\", top_of_tree: true}"),
     good: example!(one_worker, "dynamo: {hash: \"9d3c913\"}"),
 };
@@ -56,5 +59,20 @@ fn check(job: &Common, found: &mut Vec<Diagnostic>) {
         |text: &str| (4..=40).contains(&text.len()) && text.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'));
     if sha.text().is_some_and(|text| !is_commit(text)) {
         refuse(sha, "must be 4 to 40 hexadecimal digits in lower case");
+    }
+}
+
+fn check_image(job: &Common, found: &mut Vec<Diagnostic>) {
+    let (install, container) = (job.get(key::DYNAMO_INSTALL), job.get(key::CONTAINER));
+    // A setup script may install it.
+    if install.boolean() != Some(false) || job.frontend() != "dynamo" || job.get(key::SETUP_SCRIPT).is_set() {
+        return;
+    }
+    let Some(image) = container.text().filter(|image| !image.contains("dynamo")) else { return };
+    let Some(engine) = engine::engine_of_image(image).map(engine::of) else { return };
+    if matches!(engine.release_of(image, container.span), Release::Exact(..)) {
+        let message = format!("Dynamo is not installed, and {}'s own image does not have it", engine.title());
+        let finding = RULE.error_at(install.span, message).related(container.span, "the image");
+        found.push(finding.help(format!("remove {install}, or use one of Dynamo's runtime images")));
     }
 }

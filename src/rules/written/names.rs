@@ -47,6 +47,7 @@ pub(super) enum OfWorker {
     RunsDynamo,
     /// A value that is never known, for what an engine decides by more than a rule can read.
     Unknown,
+    Connectors,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,6 +86,7 @@ const PLAIN: &[(&str, Name)] = &[
     ("checkpoint", Name::OfWorker(OfWorker::Checkpoint)),
     ("runs-dynamo", Name::OfWorker(OfWorker::RunsDynamo)),
     ("unknown", Name::OfWorker(OfWorker::Unknown)),
+    ("connectors", Name::OfWorker(OfWorker::Connectors)),
     ("image", Name::OfJob(OfJob::Image)),
     ("topology", Name::OfJob(OfJob::Topology)),
     ("workload", Name::OfJob(OfJob::Workload)),
@@ -144,7 +146,7 @@ impl Name {
     pub(super) fn is_per_role(&self) -> bool {
         match self {
             Self::Shared(_) | Self::Flags(_) | Self::Env(_) | Self::Parallel(_) | Self::Speculative(_) => true,
-            Self::Cap(_) | Self::OfWorker(OfWorker::Role | OfWorker::RunsDynamo) => true,
+            Self::Cap(_) | Self::OfWorker(OfWorker::Role | OfWorker::RunsDynamo | OfWorker::Connectors) => true,
             Self::OfJob(name) => matches!(name, OfJob::Workers | OfJob::Nodes | OfJob::Gpus),
             _ => false,
         }

@@ -10,7 +10,7 @@ use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::base::version::Version;
 use crate::catalog::{Release, Window};
-use crate::engine::{self, Knob, Origin, Parallel, RoleKind, Worker};
+use crate::engine::{self, Connectors, Knob, Origin, Parallel, RoleKind, Worker};
 use crate::expr::{Datum, Facts, Ledger, Topology};
 use crate::srt::{self, Job, Workload, placeholder};
 
@@ -127,8 +127,11 @@ impl Reader<'_, '_> {
     }
 
     fn note<'e>(&mut self, rank: Rank, entries: impl IntoIterator<Item = &'e Entry>) {
-        if let Some(seen) = &mut self.seen {
-            seen.extend(entries.into_iter().map(|entry| Seen::of(rank, &entry.key, &entry.node)));
+        let Some(seen) = &mut self.seen else { return };
+        for entry in entries {
+            // A list often starts on the line below its key, where it would look as if its first item were at fault.
+            let span = if entry.node.as_list().is_some() { entry.key_span } else { entry.node.span };
+            seen.push(Seen { span, ..Seen::of(rank, &entry.key, &entry.node) });
         }
     }
 
@@ -296,6 +299,11 @@ impl Reader<'_, '_> {
             OfWorker::Checkpoint => text(worker?.setup.checkpoint_names.join(" ").to_lowercase()),
             OfWorker::RunsDynamo => Datum::Bool(worker?.setup.runs_dynamo).into(),
             OfWorker::Unknown => return None,
+            OfWorker::Connectors => {
+                let Connectors { names, span } = worker?.engine.connectors(worker?)?;
+                self.note_place(Rank::Stated, span, || "the KV connector is chosen here".into());
+                self.datum(&Value::List(names.into_iter().map(|name| Node::new(Value::Str(name), span)).collect()))
+            }
         })
     }
 
