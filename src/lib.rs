@@ -30,6 +30,7 @@ mod language;
 mod lsp;
 mod project;
 mod report;
+mod results;
 mod rewrite;
 mod rules;
 mod srt;

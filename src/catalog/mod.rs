@@ -11,6 +11,7 @@ mod model;
 mod notes;
 mod options;
 mod releases;
+mod result_names;
 mod site;
 
 pub(crate) use acceptance::golden_lengths;
@@ -26,6 +27,7 @@ pub(crate) use model::{
 pub(crate) use notes::{Notes, Successor};
 pub(crate) use options::{ProgramOptions, VariableType};
 pub(crate) use releases::{Life, Window};
+pub(crate) use result_names::{RESULT_NAMES, Spellings};
 pub(crate) use site::SiteFacts;
 
 use crate::base::source::Span;

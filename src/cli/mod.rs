@@ -5,6 +5,7 @@ mod bump;
 mod catalog_entry;
 mod changelog;
 mod check;
+mod compare;
 mod completions;
 mod diff;
 mod explain;
@@ -14,6 +15,7 @@ mod init;
 mod list;
 mod lsp;
 mod mtp;
+mod results;
 mod schema;
 mod scope;
 mod show;
@@ -55,6 +57,8 @@ enum Command {
     Show(show::Args),
     Explain(explain::Args),
     Diff(diff::Args),
+    Results(results::Args),
+    Compare(compare::Args),
     Changelog(changelog::Args),
     Fmt(fmt::Args),
     Schema(schema::Args),
@@ -91,6 +95,8 @@ fn dispatch(command: Command) -> Outcome {
         Command::Show(args) => show::run(args),
         Command::Explain(args) => explain::run(args),
         Command::Diff(args) => diff::run(args),
+        Command::Results(args) => results::run(args),
+        Command::Compare(args) => compare::run(args),
         Command::Init(args) => init::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Fmt(args) => fmt::run(args),

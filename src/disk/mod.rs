@@ -3,6 +3,7 @@
 pub(crate) mod git;
 mod ignored;
 pub(crate) mod output;
+mod results;
 pub(crate) mod transaction;
 
 use std::fs::{self, File};

@@ -8,13 +8,16 @@ pub(crate) mod explain;
 mod inventory;
 mod keys;
 pub(crate) mod list;
+mod listing;
 mod select;
 mod shape;
 pub(crate) mod show;
-mod text;
+pub(crate) mod text;
 mod values;
 mod view;
 
 pub(crate) use inventory::Inventory;
+pub(crate) use listing::{Listing, Workers, differences, workers_of};
 pub(crate) use select::{Refusal, Selection};
+pub(crate) use shape::parallel_name;
 use view::View;

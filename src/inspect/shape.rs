@@ -189,20 +189,8 @@ impl RoleShape {
         }
     }
 
-    /// `tp8`, `tep8` or `dep8`, then whatever that does not say, as in `tp4+dpa`.
     pub(super) fn parallel(&self) -> Option<String> {
-        let Layout { tp, ep, dp, pp, dcp, pcp, dp_attention, .. } = self.layout?;
-        let all_experts = ep == tp && tp > 1;
-        let mut text = match (all_experts, dp_attention) {
-            (true, true) => format!("dep{tp}"),
-            (true, false) => format!("tep{tp}"),
-            (false, true) => format!("tp{tp}+dpa"),
-            (false, false) => format!("tp{tp}"),
-        };
-        let dp = if dp_attention && dp == tp { 1 } else { dp };
-        let sizes = [("ep", if all_experts { 1 } else { ep }), ("dp", dp), ("pp", pp), ("dcp", dcp), ("pcp", pcp)];
-        text.extend(sizes.into_iter().filter(|(_, size)| *size > 1).map(|(name, size)| format!("+{name}{size}")));
-        Some(text)
+        self.layout.map(parallel_name)
     }
 
     pub(super) fn speculative(&self) -> Option<String> {
@@ -227,4 +215,20 @@ impl RoleShape {
             "memory": self.memory.to_json(),
         })
     }
+}
+
+/// `tp8`, `tep8` or `dep8`, then whatever that does not say, as in `tp4+dpa`.
+pub(crate) fn parallel_name(layout: Layout) -> String {
+    let Layout { tp, ep, dp, pp, dcp, pcp, dp_attention, .. } = layout;
+    let all_experts = ep == tp && tp > 1;
+    let mut text = match (all_experts, dp_attention) {
+        (true, true) => format!("dep{tp}"),
+        (true, false) => format!("tep{tp}"),
+        (false, true) => format!("tp{tp}+dpa"),
+        (false, false) => format!("tp{tp}"),
+    };
+    let dp = if dp_attention && dp == tp { 1 } else { dp };
+    let sizes = [("ep", if all_experts { 1 } else { ep }), ("dp", dp), ("pp", pp), ("dcp", dcp), ("pcp", pcp)];
+    text.extend(sizes.into_iter().filter(|(_, size)| *size > 1).map(|(name, size)| format!("+{name}{size}")));
+    text
 }

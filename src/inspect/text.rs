@@ -14,7 +14,7 @@ pub(super) const GUTTER: usize = 2;
 /// A last column that wraps gets at least this much.
 const NARROWEST: usize = 12;
 
-pub(super) struct Table {
+pub(crate) struct Table {
     lines: Vec<Line>,
     /// The columns of numbers.
     right: &'static [usize],
@@ -30,7 +30,7 @@ enum Line {
 }
 
 impl Table {
-    pub(super) fn new(right: &'static [usize], widest: usize) -> Self {
+    pub(crate) fn new(right: &'static [usize], widest: usize) -> Self {
         Self { lines: Vec::new(), right, widest, fixed: None }
     }
 
@@ -38,7 +38,7 @@ impl Table {
         self.fixed = Some(column);
     }
 
-    pub(super) fn row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>) {
+    pub(crate) fn row<S: AsRef<str>>(&mut self, cells: impl IntoIterator<Item = S>) {
         self.lines.push(Line::Cells(cells.into_iter().map(|cell| printable(cell.as_ref())).collect()));
     }
 
@@ -48,7 +48,7 @@ impl Table {
     }
 
     /// A column with nothing in it takes no room. The last one wraps at spaces.
-    pub(super) fn write(&self, indent: usize, out: &mut String) {
+    pub(crate) fn write(&self, indent: usize, out: &mut String) {
         let widths = self.widths();
         for line in &self.lines {
             let mut text = " ".repeat(indent);
@@ -99,7 +99,7 @@ impl Table {
 }
 
 /// Words that start at a column, and go on at that column on further lines. No word is broken.
-pub(super) fn wrapped<S: AsRef<str>>(words: impl IntoIterator<Item = S>, column: usize) -> String {
+pub(crate) fn wrapped<S: AsRef<str>>(words: impl IntoIterator<Item = S>, column: usize) -> String {
     let room = WIDTH.saturating_sub(column).max(NARROWEST);
     let (mut text, mut used) = (String::new(), None);
     for word in words {

@@ -36,6 +36,7 @@ mod mutations;
 mod ownership;
 mod projects;
 mod recipes;
+mod results;
 mod robustness;
 mod rule_pages;
 mod schema;

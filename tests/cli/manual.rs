@@ -27,7 +27,7 @@ fn pages() -> Vec<String> {
 }
 
 /// Follows a page in an empty folder. It saves each block whose lead ends in "`name`:", and runs each `console` block.
-fn follow(name: &str) {
+fn follow(name: &str) -> Sandbox {
     let page = fs::read_to_string(repository(name)).unwrap();
     let sandbox = Sandbox::new();
     let path = format!("{}:{}", Path::new(RECIPEC).parent().unwrap().display(), env::var("PATH").unwrap());
@@ -56,6 +56,7 @@ fn follow(name: &str) {
     } else {
         assert_eq!(page, updated, "{name} is stale: run the tests with RECIPEC_UPDATE=1");
     }
+    sandbox
 }
 
 #[test]
@@ -65,7 +66,14 @@ fn the_readme_prints_what_it_says() {
 
 #[test]
 fn the_tutorial_prints_what_it_says() {
-    follow("docs/tutorial.md");
+    let (drawn, shown) = (follow("docs/tutorial.md").read("curve.svg"), repository("docs/curve.svg"));
+    if env::var_os("RECIPEC_UPDATE").is_some() {
+        fs::write(&shown, &drawn).unwrap();
+    }
+    assert!(
+        fs::read_to_string(shown).unwrap() == drawn,
+        "docs/curve.svg is stale: run the tests with RECIPEC_UPDATE=1"
+    );
 }
 
 #[test]

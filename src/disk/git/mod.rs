@@ -1,5 +1,6 @@
 //! Runs git, and asks it about the work tree.
 
+pub(super) mod blame;
 mod revision;
 
 use std::io;
