@@ -33,7 +33,7 @@ static GPUS: LazyLock<Vec<(String, Map)>> = LazyLock::new(|| {
 impl Hardware {
     pub(crate) const FIELDS: &[FactField] = &[
         FactField::new("gpus-per-node", Count, "The GPUs in one node"),
-        FactField::new("memory", Count, "The memory of one GPU, in bytes").from("memory_bytes"),
+        FactField::new("memory", Count, "The memory of one GPU in bytes, such as `288 * gib`").from("memory_bytes"),
         FactField::new("usable-memory", Count, "The part of that memory that an engine sees, in bytes")
             .from("usable_memory_bytes"),
         FactField::new("vendor", Text, "The GPU's maker: nvidia or amd"),
@@ -68,7 +68,8 @@ impl Hardware {
     /// The bytes of one GPU that an engine's memory fraction applies to.
     pub(crate) fn usable_memory(&self) -> Option<f64> {
         let of = |facts: &Map| facts.get("usable-memory").or_else(|| facts.get("memory")).map(|bytes| bytes.as_f64());
-        of(&self.stated).or_else(|| of(self.built_in?))?.filter(|bytes| *bytes > 0.0)
+        // Less than a GiB was meant in another unit, which has its own finding.
+        of(&self.stated).or_else(|| of(self.built_in?))?.filter(|bytes| *bytes >= f64::from(1 << 30))
     }
 
     pub(crate) fn is_amd(&self) -> bool {

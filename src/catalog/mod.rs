@@ -24,7 +24,7 @@ pub(crate) use hardware::Hardware;
 pub(crate) use model::{
     ByPart, Cache, CacheKind, Checkpoint, ConfigError, Format, Hints, Model, Part, Shape, is_shape_key, read_config,
 };
-pub(crate) use notes::{Notes, Successor};
+pub(crate) use notes::{Case, Consequence, Notes, Successor};
 pub(crate) use options::{ProgramOptions, VariableType};
 pub(crate) use releases::{Life, Window};
 pub(crate) use result_names::{RESULT_NAMES, Spellings};

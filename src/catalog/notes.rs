@@ -29,6 +29,8 @@ pub(crate) struct Notes {
     pub(super) undeclared: Vec<&'static str>,
     successors: HashMap<&'static str, Successor>,
     values: HashMap<&'static str, HashMap<&'static str, &'static str>>,
+    values_since: HashMap<&'static str, Tag>,
+    pub(crate) cases: Vec<Case>,
     variables: HashMap<&'static str, Removal>,
     old_prefix: Option<OldPrefix>,
     newer: HashMap<&'static str, Vec<&'static str>>,
@@ -60,6 +62,43 @@ pub(crate) enum Successor {
     /// The catalog does not say.
     #[serde(skip)]
     Unknown,
+}
+
+/// A part of a migration that depends on a role's other flags.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Case {
+    pub(crate) name: &'static str,
+    since: Tag,
+    from_before: Option<Tag>,
+    #[serde(default)]
+    pub(crate) values: Vec<&'static str>,
+    #[serde(default)]
+    pub(crate) unless: Vec<&'static str>,
+    #[serde(default)]
+    pub(crate) with: HashMap<&'static str, Vec<&'static str>>,
+    #[serde(default)]
+    pub(crate) without: Vec<&'static str>,
+    pub(crate) then: Consequence,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Consequence {
+    Drop,
+    /// A flag without a value is a switch.
+    Add {
+        flag: &'static str,
+        value: Option<&'static str>,
+    },
+}
+
+impl Case {
+    /// Whether a move between two releases crosses this one's. An unknown old release is taken for a recent one.
+    pub(crate) fn is_between(&self, old: Option<Version>, new: Version) -> bool {
+        let is_early_enough = self.from_before.is_none_or(|limit| old.is_some_and(|old| old < limit.0));
+        self.since.0 <= new && old.is_none_or(|old| old < self.since.0) && is_early_enough
+    }
 }
 
 #[derive(Clone, Deserialize)]
@@ -135,6 +174,12 @@ impl Notes {
 
     pub(crate) fn renamed_value(&self, flag: &Flag, value: &str) -> Option<&'static str> {
         self.values.get(flag.name)?.get(value).copied()
+    }
+
+    /// The same for a flag whose values the flag catalog does not date, if this release refuses the old one.
+    pub(crate) fn refused_value(&self, flag: &Flag, value: &str, release: Version) -> Option<&'static str> {
+        self.values_since.get(flag.name).filter(|since| since.0 <= release)?;
+        self.renamed_value(flag, value)
     }
 
     /// What became of a variable. `is_declared` says whether the engine has a variable of some name.

@@ -54,7 +54,7 @@ pub(super) fn run(args: Args) -> Outcome {
         terminal::note(&format!("error: {}", plan.why_no_edit()));
         return Ok(Status::Findings);
     }
-    let errors = plan.new_errors();
+    let findings = plan.new_findings();
     if !args.dry_run {
         let mut transaction = Transaction::default();
         for (file, text) in &plan.edits.texts {
@@ -62,11 +62,11 @@ pub(super) fn run(args: Args) -> Outcome {
         }
         transaction.commit()?;
     }
-    report(&plan, &errors, args.dry_run)?;
-    Ok(if errors.diagnostics.is_empty() { Status::Success } else { Status::Findings })
+    report(&plan, &findings, args.dry_run)?;
+    Ok(if findings.errors().next().is_none() && plan.unread.is_empty() { Status::Success } else { Status::Findings })
 }
 
-fn report(plan: &Plan, errors: &Report, is_dry_run: bool) -> Result<(), Failure> {
+fn report(plan: &Plan, findings: &Report, is_dry_run: bool) -> Result<(), Failure> {
     let (mut text, left) = (plan.done().concat(), plan.left());
     let verb = if is_dry_run { "would change" } else { "changed" };
     let mut summary = format!("{verb} {}", counted(plan.edits.texts.len(), "file"));
@@ -74,11 +74,14 @@ fn report(plan: &Plan, errors: &Report, is_dry_run: bool) -> Result<(), Failure>
         text += &format!("\nleft to change by hand:\n{}", left.concat());
         summary += &format!("; {} left to change by hand", counted(left.len(), "place"));
     }
-    if !errors.diagnostics.is_empty() {
-        summary += &format!("; {} with the new image", counted(errors.diagnostics.len(), "error"));
+    let errors = findings.errors().count();
+    for (count, kind) in [(errors, "error"), (findings.diagnostics.len() - errors, "warning")] {
+        if count > 0 {
+            summary += &format!("; {} with the new image", counted(count, kind));
+        }
     }
     terminal::print_lines(&text)?;
-    terminal::diagnostics(&errors.diagnostics, &errors.sources);
+    terminal::diagnostics(&findings.diagnostics, &findings.sources);
     plan.caveats().for_each(|note| terminal::note(&note));
     terminal::note(&summary);
     Ok(())

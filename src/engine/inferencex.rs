@@ -6,6 +6,16 @@ use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::EngineKind;
 
+/// The names of a master's `kv-offload-backend`, each with the words by which flags, variables or fields turn it on.
+/// The words are in lower case, with dashes.
+pub(crate) const OFFLOAD_BACKENDS: [(&str, &[&str]); 5] = [
+    ("hicache", &["enable-hierarchical-cache"]),
+    ("mooncake", &["mooncakestore", "mooncake-store", "mooncake-kv-store", "storage-backend mooncake"]),
+    ("lmcache", &["lmcache"]),
+    ("vllm-simple", &["simplecpuoffload", "simple-kv-offload"]),
+    ("native", &["host-cache-size", "kv-offloading-size", "offloadingconnector", "enable-hierarchical-cache"]),
+];
+
 /// What InferenceX knows of an engine.
 pub(crate) trait EngineRows {
     /// The flags that the launcher compares with a single-node row of this layout.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Engine, FlagSupport, Flags, Layout, Speculative, VariableSupport, flag_support, variable_support};
 use crate::base::value::{Entry, Map, Node, Text, Value};
-use crate::catalog::{Notes, Release, Successor, Window};
+use crate::base::version::Version;
+use crate::catalog::{Case, Consequence, Notes, Release, Successor, Window};
 
 pub(crate) struct Migration {
     pub(crate) engine: &'static dyn Engine,
@@ -40,6 +41,10 @@ impl Migration {
         self.engine.title_of(self.release)
     }
 
+    pub(crate) fn version(&self) -> Option<Version> {
+        self.release.version()
+    }
+
     /// What takes the place of a flag that the release lacks.
     pub(crate) fn flag(&self, key: &str) -> Option<Successor> {
         let map = Map::from_iter([Entry::new(key, Node::default())]);
@@ -67,6 +72,11 @@ impl Migration {
     /// What takes the place of a value that the release no longer takes for a flag, or not yet.
     pub(crate) fn value(&self, key: &str, value: &Value) -> Option<Successor> {
         let flag = self.engine.catalog().flags.get(&self.engine.slot(key).name)?;
+        if let Some((text, release)) = value.as_str().zip(self.release.version())
+            && let Some(new) = Notes::of(self.engine.kind()).refused_value(flag, text, release)
+        {
+            return Some(Successor::Rename(new.into()));
+        }
         let text = value.as_str().filter(|_| flag.life.meets(self.window) && flag.checks_choices(self.window))?;
         flag.life_of_choice(text).filter(|life| !life.meets(self.window))?;
         let is_taken = |new: &&str| flag.life_of_choice(new).is_some_and(|life| life.meets(self.window));
@@ -90,13 +100,60 @@ impl Migration {
         self.engine.rank_flags().filter(|flags| self.flag(flags.switch).is_some())
     }
 
+    /// The cases that hold for a role, each with the flag or variable that it is about. `env` is all that it gets.
+    pub(crate) fn cases<'m>(&self, flags: &'m Map, env: &'m Map) -> Vec<(&'m Entry, &'static Case)> {
+        let Some(new) = self.release.version() else { return Vec::new() };
+        let is_among = |entry: &Entry, values: &[&str]| {
+            values.iter().any(|value| entry.node.to_text().eq_ignore_ascii_case(value))
+        };
+        let mut found: Vec<(&Entry, &Case)> = Vec::new();
+        for case in Notes::of(self.engine.kind()).cases.iter().filter(|it| it.is_between(self.from.version(), new)) {
+            let Some(entry) = self.stated(flags, case.name).or_else(|| env.entry(case.name)) else { continue };
+            let has_value = (case.values.is_empty() || is_among(entry, &case.values)) && !is_among(entry, &case.unless);
+            let is_met = |(name, values): (&&str, &Vec<&str>)| {
+                self.stated(flags, name).is_some_and(|entry| is_among(entry, values))
+            };
+            let is_first = found.iter().all(|(_, earlier)| earlier.name != case.name);
+            let is_blocked = case.without.iter().any(|name| self.stated(flags, name).is_some());
+            if has_value && is_first && !is_blocked && case.with.iter().all(is_met) {
+                found.push((entry, case));
+            }
+        }
+        found
+    }
+
+    /// A flag that reaches the engine, under any spelling.
+    pub(crate) fn stated<'m>(&self, flags: &'m Map, name: &str) -> Option<&'m Entry> {
+        let slot = self.engine.slot(name).name;
+        flags.iter().find(|entry| is_passed(entry) && self.engine.slot(&entry.key).name == slot)
+    }
+
+    /// Whether a job on `release` needs the same changes to these flags and variables as one on the new release.
+    pub(crate) fn suits(&self, release: Release, flags: &Map, env: &Map) -> bool {
+        let own = Self::new(self.engine, self.from, release);
+        let agrees = |entry: &Entry| {
+            own.flag(&entry.key) == self.flag(&entry.key)
+                && own.value(&entry.key, &entry.node) == self.value(&entry.key, &entry.node)
+        };
+        release.version().is_some()
+            && own.rank_flags().is_some() == self.rank_flags().is_some()
+            && own.cases(flags, env).len() == self.cases(flags, env).len()
+            && flags.iter().all(agrees)
+            && env.iter().all(|entry| own.variable(&entry.key) == self.variable(&entry.key))
+    }
+
     /// The typed settings are respelt by the compiler, so their flags count by what they mean.
     pub(crate) fn meaning(&self, stated_flags: &Map, stated_env: &Map) -> Meaning {
         let engine = self.engine;
         let typed = engine.parallel_slots().iter().chain(engine.speculative_slots());
         let typed: Vec<Text> = typed.map(|path| engine.slot(path[0]).name).collect();
         let (mut flags, mut env) = (BTreeMap::new(), BTreeMap::new());
-        for entry in stated_flags.iter().filter(|entry| !matches!(entry.node.value, Value::Null | Value::Bool(false))) {
+        for (_, case) in self.cases(stated_flags, stated_env) {
+            if let Consequence::Add { flag, value } = case.then {
+                flags.insert(engine.slot(flag).name, value.map_or(true.into(), Value::from));
+            }
+        }
+        for entry in stated_flags.iter().filter(|entry| is_passed(entry)) {
             for (key, value) in migrated(entry, self.flag(&entry.key)) {
                 let value =
                     if let Some(Successor::Rename(new)) = self.value(&key, &value) { new.into() } else { value };
@@ -123,6 +180,11 @@ pub(crate) fn opposite(value: &Value) -> Option<&'static str> {
         "0" | "false" | "no" | "n" => Some("1"),
         _ => None,
     }
+}
+
+/// srtctl writes nothing for `false` and null.
+fn is_passed(entry: &Entry) -> bool {
+    !matches!(entry.node.value, Value::Null | Value::Bool(false))
 }
 
 fn migrated(entry: &Entry, successor: Option<Successor>) -> Vec<(Text, Value)> {

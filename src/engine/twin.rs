@@ -1,9 +1,9 @@
 //! What must follow when a worker starts to speculate, or when its request cap is divided.
 
-use super::{Cap, FlagPath, Flags, flags, of};
+use super::{Cap, FlagPath, Flags, Method, Speculative, flags, of};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
-use crate::catalog::EngineKind;
+use crate::catalog::{EngineKind, Hardware, Model, Release};
 use crate::engine::RoleKind;
 
 /// What an engine needs in a twin, beside the flags of speculation itself.
@@ -17,6 +17,14 @@ pub(crate) trait EngineTwin {
     /// Makes room for the drafts.
     fn follow_drafts(&self, _: &mut Adjuster, _: Drafting) {}
 
+    /// Whether prefill must run a method too, where the engine's convention leaves it to decode.
+    fn prefill_drafts(&self, _: Method) -> bool {
+        false
+    }
+
+    /// Changes the flags that the engine refuses beside speculation, where only one change can be meant.
+    fn mend(&self, _: &mut Adjuster, _: &Speculating) {}
+
     /// What it does on its own to a worker that speculates and states no request cap, if the user should know.
     fn uncapped_caveat(&self) -> Option<&'static str> {
         None
@@ -24,6 +32,15 @@ pub(crate) trait EngineTwin {
 }
 
 /// A worker that starts to speculate.
+pub(crate) struct Speculating<'a> {
+    pub(crate) role: RoleKind,
+    pub(crate) speculative: &'a Speculative,
+    pub(crate) release: Release,
+    pub(crate) model: Option<&'a Model>,
+    pub(crate) hardware: Option<&'a Hardware>,
+}
+
+/// The sizes of a decode or aggregated worker that starts to speculate.
 #[derive(Clone, Copy)]
 pub(crate) struct Drafting {
     pub(super) role: RoleKind,
@@ -40,12 +57,14 @@ pub(crate) struct Tuning {
     pub(crate) memory: Option<Value>,
 }
 
-/// A new value for one flag.
+/// The value that one flag has in the twin. It may be the baseline's, which source must then keep from moving.
 pub(crate) struct Adjustment {
     /// As the role spells it already, if it does.
     pub(crate) flag: Vec<Text>,
     pub(crate) value: Value,
     pub(crate) reason: Reason,
+    /// Why it changes, where the user would not expect it.
+    pub(crate) note: Option<&'static str>,
 }
 
 /// How a value comes about, so that source can state the rule and not one result.
@@ -60,16 +79,21 @@ pub(crate) enum Reason {
     Fixed,
 }
 
-/// The flags of a decode or aggregated worker that change when it drafts `tokens`. The error says what is missing.
+/// The flags of a worker that depend on its speculation or on the tuning. The error says what is missing.
 pub(crate) fn adjust(
     kind: EngineKind,
-    role: RoleKind,
     map: &Map,
-    tokens: i64,
+    worker: &Speculating,
     tuning: &Tuning,
 ) -> Result<Vec<Adjustment>, String> {
-    let engine = of(kind);
+    let (engine, role, tokens) = (of(kind), worker.role, worker.speculative.tokens);
     let mut adjuster = Adjuster { flags: Flags::new(kind, map), adjustments: Vec::new() };
+    if role == RoleKind::Prefill {
+        if engine.prefill_drafts(worker.speculative.method) {
+            engine.mend(&mut adjuster, worker);
+        }
+        return Ok(adjuster.adjustments);
+    }
     let (Some(cap_flag), Some(memory_flag)) = (engine.cap_flag(Cap::Batch), engine.cap_flag(Cap::Memory)) else {
         return Ok(Vec::new());
     };
@@ -88,6 +112,7 @@ pub(crate) fn adjust(
         engine.follow_cap(&mut adjuster, divisor, step_tokens);
     }
     engine.follow_drafts(&mut adjuster, Drafting { role, old_cap, step_tokens });
+    engine.mend(&mut adjuster, worker);
     Ok(adjuster.adjustments)
 }
 
@@ -105,14 +130,17 @@ pub(crate) struct Adjuster<'a> {
 
 impl Adjuster<'_> {
     pub(super) fn set(&mut self, path: FlagPath, value: Value, reason: Reason) {
-        if self.flags.at(path).is_some_and(|entry| entry.node.value == value) {
-            return;
-        }
         let mut flag: Vec<Text> = path.iter().copied().map(Text::from).collect();
         if let Some(Entry { key, .. }) = self.flags.at(&path[..1]) {
             flag[0] = key.clone();
         }
-        self.adjustments.push(Adjustment { flag, value, reason });
+        self.adjustments.push(Adjustment { flag, value, reason, note: None });
+    }
+
+    /// Sets a flag that the engine demands, and says why.
+    pub(super) fn demand(&mut self, path: FlagPath, value: impl Into<Value>, why: &'static str) {
+        self.set(path, value.into(), Reason::Fixed);
+        self.adjustments.last_mut().into_iter().for_each(|last| last.note = Some(why));
     }
 
     pub(super) fn divide(&mut self, path: FlagPath, divisor: i64, reason: Reason) -> Option<i64> {

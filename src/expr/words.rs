@@ -29,6 +29,7 @@ pub(crate) fn built_in(word: &str) -> Option<Datum> {
         "agg" => Some(Datum::Topology(Topology::Aggregated(1))),
         "agentic" => Some(Datum::Workload(Workload::Agentic)),
         "none" => Some(Datum::Speculative(None)),
+        "gib" => Some(Datum::int(1 << 30)),
         "colocate" => Some(Datum::Colocate),
         _ if PRECISIONS.contains(&word) => Some(Datum::Str(word.into())),
         _ => EngineKind::named(word)
@@ -46,6 +47,6 @@ pub(crate) fn built_in(word: &str) -> Option<Datum> {
 
 /// Every built-in word, but for the endless topologies and workloads.
 pub(crate) fn built_in_names() -> impl Iterator<Item = &'static str> {
-    let words = ["agg", "agentic", "none", "colocate", "true", "false", "null"].into_iter().chain(PRECISIONS);
+    let words = ["agg", "agentic", "none", "colocate", "gib", "true", "false", "null"].into_iter().chain(PRECISIONS);
     words.chain(EngineKind::ALL.map(EngineKind::name)).chain(Hardware::names()).chain(Model::names())
 }

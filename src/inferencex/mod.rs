@@ -6,6 +6,7 @@ mod complete;
 pub(crate) mod fields;
 pub(crate) mod fragment;
 mod jobs;
+pub(crate) mod launchers;
 pub(crate) mod layout;
 pub(crate) mod master;
 mod other_engines;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::launchers::Step;
 use super::layout::{self, CHANGELOG, GOLDEN_FOLDERS, MASTERS, RUNNERS, SHARED_BLOCKS};
 use super::master::{self, Block, Key};
 use super::references::Kind;
@@ -38,6 +39,8 @@ pub(crate) struct Tree {
     /// The folders of recipes that a launcher copies under another name: that name, then the folder.
     pub(super) renamed_folders: Vec<(PathBuf, PathBuf)>,
     pub(super) fleets_that_name_framework: BTreeSet<String>,
+    /// By fleet, for each launcher that was read and is not empty.
+    pub(super) launcher_steps: BTreeMap<String, Vec<Step>>,
     /// The faults that kept one of InferenceX's own files from being read.
     pub(crate) faults: Vec<Diagnostic>,
     listing: BTreeSet<PathBuf>,
@@ -88,6 +91,7 @@ impl Tree {
             recipe_roots: listing.recipe_roots,
             renamed_folders: Vec::new(),
             fleets_that_name_framework: BTreeSet::new(),
+            launcher_steps: BTreeMap::new(),
             faults: Vec::new(),
             listing: listing.files,
             texts: BTreeMap::new(),
@@ -123,6 +127,13 @@ impl Tree {
             let modules = files.read(&normalize(&tree.root.join(path)));
             modules.is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("utils/srt-slurm"))
         };
+        if tree.generation == Schema::V1 {
+            let steps = |path: &Path| {
+                let text = tree.peek(path, files).filter(|text| !text.is_empty())?;
+                Some((path.file_stem()?.to_str()?.strip_prefix("launch_")?.to_owned(), Step::of_launcher(&text)))
+            };
+            tree.launcher_steps = tree.launchers().filter_map(steps).collect();
+        }
         tree.has_submodule = tree.names_recipes_in_rows && [".gitmodules", "../.gitmodules"].iter().any(names_it);
         Ok(tree)
     }

@@ -118,7 +118,7 @@ impl List {
         client_env.retain(|entry| self.values.iter().all(|stated| stated.span != entry.node.span));
         self.leaves(&["client", "env"], &client_env);
         extras.inferencex.iter().filter_map(|node| node.as_map()).for_each(|map| self.leaves(&["inferencex"], map));
-        if let Some(length) = &extras.master_acceptance {
+        if let Some(length) = extras.master_acceptance.as_ref().filter(|_| extras.unpinned_roles.is_none()) {
             self.push(&["inferencex", "acceptance"], length.value.clone(), length.span, length.span);
         }
     }

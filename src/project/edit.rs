@@ -21,6 +21,15 @@ impl Inputs {
         before.edited(edits, files).check().new_since(&old, &[])
     }
 
+    /// The source files of the project that are not among these inputs, and import one that is.
+    pub(crate) fn other_importers(&self, files: &dyn Files) -> Vec<InputFile> {
+        let paths: Vec<&PathBuf> = self.of_kind(InputKind::Source).map(|file| &file.path).collect();
+        let given: HashSet<PathBuf> = paths.iter().map(|path| files.identity(path)).collect();
+        let mut around = self.search_around(&paths, Wanted::Source, files);
+        around.retain(|file| !given.contains(&files.identity(&file.path)));
+        importers(around, given, files)
+    }
+
     /// The files and trees whose findings an edit can change.
     fn affected_by(&self, edits: &Overlay, files: &dyn Files) -> Inputs {
         let edited: HashSet<PathBuf> = edits.keys().map(|path| files.identity(path)).collect();

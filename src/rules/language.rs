@@ -146,9 +146,10 @@ pub(super) const RULES: &[&Rule] = &[
     &Rule {
         id: RuleId::UnusedAssignment,
         checks: &[],
-        summary: "An assignment in a recipe wins in none of its bands, variants, roles or points.",
+        summary: "An assignment wins in none of its bands, variants, roles or points.",
         why: "The last assignment wins, and a role block gives no priority, so the author probably expects a value \
-              that the job does not get. A `let` that nothing reads is often a misspelt one. This is a warning.",
+              that the job does not get. A `let` that nothing reads is often a misspelt one. In a profile, which is \
+              there to be overridden, only a line that the same profile always replaces is reported. This is a warning.",
         bad: recipe!("agg.batch = 64; batch = 32"),
         good: recipe!("batch = 32"),
     },

@@ -69,9 +69,9 @@ pub(crate) struct Extras {
     pub(crate) allowed: Vec<RuleId>,
     /// The host GB for KV offload, where the recipe gives what is needed to compute it.
     pub(crate) dram: Option<i64>,
-    /// The accepted length, where it belongs in the master and not in the YAML.
+    /// The accepted length, where it belongs in a 1.x master if the job is sent through srt-slurm.
     pub(crate) master_acceptance: Option<Node>,
-    /// The roles without their `acceptance`, for a 2.x fragment. `None` if no role has one.
+    /// The roles without their `acceptance`, for InferenceX's recipes. `None` if those take the job's own roles.
     pub(crate) unpinned_roles: Option<Vec<Role>>,
 }
 

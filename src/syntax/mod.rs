@@ -5,5 +5,5 @@ mod format;
 mod parser;
 pub(crate) mod spell;
 
-pub(crate) use format::format;
+pub(crate) use format::{format, formatted_like};
 pub(crate) use parser::parse;

@@ -1,5 +1,8 @@
 //! `recipec bump` on YAML recipes, sources and InferenceX trees.
 
+mod cases;
+mod skipped;
+
 use crate::support::{Sandbox, corpus, repository};
 
 const OLD: &str = "lmsysorg/sglang:v0.5.8.post1-cu130";
@@ -133,18 +136,34 @@ fn a_key_chooses_one_recipe_of_a_source() {
 }
 
 #[test]
-fn a_flag_that_another_image_needs_is_left() {
-    let source = format!(
-        "{FAMILY}  flags.cuda-graph-max-bs = 8\n}}\nrecipe a : common {{ image = \"{OLD}\" }}\n\
-         recipe b : common {{ image = \"lmsysorg/sglang:v0.5.9\" }}\n"
-    );
-    let sandbox = Sandbox::with(&[("a.recipe", &source)]);
-    sandbox
-        .run(&["bump", OLD, NEW])
-        .exits(1)
-        .says("a job that keeps its image shares it")
-        .says("1 error with the new image");
-    assert_eq!(sandbox.read("a.recipe"), source.replace(OLD, NEW));
+fn a_line_that_another_image_needs_is_split_until_its_last_job_moves() {
+    const OTHER: &str = "lmsysorg/sglang:v0.5.9";
+    let source = |lines: &str| {
+        format!(
+            "{FAMILY}{lines}}}\nrecipe a : common {{ image = \"{OLD}\" }}\nrecipe b : common {{ image = \"{OTHER}\" }}\n"
+        )
+    };
+    let before = source("  flags.cuda-graph-max-bs = 8  # tuned\n  env.SGLANG_ENABLE_SPEC_V2 = 1\n");
+    let sandbox = Sandbox::with(&[("a.recipe", &before)]);
+    let job = |name: &str| sandbox.run(&["show", "a.recipe", "--recipe", name, "--format", "yaml"]).exits(0).stdout;
+    let staying = job("b");
+    sandbox.run(&["bump", OLD, NEW]).exits(0).says("cuda-graph-max-bs-decode, for the new image only");
+    assert!(job("a").contains("cuda-graph-max-bs-decode: 8") && !job("a").contains("SPEC_V2"));
+    assert_eq!(job("b"), staying);
+    sandbox.run(&["bump", OTHER, NEW]).exits(0);
+    let after = source("  flags.cuda-graph-max-bs-decode = 8  # tuned\n");
+    assert_eq!(sandbox.read("a.recipe"), after.replace(OLD, NEW).replace(OTHER, NEW));
+}
+
+#[test]
+fn a_base_is_migrated_once_its_last_override_has_moved() {
+    const OTHER: &str = "lmsysorg/sglang:v0.5.9";
+    let base: String = with_flags(OLD, ", cuda-graph-max-bs: 8").lines().map(|line| format!("  {line}\n")).collect();
+    let file = format!("base:\n{base}override_a: {{name: a}}\noverride_b: {{model: {{container: \"{OTHER}\"}}}}\n");
+    let sandbox = Sandbox::with(&[("a.yaml", &file)]);
+    sandbox.run(&["bump", OLD, NEW]).exits(1).says("a job that keeps its image shares it");
+    sandbox.run(&["bump", OTHER, NEW]).exits(0).says("cuda-graph-max-bs -> cuda-graph-max-bs-decode");
+    sandbox.run(&["check"]).exits(0);
 }
 
 #[test]

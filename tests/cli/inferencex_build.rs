@@ -4,6 +4,7 @@ mod checkout;
 mod fragments;
 mod into;
 mod named;
+mod pins;
 mod scripts;
 
 use crate::support::{Run, Sandbox, repository};
@@ -94,16 +95,6 @@ fn a_multi_node_recipe_lies_where_config_file_looks() {
     }
     let sandbox = built(&format!("{SPLIT}inferencex.config-file = \"recipes/x/y.yaml\""), "1");
     assert_eq!(sandbox.files(recipes), ["x/y.yaml"]);
-}
-
-#[test]
-fn a_multi_node_pin_goes_to_the_master_and_not_the_recipe() {
-    let body = r#"topology = agg(2); workload = agentic; speculative = mtp(2, acceptance = 2.27)
-        inferencex.runner = "cluster:b200-dgxc"; env.PYTHONUNBUFFERED = 1"#;
-    let sandbox = built(body, "1");
-    let master = sandbox.read(MASTER);
-    assert!(master.contains("- SYNTHETIC_ACCEPTANCE_LENGTH=2.27") && master.contains("num-worker: 0"), "{master}");
-    assert!(!sandbox.read("build/inferencex/benchmarks/multi_node/srt-slurm-recipes/single.yaml").contains("2.27"));
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! A job as a 2.x tree keeps it: without what the launcher writes.
 
 use super::key::{KeyJobs, Member};
-use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::value::{Map, Node};
 use crate::engine;
 use crate::inferencex::fragment::{self, CONC, has_telemetry};
@@ -95,16 +94,5 @@ fn remove_implied_benchmark(member: Member, fields: &mut Map) {
         if benchmark.is_empty() {
             fields.remove("benchmark");
         }
-    }
-}
-
-/// A pin that source spells in flags or variables is text like any other, so it reaches the fragment.
-pub(super) fn check_pin(member: Member, diagnostics: &mut Vec<Diagnostic>) {
-    let (job, engine) = (member.job, engine::of(member.engine));
-    let mut roles = job.extras.unpinned_roles.as_ref().unwrap_or(&job.deployment.roles).iter();
-    if roles.any(|role| engine.speculation(&role.flags, &role.env).is_some_and(|it| it.acceptance.is_some())) {
-        let message = "a flag or variable pins the acceptance, which InferenceX forbids in a 2.x recipe";
-        let help = "move the length to `acceptance =` in `speculative`, which the fragment leaves to the launcher";
-        diagnostics.push(RuleId::GoldenAcceptance.warning(member.span(), message).help(help));
     }
 }

@@ -8,6 +8,7 @@ mod harness;
 mod key;
 mod key_name;
 mod names;
+mod pin;
 mod recipes;
 pub(crate) mod splice;
 mod unused;
@@ -23,7 +24,7 @@ use crate::base::value::{Map, Node, Text};
 use crate::emit::{self, Output};
 use crate::inferencex::Tree;
 use crate::inferencex::layout::{AMD_MASTER, NVIDIA_MASTER};
-use crate::inferencex::master::{Block, Key};
+use crate::inferencex::master::{Block, Key, Scenario};
 use crate::language::matrix::{Family, Options};
 use crate::rules;
 use crate::srt::Schema;
@@ -103,6 +104,14 @@ pub(crate) fn build(
         let fields = entry::fields(key, &placed);
         let view = Key { name: &key.name, fields: Block { map: &fields, span: key.span } };
         rules::tree::check_entry(view, &mut writer.diagnostics);
+        for &member in &key.members {
+            pin::check(member, key, &mut writer.diagnostics);
+            let has_script = generation == Schema::V1 && !key.multinode;
+            let (job, label) = (member.job, |name: &str| member.setting(name));
+            let shell = has_script.then(|| [&job.extras.setup[..], &job.extras.client_setup].concat());
+            let store = label("kv-offload-backend").filter(|_| member.scenario() == Scenario::Agentic);
+            rules::tree::check_components(label("router"), store, job, shell.as_deref(), &mut writer.diagnostics);
+        }
         writer.drop_allowed(first_finding, key.members.iter().copied());
         let is_amd = key.first().hardware_vendor() == Some("amd");
         entries.push(MasterEntry {
@@ -111,7 +120,8 @@ pub(crate) fn build(
             source: emit::portable(key.first().family.source),
             span: key.span,
             unused: unused::settings(key),
-            leaves_acceptance: key.members.iter().any(|member| member.job.extras.unpinned_roles.is_some()),
+            leaves_acceptance: generation == Schema::V2
+                && key.members.iter().any(|member| member.job.extras.unpinned_roles.is_some()),
             body: entry::text(&fields),
             fields: Node::derived(fields, key.span),
         });

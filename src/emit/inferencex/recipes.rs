@@ -3,13 +3,12 @@
 use std::path::Path;
 
 use super::files::{Files, Variant};
-use super::fragment::{self, Fragment};
+use super::fragment::Fragment;
 use super::key::{KeyJobs, Member};
 use super::names::{self, Named, Part};
-use super::{Writer, entry, variants};
+use super::{Writer, entry, pin, variants};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::value::Node;
-use crate::catalog::EngineKind;
 use crate::inferencex::layout;
 use crate::srt::{self, Deployment, Schema};
 
@@ -113,7 +112,6 @@ impl<'a> Placer<'a, '_, '_> {
 
     /// The recipe of a multi-node row in 1.x.
     fn complete_recipe(&mut self, member: Member<'a>) -> Result<RecipeName, Diagnostic> {
-        check_injection(member, &mut self.writer.diagnostics);
         if let Some(stated) = member.setting("eval-config-file") {
             let Named { path, selected } = names::config_file(member, stated)?;
             let variant = Variant::new(member, selected.unwrap_or(Part::Whole), spelt(member.accuracy()), stated.span);
@@ -134,7 +132,6 @@ impl<'a> Placer<'a, '_, '_> {
     /// The recipes of a row in 2.x.
     fn fragments(&mut self, folder: &str, row: &PlacedRow<'a>, rows: &[PlacedRow]) -> Result<RecipeName, Diagnostic> {
         let (key, member) = (self.key, row.member);
-        fragment::check_pin(member, &mut self.writer.diagnostics);
         if let (Some(stated), true) = (member.setting("eval-srt-recipe"), key.multinode) {
             let Named { path, selected } = names::in_folder(folder, stated)?;
             let fragment = Fragment::of(member.accuracy(), key).0;
@@ -180,26 +177,7 @@ impl<'a> Placer<'a, '_, '_> {
 }
 
 fn spelt(member: Member) -> Deployment {
-    let mut deployment = member.job.deployment.clone();
+    let mut deployment = pin::left_to_master(member);
     member.apply_spellings(&mut deployment);
     deployment
-}
-
-/// The launcher pins SGLang's acceptance by adding lines below each role's variables.
-fn check_injection(member: Member, diagnostics: &mut Vec<Diagnostic>) {
-    let Some(length) = member.job.extras.master_acceptance.as_ref().filter(|_| member.engine == EngineKind::Sglang)
-    else {
-        return;
-    };
-    if let Some(role) = member.job.deployment.roles.last().filter(|role| role.env.is_empty()) {
-        let message = format!(
-            "InferenceX adds this pin to the {} role's variables, and the recipe has no such block",
-            role.kind.name()
-        );
-        diagnostics.push(
-            RuleId::GoldenAcceptance
-                .warning(length.span, message)
-                .help("set any variable, such as `env.PYTHONUNBUFFERED = 1`"),
-        );
-    }
 }

@@ -2,10 +2,10 @@
 
 mod checks;
 mod memory;
+mod twin;
 
 use super::command::{self, option};
 use super::inferencex::{EngineRows, RowFlag, other_spelling};
-use super::twin::{Adjuster, EngineTwin, Reason};
 use super::{
     Cap, Command, Engine, FlagPath, Flags, Images, Layout, Method, Parallel, Settings, Speculative, Syntax, Word,
     product,
@@ -303,22 +303,5 @@ impl EngineRows for Sglang {
 
     fn offloading_flags(&self) -> &'static [(FlagPath, &'static str)] {
         &[(&["enable-hierarchical-cache"], ""), (&["enable-lmcache"], "")]
-    }
-}
-
-impl EngineTwin for Sglang {
-    fn usual_draft_tokens(&self) -> i64 {
-        2
-    }
-
-    fn follow_cap(&self, adjuster: &mut Adjuster, divisor: i64, _: i64) {
-        adjuster.divide(&["cuda-graph-max-bs"], divisor, Reason::Divided);
-        adjuster.divide(&["cuda-graph-max-bs-decode"], divisor, Reason::Divided);
-        adjuster.divide_sizes(&["cuda-graph-bs"], divisor);
-        adjuster.divide_sizes(&["cuda-graph-bs-decode"], divisor);
-    }
-
-    fn uncapped_caveat(&self) -> Option<&'static str> {
-        Some("with speculation and no `max-running-requests`, SGLang runs only 48 requests at once")
     }
 }

@@ -7,7 +7,7 @@ mod transfer;
 
 use super::command;
 use super::inferencex::{EngineRows, RowFlag};
-use super::twin::{Adjuster, EngineTwin, Reason};
+use super::twin::{Adjuster, Drafting, EngineTwin, Reason};
 use super::{
     Cap, Command, Engine, FlagPath, Flags, Images, Layout, Method, Parallel, Settings, Speculative, Syntax, Word,
     product,
@@ -227,6 +227,15 @@ impl EngineRows for Vllm {
 impl EngineTwin for Vllm {
     fn usual_draft_tokens(&self) -> i64 {
         2
+    }
+
+    fn follow_drafts(&self, adjuster: &mut Adjuster, drafting: Drafting) {
+        const BUDGET: FlagPath = &["max-num-batched-tokens"];
+        if let Some((budget, needed)) = adjuster.flags.integer(BUDGET).zip(drafting.step_tokens)
+            && budget < needed
+        {
+            adjuster.set(BUDGET, needed.into(), Reason::TokensOfBatch);
+        }
     }
 
     /// vLLM counts a graph's tokens, drafts included, and refuses a largest size that differs from a stated list.

@@ -77,13 +77,15 @@ impl Point<'_> {
         let (template, engine) = (template?, self.engine()?);
         let (release, schema) = (self.stated_release()?.unwrap_or(template.release), template.common.target.schema);
         // Accuracy jobs share this YAML, so InferenceX's launcher pins the length itself.
-        let pins_in_master =
-            runner.is_some() && !key.serves_directly && schema == Schema::V1 && engine != EngineKind::Trtllm;
+        let has_master_pin = runner.is_some() && schema == Schema::V1 && engine != EngineKind::Trtllm;
+        // One server keeps its pin for its scripts. Only its whole key tells whether srt-slurm starts it instead.
+        let pins_in_master = has_master_pin && !key.serves_directly;
         let (mut roles, mut workers) = (Vec::with_capacity(sized.roles.len()), SmallVec::new());
         let has_pin = sized.roles.iter().any(|role| role.settings.acceptance.is_some());
-        extras.unpinned_roles = (has_pin && runner.is_some() && schema == Schema::V2).then(Vec::new);
+        let needs_unpinned = runner.is_some() && schema == Schema::V2 || has_master_pin && key.serves_directly;
+        extras.unpinned_roles = (has_pin && needs_unpinned).then(Vec::new);
         for role in &sized.roles {
-            if pins_in_master && role.settings.acceptance.is_some() {
+            if has_master_pin && role.settings.acceptance.is_some() {
                 extras.master_acceptance = role.settings.acceptance.clone();
             }
             let key = WorkerKey {

@@ -5,6 +5,7 @@ mod budget;
 mod check;
 mod fixes;
 mod points;
+mod replaced;
 mod segments;
 mod unused;
 

@@ -2,10 +2,14 @@
 
 use foldhash::HashSet;
 
+use super::replaced;
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::expr::Setting;
-use crate::language::resolve::{Action, Assignment, GuardKind, Plan, Program};
+use crate::language::resolve::{Action, Assignment, Body, GuardKind, Plan, Program};
 use crate::rules;
+
+const IN_PROFILE: &str =
+    "the last assignment wins, and a role block gives no priority: move it below that one, or remove it";
 
 /// Marks as used each assignment that might have had an effect. In a plan that failed, that is all of them.
 pub(super) fn mark_used(plan: &Plan, fully_evaluated: bool) {
@@ -52,9 +56,19 @@ pub(super) fn report(program: &Program, found: &[Diagnostic]) -> Vec<Diagnostic>
                 .iter()
                 .filter(|assignment| !assignment.has_won() && !matches!(assignment.action, Action::Respelt));
             diagnostics.extend(idle.map(unused));
+        } else if !body.in_recipe && built.contains(&body.span.file) && !allows_unused(body) {
+            for (dead, later) in replaced::in_body(body) {
+                diagnostics.push(unused(dead).related(later.span, "this always replaces it").help(IN_PROFILE));
+            }
         }
     }
     diagnostics
+}
+
+fn allows_unused(body: &Body) -> bool {
+    let names_it =
+        |kind: &GuardKind| matches!(kind, GuardKind::Allow(rule) if rule.text == RuleId::UnusedAssignment.name());
+    body.guards.iter().any(|guard| names_it(&guard.kind))
 }
 
 fn unused(assignment: &Assignment) -> Diagnostic {

@@ -53,6 +53,18 @@ impl Outline {
         from.map_or_else(|| plan.layers.iter().rev().find_map(|layer| seen_from(layer.span)), seen_from)
     }
 
+    /// Whether two files are the same, or one imports the other, directly or not.
+    pub(crate) fn are_connected(&self, one: FileId, other: FileId) -> bool {
+        let leads = |from: FileId, to: FileId| {
+            let (mut seen, mut waiting) = (HashSet::from_iter([from]), vec![from]);
+            while let Some(file) = waiting.pop() {
+                waiting.extend(self.imports.iter().filter(|it| it.0 == file && seen.insert(it.1)).map(|it| it.1));
+            }
+            seen.contains(&to)
+        };
+        leads(one, other) || leads(other, one)
+    }
+
     /// The statement of a fact around a place, and its declaration, such as "model dsr1".
     pub(crate) fn fact_at(&self, span: Span, sources: &Sources) -> Option<(Span, String)> {
         let (whole, kind, name) = self.facts.iter().find(|(whole, ..)| whole.contains(span))?;

@@ -67,6 +67,13 @@ impl Image {
         }
     }
 
+    /// Whether a file that cannot be read may name it.
+    pub(super) fn may_be_in(&self, bytes: &[u8]) -> bool {
+        // The name is ASCII in every encoding that people save, and UTF-16 only adds zeros.
+        let text = String::from_utf8_lossy(bytes).replace('\0', "");
+        if self.is_alias() { text.contains(&self.0) } else { !self.mentions(&SourceFile::draft("", text)).is_empty() }
+    }
+
     /// Where a file's text names it, be that in a value, a comment or the name of a squashed image.
     pub(crate) fn mentions(&self, file: &SourceFile) -> Vec<Span> {
         if self.is_alias() {
@@ -108,7 +115,8 @@ pub(super) fn versions(
     let (mut change, shared) = (Change::default(), places(false));
     for span in places(true) {
         let stated = sources.text(span).trim_matches(['"', '\'']);
-        let follows = old.is_some() && Version::parse(stated) == old && !shared.contains(&span);
+        let may_change = !shared.contains(&span) && !unit.sites.read_only.contains(&span.file);
+        let follows = old.is_some() && Version::parse(stated) == old && may_change;
         match new.filter(|_| follows) {
             Some(new) if Some(new) == old => {}
             Some(new) => {

@@ -48,6 +48,10 @@ impl<'a> Keys<'a> {
 
     pub(super) fn choose(&mut self, name: &str) -> bool {
         self.seen.insert(name.into());
+        self.matches(name)
+    }
+
+    pub(super) fn matches(&self, name: &str) -> bool {
         !self.are_given() || self.patterns.iter().any(|pattern| matches_pattern(pattern, name))
     }
 
@@ -172,7 +176,7 @@ impl Plan<'_> {
             let chosen = keys.iter().zip(&moving).filter(|(_, moves)| **moves);
             sites.keep_texts_in(&chosen.filter_map(|(key, _)| Some(entries?.get(key.name)?.span)).collect::<Vec<_>>());
         }
-        let unit = Unit { sites, jobs: &[], is_selective: false, reread: &|_| Some(Vec::new()) };
+        let unit = Unit { sites, jobs: &[], bodies: &[], is_selective: false, reread: &|_| Some(Vec::new()) };
         let edits = self.bump.apply(&unit, &self.sources)?;
 
         // An anchor may carry one entry's image to another.

@@ -6,13 +6,14 @@ mod image;
 mod keys;
 mod migrate;
 mod plan;
+mod reach;
 mod remarks;
 mod site;
 mod source;
 mod yaml;
 mod yaml_files;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use image::Image;
 pub(crate) use plan::Plan;
@@ -23,8 +24,8 @@ use crate::base::source::{Edit, FileId, Sources, Span, apply_edits};
 use crate::base::value::{Map, Value};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::{self, Migration};
-use crate::srt::Job;
 use crate::srt::deployment::key;
+use crate::srt::{Job, Role};
 
 pub(crate) struct Bump {
     pub(crate) old: Image,
@@ -36,6 +37,8 @@ struct Unit<'a> {
     sites: Sites,
     /// Each job, and whether it moves to the new image.
     jobs: &'a [(Job, bool)],
+    /// For each job of source, the declarations that it is made of.
+    bodies: &'a [Vec<Span>],
     /// Only the jobs that move may get the new image, and not whatever else names the old one.
     is_selective: bool,
     /// The same jobs in the same order, from edited text.
@@ -63,6 +66,27 @@ struct Change {
     done: Vec<Remark>,
     /// What to tell if they cannot be made.
     otherwise: Vec<Remark>,
+}
+
+impl Change {
+    fn by_file(&self) -> Vec<Change> {
+        let files: BTreeSet<FileId> = self.edits.iter().map(|edit| edit.span.file).collect();
+        let of_file = |file: FileId| {
+            let mut part = self.clone();
+            part.edits.retain(|edit| edit.span.file == file);
+            part.done.retain(|(span, _)| span.file == file);
+            part.otherwise.retain(|(span, _)| span.file == file || !files.contains(&span.file));
+            part
+        };
+        files.iter().copied().map(of_file).collect()
+    }
+}
+
+/// The variables that a role gets. The job's beat its own.
+fn all_variables(job: &Job, role: &Role) -> Map {
+    let mut env = role.env.clone();
+    job.shared_env().into_iter().flatten().for_each(|entry| drop(env.insert(entry.clone())));
+    env
 }
 
 fn refusal(span: Span, message: impl Into<String>) -> Diagnostic {
@@ -107,29 +131,34 @@ impl Bump {
         let mut accepted = vec![self.rename_image(unit, sources)?];
         let mut left = Vec::new();
         let engine = unit.jobs.iter().filter(|(_, moves)| *moves).find_map(|(job, _)| job.engine);
-        let migration = engine.and_then(|engine| self.migration(engine));
         if let Some(engine) = engine {
             accepted.push(image::versions(self, engine, unit, sources, &mut left));
         }
-        if let Some(migration) = &migration {
-            let changes = migrate::changes(migration, unit, sources, &mut left);
-            let holds = |changes: &[Change]| {
-                unit.read(changes, sources).is_some_and(|after| unit.means_the_same(migration, &after))
-            };
-            if holds(&[accepted.as_slice(), &changes].concat()) {
-                accepted.extend(changes);
-            } else {
-                for change in changes {
-                    accepted.push(change);
-                    if !holds(&accepted) {
-                        left.extend(accepted.pop().into_iter().flat_map(|change| change.otherwise));
-                    }
-                }
+        let renamed = accepted[0].edits.iter().map(|edit| edit.span.file).collect();
+        match engine.or(engine::engine_of_image(self.new.as_str())).and_then(|engine| self.migration(engine)) {
+            Some(migration) => {
+                let changes = migrate::changes(self, &migration, unit, &renamed, sources, &mut left);
+                let holds = |changes: &[Change]| {
+                    unit.read(changes, sources).is_some_and(|after| unit.means_the_same(&migration, &after))
+                };
+                accept(changes, &holds, &mut accepted, &mut left);
+            }
+            None if unit.bodies.is_empty() => {}
+            None => {
+                let done = unit.respelt(&unit.read(&accepted, sources).unwrap_or_default());
+                accepted.push(Change { done, ..Change::default() });
             }
         }
         let start = accepted[0].edits.first().map_or(Span::default(), |edit| edit.span);
         let texts = edited(&accepted, sources).ok_or_else(|| refusal(start, "the edits to this file overlap"))?;
         Ok(Edits { texts, done: accepted.into_iter().flat_map(|change| change.done).collect(), left })
+    }
+
+    /// The files with the new image in place of each text that is the old one.
+    fn renamed_everywhere(&self, sites: &Sites, sources: &Sources) -> Option<Texts> {
+        let named = sites.texts.iter().filter(|it| self.old.is_named_by(&it.key, &it.text));
+        let edits = named.map(|it| site::new_text(sources, it.span, &self.new.spelt_like(&it.text))).collect();
+        edited(&[Change { edits, ..Change::default() }], sources)
     }
 
     /// The edits to the image's name, which must reach every job that moves and no other.
@@ -172,19 +201,54 @@ impl Unit<'_> {
         (self.reread)(&edited(changes, sources)?).filter(|jobs| jobs.len() == self.jobs.len())
     }
 
-    /// Whether each job that moves runs what it ran, and each other job is untouched.
+    /// Whether each job that is migrated runs what it ran, and each other job is untouched.
     fn means_the_same(&self, migration: &Migration, after: &[Job]) -> bool {
+        let meaning = |job: &Job, role: &Role| migration.meaning(&role.flags, &all_variables(job, role));
         self.jobs.iter().zip(after).all(|((before, moves), after)| {
-            let migrates = *moves && before.engine == Some(migration.engine.kind());
-            before.roles.len() == after.roles.len()
-                && before.roles.iter().zip(&after.roles).all(|(before, after)| match migrates {
-                    true => {
-                        migration.meaning(&before.flags, &before.env) == migration.meaning(&after.flags, &after.env)
-                    }
-                    false => before.flags == after.flags && before.env == after.env,
-                })
+            let roles = || before.roles.iter().zip(&after.roles);
+            let is_untouched = before.shared_env() == after.shared_env()
+                && roles().all(|(old, new)| old.flags == new.flags && old.env == new.env);
+            let is_migrated = || {
+                (*moves && before.engine == Some(migration.engine.kind()) || reach::follows(migration, before))
+                    && roles().all(|(old, new)| meaning(before, old) == meaning(after, new))
+            };
+            before.roles.len() == after.roles.len() && (is_untouched || is_migrated())
         })
     }
+
+    /// The flags and variables that settings such as `speculative` no longer write, since they follow the image.
+    fn respelt(&self, after: &[Job]) -> Vec<Remark> {
+        let mut remarks = Vec::new();
+        for (old, new) in self.jobs.iter().zip(after).flat_map(|((job, _), after)| job.roles.iter().zip(&after.roles)) {
+            let stated = old.flags.iter().chain(&old.env);
+            for entry in stated.filter(|it| new.flags.get(&it.key).or(new.env.get(&it.key)).is_none()) {
+                remarks.push((entry.key_span, format!("this line writes no {} for the new image", entry.key)));
+            }
+        }
+        remarks
+    }
+}
+
+/// Takes the changes that hold. Each test reads the jobs again, so they are tried together, and in parts if that fails.
+fn accept(
+    mut changes: Vec<Change>,
+    holds: &dyn Fn(&[Change]) -> bool,
+    accepted: &mut Vec<Change>,
+    left: &mut Vec<Remark>,
+) {
+    if changes.is_empty() || holds(&[accepted.as_slice(), &changes].concat()) {
+        return accepted.append(&mut changes);
+    }
+    if let [only] = changes.as_slice() {
+        let parts = only.by_file();
+        if parts.len() < 2 {
+            return left.extend(only.otherwise.iter().cloned());
+        }
+        changes = parts;
+    }
+    let later = changes.split_off(changes.len() / 2);
+    accept(changes, holds, accepted, left);
+    accept(later, holds, accepted, left);
 }
 
 fn edited(changes: &[Change], sources: &Sources) -> Option<Texts> {

@@ -1,12 +1,13 @@
 //! All that a bump would do to a project, worked out before anything is written.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::keys::{self, Keys};
 use super::{Bump, Edits, Sites, Texts, Unit, images, source};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::failure::Failure;
-use crate::base::source::{FileId, Files, Sources};
+use crate::base::source::{FileId, Files, Sources, Span};
 use crate::base::value::Text;
 use crate::catalog::EngineKind;
 use crate::emit::inferencex::{KeyChoice, KeyNames};
@@ -24,6 +25,8 @@ pub(crate) struct Plan<'a> {
     pub(crate) edits: Edits,
     /// If there is any, no file may be changed.
     pub(crate) refusals: Vec<Diagnostic>,
+    /// The faults that hide jobs which get the new image, so that those are not migrated.
+    pub(crate) unread: Vec<Diagnostic>,
     /// The masters of retired keys, which are left as they are.
     pub(super) retired: Vec<InputFile>,
     /// The files in which the old image should no longer appear.
@@ -51,6 +54,7 @@ impl<'a> Plan<'a> {
             sources: Sources::default(),
             edits: Edits::default(),
             refusals: Vec::new(),
+            unread: Vec::new(),
             retired,
             searched: BTreeSet::new(),
             engines: BTreeSet::new(),
@@ -63,11 +67,21 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
-    /// The errors that the edits bring, anywhere in the project.
-    pub(crate) fn new_errors(&self) -> Report {
+    /// The findings that the edits bring, anywhere in the project. A warning on a line that is left says nothing new.
+    pub(crate) fn new_findings(&self) -> Report {
         let mut report = self.inputs.check_edit(&self.overlay(&self.edits.texts), self.files, &self.sources);
-        report.diagnostics.retain(Diagnostic::is_error);
+        let line = |sources: &Sources, span: Span| {
+            let file = sources.file(span.file);
+            (file.path.clone(), file.text[file.line_range(file.line(span.start as usize))].to_owned())
+        };
+        let left: BTreeSet<_> = self.edits.left.iter().map(|(span, _)| line(&self.sources, *span)).collect();
+        report.diagnostics.retain(|found| found.is_error() || !left.contains(&line(&report.sources, found.span)));
         report
+    }
+
+    /// Whether a file names the old image, even past the point up to which it is text.
+    pub(super) fn may_name_old(&self, file: FileId) -> bool {
+        self.files.read(&self.sources.file(file).path).is_ok_and(|bytes| self.bump.old.may_be_in(&bytes))
     }
 
     /// Reads a part of the project, after the parts that were read before.
@@ -82,34 +96,64 @@ impl<'a> Plan<'a> {
         files.map(|(file, text)| (file.path.clone(), file.encoding.encode(text))).collect()
     }
 
+    /// The files that import a given one are read too, since its lines reach their jobs. They are never edited.
     fn source_files(&mut self) -> Result<(), Failure> {
-        let project = self.read(self.inputs.with_files(self.inputs.of_kind(InputKind::Source).cloned().collect()))?;
+        let mut inputs: Vec<InputFile> = self.inputs.of_kind(InputKind::Source).cloned().collect();
+        let given: BTreeSet<PathBuf> = inputs.iter().map(|input| self.files.identity(&input.path)).collect();
+        inputs.extend(self.inputs.other_importers(self.files));
+        let project = self.read(self.inputs.with_files(inputs))?;
         let mut sites = Sites::default();
-        for file in project.program.root_files.iter().map(|file| self.sources.file(*file)) {
-            let mut faults = Vec::new();
-            source::add_sites(&syntax::parse(file, &mut faults), &mut sites);
-            if !self.bump.old.mentions(file).is_empty() {
-                self.refusals.append(&mut faults);
+        for file in project.source_files.iter().map(|file| self.sources.file(*file)) {
+            source::add_sites(&syntax::parse(file, &mut Vec::new()), &mut sites);
+            if !given.contains(&self.files.identity(&file.path)) {
+                sites.read_only.push(file.id);
             }
         }
-        let mut jobs = Vec::new();
-        for (names, job) in jobs_of(&project) {
-            let chosen = names.iter().filter(|name| self.keys.choose(name)).count();
-            let moves = chosen > 0 && self.bump.runs_old(&job);
-            jobs.push((job, moves));
-        }
-
+        let read_only = sites.read_only.clone();
+        sites.texts.retain(|text| !read_only.contains(&text.span.file));
         let reread = |texts: &Texts| {
             let edited = project.edited(&self.overlay(texts), self.files);
-            Some(jobs_of(&edited).into_iter().map(|(_, job)| job).collect())
+            Some(jobs_of(&edited).1.into_iter().map(|it| it.job).collect::<Vec<Job>>())
         };
-        let unit = Unit { sites, jobs: &jobs, is_selective: self.keys.are_given(), reread: &reread };
-        match self.bump.apply(&unit, &self.sources) {
+
+        let (report, read) = jobs_of(&project);
+        let is_outside = |job: &Job| read_only.contains(&job.span.file);
+        let has_outsiders = read.iter().any(|it| is_outside(&it.job) && self.bump.runs_old(&it.job));
+        let renamed = has_outsiders.then(|| reread(&self.bump.renamed_everywhere(&sites, &self.sources)?)).flatten();
+        let (mut jobs, mut bodies, mut names) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, it) in read.into_iter().enumerate() {
+            let is_reached = renamed.as_ref().and_then(|jobs| jobs.get(at)).is_some_and(|it| !self.bump.runs_old(it));
+            let is_chosen = it.names.iter().any(|name| self.keys.matches(name));
+            let moves = is_chosen && self.bump.runs_old(&it.job) && (is_reached || !is_outside(&it.job));
+            jobs.push((it.job, moves));
+            bodies.push(it.bodies);
+            names.extend(it.names);
+        }
+        let unit = Unit { sites, jobs: &jobs, bodies: &bodies, is_selective: self.keys.are_given(), reread: &reread };
+        let result = self.bump.apply(&unit, &self.sources);
+        names.iter().for_each(|name| _ = self.keys.choose(name));
+
+        let edited: BTreeSet<FileId> = result.iter().flat_map(|edits| edits.texts.keys().copied()).collect();
+        for fault in report.errors().filter(|fault| hides_jobs(fault)) {
+            let file = fault.span.file;
+            let is_unreadable = matches!(fault.rule, RuleId::Syntax | RuleId::Encoding) || fault.span.end == 0;
+            if is_unreadable && !read_only.contains(&file) && self.may_name_old(file) {
+                self.refusals.push(fault.clone());
+            } else if edited.iter().any(|edited| project.program.outline.are_connected(file, *edited)) {
+                self.unread.push(fault.clone());
+            }
+        }
+        match result {
             Err(refusal) => self.refusals.push(refusal),
-            Ok(edits) => self.add(&jobs, edits),
+            Ok(mut edits) => {
+                for (file, text) in &mut edits.texts {
+                    *text = syntax::formatted_like(self.sources.file(*file), std::mem::take(text));
+                }
+                self.add(&jobs, edits);
+            }
         }
         if !self.keys.are_given() {
-            self.searched.extend(&project.program.root_files);
+            self.searched.extend(project.program.root_files.iter().filter(|file| !read_only.contains(file)));
         }
         Ok(())
     }
@@ -130,17 +174,31 @@ impl<'a> Plan<'a> {
     }
 }
 
-/// Each job of the source, after the names by which `--key` chooses it: its family's, its key's, and the stated key,
-/// which a variant's key starts with.
-fn jobs_of(project: &Project) -> Vec<(Vec<Text>, Job)> {
+struct SourceJob {
+    /// Those by which `--key` chooses it: its family's, its key's, and the stated key, which a variant's starts with.
+    names: Vec<Text>,
+    job: Job,
+    /// The declarations that it is made of.
+    bodies: Vec<Span>,
+}
+
+fn jobs_of(project: &Project) -> (Report, Vec<SourceJob>) {
     let (mut keys, mut jobs) = (KeyNames::default(), Vec::new());
-    for family in project.check_with(&Family::clone).1 {
-        for job in family.jobs() {
+    let (report, families) = project.check_with(&Family::clone);
+    for family in families {
+        for (band, job) in family.bands.iter().flat_map(|band| band.jobs.iter().map(move |job| (band, job))) {
             let mut names = vec![family.name().into()];
             names.extend(job.extras.inferencex.as_ref().map(|block| keys.of(KeyChoice::of(&family, block)).0));
             names.extend(job.extras.setting("key").map(|key| key.to_text()));
-            jobs.push((names, job.clone()));
+            let bodies = band.plan.layers.iter().map(|layer| layer.body.span).collect();
+            jobs.push(SourceJob { names, job: Job::clone(job), bodies });
         }
     }
-    jobs
+    (report, jobs)
+}
+
+/// Whether an error of source may have kept a job from being computed.
+fn hides_jobs(fault: &Diagnostic) -> bool {
+    let ends_job = matches!(fault.rule, RuleId::MissingSetting | RuleId::UnsupportedSetting);
+    ends_job || !fault.rule.can_be_silenced() && fault.rule != RuleId::OutputPath
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Plan, Remark};
+use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{Sources, Span, Unreadable};
 use crate::base::suggest::did_you_mean;
 use crate::catalog::EngineKind;
@@ -16,7 +17,9 @@ impl Plan<'_> {
 
     /// A line for each place that the user must change by hand.
     pub(crate) fn left(&self) -> Vec<String> {
-        self.lines([self.edits.left.clone(), self.mentions()].concat())
+        let unread =
+            |fault: &Diagnostic| (fault.span, format!("jobs that this hides were not migrated: {}", fault.message));
+        self.lines([self.edits.left.clone(), self.mentions(), self.unread.iter().map(unread).collect()].concat())
     }
 
     pub(crate) fn retired_notes(&self) -> Result<Vec<String>, Unreadable> {

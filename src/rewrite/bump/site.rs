@@ -1,6 +1,6 @@
 //! The places in YAML or source that a bump may edit, and the edits, which are alike in both.
 
-use crate::base::source::{Edit, Sources, Span};
+use crate::base::source::{Edit, FileId, Sources, Span, apply_edits};
 use crate::base::value::{Text, Value};
 use crate::engine::{self, RoleKind};
 use crate::yaml;
@@ -10,6 +10,10 @@ pub(crate) struct Sites {
     /// Each text that is spelt out whole, since any of them may be an image.
     pub(super) texts: Vec<Literal>,
     pub(super) names: Vec<Site>,
+    /// Each `speculative` statement of source, by the place of that word, which its flags have for their keys.
+    pub(super) settings: Vec<Site>,
+    /// The files that the user did not give, whose sites are only reported.
+    pub(super) read_only: Vec<FileId>,
 }
 
 impl Sites {
@@ -37,16 +41,44 @@ pub(super) struct Site {
     pub(super) is_variable: bool,
     /// `None` if it is for more than one role.
     pub(super) role: Option<RoleKind>,
-    /// The declaration, or the top-level key of an override file, that it stands in.
+    /// The innermost declaration, or the top-level key of an override file, that it stands in.
     pub(super) region: Span,
     /// The whole entry or statement. `None` where the name is only read, or its value stands somewhere else.
     pub(super) entry: Option<Span>,
     /// The values that it may take, if they are all spelt out.
     pub(super) values: Option<Vec<(Span, Value)>>,
-    /// What stands between two entries on one line.
-    pub(super) separator: char,
+    pub(super) form: Form,
     /// The YAML block mapping that holds it and its number of entries, since it must not be left empty.
     pub(super) block: Option<(Span, usize)>,
+}
+
+#[derive(Clone)]
+pub(super) enum Form {
+    Yaml,
+    Source {
+        /// It stands in a `when`.
+        is_conditional: bool,
+        fallback: Option<Fallback>,
+    },
+}
+
+/// A `when` that keeps a statement for all images but one, as [`Site::only_for`] writes it.
+#[derive(Clone)]
+pub(super) struct Fallback {
+    pub(super) image: Text,
+    pub(super) whole: Span,
+    /// The statements for that image, if there are any.
+    pub(super) own: Option<Span>,
+}
+
+impl Fallback {
+    /// Leaves only the statements for its image.
+    pub(super) fn collapse(&self, sources: &Sources) -> Option<Edit> {
+        match self.own {
+            Some(own) => Some(Edit { span: self.whole, text: sources.text(own).into() }),
+            None => removal(self.whole, ';', None, sources),
+        }
+    }
 }
 
 /// Replaces a text, and keeps its kind of quotes. The new text needs no escapes.
@@ -59,6 +91,48 @@ pub(super) fn new_text(sources: &Sources, span: Span, text: &str) -> Edit {
 }
 
 impl Site {
+    /// What stands between two entries on one line.
+    fn separator(&self) -> char {
+        if matches!(self.form, Form::Yaml) { ',' } else { ';' }
+    }
+
+    /// What ends an entry that is put before this one.
+    fn gap(&self, entry: Span, sources: &Sources) -> String {
+        match indentation(sources, entry) {
+            Some(indent) => format!("{}{indent}", sources.file(entry.file).newline()),
+            None => format!("{} ", self.separator()),
+        }
+    }
+
+    /// Puts a flag before this entry. `path` leads to it from there, and one without a value is a switch.
+    pub(super) fn add_before(&self, path: &str, value: Option<&str>, sources: &Sources) -> Option<Edit> {
+        let (entry, sign) = (self.entry?, if matches!(self.form, Form::Yaml) { ":" } else { " =" });
+        let lead = sources.text(Span { end: self.key_span.start, ..entry });
+        let value = value.map_or("true".into(), |text| format!("\"{text}\""));
+        let text = format!("{lead}{path}{sign} {value}{}", self.gap(entry, sources));
+        Some(Edit { span: Span { end: entry.start, ..entry }, text })
+    }
+
+    /// Makes edits to a statement of source count only for some images, and keeps it as it is for the others.
+    /// Without edits, those images lose the statement.
+    pub(super) fn only_for(&self, images: &[String], edits: Option<&[Edit]>, sources: &Sources) -> Option<Edit> {
+        let entry = self.entry.filter(|_| matches!(self.form, Form::Source { .. }))?;
+        let test = |operator: &str, joint: &str| {
+            Vec::from_iter(images.iter().map(|image| format!("image {operator} \"{image}\""))).join(joint)
+        };
+        let old = sources.text(entry);
+        let Some(edits) = edits else {
+            return Some(Edit { span: entry, text: format!("when {} {{ {old} }}", test("!=", " and ")) });
+        };
+        let inside = |edit: &Edit| {
+            let span =
+                Span { start: edit.span.start.checked_sub(entry.start)?, end: edit.span.end - entry.start, ..entry };
+            Some(Edit { span, text: edit.text.clone() })
+        };
+        let new = apply_edits(old, &edits.iter().map(inside).collect::<Option<Vec<Edit>>>()?)?;
+        Some(Edit { span: entry, text: format!("when {} {{ {new} }} else {{ {old} }}", test("==", " or ")) })
+    }
+
     pub(super) fn rename(&self, name: &str) -> Edit {
         Edit { span: self.key_span, text: name.into() }
     }
@@ -78,10 +152,7 @@ impl Site {
             let entry = self.entry.filter(|_| *value == Value::Bool(true))?;
             let [before, after] =
                 [Span { end: self.key_span.start, ..entry }, Span { start: self.key_span.end, ..entry }];
-            let gap = match indentation(sources, entry) {
-                Some(indent) => format!("{}{indent}", sources.file(entry.file).newline()),
-                None => format!("{} ", self.separator),
-            };
+            let gap = self.gap(entry, sources);
             let text = format!("{}{other}{}{gap}", sources.text(before), sources.text(after));
             edits.push(Edit { span: Span { end: entry.start, ..entry }, text });
         }
@@ -97,19 +168,22 @@ impl Site {
 
     /// Removes the entry and keeps the comment after it. `filler` takes its place, if the block would be empty.
     pub(super) fn remove(&self, filler: Option<&str>, sources: &Sources) -> Option<Edit> {
-        let entry = self.entry?;
-        let file = sources.file(entry.file);
-        let line_end = file.line_range(file.line(entry.end as usize)).end;
-        let rest = file.text.get(entry.end as usize..line_end)?;
-        let next = rest.trim_start_matches(' ').strip_prefix(self.separator).unwrap_or(rest).trim_start_matches(' ');
-        let start = entry.start as usize;
-        let range = match (filler, indentation(sources, entry)) {
-            (Some(filler), _) => return Some(Edit { span: entry, text: filler.into() }),
-            (None, Some(indent)) if next.trim().is_empty() => start - indent.len()..line_end,
-            (None, _) => start..line_end - next.len(),
-        };
-        Some(Edit { span: Span::new(entry.file, range), text: String::new() })
+        removal(self.entry?, self.separator(), filler, sources)
     }
+}
+
+fn removal(entry: Span, separator: char, filler: Option<&str>, sources: &Sources) -> Option<Edit> {
+    let file = sources.file(entry.file);
+    let line_end = file.line_range(file.line(entry.end as usize)).end;
+    let rest = file.text.get(entry.end as usize..line_end)?;
+    let next = rest.trim_start_matches(' ').strip_prefix(separator).unwrap_or(rest).trim_start_matches(' ');
+    let start = entry.start as usize;
+    let range = match (filler, indentation(sources, entry)) {
+        (Some(filler), _) => return Some(Edit { span: entry, text: filler.into() }),
+        (None, Some(indent)) if next.trim().is_empty() => start - indent.len()..line_end,
+        (None, _) => start..line_end - next.len(),
+    };
+    Some(Edit { span: Span::new(entry.file, range), text: String::new() })
 }
 
 /// The white space before a span, if nothing else stands before it on its line.

@@ -1,6 +1,6 @@
 //! The places in a YAML file that a bump may edit.
 
-use super::site::{Literal, Site, Sites};
+use super::site::{Form, Literal, Site, Sites};
 use crate::base::source::{SourceFile, Span};
 use crate::base::value::{Entry, Node, Value};
 use crate::srt::deployment::Layer;
@@ -57,7 +57,7 @@ fn names<'a>(file: &SourceFile, node: &'a Node, path: &mut Vec<&'a str>, region:
         region,
         entry: (!entry.node.indirect && entry.node.span != entry.key_span).then(|| entry.key_span.to(entry.node.span)),
         values: values(entry),
-        separator: ',',
+        form: Form::Yaml,
         block: is_block.then_some((node.span, map.len())),
     }));
 }

@@ -61,15 +61,27 @@ impl Plan<'_> {
         let text = self.sources.file(file.id);
         let users = self.keys.users(&self.files.identity(&text.path));
         let is_used = users.iter().any(|user| user.moves);
+        let names_old = || is_used || self.may_name_old(file.id);
         let document = match &file.document {
             Ok(document) => document,
-            Err(fault) if is_used || !self.bump.old.mentions(text).is_empty() => return Err(fault.clone()),
+            Err(fault) if names_old() => return Err(fault.clone()),
             Err(fault) if is_script(&text.path) => {
                 self.edits.left.push((fault.span, fault.message.clone()));
                 return Ok(());
             }
+            Err(fault) if file.is_recipe && options.cluster.is_some_and(|it| *it != self.bump.in_values(it)) => {
+                self.unread.push(fault.clone());
+                return Ok(());
+            }
             Err(_) => return Ok(()),
         };
+        let hiding = file.faults.iter().find(|fault| fault.is_error() && (is_used || !self.keys.are_given()));
+        if let Some(fault) = hiding.filter(|_| names_old()) {
+            if file.jobs().is_empty() {
+                return Err(fault.clone());
+            }
+            self.unread.push(fault.clone());
+        }
         let Some(recipe) = &file.recipe else {
             self.searched.extend((!self.keys.are_given()).then_some(file.id));
             return self.other_yaml(file.id, document);
@@ -105,7 +117,7 @@ impl Plan<'_> {
             jobs.iter().map(|(job, _)| after.get(job.selector()).copied().cloned()).collect()
         };
         let sites = yaml::sites(text, document);
-        let unit = Unit { sites, jobs: &jobs, is_selective: self.keys.are_given(), reread: &reread };
+        let unit = Unit { sites, jobs: &jobs, bodies: &[], is_selective: self.keys.are_given(), reread: &reread };
         let edits = self.bump.apply(&unit, &self.sources)?;
         self.add(&jobs, edits);
         self.edits.left.append(&mut left);

@@ -12,9 +12,10 @@ pub(crate) use plan::{Accepted, Plan};
 
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
+use crate::base::value::{Text, Value};
 use crate::catalog::EngineKind;
-use crate::engine::twin::{self, Adjustment, Tuning};
-use crate::engine::{self, Engine, Method, RoleKind, Speculative};
+use crate::engine::twin::{self, Adjustment, Speculating, Tuning};
+use crate::engine::{self, Engine, Method, RoleKind, Settings, Speculative};
 use crate::srt::deployment::key::USE_CHAT_TEMPLATE;
 use crate::srt::{Job, Role};
 
@@ -46,6 +47,13 @@ fn speculating_role(job: &Job) -> Option<(&Role, Span)> {
     let role = job.used_roles().filter(|role| engine.speculation(&role.flags, &role.env).is_some()).last()?;
     let flags = engine::Flags::new(engine.kind(), &role.flags);
     Some((role, engine.speculative_slots().iter().find_map(|slot| flags.at(slot)).map_or(role.span, |it| it.key_span)))
+}
+
+/// The value of a flag, or of a key inside it, under any of its spellings.
+fn flag_value(engine: &dyn Engine, role: &Role, path: &[Text]) -> Option<Value> {
+    let (slot, inner) = (engine.slot(&path[0]).name, path[1..].iter().map(Text::as_str));
+    let path: Vec<&str> = [slot.as_str()].into_iter().chain(inner).collect();
+    engine::Flags::new(engine.kind(), &role.flags).at(&path).map(|entry| entry.node.value.clone())
 }
 
 /// A job that can have a twin.
@@ -83,11 +91,19 @@ impl<'a> Baseline<'a> {
 
     /// The flags of a role that follow from speculation and from the tuning.
     fn adjustments(&self, role: &Role, request: &Request) -> Result<Vec<Adjustment>, Diagnostic> {
-        if role.kind == RoleKind::Prefill {
-            return Ok(Vec::new());
-        }
-        twin::adjust(self.engine.kind(), role.kind, &role.flags, self.speculative.tokens, &request.tuning)
+        let Self { job, speculative, .. } = self;
+        let (model, hardware) = (job.model.as_ref(), job.hardware.as_ref());
+        let worker = Speculating { role: role.kind, speculative, release: job.release, model, hardware };
+        twin::adjust(self.engine.kind(), &role.flags, &worker, &request.tuning)
             .map_err(|why| refusal(role.span, why).help("state it in the baseline, or leave out `--batch-divisor`"))
+    }
+
+    /// The flags and variables of speculation itself.
+    fn settings(&self, role: RoleKind) -> Result<Settings, Diagnostic> {
+        let Self { job, engine, speculative } = self;
+        let by_convention = !engine.prefill_drafts(speculative.method);
+        let settings = engine.write_speculative(speculative, role, by_convention, job.release);
+        settings.map_err(|why| refusal(job.container().map_or(job.span, |node| node.span), why))
     }
 
     /// Whether the client would send bare random tokens, on which drafts are accepted far too often or too rarely.
@@ -95,8 +111,18 @@ impl<'a> Baseline<'a> {
         self.job.benchmark_type() == "sa-bench" && self.job.get(USE_CHAT_TEMPLATE).boolean() == Some(false)
     }
 
-    /// What to tell about the twin's capacity.
-    fn note(&self, twin: &Job) -> Option<String> {
+    /// What the user should know about the twin.
+    fn notes(&self, twin: &Job, request: &Request) -> Vec<String> {
+        let mut notes = Vec::new();
+        for role in self.job.used_roles() {
+            let whys = self.adjustments(role, request).unwrap_or_default().into_iter().filter_map(|it| it.note);
+            notes.extend(whys.map(|why| format!("{} {why}", role.kind.name())));
+        }
+        notes.extend(self.capacity_note(twin));
+        notes
+    }
+
+    fn capacity_note(&self, twin: &Job) -> Option<String> {
         let role = twin.running_roles().last()?;
         let Some(new) = twin.capacity() else { return twin::caveat(self.engine.kind(), &role.flags).map(Into::into) };
         let old = self.job.capacity().filter(|old| new < *old)?;

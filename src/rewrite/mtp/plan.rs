@@ -47,7 +47,8 @@ impl Plan {
             plan.sources = project.sources.clone();
             if let Some(&baseline) = project.program.root_files.first() {
                 match source::twin(&project, project.sources.file(baseline), request, files) {
-                    Ok(twin) => in_source.push(Accepted { baseline, path: None, twin }),
+                    Ok((twin, None)) => in_source.push(Accepted { baseline, path: None, twin }),
+                    Ok((twin, Some(errors))) => _ = plan.accept(vec![Accepted { baseline, path: None, twin }], errors),
                     Err(reasons) => plan.diagnostics.extend(reasons),
                 }
             } else {

@@ -1,7 +1,7 @@
 //! The twin of a YAML file: the same text, with the speculation edited in.
 
 use super::patch::Patch;
-use super::{Baseline, Request, SUFFIX, Twin, layers, refusal, speculating_role};
+use super::{Baseline, Request, SUFFIX, Twin, flag_value, layers, refusal, speculating_role};
 use crate::base::diagnostic::Diagnostic;
 use crate::base::source::{SourceFile, Span};
 use crate::base::value::{Map, Node, Text, Value};
@@ -68,11 +68,11 @@ pub(super) fn twin(
             .help("an anchor or an override shares that value: spell it out in the baseline")
     })?;
 
-    let notes = baselines.iter().zip(&twins).filter_map(|(baseline, twin)| {
-        let note = baseline.note(twin)?;
-        Some(if twins.len() > 1 { format!("{}: {note}", twin.selector()) } else { note })
-    });
-    let notes = notes.collect();
+    let mut notes = Vec::new();
+    for (baseline, twin) in baselines.iter().zip(&twins) {
+        let named = |note| if twins.len() > 1 { format!("{}: {note}", twin.selector()) } else { note };
+        notes.extend(baseline.notes(twin, request).into_iter().map(named));
+    }
     let (text, changes) = patch.finish();
     Ok(Twin { text, changes, notes })
 }
@@ -94,14 +94,13 @@ fn refuse_mixed(variants: &[Job]) -> Result<(), Diagnostic> {
 }
 
 fn assignments(baseline: &Baseline, request: &Request) -> Result<Vec<Assignment>, Diagnostic> {
-    let Baseline { job, engine, speculative } = baseline;
+    let Baseline { job, engine, .. } = baseline;
     let mut assignments = Vec::new();
     for role in job.used_roles() {
         let [flags_path, env_path] = [RolePart::Flags, RolePart::Env].map(|part| srt::role_path(job, role.kind, part));
         let below =
             |path: &[&str], rest: &[Text]| path.iter().copied().map(Text::from).chain(rest.iter().cloned()).collect();
-        let settings = engine.write_speculative(speculative, role.kind, true, job.release);
-        let settings = settings.map_err(|why| refusal(job.container().map_or(job.span, |node| node.span), why))?;
+        let settings = baseline.settings(role.kind)?;
 
         for (name, value) in settings.env {
             if job.shared_env().and_then(|env| env.get(name)).is_none_or(|node| node.value != value) {
@@ -109,7 +108,9 @@ fn assignments(baseline: &Baseline, request: &Request) -> Result<Vec<Assignment>
             }
         }
         for adjustment in baseline.adjustments(role, request)? {
-            assignments.push((below(&flags_path, &adjustment.flag), adjustment.value));
+            if flag_value(*engine, role, &adjustment.flag).is_none_or(|old| old != adjustment.value) {
+                assignments.push((below(&flags_path, &adjustment.flag), adjustment.value));
+            }
         }
         let mut flags = Map::default();
         settings.flags.into_iter().for_each(|(path, value)| flags.set_at(path, Node::new(value, job.span)));

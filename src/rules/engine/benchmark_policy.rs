@@ -2,13 +2,13 @@
 
 use super::{Check, Rule};
 use crate::base::diagnostic::{RuleId, Severity};
-use crate::engine::{self, Findings, Knob, Load, Worker, involving};
+use crate::engine::{self, Findings, Knob, Load, Origin, Worker, involving};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::BenchmarkPolicy,
     checks: &[Check::Load(check)],
     summary: "Speculative decoding that is measured in a way that distorts the result",
-    why: "All three cases are warnings, since the job runs.\n\n\
+    why: "These are warnings, since the job runs. Only source that would build an accuracy job with a pin has an error.\n\n\
           - Without the chat template, prompts are unlike those that the draft was trained on, and it is accepted at \
           another rate.\n\
           - A pinned accepted length makes the engine accept wrong tokens, so an accuracy score means nothing.\n\
@@ -44,7 +44,8 @@ fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     let misplaced = |model: &str| engine::misplaced_acceptance(model, speculation.method, tokens, length);
     if client.scores_answers {
         let message = format!("a pinned accepted length lets wrong tokens through, and `{}` scores them", client.name);
-        found.report(Severity::Warning, pin, message, "remove the pin from accuracy jobs");
+        let severity = if worker.setup.origin == Origin::Source { Severity::Error } else { Severity::Warning };
+        found.report(severity, pin, message, "remove the pin from accuracy jobs");
     } else if let Some((other, golden)) = worker.model().and_then(|model| misplaced(&model.name)) {
         let message =
             format!("{length} is the golden accepted length for {other} drafted tokens, but this job drafts {tokens}");

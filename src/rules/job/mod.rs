@@ -33,10 +33,12 @@ mod concurrencies;
 mod dp_layout;
 mod dynamo_source;
 mod env_placeholder;
+mod fact_unit;
 mod frontend;
 mod hardware_fact;
 mod image_build;
 mod label_mismatch;
+mod literal_variable;
 mod malformed_name;
 mod mooncake_store;
 mod mount;
@@ -68,9 +70,11 @@ pub(super) const RULES: &[&Rule] = &[
     &dp_layout::RULE,
     &dynamo_source::RULE,
     &env_placeholder::RULE,
+    &fact_unit::RULE,
     &frontend::RULE,
     &hardware_fact::RULE,
     &label_mismatch::RULE,
+    &literal_variable::RULE,
     &malformed_name::RULE,
     &mooncake_store::RULE,
     &mount::RULE,

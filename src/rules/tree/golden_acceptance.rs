@@ -6,6 +6,7 @@ use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::value::Node;
 use crate::engine;
 use crate::inferencex::Tree;
+use crate::inferencex::launchers::{PINNED_FRAMEWORKS, Step};
 use crate::inferencex::master::Scenario;
 use crate::inferencex::references::Kind;
 use crate::rules::Rule;
@@ -63,12 +64,14 @@ backend:
 pub(super) const RULE: Rule = Rule {
     id: RuleId::GoldenAcceptance,
     checks: &[],
-    summary: "an agentic run that does not pin the golden acceptance for its draft length",
+    summary: "a pinned acceptance that is not the golden one, misses its job, or reaches an accuracy job",
     why: "InferenceX compares speculative agentic runs at a fixed number of accepted tokens, taken from \
           `golden_al_distribution/` by model and draft length. A pin from another draft length makes the result faster \
-          or slower than the rules allow. An accuracy job must not pin at all, nor may a row of a 2.x tree, \
-          whose launcher picks the length. It is a warning, and it is silent for a \
-          model that has no golden file.",
+          or slower than the rules allow. That is a warning, and it is silent for a model that has no golden \
+          file.\n\nA pin must also reach every throughput job of its row, and no accuracy job, whose answers it would \
+          spoil. Only some 1.x launchers write a master's pin into the recipe, and a 2.x launcher \
+          picks the length itself, for agentic jobs only. \
+          In a tree that is a warning. Source that would build such a row has an error.",
     bad: &[
         master!("2.49"),
         RECIPE,
@@ -79,6 +82,15 @@ pub(super) const RULE: Rule = Rule {
 
 /// Golden lengths have two decimals.
 const TOLERANCE: f64 = 0.005;
+
+/// Why a 1.x launcher does not write the pin of a master's row into its recipe, if it does not.
+pub(crate) fn why_pin_is_lost(runner: &str, framework: &str, tree: Option<&Tree>) -> Option<String> {
+    if let Some(fleet) = Step::AddsPin.lacking(runner, tree) {
+        return Some(format!("the launcher of {fleet} does not read `SYNTHETIC_ACCEPTANCE`"));
+    }
+    let takers = PINNED_FRAMEWORKS.join(" and ");
+    (!PINNED_FRAMEWORKS.contains(&framework)).then(|| format!("the launcher pins only {takers}, not {framework}"))
+}
 
 pub(super) fn check(Pair { row, reference, job }: Pair, tree: &Tree, diagnostics: &mut Vec<Diagnostic>) {
     let by_hand = row.setting("SYNTHETIC_ACCEPTANCE_LENGTH").or(row.setting("SYNTHETIC_ACCEPTANCE"));
@@ -104,13 +116,31 @@ pub(super) fn check(Pair { row, reference, job }: Pair, tree: &Tree, diagnostics
         }
         return;
     }
+    let injected = row.setting("SYNTHETIC_ACCEPTANCE").filter(|(value, _)| *value == "true");
+    if let Some(((_, span), runner)) = injected.zip(row.key.fields.text("runner"))
+        && tree.generation == Schema::V1
+        && let Some(why) = why_pin_is_lost(runner, row.key.framework(), Some(tree))
+    {
+        let diagnostic = warn(span, format!("this pin reaches no server: {why}"));
+        return diagnostics.push(diagnostic.help("pin it in the recipe, and give accuracy jobs an `EVAL_CONFIG_FILE`"));
+    }
+    // Agentic rows get accuracy jobs only on request, but rows of a fixed length get them by default.
+    if in_recipe.is_some()
+        && tree.generation == Schema::V1
+        && row.scenario == Scenario::Fixed
+        && row.setting("EVAL_CONFIG_FILE").is_none()
+    {
+        let diagnostic =
+            warn(reference.span, "the row's accuracy job runs this recipe, which pins its acceptance".into());
+        let help = "move the pin to `SYNTHETIC_ACCEPTANCE_LENGTH`, or give accuracy jobs an `EVAL_CONFIG_FILE`";
+        return diagnostics.push(diagnostic.related(role.span, "this role does").help(help));
+    }
     let model = row.key.fields.text("model-prefix").filter(|_| row.scenario == Scenario::Agentic);
     let curves = model.map(|model| tree.golden_curves(model, speculation.method.name())).unwrap_or_default();
     let golden: Vec<&Node> = curves.iter().filter_map(|curve| curve.get(&speculation.tokens.to_string())).collect();
     let Some(first) = golden.first() else { return };
 
-    let is_injected = row.setting("SYNTHETIC_ACCEPTANCE").is_some_and(|(value, _)| value == "true");
-    let in_master = row.setting("SYNTHETIC_ACCEPTANCE_LENGTH").filter(|_| is_injected);
+    let in_master = row.setting("SYNTHETIC_ACCEPTANCE_LENGTH").filter(|_| injected.is_some());
     let in_master = in_master.and_then(|(length, span)| Some((length.parse::<f64>().ok()?, span)));
     let (tokens, expected) = (speculation.tokens, first.to_text());
     let diagnostic = match in_master.or(in_recipe.map(|length| (length, reference.span))) {

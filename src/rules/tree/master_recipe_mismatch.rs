@@ -22,7 +22,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "a master row that describes another deployment than its recipe starts",
     why: "The recipe decides what runs, and the row decides how the result is labelled and by how many GPUs it is \
           divided. They are compared on worker counts, parallel sizes, nodes, GPUs, sequence lengths, engine, \
-          speculation, KV transfer and offloading, the release of Dynamo, and `disagg`. \
+          speculation, KV transfer and offloading, the router, the release of Dynamo, and `disagg`. \
           `num-nodes` counts dedicated nodes and those of services too. \
           For vLLM, `tp` may be the tensor-parallel size or its product with the data-parallel \
           size, and data-parallel ranks may be counted as workers. These are warnings, since the job does run. A \

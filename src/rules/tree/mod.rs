@@ -11,6 +11,7 @@ mod changelog_history;
 mod changelog_link;
 mod changelog_missing;
 mod changelog_unknown_key;
+mod components;
 mod conc_list_mismatch;
 mod container_image_mismatch;
 mod dangling_reference;
@@ -32,6 +33,8 @@ use foldhash::HashSet;
 pub(crate) use jobs::RunByRows;
 use rayon::prelude::*;
 
+pub(crate) use self::components::check_components;
+pub(crate) use self::golden_acceptance::why_pin_is_lost;
 use super::allow::Allowed;
 use super::{OwnRules, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
@@ -232,6 +235,9 @@ fn check_reference(
         }
         master_recipe_mismatch::check(pair, tree, diagnostics);
         golden_acceptance::check(pair, tree, diagnostics);
+        let router = row.fields.get("router").or(row.key.fields.get("router"));
+        let store = row.fields.get("kv-offload-backend").filter(|_| reference.kind == Kind::Recipe);
+        check_components(router, store, job, None, diagnostics);
     }
 }
 

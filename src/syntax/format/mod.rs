@@ -131,3 +131,9 @@ fn width(pieces: &[Piece]) -> Option<usize> {
     };
     pieces.iter().map(of).sum()
 }
+
+/// The edited text of a file, formatted if the file was.
+pub(crate) fn formatted_like(file: &SourceFile, text: String) -> String {
+    let was_formatted = format(file).is_ok_and(|formatted| formatted == file.text);
+    was_formatted.then(|| format(&SourceFile::draft("", text.clone())).ok()).flatten().unwrap_or(text)
+}

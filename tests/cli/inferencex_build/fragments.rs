@@ -88,7 +88,8 @@ fn tachometer_is_off_on_one_node_unless_source_says_otherwise() {
 
 #[test]
 fn a_pinned_acceptance_is_left_to_the_launcher() {
-    let sandbox = built("speculative = mtp(2, acceptance = 2.3)", "2");
+    let sandbox =
+        built("workload = agentic; inferencex.runner = \"cluster:b200\"; speculative = mtp(2, acceptance = 2.3)", "2");
     let (_, text) = only_recipe(&sandbox);
     assert!(text.contains("speculative-algorithm") && !text.contains("SIMULATE"), "{text}");
     assert!(sandbox.read("build/srt-slurm/single.yaml").contains("SGLANG_SIMULATE_ACC_LEN: \"2.3\""));

@@ -87,3 +87,30 @@ fn recipes_that_cannot_have_a_twin_are_named_and_left() {
     sandbox.run(&["mtp", "b.recipe"]).exits(1).says("the file does not build").says("comon");
     sandbox.run(&["mtp", "b.recipe", "-o", "out"]).exits(2);
 }
+
+#[test]
+fn a_token_budget_that_follows_the_cap_ends_where_its_yaml_twin_does() {
+    let recipe = "recipe a : common {
+  engine = trtllm
+  image = \"my-image\"
+  band split { topology = 1p1d; prefill.flags.max_num_tokens = 8192; decode.flags.max_num_tokens = batch }
+  band whole { topology = agg; flags.max_num_tokens = batch * 64 }
+}
+";
+    let (_, yaml) = twin(recipe, &["--batch-divisor", "4"]);
+    assert_eq!([64, 4096].map(|budget| yaml.matches(&format!("max_num_tokens: {budget}\n")).count()), [2, 2], "{yaml}");
+}
+
+#[test]
+fn a_recipe_that_needs_another_variant_than_its_parent_does_not_inherit_it() {
+    let recipes = "recipe a : common { topology = 1p1d }
+
+recipe b : a { topology = agg }
+
+recipe c : a { speculative = mtp(1) }
+";
+    let (added, yaml) = twin(recipes, &["--batch-divisor", "2"]);
+    assert_eq!(added.matches("unset variant mtp").count(), 2, "{added}");
+    assert_eq!(yaml.matches("max-running-requests: 32\n").count(), 2, "{yaml}");
+    assert!(!yaml.contains("name: c-mtp"), "{yaml}");
+}

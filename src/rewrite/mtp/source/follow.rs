@@ -1,61 +1,158 @@
-//! The statements for flags that should follow speculation or the cap, and in this recipe do not by themselves.
+//! The statements of a variant that make its jobs the twins that their YAML would get.
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::matrix::{Declared, Matrix, label};
-use crate::engine::RoleKind;
+use super::matrix::{Matrix, label};
+use crate::base::value::{Entry, Node, Text, Value};
 use crate::engine::twin::{Adjustment, Reason};
-use crate::rewrite::mtp::{Baseline, Request};
+use crate::engine::{RoleKind, Speculative};
+use crate::rewrite::mtp::{Baseline, Request, flag_value};
+use crate::srt::deployment::key;
 use crate::srt::{Job, Role};
 use crate::syntax::spell;
 
-/// The inherited value divided, and never 0.
-pub(super) fn divided(divisor: i64) -> String {
-    format!("max(1, super / {divisor})")
+/// Each statement with the role that it is for, and the jobs that need it.
+#[derive(Default)]
+struct Needed<'a>(IndexMap<(Option<RoleKind>, String), Vec<&'a Job>>);
+
+impl<'a> Needed<'a> {
+    fn add(&mut self, job: &'a Job, role: Option<RoleKind>, statement: String) {
+        self.0.entry((role, statement)).or_default().push(job);
+    }
+
+    /// A statement that only some jobs need gets a condition.
+    fn statements(self, baselines: &[Baseline]) -> Vec<String> {
+        let mut statements = Vec::new();
+        for ((role, statement), jobs) in self.0 {
+            let has_role = |job: &&Job| role.is_none_or(|role| job.workers_of(role) > 0);
+            let all: Vec<&Job> = baselines.iter().map(|baseline| baseline.job).filter(has_role).collect();
+            if jobs.len() == all.len() {
+                statements.push(statement);
+            } else {
+                statements.push(format!("when {} {{ {statement} }}", condition(&jobs, &all)));
+            }
+        }
+        statements
+    }
 }
 
-/// `draft` is the file compiled with the variant as it stands so far.
-pub(super) fn statements(
-    declared: &Declared,
-    baselines: &[Baseline],
-    draft: &Matrix,
-    request: &Request,
-) -> Vec<String> {
-    let mut needed: IndexMap<(RoleKind, String), Vec<&Job>> = IndexMap::new();
-    for (job, baseline) in declared.jobs.iter().zip(baselines) {
+/// The statements for what the command line asks.
+pub(super) fn requested(baselines: &[Baseline], request: &Request) -> Vec<String> {
+    let divisor = request.tuning.batch_divisor.filter(|divisor| *divisor > 1);
+    let batch = divisor.map(|divisor| format!("batch = {}", divided(divisor)));
+    let memory = request.tuning.memory.as_ref().map(|memory| format!("memory = {}", memory.to_text()));
+    let tuning = Vec::from_iter(batch.into_iter().chain(memory)).join("; ");
+
+    let (mut of_job, mut of_role) = (Needed::default(), Needed::default());
+    for baseline in baselines {
+        let (job, Speculative { method, tokens, draft, .. }) = (baseline.job, &baseline.speculative);
+        let draft = draft.as_ref().map(|draft| format!(", draft = {}", spell::string(draft))).unwrap_or_default();
+        let speculative = format!("speculative = {}({tokens}{draft})", method.name());
+        for Role { kind, .. } in job.running_roles() {
+            if *kind != RoleKind::Prefill && !tuning.is_empty() {
+                of_role.add(job, Some(*kind), format!("{} {{ {tuning} }}", kind.name()));
+            } else if *kind == RoleKind::Prefill && baseline.engine.prefill_drafts(*method) {
+                of_role.add(job, Some(*kind), format!("prefill.{speculative}"));
+            }
+        }
+        of_job.add(job, None, speculative);
+        if baseline.lacks_chat_template() {
+            of_role.add(job, None, format!("srt.{} = true", job.get(key::USE_CHAT_TEMPLATE).path().join(".")));
+        }
+    }
+    [of_job.statements(baselines), of_role.statements(baselines)].concat()
+}
+
+/// The statements for what should have followed and did not. `draft` is the file with the [`requested`] ones.
+pub(super) fn corrections(baselines: &[Baseline], draft: &Matrix, request: &Request) -> Vec<String> {
+    let mut needed = Needed::default();
+    for baseline in baselines {
+        let job = baseline.job;
         for role in job.running_roles() {
             let Some(twin) = draft.twin_of(job).and_then(|twin| twin.role(role.kind)) else { continue };
-            for adjustment in baseline.adjustments(role, request).unwrap_or_default() {
-                if let Some(value) =
-                    expression(&adjustment, baseline, request).filter(|_| lags(&adjustment, role, twin))
-                {
-                    let flag: Vec<_> = adjustment.flag.iter().map(|key| spell::key(key)).collect();
-                    let statement = format!("{}.flags.{} = {value}", role.kind.name(), flag.join("."));
-                    needed.entry((role.kind, statement)).or_default().push(job);
+            let mut assign = |section: &str, path: &[Text], value: String| {
+                let path = Vec::from_iter(path.iter().map(|key| spell::key(key))).join(".");
+                needed.add(job, Some(role.kind), format!("{}.{section}.{path} = {value}", role.kind.name()));
+            };
+            for (section, entry) in dropped(baseline, role, twin) {
+                assign(section, std::slice::from_ref(&entry.key), literal(&entry.node));
+            }
+            let mut adjustments = baseline.adjustments(role, request).unwrap_or_default();
+            if request.tuning.batch_divisor.is_some() {
+                hold_others(role, &mut adjustments);
+            }
+            for adjustment in adjustments {
+                if let Some(value) = correction(&adjustment, baseline, [role, twin], request) {
+                    assign("flags", &adjustment.flag, value);
                 }
             }
         }
     }
-    let scoped = |((role, statement), jobs): ((RoleKind, String), Vec<&Job>)| {
-        let all: Vec<&Job> = declared.jobs.iter().filter(|job| job.workers_of(role) > 0).collect();
-        if jobs.len() == all.len() { statement } else { format!("when {} {{ {statement} }}", condition(&jobs, &all)) }
+    needed.statements(baselines)
+}
+
+/// The flags and variables of the baseline that `speculative` has unset, since it stands for them too.
+fn dropped<'r>(baseline: &Baseline, old: &'r Role, twin: &Role) -> Vec<(&'static str, &'r Entry)> {
+    let engine = baseline.engine;
+    let is_gone = |entry: &&Entry| {
+        let slot = engine.slot(&entry.key).name;
+        engine.speculative_slots().iter().any(|path| engine.slot(path[0]).name == slot)
+            && !twin.flags.iter().any(|other| engine.slot(&other.key).name == slot)
     };
-    needed.into_iter().map(scoped).collect()
+    let is_unset = |entry: &&Entry| {
+        engine.speculative_variables().contains(&entry.key.as_str()) && twin.env.get(&entry.key).is_none()
+    };
+    let flags = old.flags.iter().filter(is_gone).map(|entry| ("flags", entry));
+    flags.chain(old.env.iter().filter(is_unset).map(|entry| ("env", entry))).collect()
 }
 
-/// Whether a flag still has its baseline's value, or has moved and is too small for the drafts.
-fn lags(adjustment: &Adjustment, baseline: &Role, twin: &Role) -> bool {
-    let [old, new] = [baseline, twin].map(|role| role.flags.get_at(&adjustment.flag).map(|node| &node.value));
-    let is_too_small = new.and_then(|value| value.as_int()) < adjustment.value.as_int();
-    old == new || (adjustment.reason == Reason::TokensOfBatch && is_too_small)
+/// Keeps every other size at its value, since a formula may tie it to the cap although only the cap is to be divided.
+fn hold_others(role: &Role, adjustments: &mut Vec<Adjustment>) {
+    role.flags.walk(&[], &mut |path, entry| {
+        let is_size = |node: &Node| node.as_int().is_some();
+        let flag: Vec<Text> = path.iter().copied().map(Text::from).collect();
+        let holds_sizes = entry.node.as_list().map_or(is_size(&entry.node), |items| items.iter().all(is_size));
+        if holds_sizes && adjustments.iter().all(|it| it.flag != flag) {
+            adjustments.push(Adjustment { flag, value: entry.node.value.clone(), reason: Reason::Fixed, note: None });
+        }
+    });
 }
 
-fn expression(adjustment: &Adjustment, baseline: &Baseline, request: &Request) -> Option<String> {
-    match adjustment.reason {
-        Reason::Batch | Reason::Memory => None,
-        Reason::Divided => request.tuning.batch_divisor.map(divided),
-        Reason::TokensOfBatch => Some(format!("batch * {}", baseline.speculative.tokens + 1)),
-        Reason::Fixed => Some(adjustment.value.to_json().replace(',', ", ")),
+/// The expression that gives a flag its adjusted value, unless the recipe has seen to that.
+fn correction(adjustment: &Adjustment, baseline: &Baseline, roles: [&Role; 2], request: &Request) -> Option<String> {
+    let [old, new] = roles.map(|role| flag_value(baseline.engine, role, &adjustment.flag));
+    if new.as_ref() == Some(&adjustment.value) || matches!(adjustment.reason, Reason::Batch | Reason::Memory) {
+        return None;
+    }
+    let divisor = request.tuning.batch_divisor.unwrap_or(1);
+    let [old_size, new_size] = [&old, &new].map(|value| value.as_ref().and_then(Value::as_int));
+    let meant_size = adjustment.value.as_int();
+    // A size that has grown, or a flag that is gone, follows speculation by a statement of the recipe's own.
+    if old_size.is_some() && new_size > old_size && new_size >= meant_size || old.is_some() && new.is_none() {
+        return None;
+    }
+    Some(match adjustment.reason {
+        Reason::Divided if old == new => divided(divisor),
+        Reason::TokensOfBatch => format!("batch * {}", baseline.speculative.tokens + 1),
+        // One formula serves all points, where a number would need a condition for each.
+        _ if baseline.job.id.conc.is_some() && new_size.is_some_and(|it| it.checked_mul(divisor) == meant_size) => {
+            format!("super * {divisor}")
+        }
+        Reason::Divided if baseline.job.id.conc.is_some() => return None,
+        _ => literal(&adjustment.value),
+    })
+}
+
+/// The inherited value divided, and never 0.
+fn divided(divisor: i64) -> String {
+    format!("max(1, super / {divisor})")
+}
+
+fn literal(value: &Value) -> String {
+    match value {
+        Value::Str(text) => spell::string(text),
+        Value::List(items) => format!("[{}]", Vec::from_iter(items.iter().map(|item| literal(item))).join(", ")),
+        other => other.to_text().into(),
     }
 }
 
@@ -80,9 +177,10 @@ fn condition(some: &[&Job], all: &[&Job]) -> String {
             for (at, name) in ["isl", "osl"].into_iter().enumerate() {
                 let varies =
                     all.iter().any(|other| label(other) == label(job) && lengths(other)[at] != lengths(job)[at]);
-                tests.extend(
-                    lengths(job)[at].filter(|_| varies).map(|length| format!("has({name}) and {name} == {length}")),
-                );
+                tests.extend(varies.then(|| match lengths(job)[at] {
+                    Some(length) => format!("has({name}) and {name} == {length}"),
+                    None => format!("not has({name})"),
+                }));
             }
             tests.extend(job.id.conc.map(|conc| format!("conc == {conc}")));
         }

@@ -1,7 +1,7 @@
 //! The jobs of a `.recipe` file, by the declaration that gives them.
 
-use foldhash::{HashMap, HashSet};
-use indexmap::IndexMap;
+use foldhash::HashMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::SUFFIX;
 use crate::base::source::Span;
@@ -19,8 +19,8 @@ pub(super) struct Matrix {
 /// One `recipe` of the file. In a loop it gives several.
 pub(super) struct Declared {
     pub(super) span: Span,
-    /// The declarations that it inherits from.
-    pub(super) ancestors: HashSet<Span>,
+    /// The declarations that it inherits from, in the order in which they apply.
+    pub(super) ancestors: IndexSet<Span>,
     pub(super) existing_twin: Option<Span>,
     /// Those of the recipe itself, without its variants and those that no row runs.
     pub(super) jobs: Vec<Job>,
@@ -38,7 +38,7 @@ impl Matrix {
             let recipe = family.recipe;
             let entry = declared.entry(recipe.body.span).or_insert_with(|| Declared {
                 span: recipe.body.span,
-                ancestors: ancestors(&project.program, recipe),
+                ancestors: ancestors(&project.program, recipe, IndexSet::new()),
                 existing_twin: None,
                 jobs: Vec::new(),
                 places: Vec::new(),
@@ -60,6 +60,15 @@ impl Matrix {
         Self { declared: declared.into_values().collect(), twins, report }
     }
 
+    /// A twin that was there before, and has other flags or variables `after` an edit.
+    pub(super) fn changed_twin(&self, after: &Matrix) -> Option<&Job> {
+        let is_changed = |old: &&Job| {
+            let Some(new) = after.twin_of(old) else { return true };
+            old.roles.iter().zip(&new.roles).any(|(old, new)| old.flags != new.flags || old.env != new.env)
+        };
+        self.twins.values().filter(is_changed).min_by_key(|job| (job.span, job.id.label()))
+    }
+
     /// A twin that reads `conc` where its baseline does not has several jobs, of which this is the first.
     pub(super) fn twin_of(&self, job: &Job) -> Option<&Job> {
         self.twins.get(&position(job))
@@ -77,12 +86,12 @@ pub(super) fn label(job: &Job) -> String {
     format!("{} {}", job.id.recipe, job.id.band.as_deref().unwrap_or_default()).trim_end().to_owned()
 }
 
-fn ancestors(program: &Program, recipe: &Layer) -> HashSet<Span> {
-    let (mut seen, mut pending) = (HashSet::default(), recipe.parents.clone());
-    while let Some(id) = pending.pop() {
-        let parent = &program.layers[id];
-        if seen.insert(parent.body.span) {
-            pending.extend(&parent.parents);
+/// Adds the ancestors of a layer to those that are `seen`, each after its own.
+fn ancestors(program: &Program, layer: &Layer, mut seen: IndexSet<Span>) -> IndexSet<Span> {
+    for parent in layer.parents.iter().map(|id| &program.layers[*id]) {
+        if !seen.contains(&parent.body.span) {
+            seen = ancestors(program, parent, seen);
+            seen.insert(parent.body.span);
         }
     }
     seen

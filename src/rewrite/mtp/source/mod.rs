@@ -1,40 +1,46 @@
 //! Gives each recipe of a `.recipe` file a speculative variant.
 //!
 //! The variant first states only what was asked for. The file is then compiled, and a flag that should have followed
-//! and did not gets a line of its own.
+//! and did not gets a line of its own. A recipe keeps the variant that it inherits only if its own would be the same.
 
 mod follow;
 mod matrix;
 mod places;
 
-use std::ops::Range;
+use foldhash::HashMap;
 
 use self::matrix::{Declared, Matrix, label};
 use super::{Baseline, Request, SUFFIX, Twin, refusal};
 use crate::base::diagnostic::{self, Diagnostic};
 use crate::base::source::{Edit, Files, SourceFile, Span, apply_edits};
-use crate::engine::{RoleKind, Speculative};
-use crate::project::{Overlay, Project};
+use crate::project::{Overlay, Project, Report};
 use crate::srt::Job;
-use crate::srt::deployment::key;
-use crate::syntax::{self, spell};
+use crate::syntax;
 
-/// A recipe that gets the variant.
+/// A recipe of the file that has no variant `mtp` yet.
 struct Planned<'a> {
     declared: &'a Declared,
+    /// Both are empty if it cannot have a twin.
     baselines: Vec<Baseline<'a>>,
-    /// How many of the recipes above it get the variant too, which it then inherits.
-    depth: usize,
     statements: Vec<String>,
 }
 
-/// `project` has `file` as its one input.
+/// What a recipe's body gains.
+#[derive(Clone, Copy)]
+struct Addition<'a> {
+    declaration: Span,
+    /// It removes the variant that it would inherit.
+    unsets: bool,
+    statements: &'a [String],
+}
+
+/// `project` has `file` as its one input. The report has the errors that the twins bring to that file, if any.
 pub(super) fn twin(
     project: &Project,
     file: &SourceFile,
     request: &Request,
     files: &dyn Files,
-) -> Result<Twin, Vec<Diagnostic>> {
+) -> Result<(Twin, Option<Report>), Vec<Diagnostic>> {
     let start = Span::new(file.id, 0..0);
     let compile = |text: &str| Matrix::new(&project.edited(&Overlay::from([(file.path.clone(), text.into())]), files));
     let before = Matrix::new(project);
@@ -43,7 +49,7 @@ pub(super) fn twin(
         return Err([reason].into_iter().chain(before.report.errors().cloned()).collect());
     }
     let (mut plans, refusals) = plan(&before, request);
-    if plans.is_empty() {
+    if plans.iter().all(|plan| plan.baselines.is_empty()) {
         let none = || vec![refusal(start, "the file has no recipe").help("give a file that has one")];
         return Err(if refusals.is_empty() {
             none()
@@ -52,102 +58,109 @@ pub(super) fn twin(
         });
     }
 
-    for depth in 0..=plans.iter().map(|plan| plan.depth).max().unwrap_or(0) {
-        let draft = compile(&edited(file, &plans));
-        for plan in plans.iter_mut().filter(|plan| plan.depth == depth) {
-            plan.statements.extend(follow::statements(plan.declared, &plan.baselines, &draft, request));
-        }
+    let draft = compile(&edited(file, &additions(&plans)));
+    for plan in &mut plans {
+        plan.statements.extend(follow::corrections(&plan.baselines, &draft, request));
     }
-    let text = edited(file, &plans);
+    let additions = additions(&plans);
+    let text = edited(file, &additions);
     let after = compile(&text);
+    if let Some(job) = before.changed_twin(&after).filter(|_| after.report.errors().next().is_none()) {
+        let message =
+            format!("`{}` has a variant `{SUFFIX}`, which a new one in its parent would change", job.id.recipe);
+        return Err(vec![refusal(job.span, message).help("write `unset variant mtp` above its own")]);
+    }
 
     let mut twin = Twin { text, changes: Vec::new(), notes: Vec::new() };
-    for Planned { declared, baselines, statements, .. } in &plans {
+    let written: HashMap<Span, &[String]> = additions.iter().map(|it| (it.declaration, it.statements)).collect();
+    for Planned { declared, baselines, .. } in &plans {
+        let statements = written.get(&declared.span).copied().unwrap_or_default();
         twin.changes.extend(statements.iter().map(|statement| format!("{}: {statement}", declared.name)));
-        for (job, baseline) in declared.jobs.iter().zip(baselines) {
-            let note = after.twin_of(job).and_then(|it| baseline.note(it));
-            twin.notes.extend(note.map(|note| format!("{}: {note}", label(job))));
+        for baseline in baselines {
+            let notes = after.twin_of(baseline.job).map(|it| baseline.notes(it, request)).unwrap_or_default();
+            twin.notes.extend(notes.into_iter().map(|note| format!("{}: {note}", label(baseline.job))));
         }
     }
-    twin.notes.dedup();
+    twin.notes = twin.notes.into_iter().collect::<indexmap::IndexSet<_>>().into_iter().collect();
     twin.notes
         .extend(refusals.into_iter().map(|(name, refusal)| format!("{name} is left as it is: {}", refusal.message)));
-    Ok(twin)
+    let has_errors = after.report.errors().next().is_some();
+    Ok((twin, has_errors.then_some(after.report)))
 }
 
-/// The recipes that can have a twin, and the names of the others with the reason.
+/// The recipes without a twin, and the names of those that cannot get one, with the reason.
 fn plan<'a>(matrix: &'a Matrix, request: &Request) -> (Vec<Planned<'a>>, Vec<(&'a str, Diagnostic)>) {
     let (mut plans, mut refusals) = (Vec::new(), Vec::new());
     for declared in matrix.declared.iter().filter(|declared| !declared.jobs.is_empty()) {
-        let baselines = match declared.existing_twin {
-            Some(span) => Err(refusal(span, format!("`{}` has a variant `{SUFFIX}` already", declared.name))),
-            None => declared.jobs.iter().map(|job| baseline(job, request)).collect(),
-        };
-        match baselines {
-            Ok(baselines) => plans.push(Planned { declared, baselines, depth: 0, statements: Vec::new() }),
-            Err(refusal) => refusals.push((declared.name.as_str(), refusal)),
+        let name = declared.name.as_str();
+        if let Some(span) = declared.existing_twin {
+            refusals.push((name, refusal(span, format!("`{name}` has a variant `{SUFFIX}` already"))));
+            continue;
         }
-    }
-    let places: Vec<Span> = plans.iter().map(|plan| plan.declared.span).collect();
-    for plan in &mut plans {
-        plan.depth = plan.declared.ancestors.iter().filter(|ancestor| places.contains(ancestor)).count();
-        if plan.depth == 0 {
-            plan.statements = requested(&plan.baselines, request);
-            plan.statements.extend(plan.declared.places.iter().cloned());
+        let mut plan = Planned { declared, baselines: Vec::new(), statements: Vec::new() };
+        match declared.jobs.iter().map(|job| baseline(job, request)).collect() {
+            Ok(baselines) => {
+                plan.baselines = baselines;
+                plan.statements = [follow::requested(&plan.baselines, request), declared.places.clone()].concat();
+            }
+            Err(refusal) => refusals.push((name, refusal)),
         }
+        plans.push(plan);
     }
     (plans, refusals)
 }
 
 fn baseline<'a>(job: &'a Job, request: &Request) -> Result<Baseline<'a>, Diagnostic> {
     let baseline = Baseline::new(job, request)?;
-    job.running_roles().try_for_each(|role| baseline.adjustments(role, request).map(drop))?;
+    for role in job.running_roles() {
+        baseline.settings(role.kind)?;
+        baseline.adjustments(role, request)?;
+    }
     Ok(baseline)
 }
 
-/// The statements for what the command line asks.
-fn requested(baselines: &[Baseline], request: &Request) -> Vec<String> {
-    let Speculative { method, tokens, draft, .. } = &baselines[0].speculative;
-    let draft = draft.as_ref().map(|draft| format!(", draft = {}", spell::string(draft))).unwrap_or_default();
-    let mut statements = vec![format!("speculative = {}({tokens}{draft})", method.name())];
-
-    let batch = request
-        .tuning
-        .batch_divisor
-        .filter(|divisor| *divisor > 1)
-        .map(|it| format!("batch = {}", follow::divided(it)));
-    let memory = request.tuning.memory.as_ref().map(|memory| format!("memory = {}", memory.to_text()));
-    let tuning: Vec<String> = batch.into_iter().chain(memory).collect();
-    if !tuning.is_empty() {
-        let runs = |kind: &RoleKind| baselines.iter().any(|baseline| baseline.job.workers_of(*kind) > 0);
-        let roles: Vec<&str> = [RoleKind::Decode, RoleKind::Agg].into_iter().filter(runs).map(RoleKind::name).collect();
-        statements.push(format!("{} {{ {} }}", roles.join(", "), tuning.join("; ")));
+/// What each recipe must gain, given what it inherits from the others.
+fn additions<'a>(plans: &'a [Planned]) -> Vec<Addition<'a>> {
+    let mut parents_first: Vec<&Planned> = plans.iter().collect();
+    parents_first.sort_by_key(|plan| plan.declared.ancestors.len());
+    let mut made: HashMap<Span, Addition> = HashMap::default();
+    for Planned { declared, statements, .. } in parents_first {
+        let mut inherited = Vec::new();
+        for above in declared.ancestors.iter().filter_map(|ancestor| made.get(ancestor)) {
+            if above.unsets {
+                inherited.clear();
+            }
+            inherited.extend_from_slice(above.statements);
+        }
+        if inherited != *statements {
+            let addition = Addition { declaration: declared.span, unsets: !inherited.is_empty(), statements };
+            made.insert(declared.span, addition);
+        }
     }
-    if let Some(baseline) = baselines.iter().find(|baseline| baseline.lacks_chat_template()) {
-        statements.push(format!("srt.{} = true", baseline.job.get(key::USE_CHAT_TEMPLATE).path().join(".")));
-    }
-    statements
+    plans.iter().filter_map(|plan| made.get(&plan.declared.span).copied()).collect()
 }
 
-/// The file with a variant at the end of each planned recipe. A formatted file stays formatted.
-fn edited(file: &SourceFile, plans: &[Planned]) -> String {
-    let plans = plans.iter().filter(|plan| !plan.statements.is_empty());
-    let edits: Vec<Edit> = plans.map(|plan| variant(file, plan.declared.span.range(), &plan.statements)).collect();
-    let text = apply_edits(&file.text, &edits).unwrap_or_else(|| file.text.clone());
-
-    let draft = SourceFile::draft("", text.clone());
-    let was_formatted = syntax::format(file).is_ok_and(|formatted| formatted == file.text);
-    was_formatted.then(|| syntax::format(&draft).ok()).flatten().unwrap_or(text)
+/// The file with each addition at the end of its recipe. A formatted file stays formatted.
+fn edited(file: &SourceFile, additions: &[Addition]) -> String {
+    let edits: Vec<Edit> = additions.iter().map(|addition| edit(file, *addition)).collect();
+    syntax::formatted_like(file, apply_edits(&file.text, &edits).unwrap_or_else(|| file.text.clone()))
 }
 
-fn variant(file: &SourceFile, declaration: Range<usize>, statements: &[String]) -> Edit {
-    let first_line = &file.text[file.line_range(file.line(declaration.start))];
+fn edit(file: &SourceFile, Addition { declaration, unsets, statements }: Addition) -> Edit {
+    let first_line = &file.text[file.line_range(file.line(declaration.range().start))];
     let indent = &first_line[..first_line.len() - first_line.trim_start().len()];
-    let body = match statements {
-        [only] => format!(" {only} "),
-        many => many.iter().map(|it| format!("\n{indent}    {it}")).collect::<String>() + &format!("\n{indent}  "),
-    };
-    let brace = declaration.end - 1;
-    let text = format!("\n\n{indent}  variant {SUFFIX} {{{body}}}\n{indent}").replace('\n', file.newline());
+    let mut text = String::from("\n");
+    if unsets {
+        text += &format!("\n{indent}  unset variant {SUFFIX}");
+    }
+    match statements {
+        [] => {}
+        [only] => text += &format!("\n{indent}  variant {SUFFIX} {{ {only} }}"),
+        many => {
+            let body: String = many.iter().map(|statement| format!("\n{indent}    {statement}")).collect();
+            text += &format!("\n{indent}  variant {SUFFIX} {{{body}\n{indent}  }}");
+        }
+    }
+    let (brace, text) = (declaration.range().end - 1, format!("{text}\n{indent}").replace('\n', file.newline()));
     Edit { span: Span::new(file.id, file.text[..brace].trim_end().len()..brace), text }
 }
