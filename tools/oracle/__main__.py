@@ -8,7 +8,7 @@ from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
-from . import built, examples, trials
+from . import built, edits, examples, trials
 from .engines import Engines
 from .job import OracleError, Worker
 
@@ -25,8 +25,15 @@ def main(argv: list[str]) -> int:
         if options.command == "examples":
             return examples.compare(engines, options.recipec, options.engine, options.names)
         if options.command == "trials":
-            trial_set = trials.make(engines.models, options.paths, options.engine, options.release, options.count, options.seed)
+            trial_set = trials.make(
+                engines.models, options.paths, options.engine, options.release, options.count, options.seed
+            )
             return trials.score(engines, options.recipec, trial_set, options.keep)
+        if options.command == "edits":
+            names = [options.engine] if options.engine else ["sglang", "vllm"]
+            return edits.score(
+                engines, options.recipec, options.edit, options.paths, names, options.count, options.seed
+            )
         if options.command == "yaml":
             workers = [worker for path in options.paths for worker in built.of_yaml(path)]
         else:
@@ -61,6 +68,11 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--json", action="store_true", help="print a line of JSON for every worker")
     command = commands.add_parser("examples", parents=[common], help="the bad and the good example of each demand")
     command.add_argument("names", nargs="*", metavar="DEMAND", help="only these")
+    command = commands.add_parser("edits", parents=[common], help="what `mtp` or `bump` makes of seeded jobs")
+    command.add_argument("edit", choices=["mtp", "bump"])
+    command.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="srt-slurm YAML, or folders of it")
+    command.add_argument("--count", type=int, default=100)
+    command.add_argument("--seed", type=int, default=0)
     command = commands.add_parser("trials", parents=[common], help="seeded changes of real jobs, against `check`")
     command.add_argument("release", help="the release to ask")
     command.add_argument("paths", type=Path, nargs="+", metavar="PATH", help="srt-slurm YAML, or folders of it")

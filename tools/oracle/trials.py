@@ -20,7 +20,7 @@ from .job import OracleError, Recipe, engine_of
 from .models import Models
 from .workers import workers
 
-_IMAGES = {"sglang": "lmsysorg/sglang", "vllm": "vllm/vllm-openai"}
+IMAGES = {"sglang": "lmsysorg/sglang", "vllm": "vllm/vllm-openai"}
 _GPUS = ["h100", "h200", "b200", "b300", "gb200", "gb300"]
 _MODELS = [
     ("deepseek-ai/DeepSeek-R1", "fp8"), ("nvidia/DeepSeek-R1-0528-NVFP4-v2", "fp4"),
@@ -42,8 +42,8 @@ class Trial:
     change: str
 
 
-def make(models: Models, paths: list[Path], engine: str, release: str, count: int, seed: int) -> list[Trial]:
-    """The flags that a change adds or swaps in are drawn from the same jobs."""
+def real_jobs(models: Models, paths: list[Path], engine: str, release: str) -> list[Recipe]:
+    """Gives the jobs whose model has a config at hand, as they would be written for the release."""
     files = sorted(file for path in paths for file in ([path] if path.is_file() else path.rglob("*.yaml")))
     catalog = json.loads((_CATALOG / f"flags-{engine}.json").read_text())
     jobs = [job for file in files if (job := _job(file, engine, release, catalog))]
@@ -56,6 +56,12 @@ def make(models: Models, paths: list[Path], engine: str, release: str, count: in
             jobs.remove(job)
     if not jobs:
         raise OracleError(f"these paths hold no plain {engine} job")
+    return jobs
+
+
+def make(models: Models, paths: list[Path], engine: str, release: str, count: int, seed: int) -> list[Trial]:
+    """The flags that a change adds or swaps in are drawn from the same jobs."""
+    jobs = real_jobs(models, paths, engine, release)
     roles = [role["args"] for job in jobs for role in job["roles"].values()]
     values: dict[str, list[Any]] = defaultdict(list)
     for flag, value in (item for args in roles for item in args.items()):
@@ -90,7 +96,7 @@ def _job(file: Path, engine: str, release: str, catalog: dict[str, Any]) -> Reci
     return {
         "schema": 2,
         "name": "trial",
-        "model": model | {"container": f"{_IMAGES[engine]}:v{release}"},
+        "model": model | {"container": f"{IMAGES[engine]}:v{release}"},
         "resources": {"gpu_type": size["gpu_type"], "gpus_per_node": size.get("gpus_per_node", 4)},
         "engine": engine,
         "roles": roles,

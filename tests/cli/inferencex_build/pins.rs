@@ -59,7 +59,7 @@ fn a_pin_that_accuracy_jobs_do_not_get_passes() {
     let own_recipe = "inferencex.eval-config-file = \"recipes/eval.yaml\"";
     let raw = "workload = agentic; speculative = mtp(2); when not eval { env.SGLANG_SIMULATE_ACC_LEN = 2.27 }; ";
     built(&format!("{raw}{}", on("b200-dgxc")), "1");
-    built(&format!("{PIN}{TRTLLM}{}", on("gb300-nv")), "1");
+    built(&format!("{PIN}{TRTLLM}{}hardware = gb300", on("gb300-nv")), "1");
     for body in [format!("{raw}topology = agg(2); "), format!("{PIN}{TRTLLM}")] {
         let sandbox = built(&format!("{body}{}{own_recipe}", on("b200-dgxc")), "1");
         let has_pin = |file: &str| sandbox.read(&format!("{RECIPES}/{file}")).contains(".27");

@@ -30,7 +30,8 @@ for name in sorted(by_yaml.keys() | by_source.keys()):
             ours.remove(job)
             theirs.remove(job)
             report["same"] += 1
-    report["different"] += [f"{name}: {same_recipes.first_difference(*pair)}" for pair in zip(ours, theirs)]
+    pairs = zip(ours, theirs, strict=False)
+    report["different"] += [f"{name}: {same_recipes.first_difference(*pair)}" for pair in pairs]
     report["only_yaml"] += [name] * (len(ours) - len(theirs))
     report["only_source"] += [name] * (len(theirs) - len(ours))
 print(json.dumps(report))
