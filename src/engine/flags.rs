@@ -55,7 +55,7 @@ pub(crate) struct Stated<'a> {
     pub(crate) entry: &'a Entry,
     /// The flag that the key names, or alone abbreviates, in some release.
     pub(crate) flag: Option<&'static Flag>,
-    /// The key was `no-NAME`.
+    /// The key was `no-NAME`, or another spelling that turns a switch off.
     pub(crate) negated: bool,
     /// What follows the first dot of a key such as `attention-config.backend`.
     pub(crate) inner: Option<&'a str>,
@@ -75,7 +75,10 @@ impl<'a> Flags<'a> {
             let key = split(syntax, &entry.key).0;
             let (flag, negated) = match find(syntax, known, key) {
                 Some((flag, negated)) => (Some(flag), negated),
-                None => (abbreviated(syntax, known, key), false),
+                None => match inverted(syntax, known, key) {
+                    Some(flag) => (Some(flag), true),
+                    None => (abbreviated(syntax, known, key), false),
+                },
             };
             meanings.push(Meaning { flag, negated, json: OnceLock::new() });
             if let Some(flag) = flag {
@@ -269,6 +272,17 @@ pub(super) fn find(syntax: Syntax, known: &'static FlagSet, key: &str) -> Option
     let key = syntax.spell(key);
     let negated = || known.get(key.strip_prefix("no-")?).filter(|flag| flag.negatable);
     known.get(&key).map(|flag| (flag, false)).or_else(|| Some((negated()?, true)))
+}
+
+/// The switch that vLLM turns off by this key: `enable-NAME` for `disable-NAME`, and the other way round.
+pub(super) fn inverted(syntax: Syntax, known: &'static FlagSet, key: &str) -> Option<&'static Flag> {
+    let key = (syntax == Syntax::Dotted).then(|| dashed(key))?;
+    let name = match key.split_once('-')? {
+        ("disable", rest) => format!("enable-{rest}"),
+        ("enable", rest) => format!("disable-{rest}"),
+        _ => return None,
+    };
+    known.get(&name).filter(|flag| flag.negatable)
 }
 
 fn abbreviated(syntax: Syntax, known: &'static FlagSet, key: &str) -> Option<&'static Flag> {

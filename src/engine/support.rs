@@ -1,7 +1,11 @@
 //! Whether a release takes a flag or reads a variable.
 
-use super::{Engine, Stated, spelling};
+use super::{Engine, Stated, flags, spelling};
+use crate::base::version::Version;
 use crate::catalog::{Flag, Life, Notes, Release, Successor, Window};
+
+/// From this release on, vLLM takes `disable-NAME` for each `enable-NAME`, and the other way round.
+const INVERTS_SWITCHES: Version = Version::new(0, 33, 0);
 
 pub(crate) enum FlagSupport {
     Taken(&'static Flag),
@@ -14,7 +18,12 @@ pub(crate) enum FlagSupport {
 
 pub(crate) fn flag_support(engine: &dyn Engine, stated: Stated, window: Window) -> FlagSupport {
     let key = &stated.entry.key;
-    if let Some(flag) = stated.flag {
+    let is_plain = stated.flag.is_some_and(|flag| !stated.negated && flag.life.meets(window));
+    let inverted = (!is_plain).then(|| flags::inverted(engine.syntax(), &engine.catalog().flags, key)).flatten();
+    if let Some(flag) = inverted.filter(|flag| window.to >= INVERTS_SWITCHES && flag.life.meets(window)) {
+        return FlagSupport::Taken(flag);
+    }
+    if let Some(flag) = stated.flag.filter(|_| inverted.is_none() || !stated.negated) {
         let name = if stated.negated { key.get("no-".len()..).unwrap_or(key) } else { key };
         let life = flag.life_of(&engine.syntax().spell(name));
         return if life.meets(window) { FlagSupport::Taken(flag) } else { FlagSupport::Absent(flag, life) };

@@ -43,6 +43,15 @@ fn dynamo_must_come_from_somewhere() {
 }
 
 #[test]
+fn newer_releases_turn_a_switch_off_by_the_opposite_word() {
+    assert_eq!(vllm("v0.35.0", "vllm", "", "disable-log-requests: true, disable-prefix-caching: true"), [""; 0]);
+    assert_eq!(vllm("v0.32.0", "vllm", "", "disable-log-requests: true"), ["error engine-flag"]);
+    assert!(vllm("v0.32.0", "vllm", "", "disable-prefix-caching: true")[0].ends_with(" engine-flag"));
+    let unchunked = "disable-chunked-prefill: true, max-num-batched-tokens: 8192";
+    assert_eq!(vllm("v0.35.0", "vllm", "", unchunked), ["error vllm-unchunked-step-holds-context"]);
+}
+
+#[test]
 fn a_dotted_key_that_srtctl_would_mangle_is_reported_in_yaml() {
     let of = |args| vllm("v0.27.1", "vllm", "", args);
     assert_eq!(of("attention-config.use_trtllm_attention: true"), ["error engine-flag"]);
