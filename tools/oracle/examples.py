@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
-
 from tools.catalog.versions import order
 
 from .built import run

@@ -11,7 +11,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import yaml
-
 from tools.catalog.versions import order
 
 from .built import run
@@ -33,6 +32,8 @@ _MODELS = [
 _CHANGES = {"add": 36, "swap": 20, "remove": 16, "model": 14, "gpu": 10, "speculation": 4}
 # An error under these may be about what the engine would meet after the oracle has stopped.
 _MET_LATER = {"weights-fit", "model-shape", "parallel-shape", "prefill-decode-mismatch", "hardware-fact", "speculation"}
+# These are about the job around a worker, which the engine does not see.
+_OF_JOB = {"world-size", "topology", "sglang-mode-of-role"}
 _CATALOG = Path(__file__).parents[2] / "catalog"
 
 
@@ -160,7 +161,7 @@ def _change(recipe: Recipe, dice: random.Random, values: dict[str, list[Any]], d
 
 
 def score(engines: Engines, recipec: str, trials: list[Trial], keep: Path | None) -> int:
-    """Exits with 1 unless 95% of the refusals are caught and no accepted job gets an error that the oracle could see."""
+    """Exits with 1 unless 95% of the refusals are caught, and no accepted job gets a false error."""
     found = [workers(str(at), trial.recipe) for at, trial in enumerate(trials)]
     verdicts = iter(engines.judge([worker for each in found for worker in each]))
     errors = _errors(recipec, trials, keep)
@@ -197,6 +198,6 @@ def _errors(recipec: str, trials: list[Trial], keep: Path | None) -> dict[int, s
         findings = json.loads(run(recipec, "check", "--format", "json", *map(str, files)))
     errors: dict[int, set[str]] = defaultdict(set)
     for finding in findings:
-        if finding["severity"] == "error":
+        if finding["severity"] == "error" and not {finding["rule"], finding.get("demand")} & _OF_JOB:
             errors[int(Path(finding["file"]).stem)].add(finding["rule"])
     return errors
