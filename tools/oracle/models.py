@@ -19,6 +19,7 @@ _FAMILIES = {
     "minimaxm25": ("MiniMaxAI--MiniMax-M2.5", {"fp4": "nvidia--MiniMax-M2.5-NVFP4"}),
     "minimaxm3": ("MiniMaxAI--MiniMax-M3", {"fp4": "nvidia--MiniMax-M3-NVFP4"}),
     "qwen35(397b|fp|$)": ("Qwen--Qwen3.5-397B-A17B", {"fp4": "nvidia--Qwen3.5-397B-A17B-NVFP4"}),
+    "qwen330b": ("Qwen--Qwen3-30B-A3B", {"fp8": "Qwen--Qwen3-30B-A3B-FP8"}),
     "qwen332b": ("Qwen--Qwen3-32B", {"fp8": "Qwen--Qwen3-32B-FP8"}),
     "gptoss(120b|$)": ("openai--gpt-oss-120b", {}),
     "nemotron3super": ("nvidia--NVIDIA-Nemotron-3-Super-120B-A12B-NVFP4", {

@@ -85,7 +85,7 @@ fn speculation_states_all_that_its_method_needs() {
     let dflash = "speculative-algorithm: DFLASH, speculative-draft-model-path: d, speculative-dflash-block-size: 8";
     let dspark = "speculative-algorithm: DSPARK, dp-size: 8, enable-dp-attention: true";
     expect(&[
-        (sglang8("speculative-algorithm: EAGLE, speculative-num-steps: 3"), "warning speculation | topk is missing"),
+        (sglang8("speculative-algorithm: EAGLE, speculative-num-steps: 3"), "error speculation | topk is missing"),
         (sglang8(tree), ""),
         (sglang8(tree).model("deepseek-v4-pro"), "error speculation | DeepSeek-V4"),
         (sglang8(&format!("{dflash}, speculative-num-draft-tokens: 8")), ""),
@@ -102,7 +102,8 @@ fn sizes_and_budgets_hold_with_the_engines_defaults_too() {
     let short_step = "spec-method: mtp, spec-tokens: 2, max-num-seqs: 256, max-num-batched-tokens: 256";
     expect(&[
         (sglang8("enable-dp-attention: true"), "warning ineffective-flag | `dp-size: 8`"),
-        (sglang8("moe-dp-size: 2, ep-size: 4"), ""),
+        (sglang8("moe-dp-size: 2, attn-cp-size: 2, ep-size: 4"), ""),
+        (sglang8("moe-dp-size: 2, ep-size: 4"), "error parallel-shape | as many attention CP ranks"),
         (sglang8("moe-dp-size: 2, ep-size: 2"), "error parallel-shape | 1 or 4"),
         (vllm("data-parallel-size: 8, data-parallel-size-local: 16"), "error parallel-shape | at most 8"),
         (vllm("pipeline-parallel-size: 8, enable-expert-parallel: true, enable-eplb: true"), "error flag-conflict"),
