@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use smallvec::SmallVec;
 
 use super::deployment::{integer, key};
-use super::{Common, Deployment, Role, Schema, overrides};
+use super::{Common, Deployment, Role, overrides};
 use crate::base::diagnostic::{RuleId, Shared};
 use crate::base::source::Span;
 use crate::base::value::{Map, Node, Text};
@@ -230,15 +230,13 @@ impl Common {
         Some(Shared::new(Worker::new(engine::of(self.engine?), kind, span, flags, env, setup)))
     }
 
-    /// Only srtctl 1.x is known to give an aggregated worker the default connector, and only under Dynamo.
+    /// Under Dynamo, srtctl gives even an aggregated vLLM worker a connector.
     fn connector_of(&self, kind: RoleKind) -> Option<Node> {
-        let is_aggregated = kind == RoleKind::Agg;
-        if self.engine != Some(EngineKind::Vllm) || is_aggregated && self.frontend() != "dynamo" {
+        if self.engine != Some(EngineKind::Vllm) || kind == RoleKind::Agg && self.frontend() != "dynamo" {
             return None;
         }
         let stated = self.fields.get_at(&self.get(key::CONNECTOR).path()).cloned();
-        let default = if is_aggregated && self.target.schema != Schema::V1 { "none" } else { "nixl" };
-        Some(stated.unwrap_or_else(|| Node::derived(default, Span::default())))
+        Some(stated.unwrap_or_else(|| Node::derived("nixl", Span::default())))
     }
 }
 

@@ -59,13 +59,17 @@ fn contents(project: &Sandbox) -> BTreeMap<String, String> {
 }
 
 /// Leaves out what InferenceX fragments once had wrong: Tachometer ran on one node, the acceptance was pinned, and the
-/// parts of `identity` that the launcher fills in were missing.
+/// parts of `identity` that the launcher fills in were missing. A dotted vLLM key that srtctl mangles is now JSON.
 fn without_corrections(mut files: BTreeMap<String, String>) -> BTreeMap<String, String> {
     const SWITCH: &str = "  observability:\n    enabled: false\n    tachometer:\n      enabled: false\n";
     let is_corrected = |line: &str| {
         ["identity:", "  model: {}", "  container: {}"].contains(&line) || line.contains("SGLANG_SIMULATE_ACC")
     };
     for (file, text) in &mut files {
+        *text = text.replace(
+            r#"attention_config.use_fp4_indexer_cache: "True""#,
+            r#"attention-config: '{"use_fp4_indexer_cache":"True"}'"#,
+        );
         if file.starts_with("build/inferencex/benchmarks/") && text.contains("schema: 2\n") {
             let rest = text.replace(SWITCH, "");
             let lines = rest.lines().filter(|line| !is_corrected(line));
