@@ -27,13 +27,22 @@ impl Version {
             digits.bytes().all(|byte| byte.is_ascii_digit()).then(|| digits.parse().ok())?
         }
         fn suffix<'a>(text: &'a str, mark: &str, absent: u32) -> Option<(&'a str, u32)> {
-            text.split_once(mark).map_or(Some((text, absent)), |(rest, digits)| Some((rest, number(digits)?)))
+            let rest = text.trim_end_matches(|c: char| c.is_ascii_digit());
+            rest.strip_suffix(mark).map_or(Some((text, absent)), |start| Some((start, number(&text[rest.len()..])?)))
         }
         let (text, post) = suffix(text.strip_prefix('v').unwrap_or(text), ".post", 0)?;
         let (text, candidate) = suffix(text, "rc", u32::MAX)?;
         let mut parts = text.split('.').map(number);
         let numbers = [parts.next()??, parts.next()??, parts.next().unwrap_or(Some(0))?];
         parts.next().is_none().then_some(Self { numbers, is_tagged: true, candidate, post })
+    }
+
+    /// Also reads a build of the main branch, which is spelt with its day: `0.1.7.dev20260822`.
+    pub(crate) fn parse_with_day(text: &str) -> Option<Self> {
+        Self::parse(text).or_else(|| {
+            let (release, day) = text.split_once(".dev")?;
+            Some(Self::parse(release)?.on_day(day.parse().ok()?))
+        })
     }
 
     pub(crate) const fn without_post(self) -> Self {

@@ -15,11 +15,9 @@ pub(super) struct Tag(pub(super) Version);
 impl<'de> Deserialize<'de> for Tag {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = <&str>::deserialize(deserializer)?;
-        let version = match text.split_once(".dev") {
-            Some((release, day)) => Version::parse(release).zip(day.parse().ok()).map(|(it, day)| it.on_day(day)),
-            None => Version::parse(text),
-        };
-        version.map(Tag).ok_or_else(|| serde::de::Error::custom(format!("`{text}` is no release")))
+        Version::parse_with_day(text)
+            .map(Tag)
+            .ok_or_else(|| serde::de::Error::custom(format!("`{text}` is no release")))
     }
 }
 

@@ -31,6 +31,12 @@ impl Worker {
         found
     }
 
+    /// The key that states a flag, or a key inside it.
+    pub(crate) fn flag_entry(&self, name: &str, inside: &[Text]) -> Option<&Entry> {
+        let flag = find(self.engine.syntax(), &self.engine.catalog().flags, name).map(|(flag, _)| flag);
+        self.stated_flag(flag, name, inside).map(|(entry, _)| entry)
+    }
+
     fn stated_flag(&self, flag: Option<&Flag>, name: &str, inside: &[Text]) -> Option<(&Entry, &Value)> {
         let written = self.flags.as_written();
         let entry = match flag {
@@ -42,9 +48,9 @@ impl Worker {
             Some(flag) if inside.is_empty() => {
                 let stated = self.flags.stated(flag.name)?;
                 let is_json = matches!(flag.kind, FlagKind::Json | FlagKind::MapOrPath) || flag.holds_json;
-                let value = match stated.json() {
+                let value = match is_json.then(|| stated.json()) {
                     _ if stated.negated => &Value::Bool(false),
-                    Ok(parsed) if is_json => parsed,
+                    Some(Ok(parsed)) => parsed,
                     _ => &stated.entry.node,
                 };
                 return Some((stated.entry, value));

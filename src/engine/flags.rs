@@ -122,6 +122,12 @@ impl<'a> Flags<'a> {
         last
     }
 
+    /// Whether any key names a flag, or a key inside it. `name` is the catalog's, or else has dashes.
+    pub(crate) fn names(&self, name: &str) -> bool {
+        let is_it = |entry: &Entry| entry.key.len() == name.len() && dashed(&entry.key) == name;
+        self.by_name.contains_key(name) || self.by_name.len() < self.map.len() && self.map.iter().any(is_it)
+    }
+
     /// Whether some spelling of a flag reaches the engine.
     pub(crate) fn states(&self, flag: &Flag) -> bool {
         self.stated(flag.name).is_some()

@@ -86,7 +86,7 @@ fn blank(text: &str, span: Span) -> Option<Diagnostic> {
     };
     // The macros of a compiler are spelt alike.
     let is_macro = |at: usize| text[..at].ends_with("-D") || text[..at].ends_with("-U");
-    let start = text.find("__").filter(|at| !is_macro(*at));
+    let start = text.as_bytes().windows(2).position(|pair| pair == b"__").filter(|at| !is_macro(*at));
     let underscored = start.and_then(|at| Some(&text[at..at + 4 + text[at + 2..].find("__")?]));
     let bracketed = Some(text).filter(|text| text.starts_with('<') && text.ends_with('>'));
     let blank = underscored.or(bracketed).filter(|blank| is_name(blank.trim_matches(['_', '<', '>'])))?;

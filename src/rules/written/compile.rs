@@ -2,11 +2,12 @@
 
 use super::demands::SharedLet;
 use super::names::{self, Name, OfWorker};
-use super::releases::{self, Releases};
+use super::releases::Releases;
 use super::{Block, Examples, Scope, Step, WrittenRule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::Text;
+use crate::base::version::Version;
 use crate::base::wording::listing;
 use crate::base::{limits, suggest};
 use crate::engine::RoleKind;
@@ -397,7 +398,7 @@ impl Lower for Compiler<'_> {
             return Ok(None);
         }
         let release = match arguments {
-            [Argument { name: None, value }] => releases::version(&self.fixed(value)?.to_text()),
+            [Argument { name: None, value }] => Version::parse_with_day(&self.fixed(value)?.to_text()),
             _ => None,
         };
         let fault = || RuleId::Type.error(function.span, r#"`since` takes one release, as in `since("0.5.17")`"#);

@@ -73,6 +73,13 @@ pub(super) fn triggered<'w>(
     let triggers = &known.triggers[reach as usize];
     let mut places = triggers.always.clone();
     for worker in workers {
+        // Few demands read the job, and they are looked for in every job, so there each asks the worker instead.
+        if reach == Reach::Job {
+            let flags = triggers.flags.iter().filter(|(name, _)| worker.flags.names(name)).map(|(_, about)| about);
+            let variables = triggers.variables.iter().filter(|(name, _)| worker.variable(name).is_some());
+            places.extend(flags.chain(variables.map(|(_, about)| about)).flatten());
+            continue;
+        }
         for stated in worker.flags.iter() {
             let about = match stated.flag {
                 Some(flag) => triggers.flags.get(flag.name),

@@ -11,9 +11,13 @@ use super::read::Subject;
 use crate::base::diagnostic::RuleId;
 use crate::base::limits;
 use crate::base::value::Text;
+use crate::base::version::Version;
 use crate::engine::RoleKind;
 use crate::expr::{self, Datum, Failed, Function, Item, Ledger, Reference, Term, TermKind};
 use crate::syntax::ast::Operator;
+
+/// About as many as the demands on one worker compute.
+const USUAL_LETS: usize = 48;
 
 /// Why a term has no value.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -38,7 +42,7 @@ pub(super) struct Evaluator<'a> {
     /// The values that were read. They are gathered only for a finding.
     pub(super) seen: Option<Vec<Seen>>,
     /// Each `let` that was computed, by the address of its term.
-    lets: HashMap<(usize, RoleKind), Outcome>,
+    lets: HashMap<(usize, RoleKind, Option<Version>), Outcome>,
     depth: usize,
 }
 
@@ -49,7 +53,7 @@ impl<'a> Evaluator<'a> {
 
     /// Turns to another role, point or release of the same job.
     pub(super) fn turn_to(&mut self, subject: Subject<'a>) {
-        if (subject.release, subject.conc) != (self.subject.release, self.subject.conc) {
+        if subject.conc != self.subject.conc {
             self.lets.clear();
         }
         self.subject = subject;
@@ -154,7 +158,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn remembered(&mut self, term: &Term, scope: &Scope) -> Outcome {
-        let key = (std::ptr::from_ref(term).addr(), self.subject.role);
+        let key = (std::ptr::from_ref(term).addr(), self.subject.role, self.subject.release);
         if let Some(known) = self.lets.get(&key) {
             return known.clone();
         }
@@ -162,6 +166,9 @@ impl<'a> Evaluator<'a> {
         self.depth += 1;
         let value = limits::with_stack(|| self.value(term, scope));
         self.depth -= 1;
+        if self.lets.is_empty() {
+            self.lets.reserve(USUAL_LETS);
+        }
         self.lets.insert(key, value.clone());
         value
     }
@@ -174,6 +181,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn is_stated(&mut self, name: &Name, scope: &Scope, at: &Term) -> Outcome<bool> {
+        if self.seen.is_none()
+            && let Some(is_stated) = self.subject.states_flag(name)
+        {
+            return Ok(is_stated);
+        }
         match name {
             Name::Let(_) | Name::Shared(_) => Ok(!matches!(self.name(name, scope, at)?, Datum::Null)),
             Name::InRole(role, name) => {

@@ -86,6 +86,13 @@ impl<'a> Subject<'a> {
         Self { release, window: self.worker.map_or(Window::ANY, |it| it.engine.catalog().window(exact)), ..self }
     }
 
+    /// What `has` gives for a flag, without the cost of its value.
+    pub(super) fn states_flag(&self, name: &Name) -> Option<bool> {
+        let Name::Flags(keys) = name else { return None };
+        let (flag, inside) = keys.split_first()?;
+        Some(self.worker?.flag_entry(flag, inside).is_some())
+    }
+
     /// `span` is the name's, in the rule. The stated values that it comes from are added to `seen`.
     pub(super) fn read(&self, name: &Name, span: Span, ledger: &mut Ledger, seen: Option<&mut Vec<Seen>>) -> Reading {
         Reader { subject: self, span, ledger, seen }.read(name).unwrap_or(UNKNOWN)

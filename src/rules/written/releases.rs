@@ -27,7 +27,7 @@ impl Releases {
         let mut ranges = SmallVec::new();
         for text in texts {
             let (first, last) = text.split_once("..").unwrap_or((text, text));
-            let range = (version(first)?, version(last)?);
+            let range = (Version::parse_with_day(first.trim())?, Version::parse_with_day(last.trim())?);
             ranges.push(Some(range).filter(|(first, last)| first <= last)?);
         }
         ranges.sort();
@@ -49,29 +49,39 @@ impl Releases {
     }
 }
 
-/// A build of the main branch is spelt with its day, as in `0.1.6.dev20260822`.
-pub(super) fn version(text: &str) -> Option<Version> {
-    match text.trim().split_once(".dev") {
-        Some((release, day)) => Some(Version::parse(release)?.on_day(day.parse().ok()?)),
-        None => Version::parse(text.trim()),
+/// A worker's release, with what the catalog knows of its engine's.
+pub(super) struct Age {
+    release: Release,
+    newest: Option<Version>,
+    /// What an image that tells no release is taken for.
+    assumed: Option<Version>,
+}
+
+impl Age {
+    pub(super) fn of(worker: &Worker) -> Self {
+        let newest = worker.engine.catalog().newest();
+        Self {
+            release: worker.setup.release,
+            newest,
+            assumed: Notes::of(worker.engine.kind()).assumed_release().or(newest),
+        }
     }
 }
 
-/// `None` if the rule is not for this worker's release.
-pub(super) fn standing(releases: Option<&Releases>, worker: &Worker) -> Option<Standing> {
-    let (stated, newest) = (worker.setup.release.version(), worker.engine.catalog().newest());
-    let assumed = || Notes::of(worker.engine.kind()).assumed_release().or(newest);
-    let is_newer = stated.zip(newest).is_some_and(|(stated, newest)| stated > newest);
+/// `None` if the rule is not for this release.
+pub(super) fn standing(releases: Option<&Releases>, &Age { release, newest, assumed }: &Age) -> Option<Standing> {
+    let stated = release.version();
     let Some(releases) = releases else {
-        return Some(Standing { is_sure: !is_newer, release: stated.or_else(assumed) });
+        let is_newer = stated.zip(newest).is_some_and(|(stated, newest)| stated > newest);
+        return Some(Standing { is_sure: !is_newer, release: stated.or(assumed) });
     };
     let unsure = |release| Some(Standing { is_sure: false, release: Some(release) });
-    match worker.setup.release {
+    match release {
         Release::Exact(release, _) if releases.hold(release) => Some(Standing { is_sure: true, release: stated }),
         Release::AtLeast(release, _) | Release::Nightly(release, _) if releases.hold(release) => unsure(release),
         // An image that tells no release is taken to be recent, so what the engine dropped long ago is not for it.
         Release::Unknown => {
-            let assumed = assumed().unwrap_or(releases.last());
+            let assumed = assumed.unwrap_or(releases.last());
             unsure(releases.0.iter().find(|(_, last)| assumed <= *last)?.0.max(assumed))
         }
         _ if stated > Some(releases.last()) && Some(releases.last()) >= newest => unsure(releases.last()),

@@ -8,7 +8,7 @@ use super::evaluate::{Evaluator, Gap};
 use super::finding::{Unmet, finding};
 use super::names::Name;
 use super::read::Subject;
-use super::releases::{Standing, standing};
+use super::releases::{Age, Standing, standing};
 use super::{Block, Scope, Step, WrittenRule};
 use crate::base::diagnostic::{Diagnostic, Severity};
 use crate::catalog::Release;
@@ -17,9 +17,9 @@ use crate::srt::Job;
 
 pub(crate) fn check_worker_demands(worker: &Worker, found: &mut Vec<Diagnostic>) {
     let subject = Subject::of_worker(worker);
-    let mut evaluator = Evaluator::new(subject);
+    let (mut evaluator, age) = (Evaluator::new(subject), Age::of(worker));
     for demand in triggered(worker.engine.kind(), Reach::Worker, [worker]) {
-        if let Some(standing) = standing(demand.releases.as_ref(), worker) {
+        if let Some(standing) = standing(demand.releases.as_ref(), &age) {
             evaluator.turn_to(evaluator.subject.taken_for(standing.release));
             let finding = check_demand(demand, standing, &mut evaluator);
             found.extend(finding.filter(|_| !is_lifted_next(demand, worker, &mut evaluator)));
@@ -43,8 +43,9 @@ pub(crate) fn check_job_demands(job: &Job, found: &mut Vec<Diagnostic>) {
         return;
     }
     let (roles, mut evaluator) = roles_of(job, None);
+    let Some(age) = roles[0].worker.map(Age::of) else { return };
     for demand in demands {
-        let Some(standing) = roles[0].worker.and_then(|it| standing(demand.releases.as_ref(), it)) else { continue };
+        let Some(standing) = standing(demand.releases.as_ref(), &age) else { continue };
         for subject in subjects(demand.rule(), job, &roles) {
             evaluator.turn_to(subject.taken_for(standing.release));
             found.extend(check_demand(demand, standing, &mut evaluator));
@@ -58,10 +59,11 @@ pub(crate) fn check_own(rules: &[Arc<WrittenRule>], job: &Job, path: &Path, foun
         return;
     }
     let (roles, mut evaluator) = roles_of(job, Some(path));
+    let age = roles[0].worker.map(Age::of);
     for rule in rules {
-        let standing = match (roles[0].worker, &rule.releases) {
-            (Some(worker), Some(releases)) => standing(Some(releases), worker),
-            (Some(worker), None) => standing(None, worker).map(|it| Standing { is_sure: true, ..it }),
+        let standing = match (&age, &rule.releases) {
+            (Some(age), Some(releases)) => standing(Some(releases), age),
+            (Some(age), None) => standing(None, age).map(|it| Standing { is_sure: true, ..it }),
             (None, releases) => releases.is_none().then_some(Standing { is_sure: true, release: None }),
         };
         let Some(standing) = standing else { continue };
