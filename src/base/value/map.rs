@@ -95,7 +95,8 @@ impl Map {
 
     fn position(&self, key: &str) -> Option<usize> {
         if self.len() < HASHED_FROM {
-            return self.iter().position(|entry| entry.key == key);
+            // Most keys differ in length, and only that test is inlined.
+            return self.iter().position(|entry| entry.key.len() == key.len() && entry.key == key);
         }
         self.0.positions.get(key).copied()
     }
