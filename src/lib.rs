@@ -28,6 +28,7 @@ mod inferencex;
 mod inspect;
 mod language;
 mod lsp;
+mod plan;
 mod project;
 mod report;
 mod results;

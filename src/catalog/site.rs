@@ -42,14 +42,22 @@ impl SiteFacts {
 
     /// The model that a path or a repository stands for, as a whole or by its last folder.
     pub(crate) fn model(&self, text: &str, span: Span) -> Option<Model> {
+        Some(Model { span, ..self.declared_model(text)?.clone() })
+    }
+
+    /// The same, with the place of its declared name.
+    pub(crate) fn declared_model(&self, text: &str) -> Option<&Model> {
         let text = text.to_lowercase();
         let whole = without_source(&text);
-        let model = self.models.get(whole).or_else(|| self.models.get(whole.rsplit('/').next()?))?;
-        Some(Model { span, ..model.clone() })
+        self.models.get(whole).or_else(|| self.models.get(whole.rsplit('/').next()?))
     }
 
     pub(crate) fn hardware(&self, text: &str, span: Span) -> Option<Hardware> {
-        Some(Hardware { span, ..self.hardware.get(text.to_lowercase().as_str())?.clone() })
+        Some(Hardware { span, ..self.declared_hardware(text)?.clone() })
+    }
+
+    pub(crate) fn declared_hardware(&self, text: &str) -> Option<&Hardware> {
+        self.hardware.get(text.to_lowercase().as_str())
     }
 }
 

@@ -16,6 +16,7 @@ mod list;
 mod lsp;
 mod mtp;
 mod results;
+mod plan;
 mod schema;
 mod scope;
 mod show;
@@ -48,6 +49,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Init(init::Args),
+    Plan(plan::Args),
     Build(build::Args),
     Check(check::Args),
     Import(import::Args),
@@ -102,6 +104,7 @@ fn dispatch(command: Command) -> Outcome {
         Command::Fmt(args) => fmt::run(args),
         Command::Schema(args) => schema::run(args),
         Command::CatalogEntry(args) => catalog_entry::run(args),
+        Command::Plan(args) => plan::run(args),
         Command::Lsp(args) => lsp::run(args),
     }
 }

@@ -3,6 +3,7 @@
 mod atom;
 mod checks;
 mod command;
+pub(crate) mod first_day;
 mod flag_value;
 mod flags;
 mod image;

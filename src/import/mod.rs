@@ -18,6 +18,8 @@ mod prove;
 mod setting;
 mod sweep;
 
+pub(crate) use names::{is_free, slug};
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

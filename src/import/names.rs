@@ -33,7 +33,7 @@ impl Names {
 }
 
 /// Text as a short lower-case name.
-pub(super) fn slug(text: &str) -> String {
+pub(crate) fn slug(text: &str) -> String {
     let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').flat_map(|word| {
         Some(word.split('.').filter(|part| !part.is_empty()).collect::<Vec<_>>().join("."))
             .filter(|word| !word.is_empty())
@@ -56,7 +56,7 @@ pub(super) fn file_stem(text: &str) -> String {
 }
 
 /// Whether an expression can read this name as a declaration of ours.
-pub(super) fn is_free(name: &str) -> bool {
+pub(crate) fn is_free(name: &str) -> bool {
     name.starts_with(|c: char| c.is_ascii_alphabetic())
         && expr::Setting::named(name).is_none()
         && expr::ReadOnly::named(name).is_none()

@@ -9,7 +9,7 @@ pub(super) use crate::base::value::joined;
 pub(super) use crate::base::wording::abridged;
 
 /// Output is laid out for a terminal of this many columns.
-pub(super) const WIDTH: usize = 120;
+pub(crate) const WIDTH: usize = 120;
 pub(super) const GUTTER: usize = 2;
 /// A last column that wraps gets at least this much.
 const NARROWEST: usize = 12;

@@ -35,7 +35,7 @@ pub(crate) struct Budget {
     /// What the engine takes whatever the model, in GiB.
     pub(super) overhead: &'static [Fitted],
     /// The tokens of a full step on all ranks, if the engine keeps their activations out of the pool.
-    pub(super) step_tokens: f64,
+    pub(super) batched_tokens: f64,
     pub(super) cache: CacheLayout,
     /// `None` if states come out of the pool as requests need them.
     pub(super) states: Option<ReservedStates>,
@@ -66,6 +66,8 @@ pub(crate) struct Memory {
     activations: f64,
     sizes: CacheSizes,
     ranks: f64,
+    /// The tokens of one request in a decode step, each of which needs a state.
+    step_tokens: f64,
     pool: Pool,
     pub(crate) weights: f64,
 }
@@ -90,10 +92,11 @@ pub(super) fn estimate(worker: &Worker) -> Option<Memory> {
     let parts = budget.split.parts(&checkpoint.shape, &checkpoint.storage.widths);
     let mtp = if uses_own_draft(worker) { budget.split.mtp(checkpoint) } else { 0.0 };
     let weights = (parts.sum() + mtp) * (1.0 + Fitted::WeightsMargin.value());
-    let activations = budget.step_tokens * checkpoint.shape.hidden_size as f64 * Fitted::ActivationBytes.value();
+    let activations = budget.batched_tokens * checkpoint.shape.hidden_size as f64 * Fitted::ActivationBytes.value();
     let sizes = budget.cache.sizes(&checkpoint.shape, &budget.split, worker.speculation.as_ref());
     let pool = budget.pool(total, weights + activations, &sizes);
-    Some(Memory { budget, total, parts, mtp, activations, sizes, ranks: worker.layout.dp as f64, pool, weights })
+    let (ranks, step_tokens) = (worker.layout.dp as f64, worker.step_tokens() as f64);
+    Some(Memory { budget, total, parts, mtp, activations, sizes, ranks, step_tokens, pool, weights })
 }
 
 /// Why a worker has no estimate, if it has none.
@@ -203,12 +206,27 @@ impl Memory {
         self.budget.unknown_pool.is_none().then(|| self.requests_in(self.roomy_pool(), length))
     }
 
+    /// The same as [`Memory::requests`], if the cap were chosen to fit. It differs where states follow the cap.
+    pub(crate) fn largest_cap(&self, length: i64) -> Option<i64> {
+        let Some(ReservedStates::Counted { states, requests }) = self.budget.states else {
+            return self.requests(length);
+        };
+        let states_of_one = if requests.is_finite() { states / requests.max(1.0) } else { 1.0 };
+        let each = self.sizes.request(length.max(1) as f64) + states_of_one * self.sizes.state;
+        self.kv_bytes().map(|_| (self.ranks * (self.pool.room.max(0.0) / each).floor()) as i64)
+    }
+
+    /// Whether the estimate leaves anything for the pool, even if its size is not known.
+    pub(crate) fn has_room(&self) -> bool {
+        self.pool.room > 0.0
+    }
+
     fn roomy_pool(&self) -> Pool {
         self.budget.pool(self.total, self.weights, &self.sizes)
     }
 
     fn requests_in(&self, pool: Pool, length: i64) -> i64 {
-        let state = if self.budget.states.is_none() { self.sizes.state } else { 0.0 };
+        let state = if self.budget.states.is_none() { self.sizes.state * self.step_tokens } else { 0.0 };
         let each = self.sizes.request(length.max(1) as f64) + state;
         (self.ranks * (pool.bytes / each + 1e-6).min(pool.state_slots).floor()) as i64
     }
@@ -282,7 +300,7 @@ pub(crate) fn caveats(worker: &Worker) -> Vec<&'static str> {
             "some backends pad these experts when GPUs share each, and then the weights take a quarter to a half more",
         ),
         (
-            budget.step_tokens > 0.0 && worker.layout.dp_attention,
+            budget.batched_tokens > 0.0 && worker.layout.dp_attention,
             "the activations of DP ranks are unvalidated, and often less than this",
         ),
         (

@@ -27,7 +27,7 @@ impl EngineMemory for Sglang {
                 _ if is_amd => &[Fitted::SglangStartAmd],
                 _ => &[Fitted::SglangStart],
             },
-            step_tokens: 0.0,
+            batched_tokens: 0.0,
             cache: cache(worker, checkpoint),
             states: Some(states(worker, checkpoint)),
             stated_bytes: None,

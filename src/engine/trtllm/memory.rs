@@ -23,7 +23,7 @@ impl EngineMemory for Trtllm {
             largest_fraction: fraction,
             fraction_of: FractionOf::FreeAtPeak,
             overhead: if worker.layout.gpus == 1 { &[Fitted::TrtllmFixedOneGpu] } else { &[Fitted::TrtllmFixed] },
-            step_tokens: decimal(worker, &["max_num_tokens"]).unwrap_or(8192.0) * sharing_ranks as f64,
+            batched_tokens: decimal(worker, &["max_num_tokens"]).unwrap_or(8192.0) * sharing_ranks as f64,
             cache: CacheLayout {
                 packs_latent: false,
                 state_value: if is_narrow_state { 2.0 } else { 4.0 },

@@ -39,7 +39,7 @@ impl EngineMemory for Vllm {
                 (_, false) => &[Fitted::VllmFixed],
                 (_, true) => &[Fitted::VllmFixed, Fitted::VllmFixedOld],
             },
-            step_tokens: step * sharing_ranks as f64,
+            batched_tokens: step * sharing_ranks as f64,
             cache: cache(worker, checkpoint),
             states: None,
             stated_bytes: scaled_size(worker, &["kv-cache-memory-bytes"]),
