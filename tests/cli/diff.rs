@@ -198,3 +198,18 @@ fn refuses_a_wrong_call() {
     let without_git = Run::of(sandbox.command(RECIPEC).env("PATH", sandbox.path("none")).args(["diff", "HEAD"]));
     without_git.exits(2).says("this needs git");
 }
+
+#[test]
+fn a_change_tells_how_it_moves_the_estimate_of_memory() {
+    let source = include_str!("../../src/cli/init/first.recipe");
+    let Some(sandbox) = committed(&[("a.recipe", source)]) else { return };
+    sandbox.write("a.recipe", source.replace("memory = 0.82", "memory = 0.85"));
+    sandbox.run(&["diff", "HEAD"]).exits(0).says("estimated memory of a worker:\n  agg: KV cache ");
+    sandbox.run(&["diff", "HEAD", "--format", "markdown"]).exits(0).says("requests that fit ");
+    let diff: Value = serde_json::from_str(&sandbox.run(&["diff", "HEAD", "--format", "json"]).stdout).unwrap();
+    assert_eq!(diff["memory"].as_array().unwrap().len(), 4);
+    assert!(diff["memory"][0]["old"]["requests"].as_i64() < diff["memory"][0]["new"]["requests"].as_i64());
+
+    sandbox.write("a.recipe", source.replace("batch = 32", "batch = 64"));
+    assert!(!sandbox.run(&["diff", "HEAD"]).exits(0).says("32 → 64").stdout.contains("estimated"));
+}

@@ -32,6 +32,7 @@ mod limits;
 mod lsp;
 mod manual;
 mod misleading;
+mod memory;
 mod mtp;
 mod mutations;
 mod ownership;

@@ -94,7 +94,7 @@ pub(super) fn estimate(worker: &Worker) -> Option<Memory> {
     let weights = (parts.sum() + mtp) * (1.0 + Fitted::WeightsMargin.value());
     let activations = budget.batched_tokens * checkpoint.shape.hidden_size as f64 * Fitted::ActivationBytes.value();
     let sizes = budget.cache.sizes(&checkpoint.shape, &budget.split, worker.speculation.as_ref());
-    let pool = budget.pool(total, weights + activations, &sizes);
+    let pool = budget.pool(total, budget.overhead_bytes(), weights + activations, &sizes);
     let (ranks, step_tokens) = (worker.layout.dp as f64, worker.step_tokens() as f64);
     Some(Memory { budget, total, parts, mtp, activations, sizes, ranks, step_tokens, pool, weights })
 }
@@ -156,8 +156,8 @@ impl Budget {
         }
     }
 
-    fn pool(&self, total: f64, taken: f64, sizes: &CacheSizes) -> Pool {
-        let room = self.stated_bytes.unwrap_or_else(|| self.room(total, self.fraction, self.overhead_bytes(), taken));
+    fn pool(&self, total: f64, overhead: f64, taken: f64, sizes: &CacheSizes) -> Pool {
+        let room = self.stated_bytes.unwrap_or_else(|| self.room(total, self.fraction, overhead, taken));
         let (states, state_slots) = match self.states {
             Some(states) if sizes.state > 0.0 => states.reserve(room, sizes.state),
             _ => (0.0, f64::INFINITY),
@@ -171,7 +171,8 @@ impl Budget {
 impl Memory {
     /// Why there is no figure for the pool, if there is none.
     pub(crate) fn unknown_pool(&self) -> Option<&'static str> {
-        let is_taken_by_activations = self.pool.room <= 0.0 && self.roomy_pool().room > 0.0;
+        let is_taken_by_activations =
+            self.pool.room <= 0.0 && self.pool_after(self.budget.overhead_bytes(), self.weights).room > 0.0;
         let reason = "the estimate of a full step's activations leaves no pool, and that estimate is often too high";
         self.budget.unknown_pool.or(is_taken_by_activations.then_some(reason))
     }
@@ -201,9 +202,12 @@ impl Memory {
         self.unknown_pool().is_none().then(|| self.requests_in(self.pool, length))
     }
 
-    /// The same if activations took nothing, which a rule can rely on.
+    /// The same with no fitted term, which a rule can rely on.
     pub(crate) fn most_requests(&self, length: i64) -> Option<i64> {
-        self.budget.unknown_pool.is_none().then(|| self.requests_in(self.roomy_pool(), length))
+        self.budget
+            .unknown_pool
+            .is_none()
+            .then(|| self.requests_in(self.pool_after(0.0, self.counted_weights()), length))
     }
 
     /// The same as [`Memory::requests`], if the cap were chosen to fit. It differs where states follow the cap.
@@ -221,8 +225,8 @@ impl Memory {
         self.pool.room > 0.0
     }
 
-    fn roomy_pool(&self) -> Pool {
-        self.budget.pool(self.total, self.weights, &self.sizes)
+    fn pool_after(&self, overhead: f64, taken: f64) -> Pool {
+        self.budget.pool(self.total, overhead, taken, &self.sizes)
     }
 
     fn requests_in(&self, pool: Pool, length: i64) -> i64 {

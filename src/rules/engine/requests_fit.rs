@@ -11,7 +11,7 @@ pub(super) const RULE: Rule = Rule {
     summary: "A load of more than twice what the KV cache holds",
     why: "The load is the highest concurrency, or the request cap if that is lower. Requests that find no room wait or \
           are preempted, so such a point measures the queue. The size of the cache is an [estimate](memory.md), so \
-          this is a warning, and only above twice what fits at the mean length with no room left for activations.\n\n\
+          this is a warning, and only above twice what fits at the mean length if the engine itself took nothing.\n\n\
           It needs a workload of fixed lengths, and looks at decode and aggregated workers.",
     bad: example!(
         sglang,

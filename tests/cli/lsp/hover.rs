@@ -81,6 +81,15 @@ fn other_names_say_what_they_are() {
 }
 
 #[test]
+fn a_cap_shows_what_fits() {
+    let mut client = Client::start(&[("common.recipe", COMMON), ("a.recipe", RECIPE)]);
+    client.open("a.recipe");
+    assert_hover(&mut client, "a.recipe", "‸batch = 64", &["| Requests that fit |", "| small 1k1k agg"]);
+    client.set("a.yaml", &with_override());
+    assert_hover(&mut client, "a.yaml", "max-running‸-requests: 32", &["Estimated memory: about ", "GiB of KV cache"]);
+}
+
+#[test]
 fn hints_give_the_gpus_nodes_and_capacity_of_each_band() {
     let mut client = Client::start(&[("common.recipe", COMMON)]);
     client.set("a.recipe", RECIPE);

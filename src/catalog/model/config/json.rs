@@ -92,7 +92,7 @@ impl<'d> Section<'d> {
         match (self.count(keys)?, keys.iter().find(|key| self.get(key).is_some())) {
             (Some(size @ 1..), _) => Ok(size),
             (_, Some(key)) => Err(self.fault(key, format!("`{key}` cannot be 0"))),
-            (_, None) => Err(self.fault(keys[0], format!("the config has no `{}`", keys[0]))),
+            (_, None) => Err(self.fault(keys[0], format!("the config has no `{}`", keys.join("` or `")))),
         }
     }
 
