@@ -37,7 +37,7 @@ struct Place<'f> {
 impl<'f> Plan<'f> {
     /// `path` is that of the recipe, whether or not it is written.
     pub(crate) fn new(call: Call, path: &Path, files: &'f dyn Files) -> Result<Self, Failure> {
-        let around = Inputs::around(path.parent().unwrap_or(Path::new("")), files)?;
+        let around = Inputs::around(&Path::new(".").join(path), files)?;
         let inputs = around.with_files(vec![InputFile::named(path, InputKind::Source)]);
         let place = Place { path: path.into(), inputs, files };
         let subject = Subject::new(call, &place.read("")?)?;

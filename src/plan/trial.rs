@@ -109,9 +109,11 @@ fn run(subject: &Subject, place: &Place, trials: Vec<Trial>) -> Result<Vec<Tried
         project.inputs.config.levels.apply(findings);
         findings.sort_by_key(|finding| !finding.is_error());
     }
-    // A site's rule that no layout can meet is about something else. The written recipe is checked against it.
+    // A site's rule or a name that no layout can satisfy is about something else. It is told of the written recipe.
     let is_everywhere = |rule: RuleId| results.iter().all(|(findings, _)| findings.iter().any(|it| it.rule == rule));
-    let counts = |finding: &&Diagnostic| !(matches!(finding.rule, RuleId::Own(_)) && is_everywhere(finding.rule));
+    let counts = |finding: &&Diagnostic| {
+        !(matches!(finding.rule, RuleId::Own(_) | RuleId::LabelMismatch) && is_everywhere(finding.rule))
+    };
     let tried = trials.into_iter().zip(&results).map(|(trial, (findings, sizing))| {
         let outcome = match (findings.iter().find(counts), sizing) {
             (Some(finding), _) => Err(Reason { rule: Some(finding.rule), message: finding.message.clone() }),

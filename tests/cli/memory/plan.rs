@@ -63,13 +63,13 @@ fn the_written_recipe_has_no_finding_and_caps_that_fit() {
 
 #[test]
 fn a_config_is_named_from_the_recipes_folder() {
-    let sandbox = Sandbox::with(&[("models/My Model-FP8/config.json", &configs::config().to_string()), ("out/x", "")]);
+    let sandbox = Sandbox::with(&[("models/My Model-BF16/config.json", &configs::config().to_string()), ("out/x", "")]);
     for output in ["out/a.recipe", "not/yet/b.recipe"] {
         let options = ["--hardware", "h100", "--engine", "sglang", "-w", "1k1k", "--nodes", "1", "-o", output];
-        sandbox.run(&[&["plan", "models/My Model-FP8"], &options[..]].concat()).exits(0);
+        sandbox.run(&[&["plan", "models/My Model-BF16"], &options[..]].concat()).exits(0);
         sandbox.run(&["check", "--deny-warnings", output]).exits(0);
     }
-    assert!(sandbox.read("out/a.recipe").contains("model my-model {\n  config = \"../models/My Model-FP8\"\n"));
+    assert!(sandbox.read("out/a.recipe").contains("model my-model {\n  config = \"../models/My Model-BF16\"\n"));
 }
 
 #[test]
