@@ -10,7 +10,7 @@ macro_rules! pair {
         &[(
             "job.yaml",
             concat!(
-                "name: demo\nmodel: {path: my-model, container: my-image, precision: fp8}\n",
+                "name: demo\nmodel: {path: dsr1, container: \"lmsysorg/sglang:v0.5.17\", precision: fp8}\n",
                 "resources: {gpu_type: h200, gpus_per_node: 8, prefill_nodes: 1, prefill_workers: 1, decode_nodes: 1, \
              decode_workers: 1}\n",
                 "backend:\n  sglang_config:\n    prefill: {tp-size: 8, page-size: 64}\n",
