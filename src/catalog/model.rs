@@ -109,8 +109,8 @@ impl Model {
     pub(crate) fn choose_checkpoint(&mut self, hints: Hints) {
         let catalogued = self.built_in.and_then(|_| built_in::named(&self.name));
         let loaded_as = hints.quantization.and_then(|name| Format::named_in(name, Format::Nvfp4));
-        let at_path = || self.texts(hints).find_map(|text| catalogued?.at_path(text));
-        if let Some(known) = self.checkpoint.as_ref().or_else(|| at_path()).cloned() {
+        let at_path = || self.texts(hints).find_map(|text| catalogued?.at_path(text)).cloned();
+        if let Some(known) = self.checkpoint.clone().or_else(at_path) {
             let narrowed = loaded_as.filter(|format| format.bits() < known.storage.format.bits());
             match (catalogued, narrowed) {
                 (Some(model), Some(format)) => self.take(model.usual(format)),
