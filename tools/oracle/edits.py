@@ -21,6 +21,8 @@ from .workers import workers
 _EARLIER = {"sglang": "0.5.12", "vllm": "0.20.1"}
 _METHODS = {"mtp": 12, "eagle3": 3, "dspark": 2, "dflash": 1, "ngram": 2}
 _TRIES_FOR_EACH_RESULT = 8
+# The config that stands in for every draft is no DFlash model, so vLLM's refusal of it says nothing about the job.
+_STAND_IN_REFUSED = "['DFlashQwen3ForCausalLM'] are not supported"
 
 
 @dataclass
@@ -46,6 +48,9 @@ def score(
         verdicts = _judge(engines, [result for _, result in results])
         refused = [(edit, verdict) for (edit, _), verdict in zip(results, verdicts, strict=True) if verdict]
         counts["accepted"] += len(results) - len(refused)
+        for _, verdict in refused:
+            if _STAND_IN_REFUSED in verdict.message:
+                verdict.verdict = "unknown"
         before = _judge(engines, [edit.baseline for edit, verdict in refused if verdict.verdict == "refuses"])
         for edit, verdict in refused:
             if verdict.verdict == "unknown":

@@ -136,7 +136,9 @@ impl<'a> Plan<'a> {
         let edited: BTreeSet<FileId> = result.iter().flat_map(|edits| edits.texts.keys().copied()).collect();
         for fault in report.errors().filter(|fault| hides_jobs(fault)) {
             let file = fault.span.file;
-            let is_unreadable = matches!(fault.rule, RuleId::Syntax | RuleId::Encoding) || fault.span.end == 0;
+            // A file past the size limit is kept without its text.
+            let is_empty = self.sources.file(file).text.is_empty();
+            let is_unreadable = matches!(fault.rule, RuleId::Syntax | RuleId::Encoding) || is_empty;
             if is_unreadable && !read_only.contains(&file) && self.may_name_old(file) {
                 self.refusals.push(fault.clone());
             } else if edited.iter().any(|edited| project.program.outline.are_connected(file, *edited)) {
