@@ -124,5 +124,7 @@ fn the_real_jobs_are_the_same_after_each_has_a_new_image() {
         let [by_yaml, by_source] = ["yaml", "source"].map(|folder| sandbox.run(&["bump", old, new, folder]));
         assert_eq!(by_yaml.says("changed").code, by_source.says("changed").code, "{old}");
     }
+    // A flag without a successor is left in both, and must not keep the source from being built and compared.
+    sandbox.write("source/recipec.toml", sandbox.read("source/recipec.toml") + "\n[rules]\nengine-flag = \"off\"\n");
     assert_eq!(compare(&corpus, &sandbox), (before, [Vec::new(), Vec::new()]));
 }
