@@ -265,7 +265,7 @@ def measure(program: Path, row: Row, original: Path) -> Cost:
             if command == "lsp":
                 typed.write_bytes(editor_session(folder / file))
             with log.open("wb") as output, typed.open("rb") as keys:
-                line = ["sh", "-c", f'exec "$0" {command if command == "lsp" else step}', program]
+                line = ["sh", "-c", f'exec "$0" {command if command == "lsp" else step}', str(program)]
                 process = subprocess.Popen(line, cwd=folder, stdin=keys, stdout=output, stderr=output)
                 _, status, usage = os.wait4(process.pid, 0)
             process.returncode = os.waitstatus_to_exitcode(status)

@@ -92,6 +92,11 @@ pub(super) fn run(args: Args) -> Outcome {
     }
     terminal::diagnostics(&new.errors, new.sources);
 
+    let moved = diff::keys_moved_to_source(&old, &new);
+    if moved > 0 {
+        let (revision, keys) = (&args.revision, counted(moved, "key"));
+        terminal::note(&format!("note: {revision} lacks the source of {keys}, so an edit shows only once it is built"));
+    }
     let diff = diff::diff(&old, &new);
     terminal::print(&match args.format {
         Format::Human => diff.human(&args.revision, args.all),

@@ -13,6 +13,7 @@ use self::blame::{Blame, Edit};
 use self::group::Change;
 use self::memory::Moved;
 use self::pair::Pair;
+pub(crate) use self::pair::keys_moved_to_source;
 use super::inventory::{Inventory, Row};
 use super::shape::Shape;
 use super::values::{Stated, canonical};

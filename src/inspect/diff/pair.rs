@@ -7,6 +7,7 @@ use foldhash::fast::FixedState;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
+use crate::base::value::Text;
 use crate::inspect::inventory::{Inventory, Kind, Row};
 use crate::inspect::values::canonical;
 use crate::inspect::view::View;
@@ -71,6 +72,15 @@ fn link_recipes<'a>(sides: &mut [Vec<Candidate<'a>>; 2], old: &'a Inventory<'a>,
     link(sides, |it| it.row.is_source().then(|| (name(it.row), it.row.workload)));
     link(sides, |it| Some((&it.row.path, name(it.row))));
     link(sides, |it| Some((it.row.jobs.first()?.name.as_ref()?, it.row.workload)));
+}
+
+/// How many keys have source now and had none before. Their source is not compared, only what was built from it.
+pub(crate) fn keys_moved_to_source(old: &Inventory, new: &Inventory) -> usize {
+    let keys = |inventory: &Inventory, has_source: bool| -> HashSet<Text> {
+        let rows = inventory.rows.iter().filter(|row| row.of_key().is_some_and(|own| own.is_input));
+        rows.filter(|row| row.is_stood_for == has_source).flat_map(|row| row.keys.iter().cloned()).collect()
+    };
+    keys(new, true).intersection(&keys(old, false)).count()
 }
 
 /// Each job is compared once, and in the same form on both sides.

@@ -230,7 +230,8 @@ zip_override_queue:
         summary: "A sweep parameter that is no list of values",
         why: "A number in place of the list stops srtctl, and is an error. Text is swept letter by letter, a map key \
               by key, and an empty list leaves the sweep without jobs; these are warnings. A sweep has no `mode`: it \
-              always runs every combination. A `sweep` under `benchmark` does nothing, which is a warning too.",
+              always runs every combination. A `sweep` under `benchmark` does nothing, which is a warning too, \
+              and an error if a parameter there is no list.",
         bad: plain!(
             r#"sweep:
   tries: 60

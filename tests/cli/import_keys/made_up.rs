@@ -109,7 +109,7 @@ fn adopt(tree: &Sandbox) {
     tree.run(&["build", "--check"]).exits(0);
     if has_git {
         tree.run(&["check", "--base", "HEAD", "--only-new"]).exits(0).says("no new findings");
-        tree.run(&["diff", "HEAD"]).says("no deployment changes");
+        tree.run(&["diff", "HEAD"]).says("no deployment changes").says("an edit shows only once it is built");
     }
 }
 
