@@ -21,8 +21,8 @@ from typing import NamedTuple
 TIMES = 10
 MOST_GROWTH = 12
 OLD, NEW = "lmsysorg/sglang:v0.5.8", "lmsysorg/sglang:v1.0.1"
-# These read no input that could grow.
-WITHOUT_INPUT = {"init", "schema", "completions", "help"}
+# These read no input that could grow: at most one model's config.
+WITHOUT_INPUT = {"init", "plan", "catalog-entry", "schema", "completions", "help"}
 
 # Each file's path and text.
 Files = Iterator[tuple[str, str]]
@@ -139,6 +139,27 @@ roles:
         yield f"benchmarks/single_node/srt-slurm-recipes/dsr1/{number}/agg.yaml", fragment.format(number, number + 1)
 
 
+def result_rows(count: int) -> Files:
+    """A curve of five points for each of so many workloads, as InferenceX's API gives them, and their source."""
+    points = [(1, 110.0, 27.0), (2, 105.0, 50.0), (4, 100.0, 95.0), (16, 45.0, 170.0), (32, 38.0, 290.0)]
+    recipes, rows = [], []
+    for number in range(count):
+        isl = 1024 + number
+        recipes.append(f"recipe r{number} : base {{ workload = fixed({isl}, 1024); conc = [1, 2, 4, 16, 32] }}\n")
+        for conc, speed, throughput in points:
+            latency = conc * 0.9 * (isl + 1024) / (throughput * 8)
+            metrics = {"tput_per_gpu": throughput, "median_intvty": speed, "mean_ttft": latency / 20}
+            rows.append(
+                {"model": "dsr1", "hardware": "b200", "framework": "dynamo-sglang", "precision": "fp8"}
+                | {"spec_method": "none", "disagg": False, "is_multinode": False, "date": "2026-05-01"}
+                | {"isl": isl, "osl": 1024, "conc": conc, "decode_tp": 8, "decode_ep": 1, "decode_dp_attention": False}
+                | {"num_prefill_gpu": 8, "num_decode_gpu": 8}
+                | {"metrics": metrics | {"mean_e2el": latency, "median_e2el": latency}}
+            )
+    yield "rows.json", json.dumps(rows)
+    yield "recipes/a.recipe", BASE + "".join(recipes)
+
+
 class Row(NamedTuple):
     # A shell command, after the program's name. It may have several steps, and only the last is measured.
     command: str
@@ -211,6 +232,16 @@ SHAPES = {
             Row("mtp --key '*'"),
             Row("import . --key '*' -o source"),
             Row("import . --key '*' -o source && build source --force"),
+        ],
+    ),
+    "curves": Shape(
+        result_rows,
+        100,
+        [
+            Row("results rows.json --plot a.svg"),
+            Row("results rows.json --recipes ."),
+            Row("results rows.json --recipes . --apply add"),
+            Row("compare rows.json rows.json"),
         ],
     ),
 }

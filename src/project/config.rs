@@ -131,8 +131,15 @@ impl Config {
 
     fn parse(file: &SourceFile, files: &dyn Files) -> Result<Config, Diagnostic> {
         let fault = |range, message: &str| RuleId::Config.error(Span::new(file.id, range), message);
-        let stated: ConfigFile =
-            toml::from_str(&file.text).map_err(|error| fault(error.span().unwrap_or(0..0), error.message()))?;
+        let stated: ConfigFile = toml::from_str(&file.text).map_err(|error| {
+            let range = error.span().unwrap_or(0..0);
+            let line = &file.text[file.line_range(file.line(range.start))];
+            let fault = fault(range, error.message());
+            match line.chars().find(|character| character.is_whitespace() && !character.is_ascii()) {
+                Some(space) => fault.help(format!("this line has U+{:04X}: use plain spaces", u32::from(space))),
+                None => fault,
+            }
+        })?;
 
         let target = stated.srt_slurm.map(|version| {
             let text = match version.get_ref() {

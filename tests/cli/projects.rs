@@ -52,3 +52,9 @@ fn build_takes_one_project_at_a_time() {
     sandbox.write("quiet/recipec.toml", format!("exclude = [\"strict\"]\n{QUIET}"));
     sandbox.run(&["build", "quiet"]).exits(0).says("2 jobs");
 }
+
+#[test]
+fn a_no_break_space_in_the_settings_is_named() {
+    let sandbox = Sandbox::with(&[("recipec.toml", "srt-slurm =\u{A0}\"1\"\n")]);
+    sandbox.run(&["check"]).exits(2).says("this line has U+00A0");
+}

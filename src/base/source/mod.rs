@@ -46,10 +46,13 @@ impl Span {
     }
 }
 
+const PAGE_FILES: usize = 64;
+
 /// The files of one run. A clone shares their texts.
 #[derive(Clone, Default)]
 pub(crate) struct Sources {
-    files: Vec<Arc<SourceFile>>,
+    /// In pages of [`PAGE_FILES`] files, which clones share too: a command may clone its sources once for each file.
+    pages: Vec<Arc<Vec<Arc<SourceFile>>>>,
     /// How many of the files belong to an earlier project or revision, and are kept only for its spans.
     inherited: usize,
 }
@@ -57,17 +60,26 @@ pub(crate) struct Sources {
 impl Sources {
     /// Sources that have read no file yet, and in which the spans of these stay valid.
     pub(crate) fn continued(&self) -> Self {
-        Self { files: self.files.clone(), inherited: self.files.len() }
+        Self { pages: self.pages.clone(), inherited: self.len() }
     }
 
     /// These sources as they were before they read their first file.
     pub(crate) fn restarted(&self) -> Self {
-        Self { files: self.files[..self.inherited].to_vec(), inherited: self.inherited }
+        let mut pages = self.pages[..self.inherited.div_ceil(PAGE_FILES)].to_vec();
+        if let Some(page) = pages.get_mut(self.inherited / PAGE_FILES) {
+            Arc::make_mut(page).truncate(self.inherited % PAGE_FILES);
+        }
+        Self { pages, inherited: self.inherited }
+    }
+
+    fn len(&self) -> usize {
+        self.pages.last().map_or(0, |last| (self.pages.len() - 1) * PAGE_FILES + last.len())
     }
 
     /// Whether a file of other sources is here too, with the same number, path and text.
     pub(crate) fn has(&self, file: &SourceFile) -> bool {
-        self.files.get(file.id.0 as usize).is_some_and(|own| own.path == file.path && own.text == file.text)
+        let own = ((file.id.0 as usize) < self.len()).then(|| self.file(file.id));
+        own.is_some_and(|own| own.path == file.path && own.text == file.text)
     }
 
     pub(crate) fn add_text(&mut self, path: impl Into<PathBuf>, text: String) -> FileId {
@@ -75,23 +87,28 @@ impl Sources {
     }
 
     pub(crate) fn push(&mut self, path: PathBuf, text: String, encoding: Encoding) -> FileId {
-        let id = FileId(self.files.len() as u32);
-        self.files.push(Arc::new(SourceFile { id, encoding, ..SourceFile::draft(path, text) }));
+        let id = FileId(self.len() as u32);
+        let file = Arc::new(SourceFile { id, encoding, ..SourceFile::draft(path, text) });
+        match self.pages.last_mut().filter(|last| last.len() < PAGE_FILES) {
+            Some(last) => Arc::make_mut(last).push(file),
+            None => self.pages.push(Arc::new(vec![file])),
+        }
         id
     }
 
     /// Notes that a file with the header of `build` is in no list of outputs, and so belongs to the user.
     pub(crate) fn mark_unlisted(&mut self, id: FileId) {
-        Arc::make_mut(&mut self.files[id.0 as usize]).is_unlisted = true;
+        let page = Arc::make_mut(&mut self.pages[id.0 as usize / PAGE_FILES]);
+        Arc::make_mut(&mut page[id.0 as usize % PAGE_FILES]).is_unlisted = true;
     }
 
     pub(crate) fn file(&self, id: FileId) -> &SourceFile {
-        &self.files[id.0 as usize]
+        &self.pages[id.0 as usize / PAGE_FILES][id.0 as usize % PAGE_FILES]
     }
 
     /// The files that were read, without the inherited ones.
     pub(crate) fn iter(&self) -> impl Iterator<Item = &SourceFile> {
-        self.files[self.inherited..].iter().map(Arc::as_ref)
+        (self.inherited..self.len()).map(|at| self.file(FileId(at as u32)))
     }
 
     pub(crate) fn text(&self, span: Span) -> &str {

@@ -38,7 +38,8 @@ pub(crate) fn of<'a>(tree: &'a Tree, destination: &Destination, sources: &Source
 
 /// The scripts and recipes that the keys outside a build run.
 pub(crate) fn files_of_others(checkout: &Checkout, built: &Built) -> BTreeSet<PathBuf> {
-    let others = checkout.others.iter().filter(|key| built.entries.iter().all(|entry| entry.key != key.name));
+    let given: BTreeSet<&str> = built.entries.iter().map(|entry| entry.key.as_str()).collect();
+    let others = checkout.others.iter().filter(|key| !given.contains(key.name));
     others.flat_map(|key| files_of(checkout.tree, *key)).collect()
 }
 
@@ -145,9 +146,9 @@ pub(super) fn note_unused_recipes(
     notes: &mut Vec<String>,
 ) {
     let written: BTreeSet<&Path> = plan.outputs.iter().map(|output| output.path.as_path()).collect();
-    let is_replaced = |key: &Key| {
-        plan.built.entries.iter().any(|entry| entry.key == key.name) || removed.iter().any(|name| name == key.name)
-    };
+    let given = plan.built.entries.iter().map(|entry| entry.key.as_str());
+    let gone: BTreeSet<&str> = given.chain(removed.iter().map(String::as_str)).collect();
+    let is_replaced = |key: &Key| gone.contains(key.name);
     let files_of = |key: Key| files_of(tree, key);
     let (replaced, others): (Vec<Key>, Vec<Key>) = tree.keys().partition(is_replaced);
     let new = plan.built.entries.iter().filter_map(MasterEntry::view);
@@ -163,9 +164,13 @@ pub(super) fn note_unused_recipes(
             }
         }
     }
+    let mut users: BTreeMap<PathBuf, Vec<Key>> = BTreeMap::new();
+    for key in tree.keys() {
+        files_of(key).into_iter().for_each(|path| users.entry(path).or_default().push(key));
+    }
     for path in written.into_iter().filter(|path| !listed.sources.contains_key(*path)) {
         let Some(recipe) = tree.recipe(path) else { continue };
-        let jobs = tree.keys().filter(|key| files_of(*key).contains(path)).flat_map(|key| tree.jobs(key));
+        let jobs = users.get(path).into_iter().flatten().flat_map(|key| tree.jobs(*key));
         let used: BTreeSet<String> =
             jobs.filter(|job| job.recipe == path).map(|job| job.selector().to_owned()).collect();
         let variants = recipe.selected("").into_iter().map(|job| job.selector());

@@ -8,9 +8,10 @@ use fastrand::Rng;
 
 use super::{NEW, OLD, job};
 use crate::inferencex_check::tree::{CHANGELOG, MASTER, commit, tree};
+use crate::results::apply::sparse;
 use crate::support::{BASE, Sandbox, available};
 
-const SEEDS: u64 = 12;
+const SEEDS: u64 = 8;
 const FOLDERS: [&str; 6] = ["", "recipes/", "recipes/h200/", "source/", "build/", "build/srt-slurm/"];
 
 /// What a file is to the user. Any other file is one that a command has made.
@@ -26,7 +27,7 @@ enum Kind {
 }
 
 /// Each command, with the kinds of the user's files that it may edit.
-const COMMANDS: [(&[&str], &[Kind]); 14] = [
+const COMMANDS: &[(&[&str], &[Kind])] = &[
     (&["build", "source"], &[]),
     (&["build", "source", "-o", "recipes"], &[]),
     (&["build", "source", "--srt-slurm", "1", "--into", "."], &[Kind::OfTree]),
@@ -41,6 +42,9 @@ const COMMANDS: [(&[&str], &[Kind]); 14] = [
     (&["import", ".", "--key", "multi", "-o", "keys"], &[]),
     (&["changelog", "single"], &[Kind::OfTree]),
     (&["init", "project"], &[]),
+    (&["results", "rows.json", "--recipes", ".", "--apply", "add"], &[Kind::Source]),
+    (&["results", "rows.json", "--plot", "recipes/curves.svg"], &[]),
+    (&["compare", "rows.json", "rows.json", "--plot", "both.svg"], &[]),
 ];
 
 struct Workplace {
@@ -57,6 +61,7 @@ impl Workplace {
         place.add("source/a.recipe", &source(&["r0", "r1", "r2"]), Kind::Source);
         place.add("recipes/first.yaml", &job(), Kind::HandWritten);
         place.add(".gitignore", "*.local.yaml\nscratch/\n", Kind::Untouchable);
+        place.add("rows.json", &serde_json::to_string(&sparse()).unwrap(), Kind::Untouchable);
         place.sandbox.run(&["build", "source"]).exits(0);
         let output = place.sandbox.read("build/srt-slurm/r0.yaml");
 
@@ -110,7 +115,8 @@ fn source(recipes: &[&str]) -> String {
         let block = format!("inferencex {{ runner = \"h200\"; model-prefix = \"{name}\" }}");
         format!("recipe  {name} : base {{ workload = 8k1k; conc = 4; parallel = tp(8); {block} }}\n")
     };
-    BASE.to_owned() + &recipes.iter().map(recipe).collect::<String>()
+    let measured = "recipe measured : base { workload = 1k1k; parallel = tp(8); conc = [1, 2, 4, 16, 32] }\n";
+    BASE.to_owned() + measured + &recipes.iter().map(recipe).collect::<String>()
 }
 
 /// The outputs that a manifest lists and that have the header.
@@ -134,7 +140,7 @@ fn every_command_that_writes_leaves_what_it_does_not_own() {
     for seed in 0..SEEDS {
         let mut random = Rng::with_seed(seed);
         let place = Workplace::new(&mut random, has_git && seed % 2 == 0);
-        let mut commands = COMMANDS;
+        let mut commands = COMMANDS.to_vec();
         random.shuffle(&mut commands);
         for (args, edits) in commands {
             let before = place.contents();

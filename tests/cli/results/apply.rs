@@ -21,7 +21,7 @@ fn listed(sandbox: &Sandbox) -> Value {
 }
 
 /// A gap that 8 falls into, and nothing else to correct.
-fn sparse() -> Vec<Value> {
+pub(crate) fn sparse() -> Vec<Value> {
     vec![
         row(8, 1, 110.0, 27.0),
         row(8, 2, 105.0, 50.0),

@@ -1,6 +1,6 @@
 //! `results` and `compare`. Every figure in these tests is made up, except those that `real` reads.
 
-mod apply;
+pub(crate) mod apply;
 mod compare;
 mod formats;
 mod join;
