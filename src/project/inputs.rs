@@ -212,7 +212,9 @@ impl Inputs {
     }
 
     pub(crate) fn add_trees(&mut self, roots: impl IntoIterator<Item = PathBuf>, files: &dyn Files) {
-        for root in roots {
+        // Each folder of an edit may name the same root, and each root costs a look at every file.
+        let mut seen = HashSet::default();
+        for root in roots.into_iter().filter(|root| seen.insert(root.clone())) {
             for file in self.files.iter_mut().filter(|file| file.kind == InputKind::Yaml) {
                 if tree::is_own_file(&root, &file.path) {
                     file.kind = InputKind::OfTree;
