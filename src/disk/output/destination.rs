@@ -23,6 +23,9 @@ pub(crate) struct Destination<'a> {
     pub(crate) in_use: BTreeSet<PathBuf>,
 }
 
+/// Gives the files that a master entry runs, which are seldom needed.
+type EntryFiles<'a> = &'a dyn Fn() -> BTreeSet<PathBuf>;
+
 /// How a folder differs from a build.
 pub(crate) struct Changes<'o> {
     /// Each output that is missing or different.
@@ -147,7 +150,7 @@ impl Destination<'_> {
     /// is. It takes the source's path in its project, and the files that the entry runs.
     ///
     /// Another project may write here too, with a source of the same name. The listed source of the files then decides.
-    pub(crate) fn own_entries(&self) -> Result<impl Fn(&Path, &dyn Fn() -> BTreeSet<PathBuf>) -> bool, Failure> {
+    pub(crate) fn own_entries(&self) -> Result<impl Fn(&Path, EntryFiles) -> bool, Failure> {
         let real_folder = Disk.identity(self.folder);
         let built: HashSet<PathBuf> = self.inputs.files.iter().map(|root| Disk.identity(&root.path)).collect();
         let mut listed = self.manifest()?.sources;
@@ -160,7 +163,7 @@ impl Destination<'_> {
             sources.iter().flat_map(|path| -> Vec<PathBuf> { ends(path) }).collect()
         };
         let (own_names, other_names) = (names(&own), names(&others));
-        Ok(move |name: &Path, files: &dyn Fn() -> BTreeSet<PathBuf>| {
+        Ok(move |name: &Path, files: EntryFiles| {
             if !own_names.contains(name) || !other_names.contains(name) {
                 return own_names.contains(name);
             }

@@ -42,6 +42,7 @@ const COMMANDS: &[(&[&str], &[Kind])] = &[
     (&["import", ".", "--key", "multi", "-o", "keys"], &[]),
     (&["changelog", "single"], &[Kind::OfTree]),
     (&["init", "project"], &[]),
+    (&["plan", "deepseek-r1", "--hardware", "b200", "--engine", "sglang", "-w", "8k1k", "-o", "new.recipe"], &[]),
     (&["results", "rows.json", "--recipes", ".", "--apply", "add"], &[Kind::Source]),
     (&["results", "rows.json", "--plot", "recipes/curves.svg"], &[]),
     (&["compare", "rows.json", "rows.json", "--plot", "both.svg"], &[]),
