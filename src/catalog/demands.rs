@@ -12,17 +12,15 @@ macro_rules! files {
 pub(crate) fn demand_files(engine: EngineKind) -> Vec<(&'static str, &'static str)> {
     match engine {
         EngineKind::Sglang => {
-            files!("sglang": "names" "attention" "hybrid" "experts" "all-to-all" "parallel" "speculation" "server" "job" "job-dynamo")
+            files!("sglang": "names" "attention" "hybrid" "experts" "all-to-all" "parallel" "speculation" "server"
+                "job" "job-dynamo")
         }
-
         EngineKind::Vllm => {
-            files!("vllm": "names" "parallel" "model" "scheduler" "server" "speculation" "transfer" "kernels" "dynamo" "job" "job-dynamo")
+            files!("vllm": "names" "parallel" "model" "scheduler" "server" "speculation" "transfer" "kernels"
+                "dynamo" "job" "job-dynamo")
         }
-
         EngineKind::Trtllm => files!("trtllm": "parallel" "graphs" "cache" "speculation" "job"),
-
         EngineKind::Atom => files!("atom": "parallel" "speculation"),
-
         EngineKind::Mocker => Vec::new(),
     }
 }

@@ -24,8 +24,11 @@ pub(super) const RULE: Rule = Rule {
     )],
 };
 
+/// What is wrong, and the help.
+type Fault = (&'static str, &'static str);
+
 fn check(job: &Common, found: &mut Vec<Diagnostic>) {
-    let judges: [fn(&str) -> Option<(&'static str, &'static str)>; 2] = [model_fault, image_fault];
+    let judges: [fn(&str) -> Option<Fault>; 2] = [model_fault, image_fault];
     for (field, judge) in [key::MODEL_PATH, key::CONTAINER].map(|key| job.get(key)).into_iter().zip(judges) {
         let Some(text) = field.text().filter(|text| !text.contains('$')) else { continue };
         let fault =
@@ -46,8 +49,7 @@ fn check_variables(job: &Job, found: &mut Vec<Diagnostic>) {
     }
 }
 
-/// What is wrong, and the help.
-fn model_fault(path: &str) -> Option<(&'static str, &'static str)> {
+fn model_fault(path: &str) -> Option<Fault> {
     const HELP: &str = "write `hf:OWNER/NAME`";
     let Some(repository) = path.strip_prefix("hf:") else {
         let prefix = path.split_once(':')?.0.to_ascii_lowercase();
@@ -62,7 +64,7 @@ fn model_fault(path: &str) -> Option<(&'static str, &'static str)> {
     (!is_folder && (parts.clone().count() > 2 || !parts.all(is_part))).then_some(("names no repository", HELP))
 }
 
-fn image_fault(image: &str) -> Option<(&'static str, &'static str)> {
+fn image_fault(image: &str) -> Option<Fault> {
     // A file may have any name, and so may an alias.
     if image.starts_with(['/', '.', '~']) || !image.contains([':', '/']) {
         return None;

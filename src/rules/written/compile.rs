@@ -165,7 +165,7 @@ impl<'a> Compiler<'a> {
             StatementKind::When { condition, then, otherwise } => {
                 let (condition, then) = (self.condition(condition), self.block(then, None));
                 let otherwise = otherwise.as_ref().map(|otherwise| self.block(otherwise, None)).unwrap_or_default();
-                block.steps.push(Step::When { condition, then, otherwise });
+                block.steps.push(Step::When { condition, then: then.into(), otherwise: otherwise.into() });
             }
             StatementKind::Require { condition, reason } => {
                 let (condition, message) = (self.condition(condition), self.text(reason));
@@ -176,7 +176,7 @@ impl<'a> Compiler<'a> {
                 (Some("good"), 1, Some(rule)) => rule.examples.good = Some(body.into()),
                 _ => {
                     let (condition, then) = (self.is_one_of_roles(paths)?, self.block(body, None));
-                    block.steps.push(Step::When { condition, then, otherwise: Block::default() });
+                    block.steps.push(Step::When { condition, then: then.into(), otherwise: Box::default() });
                 }
             },
             _ => return Err(self.out_of_place(statement.span)),

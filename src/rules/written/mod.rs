@@ -63,7 +63,7 @@ struct Block {
 }
 
 enum Step {
-    When { condition: Term, then: Block, otherwise: Block },
+    When { condition: Term, then: Box<Block>, otherwise: Box<Block> },
     Require { condition: Term, message: Term },
 }
 
