@@ -82,8 +82,8 @@ impl Curve {
         for at in curve.review_frontier(&|_| true) {
             curve.points[at].counts_for_review = true;
         }
-        curve.mark_dominated();
         curve.mark_queues();
+        curve.mark_dominated();
         curve.missing = coverage.map(|coverage| curve.missing_of(coverage)).unwrap_or_default();
         curve.next = advice::next(&curve);
         curve
@@ -150,12 +150,16 @@ impl Curve {
     }
 
     fn mark_dominated(&mut self) {
-        let frontier = self.sound_frontier();
+        // A point that only queues is worth no run itself, so it is named only if no other point is better.
+        let without_queue = |at: usize| self.points[at].is_sound() && self.points[at].queue.is_none();
+        let frontiers = [self.frontier_of(&without_queue, &Point::position), self.sound_frontier()];
         for at in 0..self.points.len() {
             let (speed, throughput) = self.points[at].position();
-            // The slowest of the clearly faster points has the most throughput among them.
-            let first = frontier.partition_point(|other| self.points[*other].position().0 <= NOISE * speed);
-            let better = frontier.get(first).filter(|other| self.points[**other].position().1 > NOISE * throughput);
+            let better = frontiers.iter().find_map(|frontier| {
+                // The slowest of the clearly faster points has the most throughput among them.
+                let first = frontier.partition_point(|other| self.points[*other].position().0 <= NOISE * speed);
+                frontier.get(first).filter(|other| self.points[**other].position().1 > NOISE * throughput)
+            });
             self.points[at].dominated_by = better.copied().filter(|_| self.points[at].is_sound());
         }
     }

@@ -4,7 +4,7 @@ mod source;
 
 use std::sync::Arc;
 
-use self::source::Editor;
+use self::source::{Editor, Objection};
 use super::curve::{Curve, REVIEW_POINTS};
 use super::join::Change;
 use super::listed::{Form, Listed};
@@ -41,6 +41,23 @@ struct Step<'c> {
     skip_reason: Option<String>,
 }
 
+impl Step<'_> {
+    /// What follows the line that reports it.
+    fn remarks(&self) -> String {
+        match (&self.skip_reason, self.point.change()) {
+            (Some(reason), Some(Change::Image { .. })) => format!(": {reason}, on another image"),
+            (Some(reason), _) => format!(": {reason}"),
+            (None, _) => String::new(),
+        }
+    }
+}
+
+/// "conc 8 at 1k1k in dsr1, band low (dsr1.recipe:12)"
+fn subject(conc: i64, listed: &Listed) -> String {
+    let workload = listed.id.workload.map(|workload| format!(" at {workload}")).unwrap_or_default();
+    format!("conc {conc}{workload} in {}", listed.label())
+}
+
 pub(crate) fn edits(action: Action, curves: &[Curve], project: &Project, files: &dyn Files) -> Edits {
     let (mut edits, mut steps) = (Edits::default(), Vec::new());
     for curve in curves.iter().filter(|curve| curve.points.iter().any(|point| point.listed().is_some())) {
@@ -58,13 +75,16 @@ pub(crate) fn edits(action: Action, curves: &[Curve], project: &Project, files: 
     let (mut editor, mut made) = (Editor::new(project, files), Vec::new());
     for step in &in_source {
         let (verb, done) = if action == Action::Add { ("add", "added") } else { ("skip", "skipped") };
-        let reason = step.skip_reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let subject = subject(step.conc, step.listed);
         match editor.make(step) {
-            Ok(true) => made.push(format!("{done} conc {} in {}{reason}", step.conc, step.listed.label())),
-            Ok(false) => {}
-            Err(why) => {
-                edits.refusals.push(format!("cannot {verb} conc {} in {}: {why}", step.conc, step.listed.label()))
+            Ok(()) => made.push(format!("{done} {subject}{}", step.remarks())),
+            Err(Objection::Done) => {}
+            Err(Objection::OtherLayout(layout)) => {
+                edits
+                    .lines
+                    .push(format!("left out {subject}: the band runs {layout} there, and not {}", step.point.layout));
             }
+            Err(Objection::Fault(why)) => edits.refusals.push(format!("cannot {verb} {subject}: {why}")),
         }
     }
     (edits.texts, edits.new_findings) = editor.finish();
@@ -86,7 +106,7 @@ fn additions<'c>(curve: &'c Curve, steps: &mut Vec<Step<'c>>, notes: &mut Vec<St
                 notes.push(format!("{name} is listed already, and has only to run: {}", listed.label()))
             }
             (None, Some(listed)) => steps.push(Step { point, listed, conc, skip_reason: None }),
-            (None, None) => notes.push(format!("{name} is not added, since no one recipe lists {}", point.name())),
+            (None, None) => notes.push(format!("{name} is not added, since no recipe is known for {}", point.name())),
         }
     }
 }
@@ -128,7 +148,7 @@ fn removals<'c>(curve: &'c Curve, steps: &mut Vec<Step<'c>>, notes: &mut Vec<Str
         match objection {
             Some(why) => {
                 stays[at] = true;
-                notes.push(format!("kept conc {} in {}: {why}", point.conc(), listed.label()));
+                notes.push(format!("kept {}: {why}", subject(point.conc(), listed)));
             }
             None => {
                 relied_on.extend(better);

@@ -28,6 +28,15 @@ pub(super) struct Editor<'a> {
     now: Compiled,
 }
 
+/// Why a step is not taken.
+pub(super) enum Objection {
+    /// The band has the edit already.
+    Done,
+    /// The band would run this layout at the new point, which is not what was advised.
+    OtherLayout(Text),
+    Fault(String),
+}
+
 struct Compiled {
     report: Report,
     bands: Vec<BandState>,
@@ -62,22 +71,21 @@ impl<'a> Editor<'a> {
         Self { project, files, texts: BTreeMap::new(), now: Compiled::of(project) }
     }
 
-    /// Gives false if the band has the edit already, and an error with the reason if it cannot have it.
-    pub(super) fn make(&mut self, step: &Step) -> Result<bool, String> {
+    pub(super) fn make(&mut self, step: &Step) -> Result<(), Objection> {
         let sources = &self.now.report.sources;
         let is_target = |band: &BandState| {
             band.id == step.listed.id && Place::of(sources.file(band.body.file), 0).file == step.listed.place.file
         };
-        let at = self.now.bands.iter().position(is_target).ok_or("an error hides its band")?;
+        let at = self.now.bands.iter().position(is_target).ok_or(Objection::Fault("an error hides its band".into()))?;
         let band = &self.now.bands[at];
         if band.points.contains(&step.conc) == step.skip_reason.is_none() {
-            return Ok(false);
+            return Err(Objection::Done);
         }
         let attempts = match &step.skip_reason {
             Some(reason) => vec![self.now.skip(band, step.conc, reason)],
             None => self.now.additions(band, step.conc),
         };
-        let mut objection = "no statement gives its concurrencies".to_owned();
+        let mut objection = Objection::Fault("no statement gives its concurrencies".into());
         for edit in attempts {
             let mut texts = self.texts.clone();
             texts.insert(edit.span.file, edited(sources.file(edit.span.file), &edit));
@@ -86,7 +94,7 @@ impl<'a> Editor<'a> {
                 Some(why) => objection = why,
                 None => {
                     (self.texts, self.now) = (texts, after);
-                    return Ok(true);
+                    return Ok(());
                 }
             }
         }
@@ -113,14 +121,18 @@ impl Compiled {
     }
 
     /// Why this is not the project `before` with only that one step taken in the band at `target`.
-    fn objection(&self, before: &Compiled, target: usize, step: &Step) -> Option<String> {
+    fn objection(&self, before: &Compiled, target: usize, step: &Step) -> Option<Objection> {
         let errors = Report {
             diagnostics: self.report.errors().cloned().collect(),
             sources: self.report.sources.clone(),
             ..Report::default()
         };
         if let Some(error) = errors.new_since(&before.report, &[]).errors().next() {
-            return Some(format!("it would give the error `{}`: {}", error.rule.name(), error.message));
+            return Some(Objection::Fault(format!(
+                "it would give the error `{}`: {}",
+                error.rule.name(),
+                error.message
+            )));
         }
         let sorted = |points: &[i64]| points.iter().copied().collect::<BTreeSet<i64>>();
         for (at, old) in before.bands.iter().enumerate() {
@@ -129,15 +141,14 @@ impl Compiled {
                 expected.insert(step.conc);
             }
             if self.bands.get(at).is_none_or(|new| new.id != old.id || sorted(&new.points) != expected) {
-                return Some(match at == target {
+                return Some(Objection::Fault(match at == target {
                     true => "a `skip` or a later statement would undo it".into(),
                     false => format!("it would also change the points of {}", old.id.label()),
-                });
+                }));
             }
         }
         let (_, layout) = self.bands[target].jobs.iter().find(|(points, _)| points.contains(&step.conc))?;
-        let is_other = layout.name() != step.listed.layout.name();
-        is_other.then(|| format!("the band runs {} there, and not {}", layout.name(), step.point.layout))
+        (layout.name() != step.listed.layout.name()).then(|| Objection::OtherLayout(layout.name()))
     }
 
     fn skip(&self, band: &BandState, conc: i64, reason: &str) -> Edit {

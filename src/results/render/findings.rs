@@ -99,7 +99,8 @@ pub(super) fn queueing(curve: &Curve, point: &Point, queue: &Queue) -> String {
     }
     match capacity.cap.as_ref().filter(|_| !is_explained) {
         Some(cap) if cap.requests as f64 > queue.decoding => {
-            let others = if capacity.pool.is_some() { "prefill" } else { "prefill or the KV pool" };
+            let has_room = capacity.pool.as_ref().is_some_and(|pool| pool.requests as f64 > queue.decoding);
+            let others = if has_room { "prefill" } else { "prefill or the KV pool" };
             text + &format!(" The cap allows {} ({}), so look at {others}.", cap.requests, cap.place)
         }
         Some(cap) => text + &format!(" The cap allows only {} ({}), so other flags ran.", cap.requests, cap.place),

@@ -35,7 +35,7 @@ pub(crate) fn sparse() -> Vec<Value> {
 fn add_writes_the_point_into_its_list_once() {
     let sandbox =
         project("recipe r : base { workload = 1k1k; parallel = tp(8); conc = [1, 2, 4, 16, 32] }  # ours", &sparse());
-    apply(&sandbox, "add").exits(0).says("added conc 8 in r (a.recipe:3)");
+    apply(&sandbox, "add").exits(0).says("added conc 8 at 1k1k in r (a.recipe:3)");
     let edited = sandbox.read("a.recipe");
     assert!(edited.ends_with("conc = [1, 2, 4, 8, 16, 32] }  # ours\n"), "{edited}");
     apply(&sandbox, "add").exits(0).says("is listed already");
@@ -58,16 +58,16 @@ fn add_spares_the_variants_and_workloads_that_share_the_statement() {
 }
 
 #[test]
-fn add_is_refused_if_the_point_would_fail_or_run_another_layout() {
+fn add_leaves_out_a_point_that_would_fail_or_run_another_layout() {
     let cases = [
-        ("parallel = tp(8); require conc != 8, \"it crashes\"", "it would give the error `require`: it crashes"),
-        ("parallel = tp(if conc == 8 then 4 else 8)", "the band runs tp4 there, and not tp8"),
+        ("parallel = tp(8); require conc != 8, \"it crashes\"", "it would give the error `require`: it crashes", 1),
+        ("parallel = tp(if conc == 8 then 4 else 8)", "the band runs tp4 there, and not tp8", 0),
     ];
-    for (settings, reason) in cases {
+    for (settings, reason, status) in cases {
         let sandbox =
             project(&format!("recipe r : base {{ workload = 1k1k; conc = [1, 2, 4, 16, 32]; {settings} }}"), &sparse());
         let before = sandbox.read("a.recipe");
-        apply(&sandbox, "add").exits(1).says(reason);
+        apply(&sandbox, "add").exits(status).says(reason);
         assert_eq!(sandbox.read("a.recipe"), before);
     }
 }
@@ -101,7 +101,7 @@ fn drop_leaves_five_frontier_points_and_needs_the_better_point_to_stay() {
     let before = sandbox.read("a.recipe");
     apply(&sandbox, "drop")
         .exits(0)
-        .says("kept conc 128 in r, band wide (a.recipe:5): the curve would have fewer than 5");
+        .says("kept conc 128 at 1k1k in r, band wide (a.recipe:5): the curve would have fewer than 5");
     assert_eq!(sandbox.read("a.recipe"), before);
 
     let sandbox = project(TWO_BANDS, &[healthy(), vec![row(4, 2, 110.0, 20.0), row(2, 1, 130.0, 25.0)]].concat());
