@@ -100,7 +100,8 @@ fn by_saved_recipe<'c>(result: &Measurement, alike: &[&'c Candidate<'c>], source
         let options = listing.read_options().filter(|options| options.cluster.is_some());
         let under_cluster = options.and_then(|options| saved.under(options));
         let changed = differences(under_cluster.as_ref().unwrap_or(&saved.job), &today);
-        if !changed.is_empty() && !(listed.can_give(&result.series) && has_point || has_name) {
+        let is_related = has_name || has_point && listed.can_give(&result.series);
+        if !changed.is_empty() && !is_related {
             continue;
         }
         let span = changed.first().and_then(|(_, span)| *span);

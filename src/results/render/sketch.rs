@@ -26,9 +26,9 @@ pub(super) fn lines(curve: &Curve) -> Vec<String> {
     let row = |throughput: f64| ((throughput / height * ROWS as f64).round() as usize).min(ROWS);
 
     let mut cells = [[' '; COLUMNS + 1]; ROWS + 1];
-    for at in column(slowest) + 1..column(fastest) {
-        let speed = at as f64 * width / COLUMNS as f64;
-        cells[row(spline.read(speed))][at] = if spline.is_in_gap(speed) { '?' } else { '·' };
+    let speeds = (column(slowest) + 1..column(fastest)).map(|at| at as f64 * width / COLUMNS as f64);
+    for speed in speeds {
+        cells[row(spline.read(speed))][column(speed)] = if spline.is_in_gap(speed) { '?' } else { '·' };
     }
     for is_on_frontier in [false, true] {
         for point in curve.points.iter().filter(|point| point.is_on_frontier == is_on_frontier) {
