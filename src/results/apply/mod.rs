@@ -73,18 +73,18 @@ pub(crate) fn edits(action: Action, curves: &[Curve], project: &Project, files: 
     }
 
     let (mut editor, mut made) = (Editor::new(project, files), Vec::new());
-    for step in &in_source {
+    for (step, objection) in in_source.iter().zip(editor.make(&in_source)) {
         let (verb, done) = if action == Action::Add { ("add", "added") } else { ("skip", "skipped") };
         let subject = subject(step.conc, step.listed);
-        match editor.make(step) {
-            Ok(()) => made.push(format!("{done} {subject}{}", step.remarks())),
-            Err(Objection::Done) => {}
-            Err(Objection::OtherLayout(layout)) => {
+        match objection {
+            None => made.push(format!("{done} {subject}{}", step.remarks())),
+            Some(Objection::Done) => {}
+            Some(Objection::OtherLayout(layout)) => {
                 edits
                     .lines
                     .push(format!("left out {subject}: the band runs {layout} there, and not {}", step.point.layout));
             }
-            Err(Objection::Fault(why)) => edits.refusals.push(format!("cannot {verb} {subject}: {why}")),
+            Some(Objection::Fault(why)) => edits.refusals.push(format!("cannot {verb} {subject}: {why}")),
         }
     }
     (edits.texts, edits.new_findings) = editor.finish();

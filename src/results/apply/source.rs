@@ -1,8 +1,10 @@
-//! Edits the points of one band at a time, and compiles each edit to see that it changes those points and no others.
+//! Edits the points of bands, and compiles the result to see that those points have changed and no others.
 //!
 //! A statement often serves several variants, workloads or recipes. The edit then gets a condition for its own.
 
 use std::collections::{BTreeMap, BTreeSet};
+
+use foldhash::HashMap;
 
 use super::Step;
 use crate::base::source::{Edit, FileId, Files, SourceFile, Sources, Span, apply_edits, printable};
@@ -35,6 +37,13 @@ pub(super) enum Objection {
     /// The band would run this layout at the new point, which is not what was advised.
     OtherLayout(Text),
     Fault(String),
+}
+
+/// A step, with its place among the steps and that of its band among the bands. No edit moves a band.
+struct Task<'s> {
+    number: usize,
+    step: &'s Step<'s>,
+    band: usize,
 }
 
 struct Compiled {
@@ -71,34 +80,61 @@ impl<'a> Editor<'a> {
         Self { project, files, texts: BTreeMap::new(), now: Compiled::of(project) }
     }
 
-    pub(super) fn make(&mut self, step: &Step) -> Result<(), Objection> {
-        let sources = &self.now.report.sources;
-        let is_target = |band: &BandState| {
-            band.id == step.listed.id && Place::of(sources.file(band.body.file), 0).file == step.listed.place.file
-        };
-        let at = self.now.bands.iter().position(is_target).ok_or(Objection::Fault("an error hides its band".into()))?;
-        let band = &self.now.bands[at];
-        if band.points.contains(&step.conc) == step.skip_reason.is_none() {
-            return Err(Objection::Done);
-        }
-        let attempts = match &step.skip_reason {
-            Some(reason) => vec![self.now.skip(band, step.conc, reason)],
-            None => self.now.additions(band, step.conc),
-        };
-        let mut objection = Objection::Fault("no statement gives its concurrencies".into());
-        for edit in attempts {
-            let mut texts = self.texts.clone();
-            texts.insert(edit.span.file, edited(sources.file(edit.span.file), &edit));
-            let after = Compiled::of(&self.project.edited(&self.overlay(&texts), self.files));
-            match after.objection(&self.now, at, step) {
-                Some(why) => objection = why,
-                None => {
-                    (self.texts, self.now) = (texts, after);
-                    return Ok(());
-                }
+    /// Takes the steps that can be taken, and gives the objection to each of the others.
+    pub(super) fn make(&mut self, steps: &[Step]) -> Vec<Option<Objection>> {
+        let mut objections: Vec<Option<Objection>> = steps.iter().map(|_| None).collect();
+        let mut pending = Vec::new();
+        for (number, step) in steps.iter().enumerate() {
+            match self.now.band_of(step) {
+                Some(band) => pending.push(Task { number, step, band }),
+                None => objections[number] = Some(Objection::Fault("an error hides its band".into())),
             }
         }
-        Err(objection)
+        while !pending.is_empty() {
+            let round = self.now.take_round(&mut pending);
+            self.make_together(&round, &mut objections);
+        }
+        objections
+    }
+
+    /// Each check compiles the whole project, so tasks are tried together, and in halves only if that fails.
+    fn make_together(&mut self, tasks: &[Task], objections: &mut [Option<Objection>]) {
+        if let [task] = tasks {
+            objections[task.number] = self.make_alone(task).err();
+            return;
+        }
+        let plainest: Option<Vec<Edit>> = tasks.iter().map(|task| self.now.attempts(task).into_iter().next()).collect();
+        if plainest.is_none_or(|edits| self.accept(&edits, tasks).is_err()) {
+            let (first, second) = tasks.split_at(tasks.len() / 2);
+            self.make_together(first, objections);
+            self.make_together(second, objections);
+        }
+    }
+
+    fn make_alone(&mut self, task: &Task) -> Result<(), Objection> {
+        if self.now.has_done(task) {
+            return Err(Objection::Done);
+        }
+        let mut outcome = Err(Objection::Fault("no statement gives its concurrencies".into()));
+        for edit in self.now.attempts(task) {
+            outcome = self.accept(&[edit], std::slice::from_ref(task));
+            if outcome.is_ok() {
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// Keeps the edits if they do their tasks and nothing else.
+    fn accept(&mut self, edits: &[Edit], tasks: &[Task]) -> Result<(), Objection> {
+        let mut by_file: BTreeMap<FileId, Vec<Edit>> = BTreeMap::new();
+        edits.iter().for_each(|edit| by_file.entry(edit.span.file).or_default().push(edit.clone()));
+        let mut texts = self.texts.clone();
+        texts.extend(by_file.into_iter().map(|(id, edits)| (id, edited(self.now.report.sources.file(id), &edits))));
+        let after = Compiled::of(&self.project.edited(&self.overlay(&texts), self.files));
+        after.verify(&self.now, tasks)?;
+        (self.texts, self.now) = (texts, after);
+        Ok(())
     }
 
     /// The new texts, and the findings that they add anywhere in the project.
@@ -120,35 +156,74 @@ impl Compiled {
         Self { report, bands: families.into_iter().flatten().collect() }
     }
 
-    /// Why this is not the project `before` with only that one step taken in the band at `target`.
-    fn objection(&self, before: &Compiled, target: usize, step: &Step) -> Option<Objection> {
-        let errors = Report {
-            diagnostics: self.report.errors().cloned().collect(),
-            sources: self.report.sources.clone(),
-            ..Report::default()
-        };
-        if let Some(error) = errors.new_since(&before.report, &[]).errors().next() {
-            return Some(Objection::Fault(format!(
-                "it would give the error `{}`: {}",
-                error.rule.name(),
-                error.message
-            )));
+    fn band_of(&self, step: &Step) -> Option<usize> {
+        let file = |band: &BandState| Place::of(self.report.sources.file(band.body.file), 0).file;
+        self.bands.iter().position(|band| band.id == step.listed.id && file(band) == step.listed.place.file)
+    }
+
+    fn has_done(&self, task: &Task) -> bool {
+        self.bands[task.band].points.contains(&task.step.conc) == task.step.skip_reason.is_none()
+    }
+
+    /// Takes at least one task, and at most one for each band.
+    fn take_round<'s>(&self, pending: &mut Vec<Task<'s>>) -> Vec<Task<'s>> {
+        // How many bands take their points from each statement, and how many of those are left out of this round.
+        let mut readers: HashMap<Span, (usize, usize)> = HashMap::default();
+        for own in self.bands.iter().filter_map(|band| band.conc.as_ref()) {
+            let (all, left) = readers.entry(own.statement).or_default();
+            (*all, *left) = (*all + 1, *left + 1);
         }
+        let mut taken = BTreeSet::new();
+        let is_taken = |task: &mut Task| {
+            let own = self.bands[task.band].conc.as_ref().filter(|_| task.step.skip_reason.is_none());
+            let counts = own.and_then(|own| readers.get_mut(&own.statement));
+            // The last reader waits until it has the statement to itself, or that would come to decide nothing.
+            if matches!(counts, Some((2.., 1))) || !taken.insert(task.band) {
+                return false;
+            }
+            counts.into_iter().for_each(|(_, left)| *left -= 1);
+            true
+        };
+        pending.extract_if(.., is_taken).collect()
+    }
+
+    /// The edits that may do a task, the plainest first.
+    fn attempts(&self, task: &Task) -> Vec<Edit> {
+        let (band, step) = (&self.bands[task.band], task.step);
+        match &step.skip_reason {
+            _ if self.has_done(task) => Vec::new(),
+            Some(reason) => vec![self.skip(band, step.conc, reason)],
+            None => self.additions(band, step.conc),
+        }
+    }
+
+    /// Fails unless this is the project `before` with only these tasks done.
+    fn verify(&self, before: &Compiled, tasks: &[Task]) -> Result<(), Objection> {
+        let (diagnostics, sources) = (self.report.errors().cloned().collect(), self.report.sources.clone());
+        let new = Report { diagnostics, sources, ..Report::default() }.new_since(&before.report, &[]);
+        if let Some(error) = new.errors().next() {
+            let (rule, cause) = (error.rule.name(), &error.message);
+            return Err(Objection::Fault(format!("it would give the error `{rule}`: {cause}")));
+        }
+        let changes: HashMap<usize, i64> = tasks.iter().map(|task| (task.band, task.step.conc)).collect();
         let sorted = |points: &[i64]| points.iter().copied().collect::<BTreeSet<i64>>();
         for (at, old) in before.bands.iter().enumerate() {
-            let mut expected = sorted(&old.points);
-            if at == target && !expected.remove(&step.conc) {
-                expected.insert(step.conc);
-            }
+            let expected = &sorted(&old.points) ^ &changes.get(&at).copied().into_iter().collect::<BTreeSet<i64>>();
             if self.bands.get(at).is_none_or(|new| new.id != old.id || sorted(&new.points) != expected) {
-                return Some(Objection::Fault(match at == target {
+                return Err(Objection::Fault(match changes.contains_key(&at) {
                     true => "a `skip` or a later statement would undo it".into(),
                     false => format!("it would also change the points of {}", old.id.label()),
                 }));
             }
         }
-        let (_, layout) = self.bands[target].jobs.iter().find(|(points, _)| points.contains(&step.conc))?;
-        (layout.name() != step.listed.layout.name()).then(|| Objection::OtherLayout(layout.name()))
+        for Task { band, step, .. } in tasks {
+            let job = self.bands[*band].jobs.iter().find(|(points, _)| points.contains(&step.conc));
+            if let Some(layout) = job.map(|(_, layout)| layout.name()).filter(|name| *name != step.listed.layout.name())
+            {
+                return Err(Objection::OtherLayout(layout));
+            }
+        }
+        Ok(())
     }
 
     fn skip(&self, band: &BandState, conc: i64, reason: &str) -> Edit {
@@ -168,7 +243,7 @@ impl Compiled {
         Edit { span: Span::new(file.id, end..end), text }
     }
 
-    /// The edits to try, the plainest first. The second also spares the bands that read the statement through `super`.
+    /// The second edit also spares the bands that read the statement through `super`.
     fn additions(&self, band: &BandState, conc: i64) -> Vec<Edit> {
         let Some(own) = &band.conc else { return Vec::new() };
         let sources = &self.report.sources;
@@ -268,8 +343,8 @@ fn indent_at(file: &SourceFile, offset: usize) -> &str {
 }
 
 /// A formatted file stays formatted.
-fn edited(file: &SourceFile, edit: &Edit) -> String {
-    let text = apply_edits(&file.text, std::slice::from_ref(edit)).unwrap_or_else(|| file.text.clone());
+fn edited(file: &SourceFile, edits: &[Edit]) -> String {
+    let text = apply_edits(&file.text, edits).unwrap_or_else(|| file.text.clone());
     let was_formatted = syntax::format(file).is_ok_and(|formatted| formatted == file.text);
     was_formatted.then(|| syntax::format(&SourceFile::draft("", text.clone())).ok()).flatten().unwrap_or(text)
 }

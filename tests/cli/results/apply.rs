@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::join::MASTER;
-use super::{fields, healthy, json_of, row, save, waiting};
+use super::{all_with, fields, healthy, json_of, row, save, waiting};
 use crate::support::{Run, Sandbox};
 
 fn project(source: &str, rows: &[Value]) -> Sandbox {
@@ -55,6 +55,15 @@ fn add_spares_the_variants_and_workloads_that_share_the_statement() {
         let edited = sandbox.read("a.recipe");
         assert!(edited.contains("# ours\r\n  when ") && !edited.replace("\r\n", "").contains('\n'), "{edited}");
     }
+}
+
+#[test]
+fn add_serves_several_readers_of_one_statement_and_leaves_it_in_use() {
+    let twin = all_with(sparse(), &json!({"spec_method": "mtp"}));
+    let recipe = "workload = 1k1k; parallel = tp(8); conc = [1, 2, 4, 16, 32]; variant mtp { speculative = mtp(2) }";
+    let sandbox = project(&format!("recipe r : base {{ {recipe} }}"), &[sparse(), twin].concat());
+    assert_eq!(apply(&sandbox, "add").exits(0).stderr, "");
+    assert_eq!(listed(&sandbox), json!([[[1, 2, 4, 8, 16, 32]], [[1, 2, 4, 8, 16, 32]]]));
 }
 
 #[test]
