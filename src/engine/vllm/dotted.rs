@@ -5,6 +5,7 @@
 
 use crate::base::diagnostic::Severity::{Error, Warning};
 use crate::base::value::{Entry, Map, Node, Value};
+use crate::catalog::{EngineKind, FlagCatalog};
 use crate::engine::{Findings, Origin, Stated, Worker, dashed};
 
 /// Whether srtctl would pass a dotted key on as something else than it says.
@@ -16,7 +17,9 @@ fn is_mangled(entry: &Entry) -> bool {
 /// Joins the dotted keys of each flag that srtctl would mangle, as vLLM would. They replace the flag's own value.
 pub(super) fn join(flags: &mut Map) {
     let flag_of = |entry: &Entry| dashed(entry.key.split('.').next().unwrap_or_default());
-    let mangled: Vec<_> = flags.iter().filter(|entry| is_mangled(entry)).map(flag_of).collect();
+    let mut mangled: Vec<_> = flags.iter().filter(|entry| is_mangled(entry)).map(flag_of).collect();
+    // Nothing says that an unknown flag takes JSON, and it has a finding of its own.
+    mangled.retain(|flag| FlagCatalog::of(EngineKind::Vllm).flags.get(flag).is_some());
     if mangled.is_empty() {
         return;
     }

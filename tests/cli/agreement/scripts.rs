@@ -207,9 +207,24 @@ fn started(mut words: &[String], files: &Map<String, Value>) -> Server {
     server
 }
 
+/// vLLM's parser joins the dotted keys of a flag into its JSON, so both spellings start the same server.
+fn with_joined_keys(server: &Server) -> Server {
+    let mut joined = Server::new();
+    for (name, words) in server {
+        match (name.split_once('.').filter(|_| name.starts_with("--attention-config")), words.as_slice()) {
+            (Some((flag, key)), [word]) => {
+                let value = serde_json::from_str(word).unwrap_or_else(|_| Value::from(word.as_str()));
+                joined.insert(flag.into(), vec![serde_json::json!({key: value}).to_string()])
+            }
+            _ => joined.insert(name.clone(), words.clone()),
+        };
+    }
+    joined
+}
+
 /// Each flag or variable that one side lacks or has with another value.
 fn differences(described: &Server, started: &Server) -> Vec<String> {
-    let mut found = Vec::new();
+    let (described, started, mut found) = (with_joined_keys(described), with_joined_keys(started), Vec::new());
     for name in described.keys().chain(started.keys()).collect::<BTreeSet<_>>() {
         let (in_yaml, in_script) = (described.get(name), started.get(name));
         // Both srtctl and the script name the model themselves if the recipe does not.

@@ -128,6 +128,7 @@ pub(super) fn offloading_tree() -> Sandbox {
     let workload = "fixed-seq-len:\n    - isl: 8192\n      osl: 1024";
     replace(&tree, NEWER_MASTER, workload, "agentic-coding:\n    - dram-utilization: 0.5");
     replace(&tree, NEWER_MASTER, "tp: 8", "tp: 8, kv-offloading: dram, kv-offload-backend: {name: hicache}");
+    replace(&tree, FRAGMENT, "args: {", "args: {enable-hierarchical-cache: true, ");
     replace(&tree, FRAGMENT, "      CONC:", "      TOTAL_CPU_DRAM_GB: '524'\n      CONC:");
     tree
 }

@@ -18,7 +18,7 @@ fn the_real_tree_has_its_known_faults_and_no_others() {
         ("container-image-mismatch", 2),
         ("dangling-reference", 4),
         ("golden-acceptance", 4),
-        ("master-recipe-mismatch", 3),
+        ("master-recipe-mismatch", 5),
         ("unknown-runner", 8),
     ];
     assert_eq!(Vec::from_iter(counts), expected);

@@ -105,9 +105,12 @@ fn hints_give_the_gpus_nodes_and_capacity_of_each_band() {
     assert_eq!(hints(&mut client, "a.recipe"), ["2: 32 GPUs, 4 nodes, about 1050 fit"]);
 
     client.set("a.yaml", YAML);
-    assert_eq!(hints(&mut client, "a.yaml"), ["1: 8 GPUs, 1 node, capacity 64"]);
+    assert_eq!(hints(&mut client, "a.yaml"), ["1: 8 GPUs, 1 node, capacity 64, about 317 fit"]);
     client.set("a.yaml", &with_override());
-    assert_eq!(hints(&mut client, "a.yaml"), ["15: 16 GPUs, 2 nodes, capacity 128", "17: 8 GPUs, 1 node, capacity 32"]);
+    assert_eq!(
+        hints(&mut client, "a.yaml"),
+        ["15: 16 GPUs, 2 nodes, capacity 128, about 634 fit", "17: 8 GPUs, 1 node, capacity 32, about 317 fit"]
+    );
 }
 
 #[test]
