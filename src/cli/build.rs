@@ -139,7 +139,7 @@ fn build(mut inputs: Inputs, mut args: Args) -> Outcome {
     if args.stdout {
         terminal::print_all(compiled.outputs.iter().flat_map(|output| ["---\n", &output.text]))?;
         // The process ends here, which frees thousands of texts faster than dropping them does.
-        std::mem::forget(compiled);
+        std::mem::forget((compiled, project));
         return Ok(Status::Success);
     }
 

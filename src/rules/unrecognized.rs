@@ -27,7 +27,8 @@ impl Unrecognized {
     }
 
     pub(crate) fn append(&mut self, other: &mut Self) {
-        self.models.append(&mut other.models);
-        self.gpus.append(&mut other.gpus);
+        // A set's own `append` builds it anew, and this runs for each recipe.
+        self.models.extend(std::mem::take(&mut other.models));
+        self.gpus.extend(std::mem::take(&mut other.gpus));
     }
 }

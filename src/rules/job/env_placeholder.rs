@@ -19,7 +19,8 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(job: &Job, found: &mut Vec<Diagnostic>) {
-    let has_brace = |entry: &Entry| entry.node.as_str().is_some_and(|text| text.contains(['{', '}']));
+    let has_brace =
+        |entry: &Entry| entry.node.as_str().is_some_and(|text| text.bytes().any(|byte| byte == b'{' || byte == b'}'));
     for entry in job.variable_sections().flatten().filter(|entry| has_brace(entry)) {
         found.extend(entry.node.as_str().and_then(|text| fault(job, entry, text)));
     }

@@ -3,12 +3,13 @@
 use super::{Check, Rule};
 use crate::base::diagnostic::{Diagnostic, RuleId, Severity};
 use crate::base::source::Span;
+use crate::engine::{Findings, Worker};
+use crate::srt::Common;
 use crate::srt::deployment::key;
-use crate::srt::{Common, Job};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::MalformedName,
-    checks: &[Check::Common(check), Check::Job(check_variables)],
+    checks: &[Check::Common(check), Check::Worker(check_variables)],
     summary: "A model or an image whose name nothing can look up, or a template's blank that was never filled in",
     why: "srtctl takes all that follows `hf:` as a repository, which is `NAME` or `OWNER/NAME`, and any other model \
           as a folder or an alias. An image's name holds no space, and its tag is not empty. Both fail only inside the \
@@ -43,8 +44,8 @@ fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     }
 }
 
-fn check_variables(job: &Job, found: &mut Vec<Diagnostic>) {
-    for entry in job.variable_sections().flatten() {
+fn check_variables(worker: &Worker, found: &mut Findings) {
+    for entry in worker.env.iter().chain(&worker.setup.shared_env) {
         found.extend(entry.node.as_str().and_then(|text| blank(text, entry.node.span)));
     }
 }
