@@ -1,6 +1,6 @@
 //! Results go to standard output; diagnostics and notes for people go to standard error.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IoSlice, IsTerminal, Write};
 
 use super::Failure;
 use crate::base::diagnostic::{Diagnostic, RuleId};
@@ -15,13 +15,27 @@ pub(super) fn print(text: &str) -> Result<(), Failure> {
 
 /// Prints many pieces in a few large writes.
 pub(super) fn print_all<'a>(pieces: impl IntoIterator<Item = &'a str>) -> Result<(), Failure> {
-    let mut stdout = io::BufWriter::with_capacity(256 * 1024, io::stdout().lock());
-    match pieces.into_iter().try_for_each(|piece| stdout.write_all(piece.as_bytes())).and_then(|()| stdout.flush()) {
+    let mut pieces: Vec<IoSlice> = pieces.into_iter().map(|piece| IoSlice::new(piece.as_bytes())).collect();
+    match write_pieces(&mut pieces, &mut io::stdout().lock()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::Message(format!("cannot write to standard output: {error}")))
         }
         _ => Ok(()),
     }
+}
+
+/// Many pieces in one call, and none copied first.
+fn write_pieces(mut pieces: &mut [IoSlice], out: &mut impl Write) -> io::Result<()> {
+    IoSlice::advance_slices(&mut pieces, 0);
+    while !pieces.is_empty() {
+        match out.write_vectored(pieces) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(written) => IoSlice::advance_slices(&mut pieces, written),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    out.flush()
 }
 
 /// Prints lines for people as a result, with control characters spelt out.

@@ -24,6 +24,7 @@ pub(crate) struct Worker {
     pub(crate) speculation: Option<Speculative>,
     /// The catalogued releases that the image may behave like.
     pub(crate) window: Window,
+    has_readable_sizes: bool,
     memory: OnceLock<Option<Box<Memory>>>,
 }
 
@@ -63,7 +64,10 @@ impl Worker {
             speculation.acceptance = pinned.or(speculation.acceptance.take());
         }
         let (layout, window) = (engine.read_layout(&flags), engine.catalog().window(setup.release));
-        Self { engine, kind, span, flags, env, setup, layout, speculation, window, memory: OnceLock::new() }
+        let is_size = |node: &Node| node.as_bool().is_some() || integer(node).is_some_and(|size| size > 0);
+        let mut sizes = engine.knob(Knob::Gpus).iter().filter_map(|path| flags.at(path));
+        let (has_readable_sizes, memory) = (sizes.all(|entry| is_size(&entry.node)), OnceLock::new());
+        Self { engine, kind, span, flags, env, setup, layout, speculation, window, has_readable_sizes, memory }
     }
 
     /// The requests that it runs at once, if its cap is stated.
@@ -113,8 +117,7 @@ impl Worker {
 
     /// Whether each stated parallel size is one. A size that is not has its own finding, and nothing follows from it.
     pub(crate) fn has_readable_sizes(&self) -> bool {
-        self.knob(Knob::Gpus)
-            .all(|entry| entry.node.as_bool().is_some() || integer(&entry.node).is_some_and(|size| size > 0))
+        self.has_readable_sizes
     }
 
     pub(crate) fn cap(&self, cap: Cap) -> Option<(&Entry, i64)> {

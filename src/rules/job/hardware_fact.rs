@@ -89,7 +89,7 @@ fn image(job: &Common, hardware: &Hardware) -> Option<Diagnostic> {
 
 fn kernel_targets<'a>(job: &'a Job, hardware: &'a Hardware) -> impl Iterator<Item = Diagnostic> + 'a {
     const ROCM_TARGETS: &str = "PYTORCH_ROCM_ARCH";
-    let lists_targets = |entry: &Entry| entry.key.ends_with("_CUDA_ARCH_LIST") || entry.key == ROCM_TARGETS;
+    let lists_targets = |entry: &Entry| entry.key.ends_with("_CUDA_ARCH_LIST") || entry.key.as_str() == ROCM_TARGETS;
     job.variable_sections().flatten().filter(move |entry| lists_targets(entry)).filter_map(move |entry| {
         let (for_cuda, list) = (entry.key != ROCM_TARGETS, entry.node.to_text());
         let arch = hardware.get("arch")?.as_str()?;

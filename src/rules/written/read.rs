@@ -22,8 +22,6 @@ pub(super) struct Subject<'a> {
     pub(super) role: RoleKind,
     /// `None` if recipec has no facts about the role's engine.
     pub(super) worker: Option<&'a Worker>,
-    /// A size that is no count has its own finding, and nothing follows from it.
-    has_readable_sizes: bool,
     /// The YAML that holds the job, for a project's own rule.
     pub(super) path: Option<&'a Path>,
     pub(super) conc: Option<i64>,
@@ -56,14 +54,13 @@ fn count(count: Option<i64>) -> Reading {
 
 impl<'a> Subject<'a> {
     pub(super) fn of_worker(worker: &'a Worker) -> Self {
-        let has_readable_sizes = worker.has_readable_sizes();
-        Self { job: None, role: worker.kind, worker: Some(worker), has_readable_sizes, ..Self::bare(None, None) }
+        Self { job: None, role: worker.kind, worker: Some(worker), ..Self::bare(None, None) }
     }
 
     /// A job without any of its roles.
     pub(super) fn bare(job: Option<&'a Job>, path: Option<&'a Path>) -> Self {
         let (role, window) = (RoleKind::Agg, Window::ANY);
-        Self { job, role, worker: None, has_readable_sizes: false, path, conc: None, release: None, window }
+        Self { job, role, worker: None, path, conc: None, release: None, window }
     }
 
     /// `None` if the job does not use that role.
@@ -71,7 +68,7 @@ impl<'a> Subject<'a> {
         let job = self.job?;
         job.used_roles().find(|used| used.kind == role)?;
         let worker = job.worker(role);
-        Some(Self { role, worker, has_readable_sizes: worker.is_some_and(Worker::has_readable_sizes), ..self })
+        Some(Self { role, worker, ..self })
     }
 
     pub(super) fn at(self, conc: Option<i64>) -> Self {
@@ -208,7 +205,7 @@ impl Reader<'_, '_> {
         }
         let engine::Layout { tp, ep, dp, pp, dcp, pcp, dp_attention, gpus } = worker.layout;
         let size = match part {
-            _ if !self.subject.has_readable_sizes => return None,
+            _ if !worker.has_readable_sizes() => return None,
             None => {
                 let (ep, dp, pp, dcp, dp_attention) = (Some(ep), Some(dp), Some(pp), Some(dcp), Some(dp_attention));
                 return Some(Datum::Parallel(Arc::new(Parallel { tp, ep, dp, pp, dcp, dp_attention })).into());

@@ -42,12 +42,13 @@ pub(crate) fn check_job_demands(job: &Job, found: &mut Vec<Diagnostic>) {
     if demands.is_empty() {
         return;
     }
-    let (roles, mut evaluator) = roles_of(job, None);
+    let (mut roles, mut evaluator) = roles_of(job, None);
     let Some(age) = roles[0].worker.map(Age::of) else { return };
     for demand in demands {
         let Some(standing) = standing(demand.releases.as_ref(), &age) else { continue };
+        roles.iter_mut().for_each(|role| *role = role.taken_for(standing.release));
         for subject in subjects(demand.rule(), job, &roles) {
-            evaluator.turn_to(subject.taken_for(standing.release));
+            evaluator.turn_to(subject);
             found.extend(check_demand(demand, standing, &mut evaluator));
         }
     }
