@@ -227,7 +227,7 @@ SHAPES = {
         150,
         [
             *FOR_ALL,
-            Row("show --key key1"),
+            Row("show --key key1 --conc 4"),
             Row("changelog", 0, CHANGED),
             Row("mtp --key '*'"),
             Row("import . --key '*' -o source"),

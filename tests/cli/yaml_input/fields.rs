@@ -13,7 +13,7 @@ roles: {agg: {nodes: 1, workers: 8}}
 fn values_are_converted_as_the_loader_converts_them() {
     assert_healthy(
         &format!(
-            "{HEAD}health_check: {{max_attempts: ' 1_0 ', interval_seconds: 8.9}}\ndynamo: {{install: 'n'}}\nlock: 1\n"
+            "{HEAD}health_check: {{max_attempts: ' 1_0 ', interval_seconds: 8.9}}\ndynamo: {{install: 'y'}}\nlock: 1\n"
         ),
         &[],
     );
