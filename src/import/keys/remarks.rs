@@ -17,9 +17,8 @@ impl Remarks {
         let file = sources.file(key.fields.span.file);
         let master = MASTERS.into_iter().find(|master| tree.text(master) == Some(file.id));
         let Some(document) = master.and_then(|master| tree.document(master)) else { return Self::default() };
-        // An entry ends where the next begins, so these two are enough to find its lines.
         let entries = document.root.as_map().map_or(&[][..], |entries| entries.iter().as_slice());
-        let own = entries.iter().skip_while(|entry| entry.key != key.name).take(2).cloned().collect();
+        let own = entries.iter().find(|entry| entry.key == key.name).into_iter().cloned().collect();
         let entry = splice::present(file, &own).get(key.name).map(|entry| entry.lines.clone());
         let starts: Vec<u32> = key.rows().map(|row| row.fields.span.start).collect();
         let has_no_code = |line: &usize| matches!(file.text[file.line_range(*line)].trim().as_bytes(), [] | [b'#', ..]);
