@@ -91,7 +91,10 @@ fn spell(worker: &Worker, lengths: Option<(i64, i64)>) -> (String, serde_json::V
     let terms = estimate.map(|estimate| estimate.terms()).unwrap_or_default();
     let unknown = estimate.map_or_else(|| Some(memory::why_unknown(worker)), |estimate| estimate.unknown_pool());
     let notes = memory::caveats(worker);
-    let term = |Term { name, bytes, fitted }: &Term| json!({"name": name, "bytes": *bytes as i64, "fitted": fitted.map(|constant| constant.name())});
+    let term = |Term { name, bytes, fitted }: &Term| {
+        let fitted = fitted.map(|constant| constant.name());
+        json!({"name": name, "bytes": *bytes as i64, "fitted": fitted})
+    };
     let json = json!({
         "memory": fit.to_json(),
         "fraction": estimate.map(|estimate| estimate.fraction()),

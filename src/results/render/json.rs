@@ -58,7 +58,10 @@ fn heading(curve: &Curve) -> Value {
 }
 
 fn curve(curve: &Curve) -> Value {
-    let gap = |[slower, faster]: [&Point; 2]| json!({"from": slower.position().0, "to": faster.position().0, "between": [name(slower), name(faster)]});
+    let gap = |[slower, faster]: [&Point; 2]| {
+        let between = [name(slower), name(faster)];
+        json!({"from": slower.position().0, "to": faster.position().0, "between": between})
+    };
     let rest = json!({
         "older_results": curve.older_results,
         "points": null,

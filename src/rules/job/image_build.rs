@@ -15,7 +15,7 @@ const PLAIN_CUDA_12: [(&str, Version); 3] = [
     ("vllm/vllm-openai", Version::new(0, 20, 0)),
 ];
 
-/// The build that was seen to stop on a GB300, in issue 1318 of NVIDIA/aicr.
+/// The one build that is known to stop on a GB300: <https://github.com/NVIDIA/aicr/issues/1318>.
 const SEEN_TO_FAIL: &str = "ai-dynamo/vllm-runtime:1.0.2";
 
 /// The engines' CUDA 12 builds lack kernels for B300 and GB300.
