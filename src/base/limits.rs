@@ -46,10 +46,12 @@ impl Limit {
     }
 
     /// Refuses `amount` if it is past the limit.
+    #[inline]
     pub(crate) fn check(self, amount: usize, span: Span) -> Result<(), Diagnostic> {
         if amount > self.max { Err(self.exceeded(span)) } else { Ok(()) }
     }
 
+    #[cold]
     pub(crate) fn exceeded(self, span: Span) -> Diagnostic {
         RuleId::Limit.error(span, format!("this is past the {} limit of {} {}", self.name, self.max, self.unit))
     }

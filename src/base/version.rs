@@ -1,8 +1,10 @@
 //! Release numbers of the engines and of srt-slurm, ordered as Python orders them.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Version {
     pub(crate) numbers: [u32; 3],
     /// False for a build of the main branch, which precedes the candidates.
@@ -52,6 +54,35 @@ impl Version {
     /// The main branch on a day before this release.
     pub(crate) const fn on_day(self, day: u32) -> Self {
         Self { is_tagged: false, candidate: day, ..self }
+    }
+
+    /// Its fields as two numbers, in their order. Each flag of each worker compares releases, and two are quicker than six.
+    #[inline]
+    fn rank(&self) -> (u128, u64) {
+        let [major, minor, patch] = self.numbers;
+        let release = u128::from(major) << 64 | u128::from(minor) << 32 | u128::from(patch);
+        (release << 1 | u128::from(self.is_tagged), u64::from(self.candidate) << 32 | u64::from(self.post))
+    }
+}
+
+impl Ord for Version {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.rank().cmp(&other.rank())
+    }
+}
+
+impl PartialOrd for Version {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for Version {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.rank().hash(state);
     }
 }
 

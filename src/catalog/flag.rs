@@ -174,6 +174,11 @@ impl Flag {
         [self.name].into_iter().chain(self.aliases())
     }
 
+    /// Whether some of its spellings came or went while it stayed.
+    pub(crate) fn has_dated_spellings(&self) -> bool {
+        self.spelling_versions.is_some()
+    }
+
     /// The releases that take this spelling of the flag.
     pub(crate) fn life_of(&self, spelling: &str) -> &Life {
         let mut special = self.spelling_versions.iter().flat_map(|lives| lives.iter());

@@ -84,14 +84,15 @@ impl Window {
     pub(crate) const ANY: Window =
         Window { from: Version::new(0, 0, 0), to: Version::new(u32::MAX, 0, 0), certain: false };
 
-    /// A release between two catalogued ones may be like either.
+    /// A release between two catalogued ones may be like either. `catalogued` is sorted.
     pub(super) fn of(release: Release, catalogued: &[Tag]) -> Window {
         let (Some(version), Some(oldest), Some(newest)) = (release.version(), catalogued.first(), catalogued.last())
         else {
             return Window::ANY;
         };
-        let below = catalogued.iter().rfind(|tag| tag.0 <= version);
-        let above = catalogued.iter().find(|tag| tag.0 >= version);
+        let (older, rest) = catalogued.split_at(catalogued.partition_point(|tag| tag.0 < version));
+        let above = rest.first();
+        let below = above.filter(|tag| tag.0 == version).or(older.last());
         let from = below.unwrap_or(oldest).0;
         match release {
             Release::Exact(..) => {

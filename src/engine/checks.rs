@@ -164,8 +164,11 @@ impl<'d> Findings<'d> {
         self.diagnostics.push(diagnostic);
     }
 
+    #[inline]
     pub(crate) fn extend(&mut self, diagnostic: Option<Diagnostic>) {
-        self.diagnostics.extend(diagnostic);
+        if let Some(diagnostic) = diagnostic {
+            self.push(diagnostic);
+        }
     }
 
     pub(crate) fn count(&self) -> usize {

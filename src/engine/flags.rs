@@ -93,6 +93,7 @@ impl<'a> Flags<'a> {
         &self.map
     }
 
+    #[inline]
     fn key<'f>(&self, entry: &'f Entry, Meaning { flag, negated, json }: &'f Meaning) -> Stated<'f> {
         Stated { entry, flag: *flag, negated: *negated, inner: split(self.syntax, &entry.key).1, json }
     }
@@ -103,9 +104,10 @@ impl<'a> Flags<'a> {
 
     /// The position of every key that names a flag, or a key inside it.
     fn positions(&self, name: &str) -> impl Iterator<Item = usize> {
-        self.by_name.get(name).into_iter().flatten().copied()
+        self.by_name.get(name).map_or(&[][..], SmallVec::as_slice).iter().copied()
     }
 
+    #[inline]
     fn key_at(&self, at: usize) -> Stated<'_> {
         self.key(&self.map.iter().as_slice()[at], &self.meanings[at])
     }
@@ -256,10 +258,11 @@ pub(super) fn negation(engine: EngineKind, key: &str, release: Release) -> Optio
 
 /// A key with dashes for its underscores.
 pub(crate) fn dashed(key: &str) -> Text {
-    if key.contains('_') { key.replace('_', "-").into() } else { key.into() }
+    if key.as_bytes().contains(&b'_') { key.replace('_', "-").into() } else { key.into() }
 }
 
 /// A flag's name, and the path of a key inside it.
+#[inline]
 fn split(syntax: Syntax, key: &str) -> (&str, Option<&str>) {
     match (syntax == Syntax::Dotted).then(|| key.split_once('.')).flatten() {
         Some((flag, inner)) => (flag, Some(inner)),

@@ -79,7 +79,7 @@ pub(crate) fn has_store_folder(flags: &Map) -> bool {
 /// SGLang's port flags that beat the ones that srtctl adds. The second matters to prefill workers only.
 pub(crate) fn sglang_ports(flags: &Map) -> [Option<&Entry>; 2] {
     // Few workers state one, and a single pass shows that.
-    if !flags.iter().any(|entry| entry.key.ends_with("port")) {
+    if !flags.iter().any(|entry| entry.key.as_bytes().last_chunk() == Some(b"port")) {
         return [None; 2];
     }
     [stated(flags, ["port"; 2]), stated(flags, ["disaggregation-bootstrap-port", "disaggregation_bootstrap_port"])]

@@ -25,7 +25,7 @@ pub(crate) fn flag_support(engine: &dyn Engine, stated: Stated, window: Window) 
     }
     if let Some(flag) = stated.flag.filter(|_| inverted.is_none() || !stated.negated) {
         let name = if stated.negated { key.get("no-".len()..).unwrap_or(key) } else { key };
-        let life = flag.life_of(&engine.syntax().spell(name));
+        let life = if flag.has_dated_spellings() { flag.life_of(&engine.syntax().spell(name)) } else { &flag.life };
         return if life.meets(window) { FlagSupport::Taken(flag) } else { FlagSupport::Absent(flag, life) };
     }
     // A prefix that is ambiguous among all releases may have only one meaning in this one.

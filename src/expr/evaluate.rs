@@ -90,11 +90,13 @@ fn compute(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
     }
 }
 
+#[inline]
 fn item(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
     Ok(Item::computed(evaluate(term, scope)?, term.span))
 }
 
 /// An operator or a function may visit every item, so each costs a step although none is copied.
+#[inline]
 fn operand(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
     let item = item(term, scope)?;
     if matches!(item.datum, Datum::List(_) | Datum::Map(_)) {

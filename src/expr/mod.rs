@@ -147,8 +147,14 @@ impl Ledger {
     }
 
     /// Refuses `amount` if it is past the limit.
+    #[inline]
     pub(crate) fn check(&mut self, limit: limits::Limit, amount: usize, span: Span) -> Result<(), Failed> {
-        limit.check(amount, span).map_err(|fault| self.fail(fault))
+        if amount > limit.max { Err(self.refuse(limit, span)) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn refuse(&mut self, limit: limits::Limit, span: Span) -> Failed {
+        self.fail(limit.exceeded(span))
     }
 
     pub(crate) fn spent(&self) -> usize {
@@ -167,6 +173,7 @@ impl Ledger {
     }
 
     /// Counts memory before it is taken, since many values within the limit for one could still fill it.
+    #[inline]
     pub(crate) fn spend(&mut self, bytes: usize, span: Span) -> Result<(), Failed> {
         if self.is_exhausted() {
             return Err(Failed);

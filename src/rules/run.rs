@@ -25,8 +25,34 @@ pub(super) enum Check {
     Path(fn(&Job, &Path, &mut Vec<Diagnostic>)),
 }
 
-static CHECKS: LazyLock<Vec<(RuleId, &Check)>> =
-    LazyLock::new(|| super::all().flat_map(|rule| rule.checks.iter().map(|check| (rule.id, check))).collect());
+/// Every rule's checks, by what they are run on.
+#[derive(Default)]
+struct Checks {
+    of_common: Listed,
+    of_worker: Listed,
+    of_load: Listed,
+    of_pair: Listed,
+    of_job: Listed,
+}
+
+type Listed = Vec<(RuleId, &'static Check)>;
+
+static CHECKS: LazyLock<Checks> = LazyLock::new(|| {
+    let mut checks = Checks::default();
+    for rule in super::all() {
+        for check in rule.checks {
+            let listed = match check {
+                Check::Common(_) => &mut checks.of_common,
+                Check::Worker(_) => &mut checks.of_worker,
+                Check::Load(_) => &mut checks.of_load,
+                Check::Pair(_) => &mut checks.of_pair,
+                Check::Job(_) | Check::Path(_) => &mut checks.of_job,
+            };
+            listed.push((rule.id, check));
+        }
+    }
+    checks
+});
 
 /// The rules that compute with the parallel sizes. One wrong size would set off them all, so the first error ends them.
 const OF_SIZES: [RuleId; 6] = [
@@ -45,7 +71,7 @@ pub(crate) fn check(job: &Job, path: &Path, own: &[Arc<WrittenRule>], found: &mu
         Some(template) => found.extend_from_slice(template.findings(check_common)),
         None => found.append(&mut check_common(job)),
     }
-    for (_, check) in CHECKS.iter() {
+    for (_, check) in &CHECKS.of_job {
         match check {
             Check::Job(check) => check(job, found),
             Check::Path(check) => check(job, path, found),
@@ -75,7 +101,7 @@ fn drop_findings_on_placeholders(job: &Job, found: &mut Vec<Diagnostic>) {
 
 fn check_common(common: &Common) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    for (_, check) in CHECKS.iter() {
+    for (_, check) in &CHECKS.of_common {
         if let Check::Common(check) = check {
             check(common, &mut found);
         }
@@ -85,7 +111,7 @@ fn check_common(common: &Common) -> Vec<Diagnostic> {
 
 fn check_worker(worker: &Worker) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    for (rule, check) in CHECKS.iter() {
+    for (rule, check) in &CHECKS.of_worker {
         if let Check::Worker(check) = check {
             check(worker, &mut Findings::new(*rule, &mut found));
         }
@@ -107,7 +133,7 @@ fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
             continue;
         }
         let (load, mut own) = (job.load(role, &client), worker.findings(check_worker).to_vec());
-        for (rule, check) in CHECKS.iter() {
+        for (rule, check) in &CHECKS.of_load {
             if let (Check::Load(check), true) = (check, has_load) {
                 check(worker, &load, &mut Findings::new(*rule, &mut own));
             }
@@ -120,7 +146,7 @@ fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
         && !prefill.generates()
         && prefill.engine.kind() == decode.engine.kind()
     {
-        for (rule, check) in CHECKS.iter() {
+        for (rule, check) in &CHECKS.of_pair {
             if let Check::Pair(check) = check {
                 check(prefill, decode, &mut Findings::new(*rule, found));
             }

@@ -156,7 +156,8 @@ fn maps_to_json(node: &mut Node) {
 /// A section that is in order already is left as it is, so that a shared one is not copied.
 fn sort(section: &mut Map, known: &Fields) {
     for (key, node) in section.iter_mut() {
-        if let (Value::Map(map), Some(field)) = (&mut node.value, known.named(key))
+        if let Value::Map(map) = &mut node.value
+            && let Some(field) = known.named(key)
             && !is_sorted(map, &field.children)
         {
             sort(map, &field.children);
@@ -166,12 +167,23 @@ fn sort(section: &mut Map, known: &Fields) {
 }
 
 fn is_sorted(section: &Map, known: &Fields) -> bool {
-    let is_in_order = |entry: &Entry| match (entry.node.as_map(), known.named(&entry.key)) {
-        (Some(map), Some(field)) => is_sorted(map, &field.children),
-        _ => true,
-    };
-    known.is_empty()
-        || (section.iter().is_sorted_by_key(|entry| known.rank(&entry.key)) && section.iter().all(is_in_order))
+    if known.is_empty() {
+        return true;
+    }
+    let mut last_rank = 0;
+    for entry in section {
+        let rank = known.rank(&entry.key);
+        if rank < last_rank {
+            return false;
+        }
+        if let (Some(map), Some(field)) = (entry.node.as_map(), known.get(rank))
+            && !is_sorted(map, &field.children)
+        {
+            return false;
+        }
+        last_rank = rank;
+    }
+    true
 }
 
 /// The dotted YAML path of the innermost entry at a span.

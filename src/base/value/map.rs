@@ -95,16 +95,17 @@ impl Map {
 
     fn position(&self, key: &str) -> Option<usize> {
         if self.len() < HASHED_FROM {
-            // Most keys differ in length, and only that test is inlined.
-            return self.iter().position(|entry| entry.key.len() == key.len() && entry.key == key);
+            return self.iter().position(|entry| entry.key.as_str() == key);
         }
         self.0.positions.get(key).copied()
     }
 
+    #[inline]
     pub(crate) fn entry(&self, key: &str) -> Option<&Entry> {
         self.position(key).map(|at| &self.0.entries[at])
     }
 
+    #[inline]
     pub(crate) fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &entry.node)
     }

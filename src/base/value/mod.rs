@@ -80,6 +80,7 @@ impl Value {
         if let Self::Bool(value) = self { Some(*value) } else { None }
     }
 
+    #[inline]
     pub(crate) fn as_int(&self) -> Option<i64> {
         if let Self::Int(value) = self { Some(*value) } else { None }
     }
@@ -94,14 +95,17 @@ impl Value {
         }
     }
 
+    #[inline]
     pub(crate) fn as_str(&self) -> Option<&str> {
         if let Self::Str(text) = self { Some(text) } else { None }
     }
 
+    #[inline]
     pub(crate) fn as_list(&self) -> Option<&[Node]> {
         if let Self::List(items) = self { Some(items) } else { None }
     }
 
+    #[inline]
     pub(crate) fn as_map(&self) -> Option<&Map> {
         if let Self::Map(map) = self { Some(map) } else { None }
     }

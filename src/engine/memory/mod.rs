@@ -269,14 +269,15 @@ impl Memory {
 pub(crate) fn least_weights(worker: &Worker) -> Option<(f64, Format)> {
     let (model, hints): (_, Hints) =
         (worker.model()?, super::served::hints(worker.engine, &worker.flags, &worker.setup));
-    let narrowest = model.narrowest_format(hints);
     let (Some(memory), Some(checkpoint)) = (worker.memory(), model.checkpoint.as_deref()) else {
+        let (params, narrowest) = (model.count("params")? as f64, model.narrowest_format(hints));
         let gpus = worker.engine.gpus_per_copy(worker).max(1) as f64;
-        return Some((model.count("params")? as f64 * narrowest.bytes() / gpus, narrowest));
+        return Some((params * narrowest.bytes() / gpus, narrowest));
     };
     if model.certain_checkpoint(hints).is_some() {
         return Some((memory.parts.sum(), checkpoint.storage.format));
     }
+    let narrowest = model.narrowest_format(hints);
     let widths = ByPart::from_fn(|part| checkpoint.storage.widths[part].min(narrowest.bytes()));
     Some((memory.budget.split.parts(&checkpoint.shape, &widths).sum(), narrowest))
 }

@@ -308,14 +308,15 @@ impl<'t> Point<'t> {
 
 /// What a typed setting writes at one of its slots: a value, a map of those below it, or nothing.
 fn at_slot(settings: &Settings, slot: FlagPath, span: Span) -> Option<Value> {
-    let mut below = Map::default();
-    for (path, value) in settings.flags.iter().filter(|(path, _)| path.starts_with(slot)) {
-        if path.len() == slot.len() {
-            return Some(value.clone());
+    let mut below: Option<Map> = None;
+    for (path, value) in &settings.flags {
+        match path.strip_prefix(slot) {
+            Some([]) => return Some(value.clone()),
+            Some(keys) => below.get_or_insert_default().set_at(keys, Node::derived(value.clone(), span)),
+            None => {}
         }
-        below.set_at(&path[slot.len()..], Node::derived(value.clone(), span));
     }
-    (!below.is_empty()).then(|| below.into())
+    below.map(Value::Map)
 }
 
 impl Frame<'_, '_> {

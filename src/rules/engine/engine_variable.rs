@@ -69,10 +69,12 @@ fn check_values(worker: &Worker, found: &mut Findings) {
 }
 
 fn check_visible_gpus(worker: &Worker, load: &Load, found: &mut Findings) {
-    const LISTS: [&str; 3] = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"];
-    let stated = worker.env.iter().chain(&worker.setup.shared_env).map(|entry| entry.key.as_str());
-    for name in stated.filter(|name| name.ends_with("_DEVICES") && LISTS.contains(name)) {
-        let Some(entry) = worker.variable(name) else { continue };
+    for stated in worker.env.iter().chain(&worker.setup.shared_env) {
+        let name = stated.key.as_str();
+        if !matches!(name, "CUDA_VISIBLE_DEVICES" | "HIP_VISIBLE_DEVICES" | "ROCR_VISIBLE_DEVICES") {
+            continue;
+        }
+        let entry = worker.variable(name).unwrap_or(stated);
         let (list, needed) = (entry.node.to_text(), load.gpus.min(load.gpus_per_node));
         let listed = list.split(',').filter(|gpu| !gpu.trim().is_empty()).count() as i64;
         if listed >= needed || list.contains(['$', '{', '@']) {

@@ -178,6 +178,9 @@ fn wrong_type(Site { worker, flag, entry }: Site, kind: FlagKind, node: &Node, f
 
 fn out_of_range(Site { worker, flag, entry }: Site, node: &Node, found: &Findings) -> Option<Diagnostic> {
     let bounds = [(flag.ge, "at least"), (flag.gt, "above"), (flag.le, "at most"), (flag.lt, "below")];
+    if flag.range.is_none() && bounds.iter().all(|(bound, _)| bound.is_none()) {
+        return None;
+    }
     let value = number(node)?;
     let (severity, wanted) = match flag.range {
         Some(Range::Count) if value < 1.0 => (worker.always_refused(), "at least 1".into()),

@@ -19,10 +19,14 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(job: &Job, found: &mut Vec<Diagnostic>) {
-    let has_brace =
-        |entry: &Entry| entry.node.as_str().is_some_and(|text| text.bytes().any(|byte| byte == b'{' || byte == b'}'));
-    for entry in job.variable_sections().flatten().filter(|entry| has_brace(entry)) {
-        found.extend(entry.node.as_str().and_then(|text| fault(job, entry, text)));
+    for section in job.variable_sections() {
+        for entry in section {
+            if let Some(text) = entry.node.as_str()
+                && text.bytes().any(|byte| byte == b'{' || byte == b'}')
+            {
+                found.extend(fault(job, entry, text));
+            }
+        }
     }
 }
 

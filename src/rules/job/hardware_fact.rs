@@ -21,6 +21,8 @@ pub(super) const RULE: Rule = Rule {
     good: example!("resources: {gpu_type: gb300, gpus_per_node: 4, agg_nodes: 2, agg_workers: 8}"),
 };
 
+const ROCM_TARGETS: &str = "PYTORCH_ROCM_ARCH";
+
 fn check(job: &Common, found: &mut Vec<Diagnostic>) {
     let Some(hardware) = &job.hardware else { return found.extend(misspelt_gpu(job)) };
     let faults = [node_size(job, hardware), image(job, hardware), image_build::old_cuda(job, hardware)];
@@ -44,7 +46,13 @@ fn misspelt_gpu(job: &Common) -> Option<Diagnostic> {
 
 fn check_variables(job: &Job, found: &mut Vec<Diagnostic>) {
     let Some(hardware) = &job.hardware else { return };
-    report(hardware, kernel_targets(job, hardware), found);
+    for section in job.variable_sections() {
+        for entry in section {
+            if entry.key.as_bytes().last_chunk() == Some(b"_CUDA_ARCH_LIST") || entry.key.as_str() == ROCM_TARGETS {
+                report(hardware, kernel_targets(entry, hardware).into_iter(), found);
+            }
+        }
+    }
 }
 
 fn report(hardware: &Hardware, faults: impl Iterator<Item = Diagnostic>, found: &mut Vec<Diagnostic>) {
@@ -87,24 +95,20 @@ fn image(job: &Common, hardware: &Hardware) -> Option<Diagnostic> {
     Some(finding.help(format!("use the image's build for {real}")))
 }
 
-fn kernel_targets<'a>(job: &'a Job, hardware: &'a Hardware) -> impl Iterator<Item = Diagnostic> + 'a {
-    const ROCM_TARGETS: &str = "PYTORCH_ROCM_ARCH";
-    let lists_targets = |entry: &Entry| entry.key.ends_with("_CUDA_ARCH_LIST") || entry.key.as_str() == ROCM_TARGETS;
-    job.variable_sections().flatten().filter(move |entry| lists_targets(entry)).filter_map(move |entry| {
-        let (for_cuda, list) = (entry.key != ROCM_TARGETS, entry.node.to_text());
-        let arch = hardware.get("arch")?.as_str()?;
-        let mut targets = list.split([';', ',', ' ']).filter(|target| !target.is_empty());
-        let own = if for_cuda {
-            let number: u32 = arch.strip_prefix("sm")?.parse().ok()?;
-            // A name such as `Hopper` is taken on trust.
-            let is_served = targets.any(|target| cuda_target_serves(target, number) != Some(false));
-            (!is_served).then(|| format!("{}.{}", number / 10, number % 10))?
-        } else {
-            (arch.starts_with("gfx") && !targets.any(|target| target.starts_with(arch))).then(|| arch.to_owned())?
-        };
-        let message = format!("`{}` builds kernels for {list}, but {} is {own}", entry.key, hardware.name);
-        Some(RULE.at(Severity::Warning, entry.node.span, message).help(format!("write \"{own}\"")))
-    })
+fn kernel_targets(entry: &Entry, hardware: &Hardware) -> Option<Diagnostic> {
+    let (for_cuda, list) = (entry.key != ROCM_TARGETS, entry.node.to_text());
+    let arch = hardware.get("arch")?.as_str()?;
+    let mut targets = list.split([';', ',', ' ']).filter(|target| !target.is_empty());
+    let own = if for_cuda {
+        let number: u32 = arch.strip_prefix("sm")?.parse().ok()?;
+        // A name such as `Hopper` is taken on trust.
+        let is_served = targets.any(|target| cuda_target_serves(target, number) != Some(false));
+        (!is_served).then(|| format!("{}.{}", number / 10, number % 10))?
+    } else {
+        (arch.starts_with("gfx") && !targets.any(|target| target.starts_with(arch))).then(|| arch.to_owned())?
+    };
+    let message = format!("`{}` builds kernels for {list}, but {} is {own}", entry.key, hardware.name);
+    Some(RULE.at(Severity::Warning, entry.node.span, message).help(format!("write \"{own}\"")))
 }
 
 /// Whether code built for a target such as `10.0`, `9.0a` or `8.0+PTX` runs on a GPU of this `sm` number.

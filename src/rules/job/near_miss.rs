@@ -43,9 +43,33 @@ fn is_rounded_down(size: i64, step: i64) -> bool {
 fn near_power(node: &Node, what: &str) -> Option<Diagnostic> {
     // A multiple of 64 or of 100 was chosen, not mistyped.
     let number = integer(node).filter(|number| *number >= 1000 && number % 64 != 0 && number % 100 != 0)?;
-    let digits = number.to_string();
-    let is_near = |power: &String| power.len() == digits.len() && strsim::osa_distance(power, &digits) == 1;
-    let power = (10..=24).map(|exponent| (1 << exponent).to_string()).find(is_near)?;
+    let power = (10..=24).map(|exponent| 1 << exponent).find(|power| is_one_slip_apart(number, *power))?;
     let finding = RULE.id.warning(node.span, format!("{what} {number} is one digit away from {power}"));
-    Some(finding.suggest(Some(&power)))
+    Some(finding.suggest(Some(&power.to_string())))
+}
+
+/// Whether two positive numbers differ in one digit, or by a swap of two neighbours.
+fn is_one_slip_apart(mut a: i64, mut b: i64) -> bool {
+    if a == b || a.ilog10() != b.ilog10() {
+        return false;
+    }
+    while a % 10 == b % 10 {
+        (a, b) = (a / 10, b / 10);
+    }
+    let is_swap = a / 100 == b / 100 && a % 10 == b / 10 % 10 && b % 10 == a / 10 % 10;
+    a / 10 == b / 10 || is_swap
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_slip_is_one_edit_that_keeps_the_length() {
+        for power in [1024, 8192, 16384, 65536] {
+            for number in 1000..100_000 {
+                let (a, b) = (format!("{number}"), format!("{power}"));
+                let is_one_edit = a.len() == b.len() && strsim::osa_distance(&a, &b) == 1;
+                assert_eq!(super::is_one_slip_apart(number, power), is_one_edit, "{number} and {power}");
+            }
+        }
+    }
 }

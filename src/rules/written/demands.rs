@@ -72,23 +72,26 @@ pub(super) fn triggered<'w>(
     let known = of(engine);
     let triggers = &known.triggers[reach as usize];
     let mut places = triggers.always.clone();
+    let mut add = |about: Option<&Vec<usize>>| places.extend_from_slice(about.map_or(&[], Vec::as_slice));
     for worker in workers {
         // Few demands read the job, and they are looked for in every job, so there each asks the worker instead.
         if reach == Reach::Job {
-            let flags = triggers.flags.iter().filter(|(name, _)| worker.flags.names(name)).map(|(_, about)| about);
-            let variables = triggers.variables.iter().filter(|(name, _)| worker.variable(name).is_some());
-            places.extend(flags.chain(variables.map(|(_, about)| about)).flatten());
+            for (name, about) in &triggers.flags {
+                add(worker.flags.names(name).then_some(about));
+            }
+            for (name, about) in &triggers.variables {
+                add(worker.variable(name).is_some().then_some(about));
+            }
             continue;
         }
         for stated in worker.flags.iter() {
-            let about = match stated.flag {
+            add(match stated.flag {
                 Some(flag) => triggers.flags.get(flag.name),
                 None => triggers.flags.get(dashed(&stated.entry.key).as_str()),
-            };
-            places.extend(about.into_iter().flatten());
+            });
         }
         for entry in worker.env.iter().chain(&worker.setup.shared_env) {
-            places.extend(triggers.variables.get(entry.key.as_str()).into_iter().flatten());
+            add(triggers.variables.get(entry.key.as_str()));
         }
     }
     places.sort_unstable();

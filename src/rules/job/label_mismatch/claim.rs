@@ -37,16 +37,15 @@ enum Says {
 
 /// The claims of a name, a file's stem or a folder.
 pub(super) fn read(label: &str) -> impl Iterator<Item = Claim<'_>> {
-    let is_separator = |character: char| !character.is_ascii_alphanumeric();
     let mut rest = label;
     let mut previous = "";
     let mut after_generation = false;
     std::iter::from_fn(move || {
         loop {
-            let from_word = rest.trim_start_matches(is_separator);
-            let word = from_word.split(is_separator).next().filter(|word| !word.is_empty())?;
+            let from_word = &rest[rest.bytes().position(|byte| byte.is_ascii_alphanumeric())?..];
+            let word = first_word(from_word);
             rest = &from_word[word.len()..];
-            let next = rest.get(1..).and_then(|rest| rest.split(is_separator).next()).unwrap_or_default();
+            let next = first_word(rest.get(1..).unwrap_or_default());
             let before = std::mem::replace(&mut previous, word);
             let is_decode_layout = std::mem::replace(&mut after_generation, number_after("gen", word).is_some());
 
@@ -68,9 +67,18 @@ pub(super) fn read(label: &str) -> impl Iterator<Item = Claim<'_>> {
     })
 }
 
+/// The letters and digits with which a text starts.
+fn first_word(text: &str) -> &str {
+    &text[..text.bytes().take_while(u8::is_ascii_alphanumeric).count()]
+}
+
 /// The number that follows `prefix` at the start of a word, and what follows that.
+#[inline]
 fn number_after<'a>(prefix: &str, word: &'a str) -> Option<(i64, &'a str)> {
-    let rest = word.get(prefix.len()..).filter(|_| word[..prefix.len()].eq_ignore_ascii_case(prefix))?;
+    let (start, rest) = word.split_at_checked(prefix.len())?;
+    if !rest.as_bytes().first()?.is_ascii_digit() || !start.eq_ignore_ascii_case(prefix) {
+        return None;
+    }
     let (digits, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
     Some((digits.parse::<u32>().ok()?.into(), rest))
 }

@@ -12,11 +12,11 @@ use crate::catalog::EngineKind;
 use crate::engine;
 use crate::expr::PRECISIONS;
 use crate::srt::deployment::key;
-use crate::srt::{Common, Deployment, Job};
+use crate::srt::{Common, Job};
 
 pub(super) const RULE: Rule = Rule {
     id: RuleId::LabelMismatch,
-    checks: &[Check::Path(check), Check::Common(check_precision)],
+    checks: &[Check::Path(check), Check::Common(check_image), Check::Common(check_precision)],
     summary: "A name, path or recorded image that disagrees with what the job runs",
     why: "Results are filed under these labels, and a copied recipe often keeps the old ones. The job's name, its \
           file's name and its folders are read for workers (`1p3d`, `ctx1_gen3`; either may count nodes), lengths \
@@ -80,6 +80,9 @@ fn check(job: &Job, path: &Path, found: &mut Vec<Diagnostic>) {
     if !reported[PRECISION_TOPIC] {
         found.extend(checkpoint_of_other_precision(job));
     }
+}
+
+fn check_image(job: &Common, found: &mut Vec<Diagnostic>) {
     found.extend(recorded_image(job));
     found.extend(image_of_other_engine(job));
 }
@@ -112,7 +115,7 @@ fn check_precision(job: &Common, found: &mut Vec<Diagnostic>) {
     }
 }
 
-fn image_of_other_engine(job: &Deployment) -> Option<Diagnostic> {
+fn image_of_other_engine(job: &Common) -> Option<Diagnostic> {
     let (container, real) = (job.get(key::CONTAINER), job.engine.filter(|kind| *kind != EngineKind::Mocker)?);
     let held = engine::engine_of_image(container.text()?).filter(|held| *held != real)?;
     let message = format!("this image holds {}, but the engine is {}", held.name(), real.name());
@@ -121,7 +124,7 @@ fn image_of_other_engine(job: &Deployment) -> Option<Diagnostic> {
     Some(finding.help(format!("use an image of {}, or set {kind} to `{}`", real.name(), held.name())))
 }
 
-fn recorded_image(job: &Deployment) -> Option<Diagnostic> {
+fn recorded_image(job: &Common) -> Option<Diagnostic> {
     let (recorded, container) = (job.get(key::IDENTITY_IMAGE), job.get(key::CONTAINER));
     let (said, real) = (image_name(recorded.text()?)?, image_name(container.text()?)?);
     let message = || format!("{recorded} records `{said}`, but the job runs `{real}`");
