@@ -1,12 +1,12 @@
 //! Release numbers of the engines and of srt-slurm, ordered as Python orders them.
 
-use std::cmp::Ordering;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Version {
-    pub(crate) numbers: [u32; 3],
+    pub(crate) major: u32,
+    minor: u32,
+    patch: u32,
     /// False for a build of the main branch, which precedes the candidates.
     is_tagged: bool,
     /// `u32::MAX` for a final release, which follows its candidates. For a build of the main branch, its day.
@@ -16,7 +16,7 @@ pub(crate) struct Version {
 
 impl Version {
     pub(crate) const fn new(major: u32, minor: u32, patch: u32) -> Self {
-        Self { numbers: [major, minor, patch], is_tagged: true, candidate: u32::MAX, post: 0 }
+        Self { major, minor, patch, is_tagged: true, candidate: u32::MAX, post: 0 }
     }
 
     pub(crate) const fn candidate(self, candidate: u32) -> Self {
@@ -35,8 +35,8 @@ impl Version {
         let (text, post) = suffix(text.strip_prefix('v').unwrap_or(text), ".post", 0)?;
         let (text, candidate) = suffix(text, "rc", u32::MAX)?;
         let mut parts = text.split('.').map(number);
-        let numbers = [parts.next()??, parts.next()??, parts.next().unwrap_or(Some(0))?];
-        parts.next().is_none().then_some(Self { numbers, is_tagged: true, candidate, post })
+        let (major, minor, patch) = (parts.next()??, parts.next()??, parts.next().unwrap_or(Some(0))?);
+        parts.next().is_none().then_some(Self { major, minor, patch, is_tagged: true, candidate, post })
     }
 
     /// Also reads a build of the main branch, which is spelt with its day: `0.1.7.dev20260822`.
@@ -55,40 +55,11 @@ impl Version {
     pub(crate) const fn on_day(self, day: u32) -> Self {
         Self { is_tagged: false, candidate: day, ..self }
     }
-
-    /// Its fields as two numbers, in their order. Each flag of each worker compares releases, and two are quicker than six.
-    #[inline]
-    fn rank(&self) -> (u128, u64) {
-        let [major, minor, patch] = self.numbers;
-        let release = u128::from(major) << 64 | u128::from(minor) << 32 | u128::from(patch);
-        (release << 1 | u128::from(self.is_tagged), u64::from(self.candidate) << 32 | u64::from(self.post))
-    }
-}
-
-impl Ord for Version {
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.rank().cmp(&other.rank())
-    }
-}
-
-impl PartialOrd for Version {
-    #[inline]
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl Hash for Version {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.rank().hash(state);
-    }
 }
 
 impl fmt::Display for Version {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let [major, minor, patch] = self.numbers;
+        let Self { major, minor, patch, .. } = self;
         write!(f, "{major}.{minor}.{patch}")?;
         if !self.is_tagged {
             write!(f, ".dev{}", self.candidate)?;

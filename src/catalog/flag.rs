@@ -14,6 +14,9 @@ pub(crate) struct Flag {
     /// Without leading dashes.
     #[serde(deserialize_with = "without_dashes")]
     pub(crate) name: &'static str,
+    /// Its place in its [`FlagSet`](super::FlagSet).
+    #[serde(skip)]
+    pub(crate) number: u32,
     /// In the newest release that has the flag, as `default` and `choices` are.
     #[serde(rename = "type")]
     pub(crate) kind: FlagKind,

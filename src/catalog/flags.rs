@@ -136,6 +136,7 @@ impl FlagSet {
     fn new(mut flags: Vec<Flag>) -> Self {
         let mut by_spelling = HashMap::with_capacity_and_hasher(flags.len() + 32, Default::default());
         for (at, flag) in flags.iter_mut().enumerate() {
+            flag.number = at as u32;
             flag.complete_life();
             by_spelling.extend(flag.spellings().map(|spelling| (spelling, at)));
         }

@@ -46,7 +46,7 @@ impl Worker {
                 if inside.is_empty() { top } else { top.node.as_map()?.entry_at(inside)? }
             }
             Some(flag) if inside.is_empty() => {
-                let stated = self.flags.stated(flag.name)?;
+                let stated = self.flags.deciding_key(flag)?;
                 let is_json = matches!(flag.kind, FlagKind::Json | FlagKind::MapOrPath) || flag.holds_json;
                 let value = match is_json.then(|| stated.json()) {
                     _ if stated.negated => &Value::Bool(false),

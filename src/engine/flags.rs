@@ -3,10 +3,6 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
-use smallvec::SmallVec;
-
 use super::Slot;
 use crate::base::value::{Entry, Map, Node, Text, Value};
 use crate::catalog::{EngineKind, Flag, FlagCatalog, FlagKind, FlagSet, Release, Window};
@@ -39,8 +35,10 @@ pub(crate) struct Flags<'a> {
     map: Cow<'a, Map>,
     /// For each key of the map.
     meanings: Vec<Meaning>,
-    /// The positions of the keys that name each flag. The rules ask for a hundred flags, most of them absent.
-    by_name: IndexMap<&'static str, SmallVec<[usize; 2]>, RandomState>,
+    known: &'static FlagSet,
+    /// For each key that names a flag: the flag's number and the key's position, sorted. The rules ask for a hundred
+    /// flags, most of them absent.
+    by_flag: Vec<(u32, u32)>,
 }
 
 struct Meaning {
@@ -70,7 +68,7 @@ impl<'a> Flags<'a> {
     pub(super) fn resolve(engine: EngineKind, map: Cow<'a, Map>) -> Self {
         let (known, syntax) = (&FlagCatalog::of(engine).flags, super::of(engine).syntax());
         let mut meanings = Vec::with_capacity(map.len());
-        let mut by_name = IndexMap::<_, SmallVec<_>, _>::with_capacity_and_hasher(map.len(), RandomState::default());
+        let mut by_flag = Vec::with_capacity(map.len());
         for (at, entry) in map.iter().enumerate() {
             let key = split(syntax, &entry.key).0;
             let (flag, negated) = match find(syntax, known, key) {
@@ -82,10 +80,11 @@ impl<'a> Flags<'a> {
             };
             meanings.push(Meaning { flag, negated, json: OnceLock::new() });
             if let Some(flag) = flag {
-                by_name.entry(flag.name).or_default().push(at);
+                by_flag.push((flag.number, at as u32));
             }
         }
-        Self { syntax, map, meanings, by_name }
+        by_flag.sort_unstable();
+        Self { syntax, map, meanings, known, by_flag }
     }
 
     /// The keys and values as the recipe spells them.
@@ -102,9 +101,17 @@ impl<'a> Flags<'a> {
         self.map.iter().zip(&self.meanings).map(|(entry, meaning)| self.key(entry, meaning))
     }
 
-    /// The position of every key that names a flag, or a key inside it.
-    fn positions(&self, name: &str) -> impl Iterator<Item = usize> {
-        self.by_name.get(name).map_or(&[][..], SmallVec::as_slice).iter().copied()
+    /// Every key that names a flag, or a key inside it.
+    #[inline]
+    fn keys_of(&self, flag: &Flag) -> impl Iterator<Item = Stated<'_>> {
+        let wanted = flag.number;
+        let from_first = &self.by_flag[self.by_flag.partition_point(|(number, _)| *number < wanted)..];
+        from_first.iter().take_while(move |(number, _)| *number == wanted).map(|(_, at)| self.key_at(*at as usize))
+    }
+
+    /// The flag that the catalog lists under this very name.
+    fn flag(&self, name: &str) -> Option<&'static Flag> {
+        self.known.get(name).filter(|flag| flag.name == name)
     }
 
     #[inline]
@@ -112,11 +119,14 @@ impl<'a> Flags<'a> {
         self.key(&self.map.iter().as_slice()[at], &self.meanings[at])
     }
 
-    /// The key that decides a flag. srtctl sorts the keys, and the engine keeps the last.
     pub(super) fn stated(&self, name: &str) -> Option<Stated<'_>> {
+        self.deciding_key(self.flag(name)?)
+    }
+
+    /// srtctl sorts the keys, and the engine keeps the last of a flag.
+    pub(super) fn deciding_key(&self, flag: &Flag) -> Option<Stated<'_>> {
         let mut last: Option<Stated> = None;
-        for at in self.positions(name) {
-            let key = self.key_at(at);
+        for key in self.keys_of(flag) {
             if key.inner.is_none() && key.is_passed() && last.is_none_or(|last| last.entry.key < key.entry.key) {
                 last = Some(key);
             }
@@ -127,7 +137,10 @@ impl<'a> Flags<'a> {
     /// Whether any key names a flag, or a key inside it. `name` is the catalog's, or else has dashes.
     pub(crate) fn names(&self, name: &str) -> bool {
         let is_it = |entry: &Entry| entry.key.len() == name.len() && dashed(&entry.key) == name;
-        self.by_name.contains_key(name) || self.by_name.len() < self.map.len() && self.map.iter().any(is_it)
+        match self.flag(name) {
+            Some(flag) => self.keys_of(flag).next().is_some(),
+            None => self.by_flag.len() < self.map.len() && self.map.iter().any(is_it),
+        }
     }
 
     /// Whether some spelling of a flag reaches the engine.
@@ -138,12 +151,12 @@ impl<'a> Flags<'a> {
     /// Each key that loses to another spelling of its flag, with the key that wins.
     pub(crate) fn repeated(&self) -> Vec<(Stated<'_>, Stated<'_>)> {
         let mut repeated = Vec::new();
-        for at in self.by_name.values().filter(|keys| keys.len() > 1).flatten() {
-            let lost = self.key_at(*at);
+        for (_, at) in self.by_flag.chunk_by(|a, b| a.0 == b.0).filter(|keys| keys.len() > 1).flatten() {
+            let lost = self.key_at(*at as usize);
             // A flag may have any number of dotted keys, so those are passed over before the search among them.
             if lost.inner.is_none()
                 && lost.is_passed()
-                && let Some(kept) = lost.flag.and_then(|flag| self.stated(flag.name))
+                && let Some(kept) = lost.flag.and_then(|flag| self.deciding_key(flag))
                 && lost.entry.key != kept.entry.key
             {
                 repeated.push((lost, kept));
@@ -165,14 +178,16 @@ impl<'a> Flags<'a> {
 
     pub(super) fn inside(&self, name: &str, rest: &[impl AsRef<str>]) -> Option<&Entry> {
         let is_path = |inner: &str| inner.split('.').eq(rest.iter().map(AsRef::as_ref));
-        let dotted = self.positions(name).map(|at| self.key_at(at)).find(|stated| stated.inner.is_some_and(is_path));
-        let entry = dotted.map(|stated| stated.entry).or_else(|| self.stated(name)?.content()?.entry_at(rest));
+        let flag = self.flag(name)?;
+        let dotted = self.keys_of(flag).find(|stated| stated.inner.is_some_and(is_path));
+        let entry = dotted.map(|stated| stated.entry).or_else(|| self.deciding_key(flag)?.content()?.entry_at(rest));
         entry.filter(|entry| !entry.node.is_null())
     }
 
     /// Visits each key inside a flag, at any depth, whether it is in a map, in JSON text or behind a dot.
     pub(super) fn for_each_key_inside(&self, name: &str, mut visit: impl FnMut(&str)) {
-        for stated in self.positions(name).map(|at| self.key_at(at)) {
+        let Some(flag) = self.flag(name) else { return };
+        for stated in self.keys_of(flag) {
             if let Some(inner) = stated.inner {
                 visit(inner);
             }

@@ -32,7 +32,7 @@ pub(super) fn release(engine: EngineKind, image: &str, span: Span) -> Release {
     }
     let is_release = |part: &&str| {
         // A greater first number is CUDA's or Ubuntu's, and two numbers alone are a model's, as in `glm-5.2`.
-        part.matches('.').count() >= 2 && Version::parse(part).is_some_and(|version| version.numbers[0] < 10)
+        part.matches('.').count() >= 2 && Version::parse(part).is_some_and(|version| version.major < 10)
     };
     let Some(spelt) = parts().find(is_release) else { return Release::Unknown };
     let is_dynamo = image.contains("dynamo");

@@ -18,6 +18,7 @@ use super::role::RoleSettings;
 use super::template::{Template, TemplateKey};
 use super::{Point, Task};
 use crate::base::diagnostic::Shared;
+use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Text};
 use crate::catalog::{EngineKind, Release};
 use crate::engine::{Method, Parallel, RoleKind, Worker};
@@ -38,6 +39,7 @@ pub(super) struct Replays {
     pub(super) release: Trees<(), Release>,
     pub(super) flags: Trees<RoleKind, Map>,
     pub(super) env: Trees<RoleKind, Map>,
+    pub(super) gpus: Trees<RoleKind, (i64, Span)>,
     pub(super) roles: Trees<RoleKind, Arc<RoleSettings>>,
     pub(super) templates: Trees<TemplateKey, Arc<Template>>,
     pub(super) workers: Trees<WorkerKey, Shared<Worker>>,

@@ -42,7 +42,9 @@ impl Point<'_> {
         let weight = |role: &Arc<RoleSettings>| (1 + role.flags.len()) * size_of::<Entry>();
         self.replayed(&self.table.replays().roles, kind, weight, |point| {
             let (mut flags, env) = point.flags_and_env(kind)?;
-            let (typed, gpus, nodes) = (point.check_typed(kind), point.gpus(kind), point.nodes(kind));
+            let typed = point.check_typed(kind);
+            let gpus = point.replayed(&point.table.replays().gpus, kind, size_of_val, |point| point.gpus(kind));
+            let nodes = point.nodes(kind);
             let acceptance = typed.and_then(|()| point.acceptance(kind, &flags, &env))?;
             let gpus = gpus?;
             srt::add_size_flag(point.engine()?, &mut flags, gpus.0, gpus.1);

@@ -4,6 +4,7 @@
 //! and a rule is compiled when the first worker states a flag that it is about.
 
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use foldhash::HashMap;
 
@@ -26,6 +27,7 @@ pub(crate) struct Demand {
     pub(crate) text: &'static str,
     pub(super) releases: Option<Releases>,
     compiled: OnceLock<WrittenRule>,
+    is_claimed: AtomicBool,
 }
 
 /// A `let` of `names.recipe`, which every demand of its engine can read.
@@ -154,7 +156,8 @@ impl OfEngine {
             }
         }
         let releases = field(text, "\n  releases = ").and_then(|it| Releases::parse(it.split('"').skip(1).step_by(2)));
-        self.demands.push(Demand { name, engine, topic, text, releases, compiled: OnceLock::new() });
+        let (compiled, is_claimed) = Default::default();
+        self.demands.push(Demand { name, engine, topic, text, releases, compiled, is_claimed });
     }
 }
 
@@ -189,6 +192,11 @@ fn compiled<T>(name: &str, text: String, build: impl FnOnce(&ast::Statement, &mu
 }
 
 impl Demand {
+    /// True for the first caller only.
+    pub(super) fn claim(&self) -> bool {
+        !self.is_claimed.load(Ordering::Relaxed) && !self.is_claimed.swap(true, Ordering::Relaxed)
+    }
+
     /// Without its examples, which take as long to parse as the rest.
     pub(super) fn rule(&self) -> &WrittenRule {
         self.compiled.get_or_init(|| {

@@ -1,6 +1,8 @@
 //! Evaluates a rule's terms. Unlike a recipe, a rule may read what is unset or cannot be known, so its logic has more
 //! than two values: `false and x` is false whatever `x` is.
 
+use std::borrow::Cow;
+
 use foldhash::HashMap;
 
 use super::Scope;
@@ -41,8 +43,8 @@ pub(super) struct Evaluator<'a> {
     pub(super) ledger: Ledger,
     /// The values that were read. They are gathered only for a finding.
     pub(super) seen: Option<Vec<Seen>>,
-    /// Each `let` that was computed, by the address of its term.
-    lets: HashMap<(usize, RoleKind, Option<Version>), Outcome>,
+    /// Each `let` that was computed, by the address of its term, with the release that it was last computed for.
+    lets: HashMap<(usize, RoleKind), (Option<Version>, Outcome)>,
     depth: usize,
 }
 
@@ -74,6 +76,12 @@ impl<'a> Evaluator<'a> {
                     (left, right) => left.and(right),
                 }
             }
+            TermKind::Has(inner) => self.has(inner, scope),
+            TermKind::Binary(Operator::In, wanted, owner) => self.contains(owner, wanted, scope),
+            TermKind::Binary(operator @ (Operator::Equal | Operator::NotEqual), left, right) => {
+                let (left, right) = (self.operand(left, scope)?, self.operand(right, scope)?);
+                Ok(self.equal(&left, &right, term)? == (*operator == Operator::Equal))
+            }
             _ => {
                 let datum = self.value(term, scope)?;
                 truth(&datum)
@@ -83,16 +91,33 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Null stands for what is unset.
+    #[inline]
     pub(super) fn value(&mut self, term: &Term, scope: &Scope) -> Outcome {
+        // Most terms are names, which need not pay for the large frame of `compute`.
+        match &term.kind {
+            TermKind::Read(Reference::OfRule(at)) => self.name(&scope.names[*at], scope, term),
+            _ => self.compute(term, scope),
+        }
+    }
+
+    /// A value that is only looked at, so that a constant is not copied.
+    #[inline]
+    fn operand<'t>(&mut self, term: &'t Term, scope: &Scope) -> Outcome<Cow<'t, Datum>> {
+        match &term.kind {
+            TermKind::Constant(datum) => Ok(Cow::Borrowed(datum)),
+            _ => self.value(term, scope).map(Cow::Owned),
+        }
+    }
+
+    fn compute(&mut self, term: &Term, scope: &Scope) -> Outcome {
+        use Operator::{And, Equal, In, NotEqual, Or};
         let span = term.span;
         match &term.kind {
             TermKind::Constant(datum) => Ok(datum.clone()),
-            TermKind::Read(Reference::OfRule(at)) => self.name(&scope.names[*at], scope, term),
-            TermKind::Has(inner) => self.has(inner, scope).map(Datum::Bool),
-            TermKind::Not(_) | TermKind::Binary(Operator::And | Operator::Or, ..) => {
+            TermKind::Has(_) | TermKind::Not(_) | TermKind::Binary(And | Or | In | Equal | NotEqual, ..) => {
                 self.holds(term, scope).map(Datum::Bool)
             }
-            TermKind::Binary(operator, left, right) => self.binary(*operator, left, right, term, scope),
+            TermKind::Binary(operator, left, right) => self.arithmetic(*operator, left, right, term, scope),
             TermKind::If(condition, then, otherwise) => {
                 let branch = if self.holds(condition, scope)? { then } else { otherwise };
                 self.value(branch, scope)
@@ -158,8 +183,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn remembered(&mut self, term: &Term, scope: &Scope) -> Outcome {
-        let key = (std::ptr::from_ref(term).addr(), self.subject.role, self.subject.release);
-        if let Some(known) = self.lets.get(&key) {
+        let key = (std::ptr::from_ref(term).addr(), self.subject.role);
+        if let Some((release, known)) = self.lets.get(&key)
+            && *release == self.subject.release
+        {
             return known.clone();
         }
         self.ledger.check(limits::READ_CHAIN, self.depth, term.span)?;
@@ -169,7 +196,7 @@ impl<'a> Evaluator<'a> {
         if self.lets.is_empty() {
             self.lets.reserve(USUAL_LETS);
         }
-        self.lets.insert(key, value.clone());
+        self.lets.insert(key, (self.subject.release, value.clone()));
         value
     }
 
@@ -195,14 +222,8 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn binary(&mut self, operator: Operator, left: &Term, right: &Term, whole: &Term, scope: &Scope) -> Outcome {
-        if operator == Operator::In {
-            return self.contains(right, left, scope).map(Datum::Bool);
-        }
-        if matches!(operator, Operator::Equal | Operator::NotEqual) {
-            let (left, right) = (self.value(left, scope)?, self.value(right, scope)?);
-            return Ok(Datum::Bool(self.equal(&left, &right, whole)? == (operator == Operator::Equal)));
-        }
+    /// An operator that takes numbers, as `<` does too.
+    fn arithmetic(&mut self, operator: Operator, left: &Term, right: &Term, whole: &Term, scope: &Scope) -> Outcome {
         match (self.number(left, scope), self.number(right, scope)) {
             (Ok(left), Ok(right)) => Ok(expr::apply(operator, &left, &right, whole.span, &mut self.ledger)?),
             (Err(a), Err(b)) => Err(a.max(b)),
@@ -221,19 +242,19 @@ impl<'a> Evaluator<'a> {
     }
 
     fn contains(&mut self, owner: &Term, wanted: &Term, scope: &Scope) -> Outcome<bool> {
-        let value = self.value(wanted, scope)?;
+        let value = self.operand(wanted, scope)?;
         // One item that cannot be known does not hide another that matches.
         if let TermKind::List(terms) = &owner.kind {
             let mut result = Ok(false);
             for term in terms {
-                match self.value(term, scope).and_then(|item| self.equal(&value, &item, term)) {
+                match self.operand(term, scope).and_then(|item| self.equal(&value, &item, term)) {
                     Ok(true) => return Ok(true),
                     other => result = result.and(other),
                 }
             }
             return result;
         }
-        match (&self.value(owner, scope)?, &value) {
+        match (&*self.operand(owner, scope)?, &*value) {
             (Datum::List(list), _) => {
                 self.ledger.spend(list.content.len() * expr::STEP_BYTES, owner.span)?;
                 for item in &list.content {

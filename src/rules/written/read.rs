@@ -75,12 +75,12 @@ impl<'a> Subject<'a> {
         Self { conc, ..self }
     }
 
-    pub(super) fn taken_for(self, release: Option<Version>) -> Self {
-        if release == self.release {
-            return self;
+    pub(super) fn take_for(&mut self, release: Option<Version>) {
+        if release != self.release {
+            let exact = release.map_or(Release::Unknown, |release| Release::Exact(release, Span::default()));
+            self.release = release;
+            self.window = self.worker.map_or(Window::ANY, |it| it.engine.catalog().window(exact));
         }
-        let exact = release.map_or(Release::Unknown, |release| Release::Exact(release, Span::default()));
-        Self { release, window: self.worker.map_or(Window::ANY, |it| it.engine.catalog().window(exact)), ..self }
     }
 
     /// What `has` gives for a flag, without the cost of its value.

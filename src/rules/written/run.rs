@@ -18,11 +18,22 @@ use crate::srt::Job;
 pub(crate) fn check_worker_demands(worker: &Worker, found: &mut Vec<Diagnostic>) {
     let subject = Subject::of_worker(worker);
     let (mut evaluator, age) = (Evaluator::new(subject), Age::of(worker));
-    for demand in triggered(worker.engine.kind(), Reach::Worker, [worker]) {
+    let demands = triggered(worker.engine.kind(), Reach::Worker, [worker]);
+    compile_unclaimed(&demands, &age);
+    for demand in demands {
         if let Some(standing) = standing(demand.releases.as_ref(), &age) {
-            evaluator.turn_to(evaluator.subject.taken_for(standing.release));
+            evaluator.subject.take_for(standing.release);
             let finding = check_demand(demand, standing, &mut evaluator);
             found.extend(finding.filter(|_| !is_lifted_next(demand, worker, &mut evaluator)));
+        }
+    }
+}
+
+/// At the start of a run every core needs the same demands. Each compiles those that no other has begun, rather than wait.
+fn compile_unclaimed(demands: &[&Demand], age: &Age) {
+    for demand in demands {
+        if demand.claim() && standing(demand.releases.as_ref(), age).is_some() {
+            demand.rule();
         }
     }
 }
@@ -31,7 +42,7 @@ pub(crate) fn check_worker_demands(worker: &Worker, found: &mut Vec<Diagnostic>)
 fn is_lifted_next(demand: &Demand, worker: &Worker, evaluator: &mut Evaluator) -> bool {
     let Release::Nightly(before, _) = worker.setup.release else { return false };
     let Some(next) = worker.engine.catalog().release_after(before) else { return false };
-    evaluator.turn_to(evaluator.subject.taken_for(Some(next)));
+    evaluator.subject.take_for(Some(next));
     demand.releases.as_ref().is_some_and(|releases| !releases.hold(next))
         || unmet_in(&demand.rule().body, &demand.rule().scope, evaluator, false).is_empty()
 }
@@ -46,7 +57,7 @@ pub(crate) fn check_job_demands(job: &Job, found: &mut Vec<Diagnostic>) {
     let Some(age) = roles[0].worker.map(Age::of) else { return };
     for demand in demands {
         let Some(standing) = standing(demand.releases.as_ref(), &age) else { continue };
-        roles.iter_mut().for_each(|role| *role = role.taken_for(standing.release));
+        roles.iter_mut().for_each(|role| role.take_for(standing.release));
         for subject in subjects(demand.rule(), job, &roles) {
             evaluator.turn_to(subject);
             found.extend(check_demand(demand, standing, &mut evaluator));
@@ -69,7 +80,8 @@ pub(crate) fn check_own(rules: &[Arc<WrittenRule>], job: &Job, path: &Path, foun
         };
         let Some(standing) = standing else { continue };
         for subject in subjects(rule, job, &roles).filter(|subject| is_about(rule, subject)) {
-            evaluator.turn_to(subject.taken_for(standing.release));
+            evaluator.turn_to(subject);
+            evaluator.subject.take_for(standing.release);
             for unmet in unmet_in(&rule.body, &rule.scope, &mut evaluator, true) {
                 let mut finding = finding(rule, &unmet, evaluator.subject);
                 finding.subject = format!("{} {}", rule.name, unmet.condition.span.start);

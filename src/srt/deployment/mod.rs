@@ -122,8 +122,8 @@ impl FromStr for Target {
         match (text, Version::parse(text)) {
             ("1", _) => Ok(Self { schema: Schema::V1, release: Some(Self::LAST_V1) }),
             ("2", _) => Ok(Self::any(Schema::V2)),
-            (_, release @ Some(Version { numbers: [1, ..], .. })) => Ok(Self { schema: Schema::V1, release }),
-            (_, release @ Some(Version { numbers: [2, ..], .. })) => Ok(Self { schema: Schema::V2, release }),
+            (_, release @ Some(Version { major: 1, .. })) => Ok(Self { schema: Schema::V1, release }),
+            (_, release @ Some(Version { major: 2, .. })) => Ok(Self { schema: Schema::V2, release }),
             _ => Err(format!("`{text}` is no srt-slurm version: give 1, 2 or a release such as 1.0.53")),
         }
     }

@@ -129,7 +129,7 @@ impl Field {
     /// Without a release, a field of any release or fork exists.
     pub(crate) fn exists_in(&self, release: Option<Version>) -> bool {
         release.is_none_or(|release| {
-            release.numbers[0] != 1
+            release.major != 1
                 || (self.fork.is_none()
                     && self.since.is_none_or(|since| since <= release)
                     && self.until.is_none_or(|until| release <= until))
