@@ -18,7 +18,7 @@ pub(super) enum Check {
     /// Runs once for all the jobs that have this worker.
     Worker(fn(&Worker, &mut Findings)),
     Load(fn(&Worker, &Load, &mut Findings)),
-    /// Prefill, then decode.
+    /// Prefill, then decode. Its result is kept with the decode worker.
     Pair(fn(&Worker, &Worker, &mut Findings)),
     Job(fn(&Job, &mut Vec<Diagnostic>)),
     /// With the path of the YAML that holds the job.
@@ -120,10 +120,21 @@ fn check_worker(worker: &Worker) -> Vec<Diagnostic> {
     found
 }
 
+fn check_pair(prefill: &Worker, decode: &Worker) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    for (rule, check) in &CHECKS.of_pair {
+        if let Check::Pair(check) = check {
+            check(prefill, decode, &mut Findings::new(*rule, &mut found));
+        }
+    }
+    written::check_pair_demands(prefill, decode, &mut found);
+    found
+}
+
 fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
     let client = job.client();
     let with_own_engines: Vec<Shared<Worker>> = job.roles.iter().filter_map(|role| job.own_worker(role)).collect();
-    let mut checked = SmallVec::<[&Worker; 2]>::new();
+    let mut checked = SmallVec::<[&Shared<Worker>; 2]>::new();
     for role in &job.roles {
         let has_load = role.worker_count() > 0;
         let has_own_engine = job.get_in_role(role.kind, key::ROLE_ENGINE).is_set();
@@ -146,11 +157,7 @@ fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
         && !prefill.generates()
         && prefill.engine.kind() == decode.engine.kind()
     {
-        for (rule, check) in &CHECKS.of_pair {
-            if let Check::Pair(check) = check {
-                check(prefill, decode, &mut Findings::new(*rule, found));
-            }
-        }
+        found.append(&mut decode.findings_with(prefill, check_pair));
     }
 }
 

@@ -15,11 +15,28 @@ const HASHED_FROM: usize = 64;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Map(Arc<Content>);
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 struct Content {
     entries: Vec<Entry>,
-    /// Empty below [`HASHED_FROM`] entries. It keeps a huge map from taking quadratic time to build.
-    positions: HashMap<Text, usize>,
+    /// The [`mark`] of every key that it has had. The rules mostly ask for keys that are absent, which this shows at once.
+    marks: u64,
+    /// `None` below [`HASHED_FROM`] entries. It keeps a huge map from taking quadratic time to build.
+    positions: Option<HashMap<Text, usize>>,
+}
+
+/// One bit, which few keys of a map have in common.
+#[inline]
+fn mark(key: &str) -> u64 {
+    1 << ((5 * key.len() + usize::from(key.bytes().next().unwrap_or(0))) % 64)
+}
+
+/// Entries are copied only to be changed, and often to get a few more.
+impl Clone for Content {
+    fn clone(&self) -> Self {
+        let mut entries = Vec::with_capacity(self.entries.len() + 6);
+        entries.extend_from_slice(&self.entries);
+        Self { entries, marks: self.marks, positions: self.positions.clone() }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +55,7 @@ impl Entry {
 
 impl Map {
     pub(crate) fn with_capacity(capacity: usize) -> Self {
-        Self(Arc::new(Content { entries: Vec::with_capacity(capacity), positions: HashMap::default() }))
+        Self(Arc::new(Content { entries: Vec::with_capacity(capacity), ..Content::default() }))
     }
 
     /// A number that only the clones of this map have, for as long as one of them exists. `None` if it has no clone.
@@ -93,11 +110,16 @@ impl Map {
         }
     }
 
+    #[inline]
     fn position(&self, key: &str) -> Option<usize> {
-        if self.len() < HASHED_FROM {
-            return self.iter().position(|entry| entry.key.as_str() == key);
+        if self.0.marks & mark(key) == 0 { None } else { self.search(key) }
+    }
+
+    fn search(&self, key: &str) -> Option<usize> {
+        match &self.0.positions {
+            Some(positions) => positions.get(key).copied(),
+            None => self.iter().position(|entry| entry.key.as_str() == key),
         }
-        self.0.positions.get(key).copied()
     }
 
     #[inline]
@@ -141,9 +163,11 @@ impl Map {
 
     /// Adds an entry whose key is known to be new.
     pub(crate) fn push(&mut self, entry: Entry) {
-        let Content { entries, positions } = Arc::make_mut(&mut self.0);
+        let Content { entries, marks, positions } = Arc::make_mut(&mut self.0);
+        *marks |= mark(&entry.key);
         entries.push(entry);
         if entries.len() >= HASHED_FROM {
+            let positions = positions.get_or_insert_default();
             positions.extend((positions.len()..entries.len()).map(|at| (entries[at].key.clone(), at)));
         }
     }
@@ -207,11 +231,9 @@ impl Map {
 
     /// Finds the positions again after entries have moved.
     fn reindex(&mut self) {
-        let Content { entries, positions } = Arc::make_mut(&mut self.0);
-        positions.clear();
-        if entries.len() >= HASHED_FROM {
-            positions.extend(entries.iter().map(|entry| entry.key.clone()).zip(0..));
-        }
+        let Content { entries, positions, .. } = Arc::make_mut(&mut self.0);
+        let keys = entries.iter().map(|entry| entry.key.clone());
+        *positions = (entries.len() >= HASHED_FROM).then(|| keys.zip(0..).collect());
     }
 }
 
@@ -240,8 +262,8 @@ impl IntoIterator for Map {
     type Item = Entry;
     type IntoIter = std::vec::IntoIter<Entry>;
 
-    fn into_iter(mut self) -> Self::IntoIter {
-        std::mem::take(self.entries_mut()).into_iter()
+    fn into_iter(self) -> Self::IntoIter {
+        Arc::unwrap_or_clone(self.0).entries.into_iter()
     }
 }
 

@@ -36,6 +36,9 @@ use crate::expr::{self, Datum, Failed, Ledger, Reference, Scope};
 use crate::language::resolve::Action;
 use crate::srt::Workload;
 
+/// About as many values as one job computes.
+const USUAL_TASKS: usize = 12;
+
 /// `workload` is computed first, then `conc`, then the rest.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Stage {
@@ -138,6 +141,9 @@ impl<'t> Point<'t> {
         self.stack.pop();
         let result =
             result.and_then(|datum| self.ledger.spend(datum.own_bytes(), step.assignment.span).map(|()| datum));
+        if self.memo.is_empty() {
+            self.memo.reserve(USUAL_TASKS);
+        }
         self.memo.insert(task, result.clone());
         result
     }

@@ -9,12 +9,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use foldhash::HashMap;
 
 use super::compile::{Surroundings, compile, compile_value};
+use super::names::Name;
 use super::releases::Releases;
 use super::{Scope, WrittenRule};
-use crate::base::diagnostic::Diagnostic;
+use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::SourceFile;
 use crate::catalog::{EngineKind, FlagCatalog, demand_files};
-use crate::engine::{Worker, dashed};
+use crate::engine::{RoleKind, Worker, dashed};
 use crate::expr::{Ledger, Term};
 use crate::syntax::{self, ast};
 
@@ -38,10 +39,12 @@ pub(crate) struct SharedLet {
     compiled: OnceLock<(Term, Scope)>,
 }
 
-/// What a demand may read, which the name of its file tells.
-#[derive(Clone, Copy, PartialEq)]
+/// What a demand may read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reach {
     Worker,
+    /// The prefill and the decode worker.
+    Pair,
     Job,
 }
 
@@ -50,7 +53,7 @@ struct OfEngine {
     demands: Vec<Demand>,
     lets: HashMap<&'static str, SharedLet>,
     /// By [`Reach`].
-    triggers: [Triggers; 2],
+    triggers: [Triggers; 3],
 }
 
 /// The places of the demands that are about each flag or variable.
@@ -76,8 +79,8 @@ pub(super) fn triggered<'w>(
     let mut places = triggers.always.clone();
     let mut add = |about: Option<&Vec<usize>>| places.extend_from_slice(about.map_or(&[], Vec::as_slice));
     for worker in workers {
-        // Few demands read the job, and they are looked for in every job, so there each asks the worker instead.
-        if reach == Reach::Job {
+        // Few demands read more than a worker, so there it is quicker to ask the worker for each flag that they name.
+        if reach != Reach::Worker {
             for (name, about) in &triggers.flags {
                 add(worker.flags.names(name).then_some(about));
             }
@@ -139,7 +142,7 @@ impl OfEngine {
             return assert!(earlier.is_none(), "the demands declare `{name}` twice");
         }
         let text = text.rfind("\n}").map_or(text, |end| &text[..end + 2]);
-        let (at, triggers) = (self.demands.len(), &mut self.triggers[reach(topic) as usize]);
+        let (at, triggers) = (self.demands.len(), &mut self.triggers[reach(topic, text) as usize]);
         let about = field(text, "\n  about = ");
         triggers.always.extend(about.is_none().then_some(at));
         for item in about.unwrap_or_default().split([',', '[']) {
@@ -161,8 +164,14 @@ impl OfEngine {
     }
 }
 
-fn reach(topic: &str) -> Reach {
-    if topic.starts_with("job") { Reach::Job } else { Reach::Worker }
+/// The name of a demand's file tells it, and in a `job` file the rule that it is reported under.
+fn reach(topic: &str, text: &str) -> Reach {
+    let parent = text.split_whitespace().nth(3);
+    match (topic.starts_with("job"), parent == Some(RuleId::PrefillDecodeMismatch.name())) {
+        (false, _) => Reach::Worker,
+        (true, true) => Reach::Pair,
+        (true, false) => Reach::Job,
+    }
 }
 
 /// `within` is the shared `let` being compiled, in which its own name is the built-in one.
@@ -210,8 +219,8 @@ impl Demand {
         let is_cut_right = whole.releases == self.releases && whole.scope.names.len() == self.rule().scope.names.len();
         assert!(is_cut_right, "`{}` must have `releases` on a line of its own, and its examples last", self.name);
         assert!(
-            reach(self.topic) == Reach::Job || !needs_job(&whole.scope, 0),
-            "`{}` reads more than a worker, so the name of its file must start with `job`",
+            needed_reach(&whole.scope, 0) <= reach(self.topic, self.text),
+            "`{}` reads too much: only a `job` file goes past one worker, and `prefill-decode-mismatch` not past two",
             self.name
         );
         whole
@@ -225,13 +234,18 @@ impl Demand {
     }
 }
 
-fn needs_job(scope: &Scope, depth: usize) -> bool {
+fn needed_reach(scope: &Scope, depth: usize) -> Reach {
     assert!(depth < 32, "the shared names of the demands form a cycle");
-    let of_shared = |name: &super::names::Name| match name {
-        super::names::Name::Shared(shared) => needs_job(&shared.compiled().1, depth + 1),
-        other => other.needs_job(),
-    };
-    scope.names.iter().fold(false, |needs, name| needs | of_shared(name))
+    scope.names.iter().map(|name| reach_of_name(name, depth)).max().unwrap_or(Reach::Worker)
+}
+
+fn reach_of_name(name: &Name, depth: usize) -> Reach {
+    match name {
+        Name::Shared(shared) => needed_reach(&shared.compiled().1, depth + 1),
+        Name::InRole(RoleKind::Prefill | RoleKind::Decode, inner) => reach_of_name(inner, depth).max(Reach::Pair),
+        other if other.needs_job() => Reach::Job,
+        _ => Reach::Worker,
+    }
 }
 
 impl SharedLet {

@@ -18,7 +18,7 @@ pub(crate) use compile::{Surroundings, compile};
 pub(crate) use demands::{Demand, demands};
 pub(crate) use example::Examples;
 pub(crate) use own::OwnRules;
-pub(crate) use run::{check_job_demands, check_own, check_worker_demands};
+pub(crate) use run::{check_job_demands, check_own, check_pair_demands, check_worker_demands};
 
 use self::names::Name;
 use self::releases::Releases;

@@ -17,11 +17,13 @@ use crate::srt::{self, Job, Workload, placeholder};
 /// What a rule is run on.
 #[derive(Clone, Copy)]
 pub(super) struct Subject<'a> {
-    /// `None` for a demand on one worker, whose result is kept for every job that has the worker.
+    /// `None` for a demand on one worker or two, whose result is kept for every job that has those.
     pub(super) job: Option<&'a Job>,
     pub(super) role: RoleKind,
     /// `None` if recipec has no facts about the role's engine.
     pub(super) worker: Option<&'a Worker>,
+    /// For a demand on a pair of workers, the other one.
+    partner: Option<&'a Worker>,
     /// The YAML that holds the job, for a project's own rule.
     pub(super) path: Option<&'a Path>,
     pub(super) conc: Option<i64>,
@@ -57,14 +59,22 @@ impl<'a> Subject<'a> {
         Self { job: None, role: worker.kind, worker: Some(worker), ..Self::bare(None, None) }
     }
 
+    pub(super) fn of_pair(worker: &'a Worker, partner: &'a Worker) -> Self {
+        Self { partner: Some(partner), ..Self::of_worker(worker) }
+    }
+
     /// A job without any of its roles.
     pub(super) fn bare(job: Option<&'a Job>, path: Option<&'a Path>) -> Self {
         let (role, window) = (RoleKind::Agg, Window::ANY);
-        Self { job, role, worker: None, path, conc: None, release: None, window }
+        Self { job, role, worker: None, partner: None, path, conc: None, release: None, window }
     }
 
     /// `None` if the job does not use that role.
     pub(super) fn in_role(self, role: RoleKind) -> Option<Self> {
+        if let Some(partner) = self.partner {
+            let swapped = Self { role: partner.kind, worker: Some(partner), partner: self.worker, ..self };
+            return [self, swapped].into_iter().find(|subject| subject.role == role);
+        }
         let job = self.job?;
         job.used_roles().find(|used| used.kind == role)?;
         let worker = job.worker(role);

@@ -1,4 +1,4 @@
-//! Runs written rules: the demands on a worker, the demands on a job, and a project's own rules.
+//! Runs written rules: the demands on a worker, on a pair of workers and on a job, and a project's own rules.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -45,6 +45,19 @@ fn is_lifted_next(demand: &Demand, worker: &Worker, evaluator: &mut Evaluator) -
     evaluator.subject.take_for(Some(next));
     demand.releases.as_ref().is_some_and(|releases| !releases.hold(next))
         || unmet_in(&demand.rule().body, &demand.rule().scope, evaluator, false).is_empty()
+}
+
+pub(crate) fn check_pair_demands(prefill: &Worker, decode: &Worker, found: &mut Vec<Diagnostic>) {
+    let mut roles = [Subject::of_pair(prefill, decode), Subject::of_pair(decode, prefill)];
+    let (mut evaluator, age) = (Evaluator::new(roles[0]), Age::of(prefill));
+    for demand in triggered(prefill.engine.kind(), Reach::Pair, [prefill, decode]) {
+        let Some(standing) = standing(demand.releases.as_ref(), &age) else { continue };
+        for role in &mut roles {
+            role.take_for(standing.release);
+            evaluator.turn_to(*role);
+            found.extend(check_demand(demand, standing, &mut evaluator));
+        }
+    }
 }
 
 pub(crate) fn check_job_demands(job: &Job, found: &mut Vec<Diagnostic>) {
