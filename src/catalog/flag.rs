@@ -194,11 +194,14 @@ impl Flag {
     }
 
     /// The type throughout the window, or [`FlagKind::Any`] if it changes there.
+    #[inline]
     pub(crate) fn kind_in(&self, window: Window) -> FlagKind {
-        during(&self.type_history, window)
-            .copied()
-            .reduce(|a, b| if a == b { a } else { FlagKind::Any })
-            .unwrap_or(self.kind)
+        if self.type_history.is_empty() {
+            return self.kind;
+        }
+        let mut kinds = during(&self.type_history, window);
+        let first = kinds.next().unwrap_or(&self.kind);
+        if kinds.all(|kind| kind == first) { *first } else { FlagKind::Any }
     }
 
     /// The default throughout the window. `None` if it changes there, or if the engine computes it.
@@ -228,6 +231,7 @@ impl Flag {
     }
 
     /// Whether the catalog lists values for it, be they all that work or not.
+    #[inline]
     pub(crate) fn lists_values(&self) -> bool {
         !(self.choices.is_empty()
             && self.older_choices.is_empty()

@@ -38,6 +38,7 @@ impl Life {
     }
 
     /// Whether any release of the window has it.
+    #[inline]
     pub(crate) fn meets(&self, window: Window) -> bool {
         self.0.is_empty() || self.0.iter().any(|&(first, last)| first <= window.to && window.from <= last)
     }

@@ -169,14 +169,13 @@ impl Job {
             let (at, peak) = values?.into_iter().enumerate().max_by_key(|(_, value)| *value)?;
             Some((node.as_list().and_then(|items| items.get(at)).map_or(node.span, |item| item.span), peak))
         });
-        let template = self.get(key::USE_CHAT_TEMPLATE);
+        let (name, isl, template) = (self.benchmark_type(), self.isl(), self.get(key::USE_CHAT_TEMPLATE));
         Client {
-            name: self.benchmark_type(),
+            name,
             scores_answers: self.is_accuracy_benchmark(),
-            sends_stated_lengths: matches!(self.benchmark_type(), "sa-bench" | "sglang-bench")
-                || self.origin == Origin::Completed,
-            replays_sessions: self.origin == Origin::Completed && self.isl().is_none(),
-            isl: self.isl(),
+            sends_stated_lengths: matches!(name, "sa-bench" | "sglang-bench") || self.origin == Origin::Completed,
+            replays_sessions: self.origin == Origin::Completed && isl.is_none(),
+            isl,
             osl: self.osl(),
             range_ratio: self.get(key::RANDOM_RANGE_RATIO).number().unwrap_or(0.8),
             no_chat_template: (template.boolean() == Some(false)).then_some(template.span),

@@ -4,6 +4,7 @@ use super::Deployment;
 use crate::base::value::{Node, Value};
 
 /// The family and the name of a text that is a placeholder as a whole.
+#[inline]
 pub(crate) fn parts(text: &str) -> Option<(&str, &str)> {
     let (family, name) = text.strip_prefix('@')?.split_once('.')?;
     let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));

@@ -48,6 +48,7 @@ pub(crate) struct Entry {
 
 impl Entry {
     /// An entry whose key has no place of its own.
+    #[inline]
     pub(crate) fn new(key: impl Into<Text>, node: Node) -> Self {
         Self { key: key.into(), key_span: node.span, node }
     }

@@ -43,6 +43,7 @@ pub(crate) struct Node {
 }
 
 impl Node {
+    #[inline]
     pub(crate) fn new(value: impl Into<Value>, span: Span) -> Self {
         Self { value: value.into(), span, indirect: false, formula: None }
     }

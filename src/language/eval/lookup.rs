@@ -183,6 +183,7 @@ impl<'t> Point<'t> {
         result.map(|()| if setting == Setting::Model { Datum::Model } else { Datum::Hardware }(Arc::new(facts)))
     }
 
+    #[inline]
     pub(super) fn holds(&mut self, step: &Step<'t>, role: Option<RoleKind>) -> Result<bool, Failed> {
         let scope = &step.assignment.scope;
         if !scope.includes(role) || scope.conditions.is_empty() {

@@ -27,6 +27,10 @@ use crate::expr::{Datum, Facts, Failed};
 /// About how many bytes one core keeps for later jobs.
 const MOST_KEPT: usize = 8 << 20;
 
+/// How many parts are kept on trial, and how many more for each that a later job takes.
+const TRIAL_PARTS: usize = 512;
+const PARTS_PER_REUSE: usize = 8;
+
 /// Roughly the bytes of an entry of a map, with its text and what a worker works out about it.
 pub(super) const ENTRY_WEIGHT: usize = 3 * size_of::<Entry>();
 /// Longer text is seldom the same twice.
@@ -44,6 +48,7 @@ pub(super) struct Replays {
     pub(super) templates: Trees<TemplateKey, Arc<Template>>,
     pub(super) workers: Trees<WorkerKey, Shared<Worker>>,
     pub(super) kept: Kept,
+    pub(super) uptake: Uptake,
 }
 
 /// A tree for each key. Its nodes are stored by the way that leads to them.
@@ -60,8 +65,12 @@ type NodeId = usize;
 #[derive(Clone)]
 enum Node<Part> {
     Ask(NodeId, Task),
-    /// With the bytes that it counts for against the limit on computed values.
-    Leaf(Part, usize),
+    Leaf {
+        part: Part,
+        /// The bytes that it counts for against the limit on computed values.
+        spent: usize,
+        is_reused: bool,
+    },
 }
 
 /// A value that holds no place and no formula, so that equal ones have the same effect.
@@ -121,15 +130,39 @@ impl Kept {
     }
 }
 
+/// Counts the parts that were kept and those that came again. Where the jobs all differ, keeping only fills memory.
+#[derive(Default)]
+pub(super) struct Uptake {
+    kept: AtomicUsize,
+    reused: AtomicUsize,
+}
+
+impl Uptake {
+    fn is_worth_keeping(&self) -> bool {
+        self.kept.load(Ordering::Relaxed) < TRIAL_PARTS + PARTS_PER_REUSE * self.reused.load(Ordering::Relaxed)
+    }
+}
+
 impl<Key, Part> Default for Trees<Key, Part> {
     fn default() -> Self {
         Self(Mutex::default())
     }
 }
 
-impl<Key: Eq + Hash, Part> Trees<Key, Part> {
+impl<Key: Eq + Hash, Part: Clone> Trees<Key, Part> {
     fn nodes(&self) -> MutexGuard<'_, HashMap<Way<Key>, Node<Part>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The node as it was before this visit, which marks a leaf as reused.
+    fn visit(&self, way: &Way<Key>) -> Option<Node<Part>> {
+        let mut nodes = self.nodes();
+        let node = nodes.get_mut(way)?;
+        let before = node.clone();
+        if let Node::Leaf { is_reused, .. } = node {
+            *is_reused = true;
+        }
+        Some(before)
     }
 
     fn learn(&self, key: Key, answers: Vec<(Task, Answer)>, leaf: Node<Part>) {
@@ -191,15 +224,17 @@ impl Point<'_> {
         let is_clean = !self.partial && self.ledger.diagnostics.len() == faults;
         self.partial |= was_partial;
 
-        let kept = &self.table.replays().kept;
+        let Replays { kept, uptake, .. } = self.table.replays();
         if let Ok(part) = &result
             && is_clean
             && !kept.is_full()
+            && uptake.is_worth_keeping()
             && let Some(answers) = self.answers_since(first_task)
         {
             let spent = own_spent(self) - spent;
             kept.add(spent + weight(part) + answers.iter().map(|(_, answer)| answer.bytes()).sum::<usize>());
-            trees.learn(key, answers, Node::Leaf(part.clone(), spent));
+            uptake.kept.fetch_add(1, Ordering::Relaxed);
+            trees.learn(key, answers, Node::Leaf { part: part.clone(), spent, is_reused: false });
         }
         result
     }
@@ -222,10 +257,14 @@ impl Point<'_> {
     fn replay<Key: Eq + Hash, Part: Clone>(&mut self, trees: &Trees<Key, Part>, key: Key) -> Option<Part> {
         let mut way = Way::Root(key);
         loop {
-            let node = trees.nodes().get(&way)?.clone();
-            match node {
+            match trees.visit(&way)? {
                 Node::Ask(id, task) => way = Way::After(id, Answer::of(&self.run(task).ok()?)?),
-                Node::Leaf(part, spent) => return self.ledger.spend_if_free(spent).then_some(part),
+                Node::Leaf { part, spent, is_reused } => {
+                    if !is_reused {
+                        self.table.replays().uptake.reused.fetch_add(1, Ordering::Relaxed);
+                    }
+                    return self.ledger.spend_if_free(spent).then_some(part);
+                }
             }
         }
     }

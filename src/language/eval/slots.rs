@@ -49,6 +49,7 @@ pub(super) enum Keys<'p> {
 }
 
 impl<'p> Step<'p> {
+    #[inline]
     pub(super) fn depth(&self) -> usize {
         match self.keys {
             Keys::Stated(keys) => keys.len(),
@@ -58,6 +59,7 @@ impl<'p> Step<'p> {
     }
 
     /// A key as it is spelt, with its place.
+    #[inline]
     pub(super) fn key(&self, depth: usize) -> (&'p str, Span) {
         match self.keys {
             Keys::Stated(keys) => (&keys[depth].text, keys[depth].span),

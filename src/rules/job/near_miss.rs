@@ -28,8 +28,10 @@ fn check(job: &Common, found: &mut Vec<Diagnostic>) {
 fn check_graph_sizes(worker: &Worker, found: &mut Findings) {
     // A formula steps through many sizes on purpose.
     for entry in worker.knob(Knob::CaptureSizes).filter(|entry| entry.node.formula.is_none()) {
-        if !integer(&entry.node).is_some_and(|size| is_rounded_down(size, worker.step_tokens())) {
-            found.extend(near_power(&entry.node, "the graph size"));
+        if let Some(finding) = near_power(&entry.node, "the graph size")
+            && !integer(&entry.node).is_some_and(|size| is_rounded_down(size, worker.step_tokens()))
+        {
+            found.push(finding);
         }
     }
 }

@@ -76,8 +76,13 @@ pub(super) fn triggered<'w>(
 ) -> Vec<&'static Demand> {
     let known = of(engine);
     let triggers = &known.triggers[reach as usize];
-    let mut places = triggers.always.clone();
-    let mut add = |about: Option<&Vec<usize>>| places.extend_from_slice(about.map_or(&[], Vec::as_slice));
+    let mut places = Vec::new();
+    let mut add = |about: Option<&Vec<usize>>| {
+        if let Some(about) = about {
+            places.extend_from_slice(about);
+        }
+    };
+    add(Some(&triggers.always));
     for worker in workers {
         // Few demands read more than a worker, so there it is quicker to ask the worker for each flag that they name.
         if reach != Reach::Worker {

@@ -85,6 +85,7 @@ impl<'a> Subject<'a> {
         Self { conc, ..self }
     }
 
+    #[inline]
     pub(super) fn take_for(&mut self, release: Option<Version>) {
         if release != self.release {
             let exact = release.map_or(Release::Unknown, |release| Release::Exact(release, Span::default()));
@@ -101,6 +102,7 @@ impl<'a> Subject<'a> {
     }
 
     /// `span` is the name's, in the rule. The stated values that it comes from are added to `seen`.
+    #[inline]
     pub(super) fn read(&self, name: &Name, span: Span, ledger: &mut Ledger, seen: Option<&mut Vec<Seen>>) -> Reading {
         Reader { subject: self, span, ledger, seen }.read(name).unwrap_or(UNKNOWN)
     }
@@ -140,6 +142,7 @@ impl Reader<'_, '_> {
         }
     }
 
+    #[inline]
     fn note<'e>(&mut self, rank: Rank, entries: impl IntoIterator<Item = &'e Entry>) {
         let Some(seen) = &mut self.seen else { return };
         for entry in entries {
@@ -187,7 +190,10 @@ impl Reader<'_, '_> {
         };
         let found = worker.flag_value(name, inside, window);
         self.note(Rank::Stated, found.entry);
-        let value = found.value.map_or(Err(Gap::Unknown), |value| self.datum(&value).value);
+        let value = match &found.value {
+            Some(value) => self.datum(value).value,
+            None => Err(Gap::Unknown),
+        };
         Some(Reading { value, is_stated: Some(found.entry.is_some()) })
     }
 

@@ -69,6 +69,7 @@ impl Age {
 }
 
 /// `None` if the rule is not for this release.
+#[inline]
 pub(super) fn standing(releases: Option<&Releases>, &Age { release, newest, assumed }: &Age) -> Option<Standing> {
     let stated = release.version();
     let Some(releases) = releases else {
@@ -81,7 +82,7 @@ pub(super) fn standing(releases: Option<&Releases>, &Age { release, newest, assu
         Release::AtLeast(release, _) | Release::Nightly(release, _) if releases.hold(release) => unsure(release),
         // An image that tells no release is taken to be recent, so what the engine dropped long ago is not for it.
         Release::Unknown => {
-            let assumed = assumed.unwrap_or(releases.last());
+            let assumed = assumed.unwrap_or_else(|| releases.last());
             unsure(releases.0.iter().find(|(_, last)| assumed <= *last)?.0.max(assumed))
         }
         _ if stated > Some(releases.last()) && Some(releases.last()) >= newest => unsure(releases.last()),
