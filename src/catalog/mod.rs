@@ -14,6 +14,8 @@ mod releases;
 mod result_names;
 mod site;
 
+use std::sync::Once;
+
 pub(crate) use acceptance::golden_lengths;
 pub(crate) use demands::demand_files;
 pub(crate) use engine::{EngineKind, Release};
@@ -71,6 +73,17 @@ fn facts(fields: &[FactField], entry: &serde_json::Value) -> Map {
         Some(Entry::new(field.name, Node::from_serde(value, Span::default())))
     };
     fields.iter().filter_map(fact).collect()
+}
+
+/// Has another core parse an engine's catalogs, since every job of that engine would wait for them.
+pub(crate) fn preload(engine: EngineKind) {
+    static STARTED: [Once; EngineKind::ALL.len()] = [const { Once::new() }; _];
+    STARTED[engine as usize].call_once(|| {
+        rayon::spawn(move || {
+            FlagCatalog::of(engine);
+            options::load();
+        });
+    });
 }
 
 /// Reads a file that is part of the binary, so a failure is a fault of the build and every test shows it.

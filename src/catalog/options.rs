@@ -42,6 +42,10 @@ struct File {
 
 static FILE: LazyLock<File> = LazyLock::new(|| super::parse(include_str!("../../catalog/options.json")));
 
+pub(super) fn load() {
+    LazyLock::force(&FILE);
+}
+
 impl ProgramOptions {
     /// `sbatch`, `srun`, or a router by its name as a frontend.
     pub(crate) fn of(program: &str) -> Option<&'static Self> {

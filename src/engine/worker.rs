@@ -25,6 +25,9 @@ pub(crate) struct Worker {
     /// The catalogued releases that the image may behave like.
     pub(crate) window: Window,
     has_readable_sizes: bool,
+    /// The caps that are stated as positive integers. Rules ask for these again in every job.
+    batch: Option<(Entry, i64)>,
+    context: Option<(Entry, i64)>,
     memory: OnceLock<Option<Box<Memory>>>,
 }
 
@@ -67,7 +70,25 @@ impl Worker {
         let is_size = |node: &Node| node.as_bool().is_some() || integer(node).is_some_and(|size| size > 0);
         let mut sizes = engine.knob(Knob::Gpus).iter().filter_map(|path| flags.at(path));
         let (has_readable_sizes, memory) = (sizes.all(|entry| is_size(&entry.node)), OnceLock::new());
-        Self { engine, kind, span, flags, env, setup, layout, speculation, window, has_readable_sizes, memory }
+        let [batch, context] = [Cap::Batch, Cap::Context].map(|cap| {
+            let (entry, count) = count(&flags, engine.cap_flag(cap)?)?;
+            Some((entry.clone(), count))
+        });
+        Self {
+            engine,
+            kind,
+            span,
+            flags,
+            env,
+            setup,
+            layout,
+            speculation,
+            window,
+            has_readable_sizes,
+            batch,
+            context,
+            memory,
+        }
     }
 
     /// The requests that it runs at once, if its cap is stated.
@@ -111,8 +132,7 @@ impl Worker {
 
     /// A flag with its value, if that is a positive integer.
     pub(crate) fn count(&self, path: FlagPath) -> Option<(&Entry, i64)> {
-        let entry = self.flags.at(path)?;
-        Some((entry, integer(&entry.node).filter(|count| *count > 0)?))
+        count(&self.flags, path)
     }
 
     /// Whether each stated parallel size is one. A size that is not has its own finding, and nothing follows from it.
@@ -121,7 +141,12 @@ impl Worker {
     }
 
     pub(crate) fn cap(&self, cap: Cap) -> Option<(&Entry, i64)> {
-        self.count(self.engine.cap_flag(cap)?)
+        let kept = match cap {
+            Cap::Batch => &self.batch,
+            Cap::Context => &self.context,
+            Cap::Memory => return self.count(self.engine.cap_flag(cap)?),
+        };
+        kept.as_ref().map(|(entry, count)| (entry, *count))
     }
 
     /// A variable as the worker gets it: the job's beats the role's.
@@ -169,6 +194,11 @@ impl Worker {
             Release::Unknown => diagnostic,
         }
     }
+}
+
+fn count<'f>(flags: &'f Flags, path: FlagPath) -> Option<(&'f Entry, i64)> {
+    let entry = flags.at(path)?;
+    Some((entry, integer(&entry.node).filter(|count| *count > 0)?))
 }
 
 /// Adds a related line for each value that takes part in a finding.

@@ -36,9 +36,12 @@ fn compute(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
         TermKind::Has(inner) => Ok(Datum::Bool(probe(inner, scope)?.is_some())),
         TermKind::Text(parts) => interpolate(parts, span, scope),
         TermKind::List(terms) => {
-            // Collected in two steps, so that a fault in one item does not hide those in the rest.
-            let items: Vec<_> = terms.iter().map(|term| item(term, scope)).collect();
-            Datum::list(items.into_iter().collect::<Result<_, _>>()?, span, scope.ledger())
+            // A fault in one item must not hide those in the rest.
+            let mut items = Vec::with_capacity(terms.len());
+            for term in terms {
+                items.extend(item(term, scope).ok());
+            }
+            if items.len() < terms.len() { Err(Failed) } else { Datum::list(items, span, scope.ledger()) }
         }
         TermKind::Map(entries) => {
             let entries: Vec<_> =

@@ -29,6 +29,7 @@ pub(crate) struct Compiled {
     /// `None` if that output is not wanted.
     pub(crate) inferencex: Option<Built>,
     pub(crate) jobs: usize,
+    /// Gathered only under [`Keep::Paths`], since only a check reports it.
     pub(crate) unrecognized: Unrecognized,
     pub(crate) diagnostics: Vec<Diagnostic>,
 }
@@ -103,7 +104,9 @@ struct Written<'p> {
 impl Writer<'_> {
     fn family<'p>(&self, mut family: Family<'p>) -> Written<'p> {
         let mut written = Written { jobs: family.jobs().count(), ..Written::default() };
-        family.jobs().for_each(|job| written.unrecognized.add(job));
+        if self.keep == Keep::Paths {
+            family.jobs().for_each(|job| written.unrecognized.add(job));
+        }
         let has_text = family.is_sound && self.keep != Keep::Paths;
         let script = self.script(&family, has_text).transpose().unwrap_or_else(|fault| {
             written.faults.push(fault);
