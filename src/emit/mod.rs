@@ -101,7 +101,7 @@ pub(crate) fn place(
         "leaves the output folder"
     } else if spelt.contains(|c: char| c.is_control() || c == '\\') {
         "has a control character or a backslash"
-    } else if inside.iter().any(|part| part.len() > LONGEST_NAME) {
+    } else if inside.as_os_str().len() > LONGEST_NAME && inside.iter().any(|part| part.len() > LONGEST_NAME) {
         "has a part longer than 255 bytes"
     } else if normalize(name).iter().any(|part| part != ".." && part.as_encoded_bytes().starts_with(b".")) {
         "has an empty or hidden name"

@@ -56,10 +56,12 @@ pub(super) fn compile<'p>(
         headers: program.roots.iter().map(header).collect(),
         bytes: Meter::for_output(),
     };
-    let (mut outputs, mut jobs, mut unrecognized) = (Vec::new(), 0, Unrecognized::default());
-    let (mut faults, mut kept, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
     let visit = |family: Family<'p>| (each(&family), writer.family(family));
-    for (number, mut written) in matrix::expand(program, options, &writer.bytes, &mut diagnostics, visit) {
+    let families = matrix::expand(program, options, &writer.bytes, &mut diagnostics, visit);
+    let mut outputs = Vec::with_capacity(families.iter().map(|(_, written)| written.outputs.len()).sum());
+    let (mut jobs, mut unrecognized) = (0, Unrecognized::default());
+    let (mut faults, mut kept, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, mut written) in families {
         numbers.push(number);
         jobs += written.jobs;
         unrecognized.append(&mut written.unrecognized);

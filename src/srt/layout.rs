@@ -155,15 +155,19 @@ fn maps_to_json(node: &mut Node) {
 
 /// A section that is in order already is left as it is, so that a shared one is not copied.
 fn sort(section: &mut Map, known: &Fields) {
+    let mut ranks = SmallVec::<[usize; 16]>::new();
     for (key, node) in section.iter_mut() {
-        if let Value::Map(map) = &mut node.value
-            && let Some(field) = known.named(key)
+        let rank = known.rank(key);
+        if let (Value::Map(map), Some(field)) = (&mut node.value, known.get(rank))
             && !is_sorted(map, &field.children)
         {
             sort(map, &field.children);
         }
+        ranks.push(rank);
     }
-    section.sort_by_key(|key| known.rank(key));
+    if !ranks.is_sorted() {
+        section.sort_by_key(|key| known.rank(key));
+    }
 }
 
 fn is_sorted(section: &Map, known: &Fields) -> bool {

@@ -1,7 +1,7 @@
 //! What the words of a label claim, and whether a job bears that out.
 
 use crate::base::source::Span;
-use crate::base::value::Entry;
+use crate::base::value::{Entry, Text};
 use crate::base::wording::counted;
 use crate::catalog::{EngineKind, Hardware};
 use crate::engine::{self, Cap, RoleKind};
@@ -85,8 +85,6 @@ fn number_after<'a>(prefix: &str, word: &'a str) -> Option<(i64, &'a str)> {
 
 fn meaning(word: &str, is_decode_layout: bool) -> Option<Says> {
     let is = |other: &str| word.eq_ignore_ascii_case(other);
-    let numbered =
-        |prefix, suffix: &str| number_after(prefix, word).filter(|it| it.1.eq_ignore_ascii_case(suffix)).map(|it| it.0);
     if let Some((first, rest)) = number_after("", word) {
         let second =
             |between, end: &str| number_after(between, rest).filter(|it| it.1.eq_ignore_ascii_case(end)).map(|it| it.0);
@@ -102,15 +100,19 @@ fn meaning(word: &str, is_decode_layout: bool) -> Option<Says> {
             () => engine.map(Says::Engine),
         };
     }
-    let layout = |prefix, dp_attention| Some(Says::DecodeLayout(numbered(prefix, "")?, dp_attention));
-    (numbered("mtp", "").map(|tokens| if tokens == 0 { Says::Speculates(false) } else { Says::DraftedTokens(tokens) }))
-        .or_else(|| is("eagle3").then_some(Says::Speculates(true)))
-        .or_else(|| numbered("isl", "k").map(|input| Says::Lengths(Some(input), None)))
-        .or_else(|| numbered("conc", "").map(Says::Concurrency))
-        .or_else(|| numbered("bs", "").or_else(|| numbered("batch", "")).map(Says::Batch))
-        .or_else(|| layout("dep", true).or_else(|| layout("tep", false)).filter(|_| is_decode_layout))
-        .or_else(|| bits(word).map(Says::Bits))
-        .or_else(|| Hardware::names().any(is).then_some(Says::Gpu))
+    let (letters, rest) = word.split_at(word.bytes().take_while(u8::is_ascii_alphabetic).count());
+    let said = match (Text::from(letters).to_ascii_lowercase().as_str(), number_after("", rest)) {
+        ("mtp", Some((0, ""))) => Some(Says::Speculates(false)),
+        ("mtp", Some((tokens, ""))) => Some(Says::DraftedTokens(tokens)),
+        ("eagle", _) if rest == "3" => Some(Says::Speculates(true)),
+        ("isl", Some((input, "k" | "K"))) => Some(Says::Lengths(Some(input), None)),
+        ("conc", Some((conc, ""))) => Some(Says::Concurrency(conc)),
+        ("bs" | "batch", Some((batch, ""))) => Some(Says::Batch(batch)),
+        ("dep", Some((size, ""))) if is_decode_layout => Some(Says::DecodeLayout(size, true)),
+        ("tep", Some((size, ""))) if is_decode_layout => Some(Says::DecodeLayout(size, false)),
+        _ => None,
+    };
+    said.or_else(|| bits(word).map(Says::Bits)).or_else(|| Hardware::names().any(is).then_some(Says::Gpu))
 }
 
 /// The width of a precision, since `fp4`, `nvfp4` and `mxfp4` are written for each other.
