@@ -45,6 +45,7 @@ impl FlagCatalog {
 
     fn new(file: EngineFile, notes: &'static Notes) -> Self {
         let EngineFile { versions_read, flags, mut nested, env } = file;
+        assert!(versions_read.is_sorted_by_key(|tag| tag.0), "a catalog lists its releases from the oldest");
         // A config file's keys are listed by their dotted paths, and each section's path names the set below it.
         let sections: Vec<&str> = flags.iter().filter_map(|flag| Some(flag.name.rsplit_once('.')?.0)).collect();
         let mut top = Vec::with_capacity(flags.len());

@@ -103,3 +103,21 @@ impl Window {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Release, Tag, Version, Window};
+    use crate::base::source::Span;
+
+    #[test]
+    fn a_window_ends_at_the_nearest_catalogued_releases() {
+        let minor = |minor| Version::new(0, minor, 0);
+        let catalogued = [2, 4, 6].map(|number| Tag(minor(number)));
+        let cases =
+            [(1, 2, 2, false), (2, 2, 2, true), (3, 2, 4, true), (4, 4, 4, true), (6, 6, 6, true), (7, 6, 6, false)];
+        for (stated, from, to, certain) in cases {
+            let window = Window::of(Release::Exact(minor(stated), Span::default()), &catalogued);
+            assert_eq!(window, Window { from: minor(from), to: minor(to), certain }, "0.{stated}.0");
+        }
+    }
+}

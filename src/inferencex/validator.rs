@@ -33,7 +33,8 @@ const OLD_VALUES: [&str; 5] = ["after", "dram", "forbid", "mtp", "none"];
 pub(crate) struct Validator(BTreeSet<String>);
 
 impl Validator {
-    /// The text is searched for names in quotes and for the fields of classes, and is never run. `None` if it is no validator of masters.
+    /// The text is searched for names in quotes and for the fields of classes, and is never run.
+    /// `None` if it is no validator of masters.
     pub(super) fn read(text: &str) -> Option<Self> {
         let is_name =
             |word: &&str| word.bytes().all(|byte| byte.is_ascii_lowercase() || b"-0123456789".contains(&byte));

@@ -163,7 +163,9 @@ impl Plan<'_> {
             json!({
                 "name": trial.candidate.to_string(),
                 "role": trial.role.name(),
-                "parallel": {"tp": tp, "ep": ep, "dp": dp, "pp": pp, "dcp": dcp, "pcp": pcp, "dp_attention": dp_attention},
+                "parallel": {
+                    "tp": tp, "ep": ep, "dp": dp, "pp": pp, "dcp": dcp, "pcp": pcp, "dp_attention": dp_attention,
+                },
                 "gpus": trial.candidate.gpus(),
                 "nodes": self.nodes(trial),
                 "fraction": trial.fraction,
@@ -205,7 +207,10 @@ pub(crate) fn model_list(as_json: bool) -> String {
         (name, checkpoints[0].shape.params.sum(), repos)
     });
     if as_json {
-        let model = |(name, params, repos): (&str, f64, Vec<&str>)| json!({"name": name, "params": params as i64, "checkpoints": repos});
+        let model = |(name, params, repos): (&str, f64, Vec<&str>)| {
+            let params = params as i64;
+            json!({"name": name, "params": params, "checkpoints": repos})
+        };
         return printable_json(&json!({"models": models.map(model).collect::<Vec<_>>()}));
     }
     let (mut table, mut out) = (Table::new(&[1], WIDTH), String::new());

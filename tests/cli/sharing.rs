@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{BASE, RECIPEC, Run, Sandbox};
 
@@ -248,6 +248,25 @@ const CASES: &[Case] = &[
         sound: "conc = 64",
         faulty: "conc = 256",
     },
+    // The worker on the other side differs.
+    Case {
+        rule: "prefill-decode-mismatch",
+        common: r#"topology = 1p1d; flags.kv-cache-dtype = "fp8_e4m3""#,
+        sound: "prefill.batch = 16",
+        faulty: r#"prefill.flags.kv-cache-dtype = "bf16""#,
+    },
+    Case {
+        rule: "prefill-decode-mismatch",
+        common: "topology = 1p1d; flags.page-size = 64",
+        sound: "prefill.batch = 16",
+        faulty: "prefill.flags.page-size = 32",
+    },
+    Case {
+        rule: "prefill-decode-mismatch",
+        common: "topology = 1p1d; flags.page-size = 64",
+        sound: "decode.batch = 16",
+        faulty: "decode.flags.page-size = 32",
+    },
     // The job's name or its own variables differ.
     Case { rule: "label-mismatch", common: "", sound: r#"name = "job-1k1k""#, faulty: r#"name = "job-8k1k""# },
     Case {
@@ -279,6 +298,31 @@ fn a_worker_with_the_same_flags_is_judged_anew_in_each_job() {
             assert_eq!(reached, faulty_turns.map(|turn| format!("r{turn}")).collect(), "{rule} in\n{body}");
         }
     }
+}
+
+#[test]
+fn a_loop_too_varied_to_be_worth_keeping_is_built_and_checked_in_full() {
+    // The first 400 turns all differ, which ends the keeping. The later ones repeat them, which starts it again.
+    let body = "topology = 1p1d; parallel = tp(8); decode.batch = 1 + @ % 400; when @ % 400 == 399 { decode.gpus = 4 }";
+    let recipe = |turn: &str| format!("recipe \"r\\(@)\" : base {{ {body} }}\n").replace('@', turn);
+    let looped = Sandbox::with_source(&format!("for at in range(1, 1000) {{ {} }}", recipe("at")));
+    let run = Run::of(looped.command(RECIPEC).args(["check", "--format", "json"]).env("RAYON_NUM_THREADS", "1"));
+    let reported: Vec<Value> = serde_json::from_str(&run.stdout).unwrap();
+    let errors: Vec<_> = reported.iter().filter(|found| found["severity"] == "error").collect();
+    assert_eq!(errors.len(), 1, "{errors:?}");
+    assert_eq!((&errors[0]["rule"], &errors[0]["jobs"]), (&json!("world-size"), &json!(["r399", "r799"])));
+
+    let sound = |turn: &str| recipe(turn).replace("decode.gpus = 4", "decode.gpus = 8");
+    let sources = [
+        format!("for at in range(1, 1000) {{ {} }}", sound("at")),
+        (1..=1000).map(|at| sound(&at.to_string())).collect(),
+    ];
+    let [looped, written_out] = sources.map(|source| {
+        let sandbox = Sandbox::with_source(&source);
+        Run::of(sandbox.command(RECIPEC).args(["build", "--stdout"]).env("RAYON_NUM_THREADS", "1")).stdout
+    });
+    assert_eq!(looped.matches("\nname: r").count(), 1000);
+    assert!(looped == written_out, "the loop gives other YAML than its turns do alone");
 }
 
 #[test]

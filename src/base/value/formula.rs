@@ -56,7 +56,8 @@ impl Formula {
     }
 
     pub(crate) fn uses(&self, wanted: Arithmetic) -> bool {
-        matches!(self, Self::Apply(operator, left, right) if *operator == wanted || left.uses(wanted) || right.uses(wanted))
+        let Self::Apply(operator, left, right) = self else { return false };
+        *operator == wanted || left.uses(wanted) || right.uses(wanted)
     }
 
     /// The number of terms that bash would need. It has no `min` or `max`, so those spell each operand twice.

@@ -18,7 +18,7 @@ pub(crate) struct Map(Arc<Content>);
 #[derive(Debug, Default)]
 struct Content {
     entries: Vec<Entry>,
-    /// The [`mark`] of every key that it has had. The rules mostly ask for keys that are absent, which this shows at once.
+    /// The [`mark`] of every key that it has had. Rules mostly ask for absent keys, which this shows without a search.
     marks: u64,
     /// `None` below [`HASHED_FROM`] entries. It keeps a huge map from taking quadratic time to build.
     positions: Option<HashMap<Text, usize>>,

@@ -203,7 +203,12 @@ pub(crate) fn json(inventory: &Inventory, rows: &[&Row]) -> String {
             .iter()
             .map(|point| joined(json!({"conc": point.conc, "reason": point.reason}), place_json(point.span, sources)));
         let jobs: Vec<_> = row.jobs.iter().map(Shape::to_json).collect();
-        let rest = json!({"note": row.lack().map(|lack| &lack.why), "concurrencies": row.points, "skipped": skipped.collect::<Vec<_>>(), "jobs": jobs});
+        let rest = json!({
+            "note": row.lack().map(|lack| &lack.why),
+            "concurrencies": row.points,
+            "skipped": skipped.collect::<Vec<_>>(),
+            "jobs": jobs,
+        });
         joined(row.to_json(sources), rest)
     };
     let curves: Vec<_> = axis::curves(rows).iter().map(Curve::to_json).collect();

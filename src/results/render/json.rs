@@ -176,7 +176,8 @@ fn pair(pair: &Pair) -> Value {
     let reading = |reading: &Reading| {
         let [a, b] = reading.tokens_per_gpu;
         let [a, b, ratio] = [a, b, b / a].map(|figure| (reading.verdict != Verdict::Gap).then_some(figure));
-        json!({"tokens_per_user": reading.tokens_per_user, "a": a, "b": b, "ratio": ratio, "verdict": reading.verdict.name()})
+        let verdict = reading.verdict.name();
+        json!({"tokens_per_user": reading.tokens_per_user, "a": a, "b": b, "ratio": ratio, "verdict": verdict})
     };
     let points = |&[a, b]: &[&Point; 2]| {
         let (speed, throughput) = ratios([a, b]);

@@ -17,11 +17,13 @@ pub(super) const RULE: Rule = Rule {
           srtctl fills in none, but a script that runs before it may.",
     bad: &[(
         "job.yaml",
-        "name: demo\nmodel: {path: \"hf://Qwen/Qwen3-32B\", container: my-image, precision: bf16}\nresources: {gpu_type: b200, gpus_per_node: 1, agg_nodes: 1, agg_workers: 1}\n",
+        "name: demo\nmodel: {path: \"hf://Qwen/Qwen3-32B\", container: my-image, precision: bf16}\n\
+         resources: {gpu_type: b200, gpus_per_node: 1, agg_nodes: 1, agg_workers: 1}\n",
     )],
     good: &[(
         "job.yaml",
-        "name: demo\nmodel: {path: \"hf:Qwen/Qwen3-32B\", container: my-image, precision: bf16}\nresources: {gpu_type: b200, gpus_per_node: 1, agg_nodes: 1, agg_workers: 1}\n",
+        "name: demo\nmodel: {path: \"hf:Qwen/Qwen3-32B\", container: my-image, precision: bf16}\n\
+         resources: {gpu_type: b200, gpus_per_node: 1, agg_nodes: 1, agg_workers: 1}\n",
     )],
 };
 

@@ -29,7 +29,7 @@ pub(crate) fn check_worker_demands(worker: &Worker, found: &mut Vec<Diagnostic>)
     }
 }
 
-/// At the start of a run every core needs the same demands. Each compiles those that no other has begun, rather than wait.
+/// When a run starts, every core needs the same demands. Each compiles those that no other has begun, rather than wait.
 fn compile_unclaimed(demands: &[&Demand], age: &Age) {
     for demand in demands {
         if demand.claim() && standing(demand.releases.as_ref(), age).is_some() {
