@@ -101,9 +101,10 @@ impl<'a> Flags<'a> {
         self.map.iter().zip(&self.meanings).map(|(entry, meaning)| self.key(entry, meaning))
     }
 
-    /// Every key that names a flag, or a key inside it.
+    /// Every key that names a flag, or a key inside it. The flag is one of the engine's own, and no inner key.
     #[inline]
     fn keys_of(&self, flag: &Flag) -> impl Iterator<Item = Stated<'_>> {
+        debug_assert!(self.known.get(flag.name).is_some_and(|own| std::ptr::eq(own, flag)), "{}", flag.name);
         let wanted = flag.number;
         let from_first = &self.by_flag[self.by_flag.partition_point(|(number, _)| *number < wanted)..];
         from_first.iter().take_while(move |(number, _)| *number == wanted).map(|(_, at)| self.key_at(*at as usize))
@@ -119,6 +120,7 @@ impl<'a> Flags<'a> {
         self.key(&self.map.iter().as_slice()[at], &self.meanings[at])
     }
 
+    /// The key that decides a flag, by its name in the catalog.
     pub(super) fn stated(&self, name: &str) -> Option<Stated<'_>> {
         self.deciding_key(self.flag(name)?)
     }
@@ -150,8 +152,10 @@ impl<'a> Flags<'a> {
 
     /// Each key that loses to another spelling of its flag, with the key that wins.
     pub(crate) fn repeated(&self) -> Vec<(Stated<'_>, Stated<'_>)> {
+        let mut of_flags: Vec<_> = self.by_flag.chunk_by(|a, b| a.0 == b.0).filter(|keys| keys.len() > 1).collect();
+        of_flags.sort_unstable_by_key(|keys| keys[0].1);
         let mut repeated = Vec::new();
-        for (_, at) in self.by_flag.chunk_by(|a, b| a.0 == b.0).filter(|keys| keys.len() > 1).flatten() {
+        for (_, at) in of_flags.into_iter().flatten() {
             let lost = self.key_at(*at as usize);
             // A flag may have any number of dotted keys, so those are passed over before the search among them.
             if lost.inner.is_none()

@@ -78,7 +78,7 @@ pub(crate) fn has_store_folder(flags: &Map) -> bool {
 
 /// SGLang's port flags that beat the ones that srtctl adds. The second matters to prefill workers only.
 pub(crate) fn sglang_ports(flags: &Map) -> [Option<&Entry>; 2] {
-    // Few workers state one, and a single pass shows that.
+    // Few workers state one, and a single pass shows that. `ends_with` would be a call for each key.
     if !flags.iter().any(|entry| entry.key.as_bytes().last_chunk() == Some(b"port")) {
         return [None; 2];
     }

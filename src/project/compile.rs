@@ -126,7 +126,7 @@ impl Writer<'_> {
             // Once the segments are gone each job has one owner, and its values move into the document uncopied.
             family.bands.retain(|_| is_kept);
             for job in jobs.into_iter().map(Arc::unwrap_or_clone).take_while(|_| !self.bytes.is_over()) {
-                // The writer keeps the text of shared flags, and these would look shared while their workers live.
+                // `yaml::write` keeps the text of each shared map, and a role's flags look shared while its worker lives.
                 drop(job.workers);
                 match emit::place(folder, family.folder(), &job.file, job.file_span) {
                     Err(fault) => written.faults.push(fault),

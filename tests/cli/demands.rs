@@ -57,3 +57,26 @@ fn each_demand_refuses_its_bad_example_and_takes_its_good_one() {
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
+
+#[test]
+fn a_demand_on_both_sides_follows_the_image_of_each_role() {
+    let role = |name: &str, page: u8, release: &str| {
+        format!(
+            "  {name}:\n    nodes: 1\n    workers: 1\n    engine: sglang\n    container: lmsysorg/sglang:v{release}\n    \
+             args: {{tensor-parallel-size: 8, page-size: {page}}}\n"
+        )
+    };
+    // Decode compares the sizes from 0.5.8 on.
+    let cases = [("0.5.17", "0.5.17", Some("error")), ("0.5.7", "0.5.17", Some("warning")), ("0.5.17", "0.5.7", None)];
+    for (prefill, decode, severity) in cases {
+        let job = format!(
+            "schema: 2\nname: x\nmodel: {{path: 'hf:Qwen/Qwen3-32B', container: local, precision: bf16}}\n\
+             resources: {{gpu_type: h200, gpus_per_node: 8}}\nfrontend: {{type: sglang-router}}\nroles:\n{}{}",
+            role("prefill", 32, prefill),
+            role("decode", 64, decode)
+        );
+        let findings = Sandbox::with(&[("job.yaml", &job)]).findings(&["job.yaml"]);
+        let found = findings.iter().find(|finding| finding["demand"] == "sglang-same-page-size");
+        assert_eq!(found.map(|finding| text(finding, "severity")), severity, "{prefill} to {decode}: {findings:?}");
+    }
+}

@@ -11,7 +11,7 @@ pub(crate) struct Shared<T>(Arc<Checked<T>>);
 struct Checked<T> {
     value: T,
     alone: OnceLock<Vec<Diagnostic>>,
-    /// The first value that it was checked with, and what was found. The link keeps any other from that address.
+    /// The first value that it was checked with, and what was found. The weak link keeps its address from being reused.
     paired: OnceLock<(Weak<Checked<T>>, Vec<Diagnostic>)>,
 }
 

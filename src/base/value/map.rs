@@ -11,6 +11,9 @@ use crate::base::source::Span;
 /// Real maps are smaller than this, and are searched fastest by a scan.
 const HASHED_FROM: usize = 64;
 
+/// The counts of two roles, which writing a job adds to a copy of one section.
+const SPARE_ENTRIES: usize = 6;
+
 /// A clone shares the entries, and a change to shared entries copies them first.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Map(Arc<Content>);
@@ -24,7 +27,7 @@ struct Content {
     positions: Option<HashMap<Text, usize>>,
 }
 
-/// One bit, which few keys of a map have in common.
+/// One bit, from a key's length and first byte. The factor spreads keys whose lengths and letters are both near.
 #[inline]
 fn mark(key: &str) -> u64 {
     1 << ((5 * key.len() + usize::from(key.bytes().next().unwrap_or(0))) % 64)
@@ -33,7 +36,7 @@ fn mark(key: &str) -> u64 {
 /// Entries are copied only to be changed, and often to get a few more.
 impl Clone for Content {
     fn clone(&self) -> Self {
-        let mut entries = Vec::with_capacity(self.entries.len() + 6);
+        let mut entries = Vec::with_capacity(self.entries.len() + SPARE_ENTRIES);
         entries.extend_from_slice(&self.entries);
         Self { entries, marks: self.marks, positions: self.positions.clone() }
     }

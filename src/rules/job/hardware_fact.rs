@@ -48,6 +48,7 @@ fn check_variables(job: &Job, found: &mut Vec<Diagnostic>) {
     let Some(hardware) = &job.hardware else { return };
     for section in job.variable_sections() {
         for entry in section {
+            // This sees every variable of every job, and `ends_with` would be a call for each.
             if entry.key.as_bytes().last_chunk() == Some(b"_CUDA_ARCH_LIST") || entry.key.as_str() == ROCM_TARGETS {
                 report(hardware, kernel_targets(entry, hardware).into_iter(), found);
             }

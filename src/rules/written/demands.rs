@@ -169,8 +169,9 @@ impl OfEngine {
     }
 }
 
-/// The name of a demand's file tells it, and in a `job` file the rule that it is reported under.
+/// Only the demands of a `job` file read more than a worker. Of those, each `prefill-decode-mismatch` reads just two.
 fn reach(topic: &str, text: &str) -> Reach {
+    // A demand starts with `rule NAME : PARENT`.
     let parent = text.split_whitespace().nth(3);
     match (topic.starts_with("job"), parent == Some(RuleId::PrefillDecodeMismatch.name())) {
         (false, _) => Reach::Worker,

@@ -117,7 +117,7 @@ impl<'a> Evaluator<'a> {
             TermKind::Has(_) | TermKind::Not(_) | TermKind::Binary(And | Or | In | Equal | NotEqual, ..) => {
                 self.holds(term, scope).map(Datum::Bool)
             }
-            TermKind::Binary(operator, left, right) => self.arithmetic(*operator, left, right, term, scope),
+            TermKind::Binary(operator, left, right) => self.numeric(*operator, left, right, term, scope),
             TermKind::If(condition, then, otherwise) => {
                 let branch = if self.holds(condition, scope)? { then } else { otherwise };
                 self.value(branch, scope)
@@ -222,8 +222,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// An operator that takes numbers, as `<` does too.
-    fn arithmetic(&mut self, operator: Operator, left: &Term, right: &Term, whole: &Term, scope: &Scope) -> Outcome {
+    fn numeric(&mut self, operator: Operator, left: &Term, right: &Term, whole: &Term, scope: &Scope) -> Outcome {
         match (self.number(left, scope), self.number(right, scope)) {
             (Ok(left), Ok(right)) => Ok(expr::apply(operator, &left, &right, whole.span, &mut self.ledger)?),
             (Err(a), Err(b)) => Err(a.max(b)),

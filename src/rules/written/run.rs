@@ -49,13 +49,16 @@ fn is_lifted_next(demand: &Demand, worker: &Worker, evaluator: &mut Evaluator) -
 
 pub(crate) fn check_pair_demands(prefill: &Worker, decode: &Worker, found: &mut Vec<Diagnostic>) {
     let mut roles = [Subject::of_pair(prefill, decode), Subject::of_pair(decode, prefill)];
-    let (mut evaluator, age) = (Evaluator::new(roles[0]), Age::of(prefill));
+    let (mut evaluator, ages) = (Evaluator::new(roles[0]), [prefill, decode].map(Age::of));
     for demand in triggered(prefill.engine.kind(), Reach::Pair, [prefill, decode]) {
-        let Some(standing) = standing(demand.releases.as_ref(), &age) else { continue };
-        for role in &mut roles {
-            role.take_for(standing.release);
+        // Each role may have an image of its own, and a finding is sure only if the demand was seen in both.
+        let standings = ages.each_ref().map(|age| standing(demand.releases.as_ref(), age));
+        let is_sure = standings.iter().all(|standing| standing.is_some_and(|it| it.is_sure));
+        for (role, standing) in roles.iter_mut().zip(standings) {
+            let Some(Standing { release, .. }) = standing else { continue };
+            role.take_for(release);
             evaluator.turn_to(*role);
-            found.extend(check_demand(demand, standing, &mut evaluator));
+            found.extend(check_demand(demand, Standing { is_sure, release }, &mut evaluator));
         }
     }
 }
