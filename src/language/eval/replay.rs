@@ -215,6 +215,10 @@ impl Point<'_> {
         if let Some(part) = self.replay(trees, key.clone()) {
             return Ok(part);
         }
+        let Replays { kept, uptake, .. } = self.table.replays();
+        if kept.is_full() || !uptake.is_worth_keeping() {
+            return compute(self);
+        }
         let own_spent = |point: &Self| point.ledger.spent() - point.trace.spent;
         let (first_task, spent, faults) = (self.trace.tasks.len(), own_spent(self), self.ledger.diagnostics.len());
         let was_partial = std::mem::take(&mut self.partial);
@@ -224,11 +228,8 @@ impl Point<'_> {
         let is_clean = !self.partial && self.ledger.diagnostics.len() == faults;
         self.partial |= was_partial;
 
-        let Replays { kept, uptake, .. } = self.table.replays();
         if let Ok(part) = &result
             && is_clean
-            && !kept.is_full()
-            && uptake.is_worth_keeping()
             && let Some(answers) = self.answers_since(first_task)
         {
             let spent = own_spent(self) - spent;
