@@ -9,6 +9,7 @@ mod flags;
 mod image;
 pub(crate) mod inferencex;
 pub(crate) mod launcher;
+mod likeness;
 mod load;
 pub(crate) mod memory;
 mod migration;

@@ -29,6 +29,7 @@ pub(crate) struct Worker {
     batch: Option<(Entry, i64)>,
     context: Option<(Entry, i64)>,
     memory: OnceLock<Option<Box<Memory>>>,
+    graphs: OnceLock<Option<(Entry, i64)>>,
 }
 
 /// What a worker gets from the rest of its job.
@@ -88,6 +89,7 @@ impl Worker {
             batch,
             context,
             memory,
+            graphs: OnceLock::new(),
         }
     }
 
@@ -109,6 +111,23 @@ impl Worker {
     /// An estimate of what its GPUs hold. `None` without the model's shape or the GPU's size.
     pub(crate) fn memory(&self) -> Option<&Memory> {
         self.memory.get_or_init(|| memory::estimate(self).map(Box::new)).as_deref()
+    }
+
+    /// Roughly the bytes that keeping this value takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let Setup { model, hardware, connector, precision, checkpoint_names, shared_env, .. } = &self.setup;
+        let facts = [model.as_ref().map(|it| &it.stated), hardware.as_ref().map(|it| &it.stated)];
+        let maps = facts.into_iter().flatten().chain([self.flags.as_written(), &self.env, shared_env]);
+        size_of::<Self>()
+            + maps.map(Map::memory).sum::<usize>()
+            + connector.iter().chain(precision).map(|node| node.size(size_of::<Node>())).sum::<usize>()
+            + checkpoint_names.iter().map(Text::len).sum::<usize>()
+    }
+
+    /// The largest batch that a rank runs in a CUDA graph, with the flag that says so.
+    pub(crate) fn graphs(&self) -> Option<(&Entry, i64)> {
+        let stated = || self.engine.graphs(self).map(|graphs| (graphs.entry.clone(), graphs.requests));
+        self.graphs.get_or_init(stated).as_ref().map(|(entry, requests)| (entry, *requests))
     }
 
     /// The model with the facts of the checkpoint that is served. `None` too if a flag changes its shape.
@@ -140,6 +159,7 @@ impl Worker {
         self.has_readable_sizes
     }
 
+    #[inline]
     pub(crate) fn cap(&self, cap: Cap) -> Option<(&Entry, i64)> {
         let kept = match cap {
             Cap::Batch => &self.batch,
@@ -150,6 +170,7 @@ impl Worker {
     }
 
     /// A variable as the worker gets it: the job's beats the role's.
+    #[inline]
     pub(crate) fn variable(&self, name: &str) -> Option<&Entry> {
         self.setup.shared_env.entry(name).or_else(|| self.env.entry(name))
     }

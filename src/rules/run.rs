@@ -68,7 +68,7 @@ const OF_SIZES: [RuleId; 6] = [
 pub(crate) fn check(job: &Job, path: &Path, own: &[Arc<WrittenRule>], found: &mut Vec<Diagnostic>) {
     let first = found.len();
     match &job.template {
-        Some(template) => found.extend_from_slice(template.findings(check_common)),
+        Some(template) => found.extend_from_slice(template.findings(|common| check_common(common))),
         None => found.append(&mut check_common(job)),
     }
     for (_, check) in &CHECKS.of_job {
@@ -109,7 +109,7 @@ fn check_common(common: &Common) -> Vec<Diagnostic> {
     found
 }
 
-fn check_worker(worker: &Worker) -> Vec<Diagnostic> {
+fn check_worker(worker: &Shared<Worker>) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for (rule, check) in &CHECKS.of_worker {
         if let Check::Worker(check) = check {
@@ -133,27 +133,28 @@ fn check_pair(prefill: &Worker, decode: &Worker) -> Vec<Diagnostic> {
 
 fn check_roles(job: &Job, found: &mut Vec<Diagnostic>) {
     let client = job.client();
-    let with_own_engines: Vec<Shared<Worker>> = job.roles.iter().filter_map(|role| job.own_worker(role)).collect();
-    let mut checked = SmallVec::<[&Shared<Worker>; 2]>::new();
+    let mut checked = SmallVec::<[Shared<Worker>; 2]>::new();
     for role in &job.roles {
         let has_load = role.worker_count() > 0;
-        let has_own_engine = job.get_in_role(role.kind, key::ROLE_ENGINE).is_set();
-        let workers = if has_own_engine { &with_own_engines[..] } else { &job.workers[..] };
-        let Some(worker) = workers.iter().find(|worker| worker.kind == role.kind) else { continue };
+        let worker = match job.get_in_role(role.kind, key::ROLE_ENGINE).is_set() {
+            true => job.own_worker(role),
+            false => job.workers.iter().find(|worker| worker.kind == role.kind).cloned(),
+        };
+        let Some(worker) = worker else { continue };
         if !(has_load || job.leaves_workers_to_row(role)) {
             continue;
         }
         let (load, mut own) = (job.load(role, &client), worker.findings(check_worker).to_vec());
         for (rule, check) in &CHECKS.of_load {
             if let (Check::Load(check), true) = (check, has_load) {
-                check(worker, &load, &mut Findings::new(*rule, &mut own));
+                check(&worker, &load, &mut Findings::new(*rule, &mut own));
             }
         }
-        drop_consequences_of_wrong_sizes(worker, &mut own);
+        drop_consequences_of_wrong_sizes(&worker, &mut own);
         found.append(&mut own);
         checked.push(worker);
     }
-    if let [prefill, decode, ..] = checked[..]
+    if let [prefill, decode, ..] = &checked[..]
         && !prefill.generates()
         && prefill.engine.kind() == decode.engine.kind()
     {

@@ -267,6 +267,33 @@ const CASES: &[Case] = &[
         sound: "decode.batch = 16",
         faulty: "decode.flags.page-size = 32",
     },
+    // Only a number differs, which a demand reads by its flag, through a shared name or in another spelling.
+    Case { rule: "batch-budget", common: "parallel = dep(8)", sound: "batch = 8 + @", faulty: "batch = 1 + @ % 7" },
+    Case {
+        rule: "batch-budget",
+        common: "model = small; flags.page-size = 64",
+        sound: "flags.chunked-prefill-size = 8192 * @",
+        faulty: "flags.chunked-prefill-size = 8192 + @",
+    },
+    Case {
+        rule: "batch-budget",
+        common: r#"parallel = dep(8); flags.moe-a2a-backend = "deepep""#,
+        sound: "batch = 8 * @",
+        faulty: "batch = 2048 + 8 * @",
+    },
+    Case {
+        rule: "batch-budget",
+        common: r#"engine = vllm; image = "vllm/vllm-openai:v0.27.1"; batch = 512"#,
+        sound: "flags.max_num_batched_tokens = 8192 + @",
+        faulty: "flags.max_num_batched_tokens = 256 + @",
+    },
+    // A demand that is not met reads none of the numbers that differ.
+    Case {
+        rule: "hardware-fact",
+        common: r#"model = large; batch = 8 * @; flags.attention-backend = "trtllm_mla""#,
+        sound: "hardware = b200",
+        faulty: "hardware = h200",
+    },
     // The job's name or its own variables differ.
     Case { rule: "label-mismatch", common: "", sound: r#"name = "job-1k1k""#, faulty: r#"name = "job-8k1k""# },
     Case {

@@ -21,7 +21,7 @@ impl<T> Shared<T> {
     }
 
     /// Checks the value once. `check` is no closure, so it can read nothing else, and its result holds for every job.
-    pub(crate) fn findings(&self, check: fn(&T) -> Vec<Diagnostic>) -> &[Diagnostic] {
+    pub(crate) fn findings(&self, check: fn(&Self) -> Vec<Diagnostic>) -> &[Diagnostic] {
         self.0.alone.get_or_init(|| check(self))
     }
 

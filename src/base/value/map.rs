@@ -63,6 +63,7 @@ impl Map {
     }
 
     /// A number that only the clones of this map have, for as long as one of them exists. `None` if it has no clone.
+    #[inline]
     pub(crate) fn identity(&self) -> Option<usize> {
         (Arc::strong_count(&self.0) > 1).then(|| Arc::as_ptr(&self.0).addr())
     }
@@ -71,6 +72,7 @@ impl Map {
         &mut Arc::make_mut(&mut self.0).entries
     }
 
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.0.entries.len()
     }
@@ -85,10 +87,12 @@ impl Map {
         self.iter().map(|entry| entry.key.len() + entry.node.size(each)).sum()
     }
 
+    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
+    #[inline]
     pub(crate) fn iter(&self) -> std::slice::Iter<'_, Entry> {
         self.0.entries.iter()
     }
@@ -140,11 +144,13 @@ impl Map {
         self.position(key).map(|at| &mut self.entries_mut()[at].node)
     }
 
+    #[inline]
     pub(crate) fn entry_at(&self, path: &[impl AsRef<str>]) -> Option<&Entry> {
         let (last, parents) = path.split_last()?;
         parents.iter().try_fold(self, |map, key| map.get(key.as_ref())?.as_map())?.entry(last.as_ref())
     }
 
+    #[inline]
     pub(crate) fn get_at(&self, path: &[impl AsRef<str>]) -> Option<&Node> {
         self.entry_at(path).map(|entry| &entry.node)
     }
@@ -243,8 +249,8 @@ impl Map {
 
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
-        self.len() == other.len()
-            && self.iter().all(|entry| other.get(&entry.key).is_some_and(|node| node.value == entry.node.value))
+        let is_in_other = |entry: &Entry| other.get(&entry.key).is_some_and(|node| node.value == entry.node.value);
+        Arc::ptr_eq(&self.0, &other.0) || self.len() == other.len() && self.iter().all(is_in_other)
     }
 }
 

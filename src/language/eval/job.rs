@@ -117,10 +117,7 @@ impl Point<'_> {
 
     fn worker(&mut self, key: WorkerKey) -> Result<Shared<Worker>, Failed> {
         // The key holds on to a role's settings and to a template, which nothing else may have kept.
-        let weight = |worker: &Shared<Worker>| {
-            let facts = worker.model().map_or(0, |model| model.stated.memory());
-            size_of::<Worker>() + ENTRY_WEIGHT + facts + worker.flags.as_written().memory() + worker.env.memory()
-        };
+        let weight = |worker: &Shared<Worker>| ENTRY_WEIGHT + worker.bytes();
         self.replayed(&self.table.replays().workers, key.clone(), weight, |point| {
             let (settings, template) = (&key.settings, &key.template);
             let (flags, mut env) = match (template.common.engine, key.is_pinned) {
@@ -167,6 +164,10 @@ impl Point<'_> {
     }
 
     pub(super) fn extras(&mut self) -> Extras {
+        let is_unassigned = |setting| self.table.steps(setting).is_empty();
+        if [Setting::Inferencex, Setting::Setup, Setting::Client].into_iter().all(is_unassigned) {
+            return Extras { dram: self.known_dram(), ..Extras::default() };
+        }
         let inferencex = self.kept(Setting::Inferencex, &[]);
         self.partial |= inferencex.is_err();
         let inferencex = inferencex

@@ -24,7 +24,7 @@ pub(super) const RULE: Rule = Rule {
 };
 
 fn check(worker: &Worker, load: &Load, found: &mut Findings) {
-    let Some(graphs) = worker.generates().then(|| worker.engine.graphs(worker)).flatten() else { return };
+    let Some((entry, graphed)) = worker.generates().then(|| worker.graphs()).flatten() else { return };
     let stated = worker.cap(Cap::Batch);
     // Each engine's default lets at least this many requests run on a large GPU.
     const LEAST_DEFAULT: i64 = 256;
@@ -34,11 +34,10 @@ fn check(worker: &Worker, load: &Load, found: &mut Findings) {
     let most = worker.engine.running_requests(cap, layout) / batches;
     let (Some((span, peak)), false) = (load.client.peak, load.client.replays_sessions) else { return };
     let batch = most.min(peak / load.workers.max(1) / batches);
-    if batch > graphs.requests {
-        let message =
-            format!("{} runs batches of up to {batch}, but has graphs only up to {}", worker.name(), graphs.requests);
+    if batch > graphed {
+        let message = format!("{} runs batches of up to {batch}, but has graphs only up to {graphed}", worker.name());
         let finding = found
-            .start(Severity::Warning, graphs.entry.node.span, message)
+            .start(Severity::Warning, entry.node.span, message)
             .related(span, format!("the benchmark reaches concurrency {peak}"))
             .help(format!("capture graphs for batches of {batch}, or lower the request cap"));
         found.push(involving(finding, stated.map(|(entry, _)| entry)));

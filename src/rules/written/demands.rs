@@ -10,6 +10,7 @@ use foldhash::HashMap;
 
 use super::compile::{Surroundings, compile, compile_value};
 use super::names::Name;
+use super::recent::FlagsRead;
 use super::releases::Releases;
 use super::{Scope, WrittenRule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
@@ -28,6 +29,7 @@ pub(crate) struct Demand {
     pub(crate) text: &'static str,
     pub(super) releases: Option<Releases>,
     compiled: OnceLock<WrittenRule>,
+    flags_read: OnceLock<FlagsRead>,
     is_claimed: AtomicBool,
 }
 
@@ -164,8 +166,8 @@ impl OfEngine {
             }
         }
         let releases = field(text, "\n  releases = ").and_then(|it| Releases::parse(it.split('"').skip(1).step_by(2)));
-        let (compiled, is_claimed) = Default::default();
-        self.demands.push(Demand { name, engine, topic, text, releases, compiled, is_claimed });
+        let (compiled, flags_read, is_claimed) = Default::default();
+        self.demands.push(Demand { name, engine, topic, text, releases, compiled, flags_read, is_claimed });
     }
 }
 
@@ -217,6 +219,10 @@ impl Demand {
         self.compiled.get_or_init(|| {
             self.compile(self.text.split_once("\n  bad {").map_or(self.text.into(), |(head, _)| format!("{head}\n}}")))
         })
+    }
+
+    pub(super) fn flags_read(&self) -> &FlagsRead {
+        self.flags_read.get_or_init(|| FlagsRead::by(&self.rule().scope, self.engine))
     }
 
     /// With its examples, whose spans are in [`Demand::text`].

@@ -11,6 +11,7 @@ mod names;
 mod operators;
 mod own;
 mod read;
+mod recent;
 mod releases;
 mod run;
 

@@ -9,23 +9,29 @@ use super::finding::{Unmet, finding};
 use super::names::Name;
 use super::read::Subject;
 use super::releases::{Age, Standing, standing};
-use super::{Block, Scope, Step, WrittenRule};
-use crate::base::diagnostic::{Diagnostic, Severity};
+use super::{Block, Scope, Step, WrittenRule, recent};
+use crate::base::diagnostic::{Diagnostic, Severity, Shared};
 use crate::catalog::Release;
 use crate::engine::{RoleKind, Worker};
 use crate::srt::Job;
 
-pub(crate) fn check_worker_demands(worker: &Worker, found: &mut Vec<Diagnostic>) {
-    let subject = Subject::of_worker(worker);
-    let (mut evaluator, age) = (Evaluator::new(subject), Age::of(worker));
-    let demands = triggered(worker.engine.kind(), Reach::Worker, [worker]);
+pub(crate) fn check_worker_demands(worker: &Shared<Worker>, found: &mut Vec<Diagnostic>) {
+    let (mut evaluator, age) = (Evaluator::new(Subject::of_worker(worker)), Age::of(worker));
+    let open = recent::open_demands(worker);
+    let is_first_of_its_kind = open.is_none();
+    let demands = open.unwrap_or_else(|| triggered(worker.engine.kind(), Reach::Worker, [&**worker]));
     compile_unclaimed(&demands, &age);
+    let mut checked = Vec::with_capacity(demands.len());
     for demand in demands {
         if let Some(standing) = standing(demand.releases.as_ref(), &age) {
             evaluator.subject.take_for(standing.release);
             let finding = check_demand(demand, standing, &mut evaluator);
+            checked.push((demand, finding.is_none()));
             found.extend(finding.filter(|_| !is_lifted_next(demand, worker, &mut evaluator)));
         }
+    }
+    if is_first_of_its_kind {
+        recent::remember(worker, checked);
     }
 }
 
