@@ -40,6 +40,8 @@ struct Sorted<'p> {
 
 /// The tables that one core has made for plans in loops.
 #[derive(Default)]
+// The tables of all cores lie side by side, and a core that locks its own must not take a cache line from the next.
+#[repr(align(128))]
 pub(crate) struct Tables<'p> {
     /// By the place of the recipe, and then of each body.
     by_bodies: HashMap<Vec<Span>, Arc<Sorted<'p>>>,
@@ -71,27 +73,33 @@ impl<'p> Table<'p> {
         Self { accuracy: true, ..Self::new(plan, None) }
     }
 
+    #[inline]
     pub(super) fn step(&self, position: usize) -> &Step<'p> {
         &self.sorted.in_order[position]
     }
 
+    #[inline]
     pub(super) fn steps(&self, setting: Setting) -> &[Step<'p>] {
         &self.sorted.steps[setting as usize]
     }
 
+    #[inline]
     pub(super) fn variables(&self) -> &Slots<'p> {
         &self.sorted.variables
     }
 
+    #[inline]
     pub(super) fn sections(&self, kind: EngineKind) -> &Sections<'p> {
         &self.sorted.by_engine[kind as usize]
     }
 
+    #[inline]
     pub(super) fn replays(&self) -> &Replays {
         &self.sorted.replays
     }
 
     /// The values of the loops around a step.
+    #[inline]
     pub(super) fn bindings(&self, step: &Step) -> &'p [Option<Datum>] {
         self.plan.layers.get(step.layer).map_or(&[], |layer| &layer.bindings)
     }

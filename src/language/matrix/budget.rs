@@ -9,7 +9,8 @@ use crate::base::source::Span;
 /// A job whose values take fewer bytes, as all real ones do, does not count towards its family's memory.
 const HEAVY_JOB: usize = 32 * 1024;
 
-/// A count that all cores add to.
+/// A count that all cores add to. It has its own cache line, so that adding to it slows no reader of its neighbours.
+#[repr(align(128))]
 pub(crate) struct Meter {
     limit: Limit,
     help: &'static str,
@@ -42,6 +43,11 @@ impl Meter {
         }
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.used.load(Ordering::Relaxed) == 0
+    }
+
+    #[inline]
     pub(crate) fn is_over(&self) -> bool {
         self.used.load(Ordering::Relaxed) > self.limit.max
     }
@@ -68,6 +74,7 @@ impl<'a> Budget<'a> {
         [&self.deployments, &self.tested_points, self.output]
     }
 
+    #[inline]
     pub(super) fn is_over(&self) -> bool {
         self.meters().into_iter().any(Meter::is_over)
     }

@@ -30,6 +30,10 @@ use crate::srt::{Job, Published, Schema, Target};
 /// Small shares of the recipes keep every core busy to the end.
 const SHARES_PER_CORE: usize = 64;
 
+/// Small families are written some at a time, since a core's caches hold the code that checks them or the code that
+/// writes them, but not both. This many of their [parts](Family::parts) wait at most.
+const PARTS_PER_BATCH: usize = 256;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
     pub(crate) levels: &'a Levels,
@@ -112,6 +116,12 @@ impl Family<'_> {
     pub(crate) fn jobs(&self) -> impl Iterator<Item = &Job> {
         self.bands.iter().flat_map(|band| band.jobs.iter().map(Arc::as_ref))
     }
+
+    /// A rough measure of its memory: itself and its findings, bands, points and segments.
+    fn parts(&self) -> usize {
+        let of_band = |band: &Band| 1 + (band.points.len() + band.skipped.len()).max(band.segments.len());
+        1 + self.diagnostics.len() + self.bands.iter().map(of_band).sum::<usize>()
+    }
 }
 
 impl<'p> Deref for Band<'p> {
@@ -139,11 +149,21 @@ impl<'p> Run<'p, '_> {
 }
 
 /// What some neighbouring recipes gave.
-struct Gathered<T> {
+struct Gathered<'p, T> {
     results: Vec<T>,
+    /// The families that have no result yet.
+    batch: Vec<Family<'p>>,
+    parts_in_batch: usize,
     diagnostics: Vec<Diagnostic>,
     /// How many diagnostics were left when they were last merged.
     merged: usize,
+}
+
+impl<'p, T> Gathered<'p, T> {
+    fn finish_batch(&mut self, each: &impl Fn(Family<'p>) -> T) {
+        self.results.extend(std::mem::take(&mut self.batch).into_iter().map(each));
+        self.parts_in_batch = 0;
+    }
 }
 
 /// A fault in a profile comes again for each job, and merging as they come keeps the copies from filling memory.
@@ -167,13 +187,17 @@ pub(crate) fn expand<'p, T: Send>(
 ) -> Vec<T> {
     let tables = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
     let run = Run { program, options, budget: Budget::new(output), tables };
-    let empty = || Gathered { results: Vec::new(), diagnostics: Vec::new(), merged: 0 };
+    let empty =
+        || Gathered { results: Vec::new(), batch: Vec::new(), parts_in_batch: 0, diagnostics: Vec::new(), merged: 0 };
     let shares: Vec<Gathered<T>> = program
         .recipes
         .par_iter()
         .with_max_len(program.recipes.len().div_ceil(SHARES_PER_CORE * run.tables.len()))
         .fold(empty, |gathered, recipe| expand_recipe(&run, *recipe, &each, gathered))
-        .map(|gathered| Gathered { diagnostics: diagnostic::merge(gathered.diagnostics), ..gathered })
+        .map(|mut gathered| {
+            gathered.finish_batch(&each);
+            Gathered { diagnostics: diagnostic::merge(gathered.diagnostics), ..gathered }
+        })
         .collect();
     let mut kept = Vec::with_capacity(program.recipes.len());
     if let Some(fault) = program.recipes.first().and_then(|first| run.budget.fault(program.layers[first.layer].span)) {
@@ -196,8 +220,8 @@ fn expand_recipe<'p, T>(
     run: &Run<'p, '_>,
     recipe: Recipe,
     each: &impl Fn(Family<'p>) -> T,
-    mut gathered: Gathered<T>,
-) -> Gathered<T> {
+    mut gathered: Gathered<'p, T>,
+) -> Gathered<'p, T> {
     if run.budget.is_over() {
         return gathered;
     }
@@ -240,7 +264,12 @@ fn expand_recipe<'p, T>(
         if run.budget.is_over() {
             break;
         }
-        gathered.results.push(each(family));
+        gathered.parts_in_batch += family.parts();
+        gathered.batch.push(family);
+        // A family with heavy jobs may take all the memory that a core is allowed, so it does not wait.
+        if gathered.parts_in_batch >= PARTS_PER_BATCH || !held.is_empty() {
+            gathered.finish_batch(each);
+        }
     }
     gathered
 }
