@@ -38,6 +38,7 @@ struct Variable {
 
 impl FlagCatalog {
     /// The mocker's catalog is empty.
+    #[inline]
     pub(crate) fn of(engine: EngineKind) -> &'static FlagCatalog {
         static CATALOGS: [OnceLock<FlagCatalog>; EngineKind::ALL.len()] = [const { OnceLock::new() }; _];
         CATALOGS[engine as usize].get_or_init(|| Self::new(super::parse(engine.flags_json()), Notes::of(engine)))

@@ -5,6 +5,7 @@
 
 use crate::base::value::{Entry, Map};
 
+#[inline]
 fn stated<'a>(flags: &'a Map, spellings: [&str; 2]) -> Option<&'a Entry> {
     spellings.into_iter().filter_map(|key| flags.entry(key)).find(|entry| !entry.node.is_null())
 }
@@ -54,6 +55,7 @@ impl Transfer {
     }
 
     /// The flag, and whether it chooses Mooncake.
+    #[inline]
     pub(crate) fn stated(self, flags: &Map) -> Option<(&Entry, bool)> {
         match self {
             Self::Backend => stated(flags, ["disaggregation-transfer-backend", "disaggregation_transfer_backend"])
@@ -78,10 +80,6 @@ pub(crate) fn has_store_folder(flags: &Map) -> bool {
 
 /// SGLang's port flags that beat the ones that srtctl adds. The second matters to prefill workers only.
 pub(crate) fn sglang_ports(flags: &Map) -> [Option<&Entry>; 2] {
-    // Few workers state one, and a single pass shows that. `ends_with` would be a call for each key.
-    if !flags.iter().any(|entry| entry.key.as_bytes().last_chunk() == Some(b"port")) {
-        return [None; 2];
-    }
     [stated(flags, ["port"; 2]), stated(flags, ["disaggregation-bootstrap-port", "disaggregation_bootstrap_port"])]
 }
 

@@ -13,8 +13,18 @@ use crate::base::{limits, suggest};
 use crate::engine::RoleKind;
 use crate::syntax::ast::{Name, Operator};
 
-pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
+#[inline]
+pub(crate) fn evaluate(term: &Term, scope: &mut impl Scope) -> Result<Datum, Failed> {
     scope.ledger().spend(STEP_BYTES, term.span)?;
+    // Most terms are integers or operators, which give no text to count, and need not pay for the frame of `compute`.
+    match &term.kind {
+        TermKind::Constant(Datum::Int(value, None)) => Ok(Datum::int(*value)),
+        TermKind::Binary(operator, left, right) => binary(*operator, left, right, term.span, scope),
+        _ => compute_and_count(term, scope),
+    }
+}
+
+fn compute_and_count(term: &Term, scope: &mut impl Scope) -> Result<Datum, Failed> {
     let datum = compute(term, scope)?;
     if let Datum::Str(copy) = &datum
         && (copy.len() > SMALL_CONSTANT || !matches!(term.kind, TermKind::Constant(_)))
@@ -24,7 +34,18 @@ pub(crate) fn evaluate(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Fail
     Ok(datum)
 }
 
-fn compute(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
+fn binary(operator: Operator, left: &Term, right: &Term, span: Span, scope: &mut impl Scope) -> Result<Datum, Failed> {
+    match operator {
+        Operator::And => Ok(Datum::Bool(expect_bool(left, scope)? && expect_bool(right, scope)?)),
+        Operator::Or => Ok(Datum::Bool(expect_bool(left, scope)? || expect_bool(right, scope)?)),
+        _ => match (&operand(left, scope), &operand(right, scope)) {
+            (Ok(left), Ok(right)) => operators::apply(operator, left, right, span, scope.ledger()),
+            _ => Err(Failed),
+        },
+    }
+}
+
+fn compute(term: &Term, scope: &mut impl Scope) -> Result<Datum, Failed> {
     let span = term.span;
     match &term.kind {
         TermKind::Constant(datum) => Ok(datum.clone()),
@@ -61,16 +82,7 @@ fn compute(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
             operators::apply(Operator::Subtract, &Item::computed(Datum::int(0), span), &number, span, scope.ledger())
         }
         TermKind::Not(inner) => Ok(Datum::Bool(!expect_bool(inner, scope)?)),
-        TermKind::Binary(Operator::And, left, right) => {
-            Ok(Datum::Bool(expect_bool(left, scope)? && expect_bool(right, scope)?))
-        }
-        TermKind::Binary(Operator::Or, left, right) => {
-            Ok(Datum::Bool(expect_bool(left, scope)? || expect_bool(right, scope)?))
-        }
-        TermKind::Binary(operator, left, right) => {
-            let (left, right) = (operand(left, scope), operand(right, scope));
-            operators::apply(*operator, &left?, &right?, span, scope.ledger())
-        }
+        TermKind::Binary(operator, left, right) => binary(*operator, left, right, span, scope),
         TermKind::If(condition, then, otherwise) => {
             let branch = if expect_bool(condition, scope)? { then } else { otherwise };
             evaluate(branch, scope)
@@ -94,13 +106,13 @@ fn compute(term: &Term, scope: &mut dyn Scope) -> Result<Datum, Failed> {
 }
 
 #[inline]
-fn item(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
+fn item(term: &Term, scope: &mut impl Scope) -> Result<Item, Failed> {
     Ok(Item::computed(evaluate(term, scope)?, term.span))
 }
 
 /// An operator or a function may visit every item, so each costs a step although none is copied.
 #[inline]
-fn operand(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
+fn operand(term: &Term, scope: &mut impl Scope) -> Result<Item, Failed> {
     let item = item(term, scope)?;
     if matches!(item.datum, Datum::List(_) | Datum::Map(_)) {
         scope.ledger().spend(item.datum.visit_bytes(), term.span)?;
@@ -109,7 +121,7 @@ fn operand(term: &Term, scope: &mut dyn Scope) -> Result<Item, Failed> {
 }
 
 /// Evaluates a path, and gives `None` where reading it would be an error because it is unset.
-fn probe(term: &Term, scope: &mut dyn Scope) -> Result<Option<Datum>, Failed> {
+fn probe(term: &Term, scope: &mut impl Scope) -> Result<Option<Datum>, Failed> {
     match &term.kind {
         TermKind::Read(reference) => scope.read(reference, term.span),
         TermKind::Field(owner, key) => match probe(owner, scope)? {
@@ -152,7 +164,7 @@ pub(crate) fn mismatch(expected: &str, found: &Datum, span: Span) -> Diagnostic 
     RuleId::Type.error(span, format!("expected {expected}, found {}", found.kind()))
 }
 
-pub(crate) fn expect_bool(term: &Term, scope: &mut dyn Scope) -> Result<bool, Failed> {
+pub(crate) fn expect_bool(term: &Term, scope: &mut impl Scope) -> Result<bool, Failed> {
     match evaluate(term, scope)? {
         Datum::Bool(value) => Ok(value),
         other => Err(scope.ledger().fail(mismatch("`true` or `false`", &other, term.span))),
@@ -185,7 +197,7 @@ pub(crate) fn pin(datum: &Datum, ledger: &mut Ledger) {
     }
 }
 
-fn interpolate(parts: &[Term], span: Span, scope: &mut dyn Scope) -> Result<Datum, Failed> {
+fn interpolate(parts: &[Term], span: Span, scope: &mut impl Scope) -> Result<Datum, Failed> {
     let mut text = Ok(Text::default());
     for part in parts {
         // A part after a fault is evaluated for its own faults, and is not spelt out.

@@ -121,12 +121,16 @@ pub(crate) fn document(deployment: Deployment) -> Map {
             }
         }
         let filled = |map: Map| (!map.is_empty()).then(|| Node::new(map, span));
-        let [nodes, workers, gpus] = [nodes, workers, gpus].map(|count| count.map(|entry| entry.node));
-        for (part, node) in PARTS.into_iter().zip([nodes, workers, gpus, filled(env), filled(flags)]) {
+        let mut put = |part, node: Option<Node>| {
             if let Some(node) = node {
                 fields.set_at(&path_in(target.schema, engine.unwrap_or(EngineKind::Sglang), kind, part), node);
             }
-        }
+        };
+        put(RolePart::Nodes, nodes.map(|entry| entry.node));
+        put(RolePart::Workers, workers.map(|entry| entry.node));
+        put(RolePart::Gpus, gpus.map(|entry| entry.node));
+        put(RolePart::Env, filled(env));
+        put(RolePart::Flags, filled(flags));
     }
     if target.schema == Schema::V2 {
         fields.set("schema", Node::derived(2, span));
@@ -140,6 +144,7 @@ pub(crate) fn sort_fields(common: &mut Common) {
     sort(&mut common.fields, fields::top(common.target.schema));
 }
 
+#[inline]
 fn holds_map(node: &Node) -> bool {
     node.as_map().is_some() || node.as_list().is_some_and(|items| items.iter().any(holds_map))
 }

@@ -96,10 +96,11 @@ fn is_block(value: &Value) -> bool {
 }
 
 fn pad(indent: usize, out: &mut String) {
-    (0..indent / 2).for_each(|_| out.push_str("  "));
-    if indent % 2 == 1 {
-        out.push(' ');
+    const SPACES: &str = "                ";
+    for _ in 0..indent / SPACES.len() {
+        out.push_str(SPACES);
     }
+    out.push_str(&SPACES[..indent % SPACES.len()]);
 }
 
 /// Says whether the key is so long that it needed an explicit `?`.
@@ -128,7 +129,7 @@ fn write_flow(value: &Value, out: &mut String) {
     match value {
         Value::Null => out.push_str("null"),
         Value::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
-        Value::Int(_) => out.push_str(&value.to_text()),
+        Value::Int(number) => out.push_str(itoa::Buffer::new().format(*number)),
         Value::Decimal(text) | Value::Date(text) => out.push_str(text),
         Value::Str(text) => write_string(text, out),
         Value::List(items) => {
@@ -199,7 +200,7 @@ fn is_bare(text: &str) -> bool {
     };
     starts_well
         && text.bytes().all(|byte| WORD_BYTES[usize::from(byte)])
-        && !text.ends_with(':')
+        && bytes.last() != Some(&b':')
         && (text.len() > 5
             || (scalar::boolean(text).is_none() && !matches!(text, "null" | "Null" | "NULL" | "y" | "Y" | "n" | "N")))
 }

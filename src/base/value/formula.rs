@@ -23,6 +23,7 @@ pub(crate) enum Arithmetic {
 
 impl Arithmetic {
     /// Rounds toward zero, as bash does. `None` is an overflow or a division by zero.
+    #[inline]
     pub(crate) fn apply(self, left: i64, right: i64) -> Option<i64> {
         match self {
             Self::Add => left.checked_add(right),

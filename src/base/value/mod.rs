@@ -73,10 +73,12 @@ impl std::ops::Deref for Node {
 }
 
 impl Value {
+    #[inline]
     pub(crate) fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    #[inline]
     pub(crate) fn as_bool(&self) -> Option<bool> {
         if let Self::Bool(value) = self { Some(*value) } else { None }
     }

@@ -170,6 +170,7 @@ struct Frame<'a, 't> {
 }
 
 impl Scope for Frame<'_, '_> {
+    #[inline]
     fn binding(&self, index: usize) -> Result<Datum, Failed> {
         self.bindings.get(index).cloned().flatten().ok_or(Failed)
     }
@@ -185,6 +186,7 @@ impl Scope for Frame<'_, '_> {
         self.role
     }
 
+    #[inline]
     fn ledger(&mut self) -> &mut Ledger {
         &mut self.point.ledger
     }

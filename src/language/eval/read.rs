@@ -84,7 +84,11 @@ impl<'t> Point<'t> {
         before: usize,
     ) -> Stated {
         let Some(PathSteps { steps, depth, path, negated }) = self.path_steps(setting, keys)? else { return Ok(None) };
-        let steps = &steps[..steps.partition_point(|step| step.position < before)];
+        let steps = match steps.last() {
+            None => return Ok(None),
+            Some(last) if last.position < before => steps,
+            Some(_) => &steps[..steps.partition_point(|step| step.position < before)],
+        };
         Ok(self.find(steps, depth, path, role)?.map(|Found { item, step }| match item.datum {
             Datum::Bool(value) if negated != step.is_some_and(|step| step.negated) => {
                 Item { datum: Datum::Bool(!value), ..item }

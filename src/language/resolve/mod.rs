@@ -165,6 +165,7 @@ pub(crate) struct Reach {
 }
 
 impl Reach {
+    #[inline]
     pub(crate) fn includes(&self, role: Option<RoleKind>) -> bool {
         self.roles.is_empty() || role.is_some_and(|role| self.roles.contains(&role))
     }
@@ -214,6 +215,7 @@ impl Assignment {
         Self { setting, keys, scope, action, key_span, span, won: AtomicBool::new(false), slots: Default::default() }
     }
 
+    #[inline]
     pub(crate) fn mark_won(&self) {
         // Every core reads this assignment, and a needless write would take its cache line from the others.
         if !self.has_won() {
@@ -221,6 +223,7 @@ impl Assignment {
         }
     }
 
+    #[inline]
     pub(crate) fn has_won(&self) -> bool {
         self.won.load(Ordering::Relaxed)
     }

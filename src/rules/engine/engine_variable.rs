@@ -69,12 +69,8 @@ fn check_values(worker: &Worker, found: &mut Findings) {
 }
 
 fn check_visible_gpus(worker: &Worker, load: &Load, found: &mut Findings) {
-    for stated in worker.env.iter().chain(&worker.setup.shared_env) {
-        let name = stated.key.as_str();
-        if !matches!(name, "CUDA_VISIBLE_DEVICES" | "HIP_VISIBLE_DEVICES" | "ROCR_VISIBLE_DEVICES") {
-            continue;
-        }
-        let entry = worker.variable(name).unwrap_or(stated);
+    for name in ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"] {
+        let Some(entry) = worker.variable(name) else { continue };
         let (list, needed) = (entry.node.to_text(), load.gpus.min(load.gpus_per_node));
         let listed = list.split(',').filter(|gpu| !gpu.trim().is_empty()).count() as i64;
         if listed >= needed || list.contains(['$', '{', '@']) {

@@ -64,9 +64,8 @@ fn check_heterogeneous(job: &Deployment, found: &mut Vec<Diagnostic>) {
 
 fn check_gpu_indices(job: &Job, found: &mut Vec<Diagnostic>) {
     for role in &job.roles {
-        let (field, Some(slots)) = (job.get_in_role(role.kind, key::GPU_INDICES), job.gpu_slots(role)) else {
-            continue;
-        };
+        let Some(slots) = job.gpu_slots(role) else { continue };
+        let field = job.get_in_role(role.kind, key::GPU_INDICES);
         let mut indices = slots.concat();
         indices.sort_unstable();
         let size = role.gpus.as_ref().and_then(|gpus| gpus.node.as_int());

@@ -26,6 +26,7 @@ pub(crate) struct Field<'a> {
 }
 
 impl Common {
+    #[inline]
     pub(crate) fn get(&self, key: Key) -> Field<'_> {
         Field::find(Some(&self.fields), self.span, [&[], key.0[self.target.schema as usize]])
     }
@@ -43,6 +44,7 @@ impl Deployment {
 }
 
 impl<'a> Field<'a> {
+    #[inline]
     fn find(mut section: Option<&'a Map>, mut span: Span, paths: [Path; 2]) -> Self {
         let mut node = None;
         for key in paths[1] {
@@ -56,6 +58,7 @@ impl<'a> Field<'a> {
     }
 
     /// A field of this section, by one of the keys that are relative to it.
+    #[inline]
     pub(crate) fn get(self, key: Key) -> Field<'a> {
         Self::find(self.map(), self.span, [self.paths[1], key.0[1]])
     }
@@ -69,14 +72,17 @@ impl<'a> Field<'a> {
         self.paths.concat()
     }
 
+    #[inline]
     pub(crate) fn is_set(self) -> bool {
         self.node.is_some()
     }
 
+    #[inline]
     pub(crate) fn text(self) -> Option<&'a str> {
         self.node?.as_str()
     }
 
+    #[inline]
     pub(crate) fn map(self) -> Option<&'a Map> {
         self.node?.as_map()
     }
@@ -89,10 +95,12 @@ impl<'a> Field<'a> {
         self.node?.as_f64().or_else(|| self.text()?.trim().parse().ok())
     }
 
+    #[inline]
     pub(crate) fn boolean(self) -> Option<bool> {
         boolean(self.node?)
     }
 
+    #[inline]
     pub(crate) fn is_true(self) -> bool {
         self.boolean() == Some(true)
     }

@@ -16,21 +16,25 @@ pub(crate) fn integer(value: &Value) -> Option<i64> {
     }
 }
 
+#[inline]
 fn count(entry: &Option<Entry>) -> Option<i64> {
     let node = &entry.as_ref()?.node;
     node.as_int().or_else(|| integer(node))
 }
 
 impl Role {
+    #[inline]
     pub(crate) fn worker_count(&self) -> i64 {
         count(&self.workers).unwrap_or(0)
     }
 
     /// Zero for workers that share the prefill nodes.
+    #[inline]
     pub(crate) fn node_count(&self) -> Option<i64> {
         if self.colocates() { Some(0) } else { count(&self.nodes) }
     }
 
+    #[inline]
     pub(crate) fn colocates(&self) -> bool {
         self.nodes.as_ref().is_some_and(|entry| entry.node.as_str() == Some("colocate"))
     }

@@ -66,6 +66,7 @@ impl DerefMut for Deployment {
 }
 
 impl Deployment {
+    #[inline]
     pub(crate) fn role(&self, kind: RoleKind) -> Option<&Role> {
         self.roles.iter().find(|role| role.kind == kind)
     }

@@ -49,9 +49,7 @@ pub(super) fn read(label: &str) -> impl Iterator<Item = Claim<'_>> {
             let before = std::mem::replace(&mut previous, word);
             let is_decode_layout = std::mem::replace(&mut after_generation, number_after("gen", word).is_some());
 
-            let counted = |word, role: &str| number_after("", word).filter(|(_, rest)| rest.eq_ignore_ascii_case(role));
-            let pair = number_after("ctx", word).zip(number_after("gen", next));
-            if let Some(((prefill, _), (decode, _))) = pair.or_else(|| counted(word, "p").zip(counted(next, "d"))) {
+            if let Some((prefill, decode)) = worker_counts(word, next) {
                 return Some(Claim {
                     word: &from_word[..word.len() + 1 + next.len()],
                     says: Says::Workers(prefill, decode),
@@ -67,7 +65,17 @@ pub(super) fn read(label: &str) -> impl Iterator<Item = Claim<'_>> {
     })
 }
 
+/// The workers that two words count together, as `ctx1` and `gen3` or `1p` and `3d` do.
+fn worker_counts(first: &str, second: &str) -> Option<(i64, i64)> {
+    if let Some((prefill, _)) = number_after("ctx", first) {
+        return Some((prefill, number_after("gen", second)?.0));
+    }
+    let counted = |word, role: &str| number_after("", word).filter(|(_, rest)| rest.eq_ignore_ascii_case(role));
+    Some((counted(first, "p")?.0, counted(second, "d")?.0))
+}
+
 /// The letters and digits with which a text starts.
+#[inline]
 fn first_word(text: &str) -> &str {
     &text[..text.bytes().take_while(u8::is_ascii_alphanumeric).count()]
 }
