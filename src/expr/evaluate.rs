@@ -16,7 +16,7 @@ use crate::syntax::ast::{Name, Operator};
 #[inline]
 pub(crate) fn evaluate(term: &Term, scope: &mut impl Scope) -> Result<Datum, Failed> {
     scope.ledger().spend(STEP_BYTES, term.span)?;
-    // Most terms are integers or operators, which give no text to count, and need not pay for the frame of `compute`.
+    // `compute` takes any term. Most are integers or operators, which give no text and need not pay for its frame.
     match &term.kind {
         TermKind::Constant(Datum::Int(value, None)) => Ok(Datum::int(*value)),
         TermKind::Binary(operator, left, right) => binary(*operator, left, right, term.span, scope),

@@ -284,3 +284,11 @@ fn a_run_that_is_refused_memory_names_that_limit_and_writes_nothing() {
     }
     assert_eq!((sandbox.files(""), sandbox.read("a.recipe")), (vec!["a.recipe".to_owned()], before));
 }
+
+#[test]
+fn families_that_wait_to_be_written_hold_no_long_messages() {
+    let recipes = r#"for i in range(1, 8000) { recipe "r\(i)" : base { skip true, long } }"#;
+    let sandbox = Sandbox::with_source(&(long_text() + recipes));
+    let script = r#"ulimit -d 262144; exec "$0" check a.recipe"#;
+    Run::of(sandbox.command("bash").args(["-c", script, RECIPEC]).env("RAYON_NUM_THREADS", "1")).exits(0);
+}

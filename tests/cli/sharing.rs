@@ -359,3 +359,22 @@ fn small_constants_count_for_no_job_whichever_comes_first() {
     let sandbox = Sandbox::with_source(&format!("recipe r : base {{\n{variables}{bands} }}"));
     Run::of(sandbox.command(RECIPEC).arg("check").env("RAYON_NUM_THREADS", "1")).exits(0).says("2500 jobs");
 }
+
+#[test]
+fn workers_are_not_alike_if_a_variable_spells_its_number_differently() {
+    let job = |limit: &str| {
+        format!(
+            "schema: 2\nname: r\nengine: sglang\nmodel: {{path: m, container: local, precision: fp8}}\n\
+             resources: {{gpu_type: h200, gpus_per_node: 8}}\nroles:\n  agg:\n    nodes: 1\n    workers: 1\n    \
+             env: {{SGLANG_DEEPEP_NUM_MAX_DISPATCH_TOKENS_PER_RANK: {limit}}}\n    \
+             args: {{tp-size: 8, dp-size: 8, ep-size: 8, enable-dp-attention: true, moe-a2a-backend: deepep,\n      \
+             max-running-requests: 2048}}\n"
+        )
+    };
+    // The demand cannot read the first as a number, so it finds nothing there.
+    let sandbox = Sandbox::with(&[("a.yaml", &job("1.28e+2")), ("b.yaml", &job("128.0"))]);
+    let run = Run::of(sandbox.command(RECIPEC).args(["check", "--format", "json"]).env("RAYON_NUM_THREADS", "1"));
+    let reported: Vec<Value> = serde_json::from_str(&run.stdout).unwrap();
+    let unmet = reported.iter().filter(|found| found["demand"] == "sglang-deepep-buffer");
+    assert_eq!(unmet.map(|found| &found["file"]).collect::<Vec<_>>(), ["b.yaml"], "{reported:#?}");
+}

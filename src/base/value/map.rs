@@ -68,6 +68,12 @@ impl Map {
         (Arc::strong_count(&self.0) > 1).then(|| Arc::as_ptr(&self.0).addr())
     }
 
+    /// As [`Value::is_spelt_as`].
+    pub(crate) fn is_spelt_as(&self, other: &Self) -> bool {
+        let is_same = |(own, other): (&Entry, &Entry)| own.key == other.key && own.node.is_spelt_as(&other.node);
+        Arc::ptr_eq(&self.0, &other.0) || self.len() == other.len() && self.iter().zip(other).all(is_same)
+    }
+
     fn entries_mut(&mut self) -> &mut Vec<Entry> {
         &mut Arc::make_mut(&mut self.0).entries
     }
@@ -249,8 +255,8 @@ impl Map {
 
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
-        let is_in_other = |entry: &Entry| other.get(&entry.key).is_some_and(|node| node.value == entry.node.value);
-        Arc::ptr_eq(&self.0, &other.0) || self.len() == other.len() && self.iter().all(is_in_other)
+        self.len() == other.len()
+            && self.iter().all(|entry| other.get(&entry.key).is_some_and(|node| node.value == entry.node.value))
     }
 }
 

@@ -162,6 +162,16 @@ impl Value {
             other => other.to_json().into(),
         }
     }
+
+    /// Equality in which the order of keys and the digits of a decimal count too.
+    pub(crate) fn is_spelt_as(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Decimal(a), Self::Decimal(b)) => a == b,
+            (Self::List(a), Self::List(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.is_spelt_as(b)),
+            (Self::Map(a), Self::Map(b)) => a.is_spelt_as(b),
+            _ => self == other,
+        }
+    }
 }
 
 impl PartialEq for Value {

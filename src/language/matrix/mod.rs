@@ -31,8 +31,11 @@ use crate::srt::{Job, Published, Schema, Target};
 const SHARES_PER_CORE: usize = 64;
 
 /// Small families are written some at a time, since a core's caches hold the code that checks them or the code that
-/// writes them, but not both. This many of their [parts](Family::parts) wait at most.
-const PARTS_PER_BATCH: usize = 256;
+/// writes them, but not both. They wait until they have this many [entries](Family::entries).
+const ENTRIES_PER_BATCH: usize = 32_000;
+
+/// What a job counts for beside its flags and variables.
+const OTHER_ENTRIES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
@@ -117,10 +120,17 @@ impl Family<'_> {
         self.bands.iter().flat_map(|band| band.jobs.iter().map(Arc::as_ref))
     }
 
-    /// A rough measure of its memory: itself and its findings, bands, points and segments.
-    fn parts(&self) -> usize {
-        let of_band = |band: &Band| 1 + (band.points.len() + band.skipped.len()).max(band.segments.len());
-        1 + self.diagnostics.len() + self.bands.iter().map(of_band).sum::<usize>()
+    /// About how many flags and variables its jobs and scripts hold. `None` if it holds messages, which may be huge.
+    fn entries(&self) -> Option<usize> {
+        if !self.diagnostics.is_empty() || self.bands.iter().any(|band| !band.skipped.is_empty()) {
+            return None;
+        }
+        let of_job = |job: &Arc<Job>| job.roles.iter().map(|role| role.flags.len() + role.env.len()).sum::<usize>();
+        let of_band = |band: &Band| {
+            let copies = 1 + band.points.len().max(band.segments.len());
+            copies * (OTHER_ENTRIES + band.jobs.iter().map(of_job).max().unwrap_or(0))
+        };
+        Some(OTHER_ENTRIES + self.bands.iter().map(of_band).sum::<usize>())
     }
 }
 
@@ -153,7 +163,7 @@ struct Gathered<'p, T> {
     results: Vec<T>,
     /// The families that have no result yet.
     batch: Vec<Family<'p>>,
-    parts_in_batch: usize,
+    entries_in_batch: usize,
     diagnostics: Vec<Diagnostic>,
     /// How many diagnostics were left when they were last merged.
     merged: usize,
@@ -162,7 +172,7 @@ struct Gathered<'p, T> {
 impl<'p, T> Gathered<'p, T> {
     fn finish_batch(&mut self, each: &impl Fn(Family<'p>) -> T) {
         self.results.extend(std::mem::take(&mut self.batch).into_iter().map(each));
-        self.parts_in_batch = 0;
+        self.entries_in_batch = 0;
     }
 }
 
@@ -188,7 +198,7 @@ pub(crate) fn expand<'p, T: Send>(
     let tables = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
     let run = Run { program, options, budget: Budget::new(output), tables };
     let empty =
-        || Gathered { results: Vec::new(), batch: Vec::new(), parts_in_batch: 0, diagnostics: Vec::new(), merged: 0 };
+        || Gathered { results: Vec::new(), batch: Vec::new(), entries_in_batch: 0, diagnostics: Vec::new(), merged: 0 };
     let shares: Vec<Gathered<T>> = program
         .recipes
         .par_iter()
@@ -264,10 +274,10 @@ fn expand_recipe<'p, T>(
         if run.budget.is_over() {
             break;
         }
-        gathered.parts_in_batch += family.parts();
-        gathered.batch.push(family);
         // A family with heavy jobs may take all the memory that a core is allowed, so it does not wait.
-        if gathered.parts_in_batch >= PARTS_PER_BATCH || !held.is_empty() {
+        gathered.entries_in_batch += family.entries().filter(|_| held.is_empty()).unwrap_or(ENTRIES_PER_BATCH);
+        gathered.batch.push(family);
+        if gathered.entries_in_batch >= ENTRIES_PER_BATCH {
             gathered.finish_batch(each);
         }
     }

@@ -69,8 +69,17 @@ fn check_values(worker: &Worker, found: &mut Findings) {
 }
 
 fn check_visible_gpus(worker: &Worker, load: &Load, found: &mut Findings) {
-    for name in ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"] {
-        let Some(entry) = worker.variable(name) else { continue };
+    const NAMES: [&str; 3] = ["CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"];
+    // This runs for each job, and few workers state any of them.
+    if NAMES.iter().all(|name| worker.variable(name).is_none()) {
+        return;
+    }
+    for stated in worker.env.iter().chain(&worker.setup.shared_env) {
+        let name = stated.key.as_str();
+        if !NAMES.contains(&name) {
+            continue;
+        }
+        let entry = worker.variable(name).unwrap_or(stated);
         let (list, needed) = (entry.node.to_text(), load.gpus.min(load.gpus_per_node));
         let listed = list.split(',').filter(|gpu| !gpu.trim().is_empty()).count() as i64;
         if listed >= needed || list.contains(['$', '{', '@']) {

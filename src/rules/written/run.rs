@@ -18,7 +18,7 @@ use crate::srt::Job;
 pub(crate) fn check_worker_demands(worker: &Shared<Worker>, found: &mut Vec<Diagnostic>) {
     let (mut evaluator, age) = (Evaluator::new(Subject::of_worker(worker)), Age::of(worker));
     let open = recent::open_demands(worker);
-    let is_first_of_its_kind = open.is_none();
+    let runs_all = open.is_none();
     let demands = open.unwrap_or_else(|| triggered(worker.engine.kind(), Reach::Worker, [&**worker]));
     compile_unclaimed(&demands, &age);
     let mut checked = Vec::with_capacity(demands.len());
@@ -30,7 +30,7 @@ pub(crate) fn check_worker_demands(worker: &Shared<Worker>, found: &mut Vec<Diag
             found.extend(finding.filter(|_| !is_lifted_next(demand, worker, &mut evaluator)));
         }
     }
-    if is_first_of_its_kind {
+    if runs_all {
         recent::remember(worker, checked);
     }
 }
