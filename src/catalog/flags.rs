@@ -105,11 +105,13 @@ impl FlagCatalog {
     }
 
     /// The keys inside a JSON flag or a section, if they are catalogued.
+    #[inline]
     pub(crate) fn inner(&self, flag: &Flag) -> Option<&FlagSet> {
         self.nested.get(flag.schema?)
     }
 
     /// The releases that declare a variable. Engines read others too, so `None` is no fault.
+    #[inline]
     pub(crate) fn variable(&self, name: &str) -> Option<&Life> {
         self.variables.get(name)
     }
@@ -146,6 +148,7 @@ impl FlagSet {
     }
 
     /// The flag with this name, alias or common abbreviation, in any release.
+    #[inline]
     pub(crate) fn get(&self, spelling: &str) -> Option<&Flag> {
         self.by_spelling.get(spelling).map(|&at| &self.flags[at])
     }
@@ -173,6 +176,7 @@ pub(crate) struct DynamoCatalog {
 }
 
 impl DynamoCatalog {
+    #[inline]
     pub(crate) fn get() -> &'static DynamoCatalog {
         #[derive(Deserialize)]
         #[serde(bound(deserialize = "'de: 'static"))]

@@ -14,8 +14,6 @@ mod releases;
 mod result_names;
 mod site;
 
-use std::sync::Once;
-
 pub(crate) use acceptance::golden_lengths;
 pub(crate) use demands::demand_files;
 pub(crate) use engine::{EngineKind, Release};
@@ -75,15 +73,10 @@ fn facts(fields: &[FactField], entry: &serde_json::Value) -> Map {
     fields.iter().filter_map(fact).collect()
 }
 
-/// Has another core parse an engine's catalogs, since every job of that engine would wait for them.
-pub(crate) fn preload(engine: EngineKind) {
-    static STARTED: [Once; EngineKind::ALL.len()] = [const { Once::new() }; _];
-    STARTED[engine as usize].call_once(|| {
-        rayon::spawn(move || {
-            FlagCatalog::of(engine);
-            options::load();
-        });
-    });
+/// Parses the catalogs that every job of an engine needs, ahead of their first use.
+pub(crate) fn load(engine: EngineKind) {
+    FlagCatalog::of(engine);
+    options::load();
 }
 
 /// Reads a file that is part of the binary, so a failure is a fault of the build and every test shows it.

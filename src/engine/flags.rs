@@ -111,6 +111,7 @@ impl<'a> Flags<'a> {
     }
 
     /// The flag that the catalog lists under this very name.
+    #[inline]
     fn flag(&self, name: &str) -> Option<&'static Flag> {
         self.known.get(name).filter(|flag| flag.name == name)
     }
@@ -121,6 +122,7 @@ impl<'a> Flags<'a> {
     }
 
     /// The key that decides a flag, by its name in the catalog.
+    #[inline]
     pub(super) fn stated(&self, name: &str) -> Option<Stated<'_>> {
         self.deciding_key(self.flag(name)?)
     }
@@ -170,11 +172,13 @@ impl<'a> Flags<'a> {
     }
 
     /// A flag that reaches the engine, by its name in the catalog.
+    #[inline]
     pub(super) fn get(&self, name: &str) -> Option<&Entry> {
         self.stated(name).filter(|stated| !stated.negated).map(|stated| stated.entry)
     }
 
     /// A flag, or a key inside it, whether that is in a map, in JSON text or behind a dot.
+    #[inline]
     pub(crate) fn at(&self, path: &[&str]) -> Option<&Entry> {
         let (name, rest) = path.split_first()?;
         if rest.is_empty() { self.get(name) } else { self.inside(name, rest) }
@@ -290,6 +294,7 @@ fn split(syntax: Syntax, key: &str) -> (&str, Option<&str>) {
 }
 
 /// The flag that a key spells out, and whether the key negates it.
+#[inline]
 pub(super) fn find(syntax: Syntax, known: &'static FlagSet, key: &str) -> Option<(&'static Flag, bool)> {
     if let Some(flag) = known.get(key) {
         return Some((flag, false));

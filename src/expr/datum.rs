@@ -171,17 +171,20 @@ impl Datum {
     }
 
     /// The bytes that a clone copies.
+    #[inline]
     pub(crate) fn own_bytes(&self) -> usize {
         if let Self::Str(text) = self { text.len() } else { 0 }
     }
 
     /// The bytes that it takes once it is spelt out as nodes.
+    #[inline]
     pub(crate) fn deep_bytes(&self) -> usize {
         let size = self.size();
         size.bytes + size.items * size_of::<Entry>()
     }
 
     /// What it costs to look at every part of a list or a map.
+    #[inline]
     pub(super) fn visit_bytes(&self) -> usize {
         let size = self.size();
         size.items * STEP_BYTES + size.bytes - self.own_bytes()

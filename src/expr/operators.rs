@@ -70,6 +70,7 @@ pub(crate) fn apply(
 }
 
 /// Arithmetic on two integers.
+#[inline]
 pub(super) fn integers(
     operator: Arithmetic,
     left: &Datum,

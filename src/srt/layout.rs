@@ -28,6 +28,7 @@ pub(crate) fn role_path(deployment: &Common, role: RoleKind, part: RolePart) -> 
     path_in(deployment.target.schema, deployment.engine.unwrap_or(EngineKind::Sglang), role, part)
 }
 
+#[inline]
 pub(super) fn path_in(schema: Schema, engine: EngineKind, role: RoleKind, part: RolePart) -> FieldPath {
     if schema == Schema::V2 {
         return smallvec!["roles", role.name(), ["nodes", "workers", "gpus", "env", "args"][part as usize]];

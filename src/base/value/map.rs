@@ -74,6 +74,7 @@ impl Map {
         Arc::ptr_eq(&self.0, &other.0) || self.len() == other.len() && self.iter().zip(other).all(is_same)
     }
 
+    #[inline]
     fn entries_mut(&mut self) -> &mut Vec<Entry> {
         &mut Arc::make_mut(&mut self.0).entries
     }
@@ -167,6 +168,7 @@ impl Map {
     }
 
     /// Adds an entry at the end, or puts it in the place of the one with its key, which is returned.
+    #[inline]
     pub(crate) fn insert(&mut self, entry: Entry) -> Option<Entry> {
         match self.position(&entry.key) {
             Some(at) => Some(std::mem::replace(&mut self.entries_mut()[at], entry)),
@@ -188,6 +190,7 @@ impl Map {
         }
     }
 
+    #[inline]
     pub(crate) fn set(&mut self, key: impl Into<Text>, node: Node) {
         self.insert(Entry::new(key, node));
     }

@@ -61,6 +61,7 @@ impl<'t> Point<'t> {
     }
 
     /// The last step that holds and replaces the whole value at `depth`.
+    #[inline]
     pub(super) fn last_holding(
         &mut self,
         steps: &[Step<'t>],

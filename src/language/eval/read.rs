@@ -98,6 +98,7 @@ impl<'t> Point<'t> {
     }
 
     /// The steps that decide a path.
+    #[inline]
     pub(super) fn path_steps<'k>(
         &mut self,
         setting: Setting,

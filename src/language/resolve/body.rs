@@ -8,9 +8,9 @@ use super::{Action, Assignment, Body, Guard, GuardKind, Reach};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::limits;
 use crate::base::source::Span;
-use crate::catalog;
 use crate::engine::RoleKind;
 use crate::expr::{Datum, Failed, Lower, ReadOnly, Setting, Shape, Term, TermKind};
+use crate::rules::written;
 use crate::srt::{self};
 use crate::syntax::ast::{self, Block, DeclarationKind, Expr, ExprKind, Name, Statement, StatementKind};
 
@@ -215,7 +215,7 @@ impl Resolver<'_> {
             _ => false,
         };
         if let Action::Set { value: Term { kind: TermKind::Constant(Datum::Engine(engine)), .. }, .. } = action {
-            catalog::preload(engine);
+            written::preload(engine);
         }
         let assignment = Assignment::new(setting, keys, scope, action, key_span, span);
         if let (true, Action::Set { value, .. }) = (is_section, &assignment.action) {

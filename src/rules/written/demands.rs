@@ -3,8 +3,8 @@
 //! Parsing them all would take longer than a whole check of one file. So a file is cut into its rules by their lines,
 //! and a rule is compiled when the first worker states a flag that it is about.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Once, OnceLock};
 
 use foldhash::HashMap;
 
@@ -15,7 +15,7 @@ use super::releases::Releases;
 use super::{Scope, WrittenRule};
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::SourceFile;
-use crate::catalog::{EngineKind, FlagCatalog, demand_files};
+use crate::catalog::{self, EngineKind, FlagCatalog, demand_files};
 use crate::engine::{RoleKind, Worker, dashed};
 use crate::expr::{Ledger, Term};
 use crate::syntax::{self, ast};
@@ -68,6 +68,19 @@ struct Triggers {
 
 pub(crate) fn demands(engine: EngineKind) -> &'static [Demand] {
     &of(engine).demands
+}
+
+/// Has another core parse an engine's catalogs and shared names, for which its first job would otherwise wait.
+pub(crate) fn preload(engine: EngineKind) {
+    static STARTED: [Once; EngineKind::ALL.len()] = [const { Once::new() }; _];
+    STARTED[engine as usize].call_once(|| {
+        rayon::spawn(move || {
+            catalog::load(engine);
+            for shared in of(engine).lets.values() {
+                shared.compiled();
+            }
+        });
+    });
 }
 
 /// The demands about what some workers state, in the order of their files.

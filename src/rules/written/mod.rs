@@ -16,7 +16,7 @@ mod releases;
 mod run;
 
 pub(crate) use compile::{Surroundings, compile};
-pub(crate) use demands::{Demand, demands};
+pub(crate) use demands::{Demand, demands, preload};
 pub(crate) use example::Examples;
 pub(crate) use own::OwnRules;
 pub(crate) use run::{check_job_demands, check_own, check_pair_demands, check_worker_demands};

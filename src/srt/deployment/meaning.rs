@@ -41,6 +41,7 @@ impl Role {
 }
 
 impl Common {
+    #[inline]
     fn field(&self, path: &[&str]) -> Option<&Node> {
         self.fields.get_at(path).filter(|node| !node.is_null())
     }
@@ -82,6 +83,7 @@ impl Common {
         }
     }
 
+    #[inline]
     pub(crate) fn benchmark_type(&self) -> &str {
         self.field(&["benchmark", "type"]).and_then(|node| node.as_str()).unwrap_or("manual")
     }
