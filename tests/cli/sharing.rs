@@ -378,3 +378,31 @@ fn workers_are_not_alike_if_a_variable_spells_its_number_differently() {
     let unmet = reported.iter().filter(|found| found["demand"] == "sglang-deepep-buffer");
     assert_eq!(unmet.map(|found| &found["file"]).collect::<Vec<_>>(), ["b.yaml"], "{reported:#?}");
 }
+
+#[test]
+fn families_come_out_in_order_whether_or_not_they_wait_for_others() {
+    // Plain recipes wait. Those with bands, a warning, a skipped point or two workloads each end a wait in their way.
+    let source = r#"for at in range(1, 700) {
+      recipe "r\(at)" : base {
+        parallel = tp(8); conc = [8, 16]; batch = 16 + at
+        workload = if at % 11 == 0 then [1k1k, 8k1k] else 1k1k
+        for b in [1, 2] if at % 7 == 0 { band "b\(b)" {} }
+        for v in [1] if at % 3 == 0 { variant v { batch = 32 } }
+        when at % 13 == 0 { conc = [8, 4096] }
+        skip at % 17 == 0 and conc == 8, "too few"
+      }
+    }"#;
+    let sandbox = Sandbox::with_source(source);
+    let [alone, shared] = ["1", "5"]
+        .map(|threads| Run::of(sandbox.command(RECIPEC).args(["build", "--stdout"]).env("RAYON_NUM_THREADS", threads)));
+    assert_eq!(alone.code, Some(0), "{}", alone.stderr);
+    assert!(alone.stdout == shared.stdout, "the YAML depends on the threads");
+    assert_eq!(alone.stderr, shared.stderr);
+    assert!(alone.stderr.contains("concurrency-over-cap"), "{}", alone.stderr);
+
+    let names = alone.stdout.lines().filter_map(|line| line.strip_prefix("name: r"));
+    let turns: Vec<usize> = names.map(|name| name.split('-').next().unwrap().parse().unwrap()).collect();
+    let jobs_of =
+        |at: usize| [3, 7, 11].iter().fold(1, |jobs, step| if at.is_multiple_of(*step) { 2 * jobs } else { jobs });
+    assert_eq!(turns, (1..=700).flat_map(|at| vec![at; jobs_of(at)]).collect::<Vec<_>>());
+}

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 pub(crate) use job::Naming;
 pub(crate) use script::Script;
-pub(crate) use table::{Table, Tables, accuracy_context};
+pub(crate) use table::{Sorted, Table, Tables, accuracy_context};
 
 use self::replay::Trace;
 use self::slots::Step;

@@ -27,7 +27,7 @@ pub(crate) struct Table<'p> {
 }
 
 /// All that follows from a plan's bodies alone, and so is the same in each turn of a loop.
-struct Sorted<'p> {
+pub(crate) struct Sorted<'p> {
     /// By position.
     in_order: Vec<Step<'p>>,
     /// By setting, for those that have no slots.
@@ -49,16 +49,15 @@ pub(crate) struct Tables<'p> {
 }
 
 impl<'p> Tables<'p> {
-    pub(crate) fn table<'t>(&mut self, plan: &'t Plan<'p>) -> Table<'t> {
+    pub(crate) fn sorted(&mut self, plan: &Plan<'p>) -> Arc<Sorted<'p>> {
         if plan.layers.iter().all(|layer| layer.bindings.is_empty()) {
-            return Table::new(plan, None);
+            return Sorted::new(plan, None, &Kept::default()).into();
         }
         if self.kept.is_full() {
             *self = Self::default();
         }
         let bodies = [plan.recipe.span].into_iter().chain(plan.layers.iter().map(|layer| layer.body.span)).collect();
-        let sorted = self.by_bodies.entry(bodies).or_insert_with(|| Sorted::new(plan, None, &self.kept).into());
-        Table { plan, accuracy: false, sorted: sorted.clone() }
+        self.by_bodies.entry(bodies).or_insert_with(|| Sorted::new(plan, None, &self.kept).into()).clone()
     }
 }
 
@@ -66,6 +65,11 @@ impl<'p> Table<'p> {
     /// `accuracy` comes from [`accuracy_context`], and makes this the table of an accuracy job.
     pub(crate) fn new(plan: &'p Plan<'p>, accuracy: Option<&'p Assignment>) -> Self {
         Self { plan, accuracy: accuracy.is_some(), sorted: Sorted::new(plan, accuracy, &Kept::default()).into() }
+    }
+
+    /// `sorted` is what [`Tables::sorted`] gave for this plan.
+    pub(crate) fn of_sorted(plan: &'p Plan<'p>, sorted: Arc<Sorted<'p>>) -> Self {
+        Self { plan, accuracy: false, sorted }
     }
 
     /// The table of an accuracy job that has a recipe of its own, whose context stays as it is stated.

@@ -4,11 +4,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::budget::Meter;
-use super::check::{Checker, Verdict};
+use super::check::{Checker, Evaluated, Verdict};
 use super::segments::{self, Segment};
 use super::{Band, BandPoints, Run, points, unused};
 use crate::base::diagnostic::Diagnostic;
-use crate::language::eval::{Naming, Point, Script, Table, accuracy_context};
+use crate::language::eval::{Naming, Point, Script, Sorted, Table, accuracy_context};
 use crate::language::resolve::Plan;
 use crate::srt::{Job, Schema};
 
@@ -21,18 +21,39 @@ pub(super) struct Expanded<'p> {
     merged: usize,
 }
 
-/// `held` counts the memory of the plan's family.
-pub(super) fn expand<'p>(run: &Run<'p, '_>, held: &Meter, plan: Plan<'p>, source: &Path) -> Expanded<'p> {
-    let mut expanded = Expanded { is_sound: !plan.is_damaged(), ..Expanded::default() };
-    if run.budget.is_over() || held.is_over() {
-        return expanded;
+/// A plan that is expanded but for its last band, of which only the first job is evaluated. Most plans have no more.
+pub(super) struct Begun<'p> {
+    plan: Arc<Plan<'p>>,
+    sorted: Arc<Sorted<'p>>,
+    expanded: Expanded<'p>,
+    last: Option<BegunBand<'p>>,
+}
+
+struct BegunBand<'p> {
+    listed: BandPoints<'p>,
+    first: Option<Evaluated>,
+}
+
+impl Begun<'_> {
+    /// Its one job so far, unless it holds other bands or any message too.
+    pub(super) fn only_job(&self) -> Option<&Job> {
+        let BegunBand { listed, first } = self.last.as_ref()?;
+        let holds_more = !self.expanded.bands.is_empty() || !self.expanded.diagnostics.is_empty();
+        first.as_ref().filter(|_| !holds_more && listed.skipped.is_empty())?.faultless_job()
     }
-    let (plan, folder) = (Arc::new(plan), source.parent().unwrap_or(Path::new("")));
-    let table = run.table(&plan);
+}
+
+/// `held` counts the memory of the plan's family.
+pub(super) fn begin<'p>(run: &Run<'p, '_>, held: &Meter, plan: Plan<'p>, source: &Path) -> Begun<'p> {
+    let mut expanded = Expanded { is_sound: !plan.is_damaged(), ..Expanded::default() };
+    let (sorted, plan, mut last) = (run.sorted(&plan), Arc::new(plan), None);
+    let table = Table::of_sorted(&plan, sorted.clone());
 
     for (listed, faults) in points(&plan, &table) {
-        let checker = Checker { band: &listed, options: run.options.of_source(source), folder };
-        let context = Context { run, held, checker, table: &table, is_written: true };
+        if let Some(earlier) = last.take() {
+            finish_band(run, held, &table, earlier, source, &mut expanded);
+        }
+        let context = Context::new(run, held, &table, &listed, source);
         if plan.tests_points() {
             run.budget.tested_points.add(listed.listed().count().max(1));
         }
@@ -40,33 +61,53 @@ pub(super) fn expand<'p>(run: &Run<'p, '_>, held: &Meter, plan: Plan<'p>, source
             break;
         }
         for mut fault in faults {
-            expanded.absorb(checker.finish(&mut fault.point, fault.conc, fault.gave_value, None));
+            expanded.absorb(context.checker.without_job(&mut fault.point, fault.conc, fault.gave_value));
         }
         if listed.has_failed {
-            expanded.absorb(checker.without_axes(context.point(None)));
+            expanded.absorb(context.checker.without_axes(context.point(None)));
             continue;
         }
-        let (jobs, reads_conc) = context.jobs(&mut expanded);
-        let (mut segments, mut accuracy_segments, mut accuracy_jobs) = (Vec::new(), Vec::new(), Vec::new());
-        let mut point_jobs = Vec::new();
-        if expanded.is_sound && !context.is_over() {
-            let varies = reads_conc || plan.tests_points();
-            segments = segments::split(&context, &jobs, varies);
-            if jobs.first().is_some_and(|job| job.extras.inferencex.is_some()) {
-                accuracy_segments = context.accuracy(varies, &mut expanded);
-            }
-            if let ([job], true) = (&jobs[..], reads_conc) {
-                point_jobs = context.point_jobs(job);
-            }
-            let names = ["eval-srt-recipe", "eval-config-file"];
-            if jobs.iter().any(|job| names.iter().any(|name| job.extras.setting(name).is_some())) {
-                accuracy_jobs = context.accuracy_jobs(&Table::of_accuracy_recipe(&plan), &mut expanded).0;
-            }
-        }
-        expanded.bands.push(Band { listed, jobs, segments, accuracy_segments, accuracy_jobs, point_jobs });
+        last = Some(BegunBand { first: context.first_point(), listed });
+    }
+    Begun { plan, sorted, expanded, last }
+}
+
+pub(super) fn finish<'p>(run: &Run<'p, '_>, held: &Meter, begun: Begun<'p>, source: &Path) -> Expanded<'p> {
+    let Begun { plan, sorted, mut expanded, last } = begun;
+    if let Some(last) = last {
+        finish_band(run, held, &Table::of_sorted(&plan, sorted), last, source, &mut expanded);
     }
     unused::mark_used(&plan, expanded.is_sound && expanded.bands.iter().all(|band| !band.jobs.is_empty()));
     expanded
+}
+
+fn finish_band<'p>(
+    run: &Run<'p, '_>,
+    held: &Meter,
+    table: &Table,
+    BegunBand { listed, first }: BegunBand<'p>,
+    source: &Path,
+    expanded: &mut Expanded<'p>,
+) {
+    let (context, plan) = (Context::new(run, held, table, &listed, source), &listed.plan);
+    let (jobs, reads_conc) = context.jobs(first, expanded);
+    let (mut segments, mut accuracy_segments, mut accuracy_jobs) = (Vec::new(), Vec::new(), Vec::new());
+    let mut point_jobs = Vec::new();
+    if expanded.is_sound && !context.is_over() {
+        let varies = reads_conc || plan.tests_points();
+        segments = segments::split(&context, &jobs, varies);
+        if jobs.first().is_some_and(|job| job.extras.inferencex.is_some()) {
+            accuracy_segments = context.accuracy(varies, expanded);
+        }
+        if let ([job], true) = (&jobs[..], reads_conc) {
+            point_jobs = context.point_jobs(job);
+        }
+        let names = ["eval-srt-recipe", "eval-config-file"];
+        if jobs.iter().any(|job| names.iter().any(|name| job.extras.setting(name).is_some())) {
+            accuracy_jobs = context.accuracy_jobs(&Table::of_accuracy_recipe(plan), expanded).0;
+        }
+    }
+    expanded.bands.push(Band { listed, jobs, segments, accuracy_segments, accuracy_jobs, point_jobs });
 }
 
 impl Expanded<'_> {
@@ -88,7 +129,18 @@ pub(super) struct Context<'a, 'p> {
     is_written: bool,
 }
 
-impl<'a> Context<'a, '_> {
+impl<'a, 'p> Context<'a, 'p> {
+    fn new(
+        run: &'a Run<'p, 'a>,
+        held: &'a Meter,
+        table: &'a Table<'a>,
+        band: &'a BandPoints<'a>,
+        source: &'a Path,
+    ) -> Self {
+        let (options, folder) = (run.options.of_source(source), source.parent().unwrap_or(Path::new("")));
+        Self { run, held, checker: Checker { band, options, folder }, table, is_written: true }
+    }
+
     pub(super) fn band(&self) -> &'a BandPoints<'a> {
         self.checker.band
     }
@@ -107,8 +159,22 @@ impl<'a> Context<'a, '_> {
         self.run.budget.is_over() || self.held.is_over()
     }
 
-    /// The jobs at the listed points, and whether anything in them read `conc`.
-    fn jobs(&self, expanded: &mut Expanded) -> (Vec<Arc<Job>>, bool) {
+    /// `None` if there is no point, or a limit is passed.
+    fn first_point(&self) -> Option<Evaluated> {
+        let conc = *self.band().concs().first()?;
+        if self.is_written {
+            self.run.budget.deployments.add(1);
+        }
+        self.listed_point(conc)
+    }
+
+    fn listed_point(&self, conc: Option<i64>) -> Option<Evaluated> {
+        let mut point = (!self.is_over()).then(|| self.point(conc))?;
+        Some(self.evaluate(&mut point, conc, &self.band().points))
+    }
+
+    /// The jobs at the listed points, and whether anything in them read `conc`. `first` is the [`Self::first_point`].
+    fn jobs(&self, mut first: Option<Evaluated>, expanded: &mut Expanded) -> (Vec<Arc<Job>>, bool) {
         let (mut jobs, mut varies) = (Vec::<Arc<Job>>::new(), false);
         let (concs, budget) = (self.band().concs(), &self.run.budget);
         for (index, &conc) in concs.iter().enumerate() {
@@ -116,15 +182,10 @@ impl<'a> Context<'a, '_> {
             if concs[..index].contains(&conc) && jobs.first().is_some_and(|job| job.id.conc.is_some()) {
                 continue;
             }
-            if is_first && self.is_written {
-                budget.deployments.add(1);
-            }
-            if self.is_over() {
-                break;
-            }
-            let mut point = self.point(conc);
-            let (job, verdict) = self.checked_job(&mut point, conc, &self.band().points);
-            varies |= point.read_conc;
+            let evaluated = if is_first { first.take() } else { self.listed_point(conc) };
+            let Some(evaluated) = evaluated else { break };
+            varies |= evaluated.read_conc;
+            let (job, verdict) = self.checker.check(evaluated);
             expanded.absorb(verdict);
             // Where only a script's lines read `conc`, the other points are checked but share the first one's file.
             if let Some(job) = job.filter(|job| is_first || job.id.conc.is_some()) {
@@ -169,7 +230,7 @@ impl<'a> Context<'a, '_> {
     fn accuracy_jobs(&self, table: &Table, expanded: &mut Expanded) -> (Vec<Arc<Job>>, bool) {
         let context = Context { table, is_written: false, ..*self };
         let mut own = Expanded { is_sound: true, ..Expanded::default() };
-        let (jobs, reads_conc) = context.jobs(&mut own);
+        let (jobs, reads_conc) = context.jobs(context.first_point(), &mut own);
         own.diagnostics.retain(Diagnostic::is_error);
         for job in own.diagnostics.iter_mut().flat_map(|diagnostic| &mut diagnostic.jobs) {
             *job += ", in its accuracy job";
@@ -180,11 +241,15 @@ impl<'a> Context<'a, '_> {
 
     /// The job at `conc`, which runs `points` unless it reads `conc`.
     pub(super) fn checked_job(&self, point: &mut Point, conc: Option<i64>, points: &[i64]) -> (Option<Job>, Verdict) {
+        self.checker.check(self.evaluate(point, conc, points))
+    }
+
+    fn evaluate(&self, point: &mut Point, conc: Option<i64>, points: &[i64]) -> Evaluated {
         let naming = Naming { points, ..self.band().naming(self.checker.options.usual_target(), &None) };
-        let (job, verdict) = self.checker.job(point, conc, naming);
-        if job.is_some() {
+        let evaluated = self.checker.evaluate(point, conc, naming);
+        if evaluated.job.is_some() {
             self.held.hold(point.ledger.spent());
         }
-        (job, verdict)
+        evaluated
     }
 }

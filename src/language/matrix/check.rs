@@ -26,16 +26,37 @@ pub(crate) struct Verdict {
     pub(crate) is_sound: bool,
 }
 
+/// All that a point gave, before the rules have run on it.
+pub(super) struct Evaluated {
+    pub(super) job: Option<Job>,
+    pub(super) read_conc: bool,
+    /// For the job's label in findings.
+    conc: Option<i64>,
+    /// No value was lost to a fault.
+    is_whole: bool,
+    diagnostics: Vec<Diagnostic>,
+    allowed: Vec<RuleId>,
+}
+
+impl Evaluated {
+    pub(super) fn faultless_job(&self) -> Option<&Job> {
+        self.job.as_ref().filter(|_| self.diagnostics.is_empty())
+    }
+}
+
 impl Checker<'_> {
     /// `point` is the band's at `conc`.
     pub(crate) fn job(&self, point: &mut Point, conc: Option<i64>, naming: Naming) -> (Option<Job>, Verdict) {
+        self.check(self.evaluate(point, conc, naming))
+    }
+
+    pub(super) fn evaluate(&self, point: &mut Point, conc: Option<i64>, naming: Naming) -> Evaluated {
         let job = point.job(naming).ok();
         let conc = if point.read_conc { conc } else { None };
         if job.is_none() {
             self.check_partial_job(point);
         }
-        let verdict = self.finish(point, conc, job.is_some(), job.as_ref());
-        (job, verdict)
+        self.outcome(point, conc, job.is_some(), job)
     }
 
     /// Where `workload` or `conc` has failed, finds the faults in whatever does not read them.
@@ -43,7 +64,12 @@ impl Checker<'_> {
         point.axes_failed = true;
         drop(point.job(Naming { points: &[], ..self.band.naming(self.options.usual_target(), &None) }));
         self.check_partial_job(&mut point);
-        self.finish(&mut point, None, false, None)
+        self.without_job(&mut point, None, false)
+    }
+
+    /// What a point found that computed something other than a job.
+    pub(super) fn without_job(&self, point: &mut Point, conc: Option<i64>, gave_value: bool) -> Verdict {
+        self.check(self.outcome(point, conc, gave_value, None)).1
     }
 
     fn check_partial_job(&self, point: &mut Point) {
@@ -61,16 +87,22 @@ impl Checker<'_> {
         }
     }
 
-    /// Runs the rules on a job, if there is one, and adds all that its point found.
-    pub(super) fn finish(&self, point: &mut Point, conc: Option<i64>, gave_value: bool, job: Option<&Job>) -> Verdict {
+    fn outcome(&self, point: &mut Point, conc: Option<i64>, gave_value: bool, job: Option<Job>) -> Evaluated {
         let plan = &self.band.plan;
         let is_whole = gave_value && !point.partial && !plan.is_damaged();
         let mut diagnostics = std::mem::take(&mut point.ledger.diagnostics);
         if plan.is_damaged() {
             diagnostics.retain(|diagnostic| !matches!(diagnostic.rule, RuleId::MissingSetting | RuleId::UnsetValue));
         }
+        let allowed = if job.is_some() || !diagnostics.is_empty() { point.allowed() } else { Vec::new() };
+        Evaluated { job, read_conc: point.read_conc, conc, is_whole, diagnostics, allowed }
+    }
+
+    /// Runs the rules on a job, if there is one, and adds all that its point found.
+    pub(super) fn check(&self, evaluated: Evaluated) -> (Option<Job>, Verdict) {
+        let (Evaluated { job, conc, is_whole, mut diagnostics, allowed, .. }, plan) = (evaluated, &self.band.plan);
         let places = LazyCell::new(|| Places::of(plan));
-        if let Some(job) = job {
+        if let Some(job) = &job {
             let mut found = Vec::new();
             self.run_rules(job, &normalize(&self.folder.join(&job.file)), &mut found);
             if let Some(settings) = &job.extras.inferencex
@@ -88,18 +120,15 @@ impl Checker<'_> {
             diagnostics.append(&mut found);
             diagnostics.retain(|found| found.rule != RuleId::UnknownKey || !unspelt.contains(&found.span));
         }
-        if job.is_some() || !diagnostics.is_empty() {
-            let allowed = point.allowed();
-            if allowed.contains(&RuleId::UnusedAssignment) {
-                unused::mark_used(plan, false);
-            }
-            diagnostics.retain(|found| !allowed.contains(&found.rule));
-            self.options.levels.apply(&mut diagnostics);
+        if allowed.contains(&RuleId::UnusedAssignment) {
+            unused::mark_used(plan, false);
         }
+        diagnostics.retain(|found| !allowed.contains(&found.rule));
+        self.options.levels.apply(&mut diagnostics);
         for diagnostic in &mut diagnostics {
             places.adapt(diagnostic);
             diagnostic.jobs = vec![self.band.id(conc).label()];
         }
-        Verdict { is_sound: is_whole && diagnostics.iter().all(|found| !found.is_error()), diagnostics }
+        (job, Verdict { is_sound: is_whole && diagnostics.iter().all(|found| !found.is_error()), diagnostics })
     }
 }

@@ -7,6 +7,7 @@ mod fixes;
 mod points;
 mod replaced;
 mod segments;
+mod share;
 mod unused;
 
 use std::ops::Deref;
@@ -21,21 +22,15 @@ use rayon::prelude::*;
 pub(crate) use segments::{Launch, Segment};
 
 use self::budget::Budget;
-use crate::base::diagnostic::{self, Diagnostic, RuleId};
-use crate::language::eval::{Table, Tables};
-use crate::language::resolve::{Layer, Plan, Program, Recipe};
+use self::share::Share;
+use crate::base::diagnostic::{self, Diagnostic};
+use crate::language::eval::{Sorted, Tables};
+use crate::language::resolve::{Layer, Plan, Program};
 use crate::rules::{Levels, OwnRules};
 use crate::srt::{Job, Published, Schema, Target};
 
 /// Small shares of the recipes keep every core busy to the end.
 const SHARES_PER_CORE: usize = 64;
-
-/// Small families are written some at a time, since a core's caches hold the code that checks them or the code that
-/// writes them, but not both. They wait until they have this many [entries](Family::entries).
-const ENTRIES_PER_BATCH: usize = 32_000;
-
-/// What a job counts for beside its flags and variables.
-const OTHER_ENTRIES: usize = 32;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Options<'a> {
@@ -119,19 +114,6 @@ impl Family<'_> {
     pub(crate) fn jobs(&self) -> impl Iterator<Item = &Job> {
         self.bands.iter().flat_map(|band| band.jobs.iter().map(Arc::as_ref))
     }
-
-    /// About how many flags and variables its jobs and scripts hold. `None` if it holds messages, which may be huge.
-    fn entries(&self) -> Option<usize> {
-        if !self.diagnostics.is_empty() || self.bands.iter().any(|band| !band.skipped.is_empty()) {
-            return None;
-        }
-        let of_job = |job: &Arc<Job>| job.roles.iter().map(|role| role.flags.len() + role.env.len()).sum::<usize>();
-        let of_band = |band: &Band| {
-            let copies = 1 + band.points.len().max(band.segments.len());
-            copies * (OTHER_ENTRIES + band.jobs.iter().map(of_job).max().unwrap_or(0))
-        };
-        Some(OTHER_ENTRIES + self.bands.iter().map(of_band).sum::<usize>())
-    }
 }
 
 impl<'p> Deref for Band<'p> {
@@ -152,27 +134,9 @@ struct Run<'a, 'm> {
 }
 
 impl<'p> Run<'p, '_> {
-    fn table<'t>(&self, plan: &'t Plan<'p>) -> Table<'t> {
+    fn sorted(&self, plan: &Plan<'p>) -> Arc<Sorted<'p>> {
         let tables = &self.tables[rayon::current_thread_index().unwrap_or(0) % self.tables.len()];
-        tables.lock().unwrap_or_else(PoisonError::into_inner).table(plan)
-    }
-}
-
-/// What some neighbouring recipes gave.
-struct Gathered<'p, T> {
-    results: Vec<T>,
-    /// The families that have no result yet.
-    batch: Vec<Family<'p>>,
-    entries_in_batch: usize,
-    diagnostics: Vec<Diagnostic>,
-    /// How many diagnostics were left when they were last merged.
-    merged: usize,
-}
-
-impl<'p, T> Gathered<'p, T> {
-    fn finish_batch(&mut self, each: &impl Fn(Family<'p>) -> T) {
-        self.results.extend(std::mem::take(&mut self.batch).into_iter().map(each));
-        self.entries_in_batch = 0;
+        tables.lock().unwrap_or_else(PoisonError::into_inner).sorted(plan)
     }
 }
 
@@ -197,16 +161,14 @@ pub(crate) fn expand<'p, T: Send>(
 ) -> Vec<T> {
     let tables = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
     let run = Run { program, options, budget: Budget::new(output), tables };
-    let empty =
-        || Gathered { results: Vec::new(), batch: Vec::new(), entries_in_batch: 0, diagnostics: Vec::new(), merged: 0 };
-    let shares: Vec<Gathered<T>> = program
+    let shares: Vec<(Vec<T>, Vec<Diagnostic>)> = program
         .recipes
-        .par_iter()
-        .with_max_len(program.recipes.len().div_ceil(SHARES_PER_CORE * run.tables.len()))
-        .fold(empty, |gathered, recipe| expand_recipe(&run, *recipe, &each, gathered))
-        .map(|mut gathered| {
-            gathered.finish_batch(&each);
-            Gathered { diagnostics: diagnostic::merge(gathered.diagnostics), ..gathered }
+        .par_chunks(program.recipes.len().div_ceil(SHARES_PER_CORE * run.tables.len()).max(1))
+        .with_max_len(1)
+        .map(|recipes| {
+            let mut share = Share::new(&run, &each);
+            recipes.iter().for_each(|recipe| share.add(*recipe));
+            share.finish()
         })
         .collect();
     let mut kept = Vec::with_capacity(program.recipes.len());
@@ -214,9 +176,9 @@ pub(crate) fn expand<'p, T: Send>(
         // Which recipe passed the limit depends on the threads, so none of their findings is reported.
         diagnostics.push(fault);
     } else {
-        for mut gathered in shares {
-            kept.append(&mut gathered.results);
-            diagnostics.append(&mut gathered.diagnostics);
+        for (mut results, mut found) in shares {
+            kept.append(&mut results);
+            diagnostics.append(&mut found);
         }
         let mut late = unused::report(program, diagnostics);
         options.levels.apply(&mut late);
@@ -224,62 +186,4 @@ pub(crate) fn expand<'p, T: Send>(
     }
     *diagnostics = diagnostic::merge(std::mem::take(diagnostics));
     kept
-}
-
-fn expand_recipe<'p, T>(
-    run: &Run<'p, '_>,
-    recipe: Recipe,
-    each: &impl Fn(Family<'p>) -> T,
-    mut gathered: Gathered<'p, T>,
-) -> Gathered<'p, T> {
-    if run.budget.is_over() {
-        return gathered;
-    }
-    let source = run.program.roots[recipe.root].as_path();
-    let before = gathered.diagnostics.len();
-    let families = run.program.families(recipe, &mut gathered.diagnostics);
-    let is_sound = gathered.diagnostics[before..].iter().all(|diagnostic| diagnostic.rule != RuleId::Declaration);
-    for planned in families {
-        let held = Meter::for_family();
-        let expand = |plan| band::expand(run, &held, plan, source);
-        // Handing one band to the pool costs more than it saves.
-        let expanded: Vec<_> = if planned.plans.len() == 1 {
-            planned.plans.into_iter().map(expand).collect()
-        } else {
-            planned.plans.into_par_iter().map(expand).collect()
-        };
-        if let Some(fault) = held.fault(planned.recipe.span) {
-            for plan in run.program.families(recipe, &mut Vec::new()).iter().flat_map(|family| &family.plans) {
-                unused::mark_used(plan, false);
-            }
-            gathered.diagnostics.push(fault);
-            break;
-        }
-        let mut family = Family {
-            recipe: planned.recipe,
-            variant: planned.variant,
-            source,
-            root: recipe.root,
-            bands: Vec::new(),
-            diagnostics: Vec::new(),
-            is_sound,
-        };
-        for mut plan in expanded {
-            family.is_sound &= plan.is_sound;
-            family.bands.append(&mut plan.bands);
-            family.diagnostics.append(&mut plan.diagnostics);
-        }
-        gathered.diagnostics.extend(family.diagnostics.iter().cloned());
-        merge_if_many(&mut gathered.diagnostics, &mut gathered.merged);
-        if run.budget.is_over() {
-            break;
-        }
-        // A family with heavy jobs may take all the memory that a core is allowed, so it does not wait.
-        gathered.entries_in_batch += family.entries().filter(|_| held.is_empty()).unwrap_or(ENTRIES_PER_BATCH);
-        gathered.batch.push(family);
-        if gathered.entries_in_batch >= ENTRIES_PER_BATCH {
-            gathered.finish_batch(each);
-        }
-    }
-    gathered
 }
