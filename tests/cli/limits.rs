@@ -286,9 +286,15 @@ fn a_run_that_is_refused_memory_names_that_limit_and_writes_nothing() {
 }
 
 #[test]
-fn families_that_wait_to_be_written_hold_no_long_messages() {
-    let recipes = r#"for i in range(1, 8000) { recipe "r\(i)" : base { skip true, long } }"#;
-    let sandbox = Sandbox::with_source(&(long_text() + recipes));
-    let script = r#"ulimit -d 262144; exec "$0" check a.recipe"#;
-    Run::of(sandbox.command("bash").args(["-c", script, RECIPEC]).env("RAYON_NUM_THREADS", "1")).exits(0);
+fn families_that_wait_for_others_hold_little_memory() {
+    let long_name = format!("env.{} = 1", "X".repeat(500_000));
+    let cases = [
+        ("", r#"for i in range(1, 8000) { recipe "r\(i)" : large { skip true, long } }"#),
+        (&long_name, r#"recipe r : large { for v in range(1, 700) { variant "v\(v)" { env.Z = v } } }"#),
+    ];
+    for (statement, recipes) in cases {
+        let source = format!("{}profile large : base {{ {statement} }}\n{recipes}", long_text());
+        let (sandbox, script) = (Sandbox::with_source(&source), r#"ulimit -d 262144; exec "$0" check a.recipe"#);
+        Run::of(sandbox.command("bash").args(["-c", script, RECIPEC]).env("RAYON_NUM_THREADS", "1")).exits(0);
+    }
 }

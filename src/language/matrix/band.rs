@@ -21,7 +21,7 @@ pub(super) struct Expanded<'p> {
     merged: usize,
 }
 
-/// A plan that is expanded but for its last band, of which only the first job is evaluated. Most plans have no more.
+/// A plan that is expanded but for its last band, of which only the first job is evaluated.
 pub(super) struct Begun<'p> {
     plan: Arc<Plan<'p>>,
     sorted: Arc<Sorted<'p>>,
@@ -39,7 +39,7 @@ impl Begun<'_> {
     pub(super) fn only_job(&self) -> Option<&Job> {
         let BegunBand { listed, first } = self.last.as_ref()?;
         let holds_more = !self.expanded.bands.is_empty() || !self.expanded.diagnostics.is_empty();
-        first.as_ref().filter(|_| !holds_more && listed.skipped.is_empty())?.faultless_job()
+        first.as_ref().filter(|_| !holds_more && listed.skipped.is_empty())?.job_without_findings()
     }
 }
 

@@ -39,7 +39,7 @@ pub(super) struct Evaluated {
 }
 
 impl Evaluated {
-    pub(super) fn faultless_job(&self) -> Option<&Job> {
+    pub(super) fn job_without_findings(&self) -> Option<&Job> {
         self.job.as_ref().filter(|_| self.diagnostics.is_empty())
     }
 }
@@ -56,7 +56,7 @@ impl Checker<'_> {
         if job.is_none() {
             self.check_partial_job(point);
         }
-        self.outcome(point, conc, job.is_some(), job)
+        self.evaluated(point, conc, job.is_some(), job)
     }
 
     /// Where `workload` or `conc` has failed, finds the faults in whatever does not read them.
@@ -69,7 +69,7 @@ impl Checker<'_> {
 
     /// What a point found that computed something other than a job.
     pub(super) fn without_job(&self, point: &mut Point, conc: Option<i64>, gave_value: bool) -> Verdict {
-        self.check(self.outcome(point, conc, gave_value, None)).1
+        self.check(self.evaluated(point, conc, gave_value, None)).1
     }
 
     fn check_partial_job(&self, point: &mut Point) {
@@ -87,7 +87,7 @@ impl Checker<'_> {
         }
     }
 
-    fn outcome(&self, point: &mut Point, conc: Option<i64>, gave_value: bool, job: Option<Job>) -> Evaluated {
+    fn evaluated(&self, point: &mut Point, conc: Option<i64>, gave_value: bool, job: Option<Job>) -> Evaluated {
         let plan = &self.band.plan;
         let is_whole = gave_value && !point.partial && !plan.is_damaged();
         let mut diagnostics = std::mem::take(&mut point.ledger.diagnostics);

@@ -10,60 +10,63 @@ use rayon::prelude::*;
 use super::band::{self, Begun, Expanded};
 use super::{Band, Family, Meter, Run, merge_if_many, unused};
 use crate::base::diagnostic::{self, Diagnostic, RuleId};
-use crate::language::resolve::{LayerId, Recipe};
+use crate::language::resolve::{Layer, Plan, Recipe};
 use crate::srt::Job;
 
-/// Families wait for a step until their jobs have about this many [`entries`].
-const ENTRIES_PER_STEP: usize = 32_000;
+/// Families wait for a step until they take about this many bytes.
+const BYTES_PER_STEP: usize = 8 << 20;
 
-/// What a job counts for beside its flags and variables.
-const OTHER_ENTRIES: usize = 32;
+/// About the bytes of a statement in a table, or of a flag with a small value. A large value is counted by the meter of
+/// its family, which then does not wait.
+const ENTRY_BYTES: usize = 256;
+
+/// About the bytes of a job without its flags and variables.
+const JOB_BYTES: usize = 32 * ENTRY_BYTES;
 
 pub(super) struct Share<'a, 'p, T, Each> {
     run: &'a Run<'p, 'a>,
     each: &'a Each,
     to_check: Waiting<Unchecked<'p>>,
     to_write: Waiting<Family<'p>>,
-    /// The last recipe that passed the limit on a family's memory. Its other families are left out.
-    too_large: Option<LayerId>,
     results: Vec<T>,
     diagnostics: Vec<Diagnostic>,
     /// How many diagnostics were left when they were last merged.
     merged: usize,
 }
 
+/// A recipe that has one plan in all.
 struct Unchecked<'p> {
     recipe: Recipe,
     /// It has no bands yet.
     family: Family<'p>,
     held: Meter,
-    plan: Begun<'p>,
+    begun: Begun<'p>,
 }
 
 struct Waiting<F> {
     families: Vec<F>,
-    entries: usize,
+    bytes: usize,
 }
 
 impl<F> Default for Waiting<F> {
     fn default() -> Self {
-        Self { families: Vec::new(), entries: 0 }
+        Self { families: Vec::new(), bytes: 0 }
     }
 }
 
 impl<F> Waiting<F> {
-    /// Says whether the step is due. It is if `entries` is `None`, which stands for a family that may be huge.
-    fn add(&mut self, family: F, entries: Option<usize>) -> bool {
+    /// Says whether the step is due. It is if `bytes` is `None`, which stands for a family that may be huge.
+    fn add(&mut self, family: F, bytes: Option<usize>) -> bool {
         self.families.push(family);
-        self.entries += entries.unwrap_or(ENTRIES_PER_STEP);
-        self.entries >= ENTRIES_PER_STEP
+        self.bytes = self.bytes.saturating_add(bytes.unwrap_or(BYTES_PER_STEP));
+        self.bytes >= BYTES_PER_STEP
     }
 }
 
 impl<'a, 'p, T, Each: Fn(Family<'p>) -> T> Share<'a, 'p, T, Each> {
     pub(super) fn new(run: &'a Run<'p, 'a>, each: &'a Each) -> Self {
         let (to_check, to_write, results, diagnostics) = Default::default();
-        Self { run, each, to_check, to_write, too_large: None, results, diagnostics, merged: 0 }
+        Self { run, each, to_check, to_write, results, diagnostics, merged: 0 }
     }
 
     pub(super) fn add(&mut self, recipe: Recipe) {
@@ -71,38 +74,41 @@ impl<'a, 'p, T, Each: Fn(Family<'p>) -> T> Share<'a, 'p, T, Each> {
         if run.budget.is_over() {
             return;
         }
-        let source = run.program.roots[recipe.root].as_path();
-        let families = run.program.families(recipe, &mut faults);
+        let (root, source) = (recipe.root, run.program.roots[recipe.root].as_path());
+        let mut families = run.program.families(recipe, &mut faults);
         let is_sound = faults.iter().all(|fault| fault.rule != RuleId::Declaration);
-        if !faults.is_empty() {
-            // Findings are merged in the order in which they come, so those of earlier recipes go first.
-            self.check_waiting();
-            self.diagnostics.append(&mut faults);
+        let empty = |recipe, variant| Family {
+            recipe,
+            variant,
+            source,
+            root,
+            bands: Vec::new(),
+            diagnostics: Vec::new(),
+            is_sound,
+        };
+        // A variant must not begin before the family ahead of it is known to be within the limits.
+        if let [only] = &mut families[..]
+            && only.plans.len() == 1
+            && faults.is_empty()
+        {
+            return self.begin(recipe, empty(only.recipe, only.variant), only.plans.remove(0));
         }
-        for mut planned in families {
-            if planned.plans.len() != 1 {
-                self.check_waiting();
-            }
-            if run.budget.is_over() || self.too_large == Some(recipe.layer) {
-                break;
-            }
-            let (bands, diagnostics, held) = (Vec::new(), Vec::new(), Meter::for_family());
-            let (layer, variant, root) = (planned.recipe, planned.variant, recipe.root);
-            let family = Family { recipe: layer, variant, source, root, bands, diagnostics, is_sound };
-            if planned.plans.len() == 1 {
-                let plan = planned.plans.remove(0);
-                // Its table waits too, with every assignment whether or not it wins.
-                let in_table: usize = plan.layers.iter().map(|layer| 1 + layer.body.assignments.len()).sum();
-                let plan = band::begin(run, &held, plan, source);
-                let entries = plan.only_job().filter(|_| held.is_empty()).map(|job| entries(job) + in_table);
-                if self.to_check.add(Unchecked { recipe, family, held, plan }, entries) {
-                    self.check_waiting();
-                }
+        // Results and findings keep the order of the source, so the recipes that wait go first.
+        self.check_waiting();
+        self.diagnostics.append(&mut faults);
+        for planned in families {
+            let held = Meter::for_family();
+            let is_wanted = |_: &Plan| !run.budget.is_over() && !held.is_over();
+            let expand = |plan| band::finish(run, &held, band::begin(run, &held, plan, source), source);
+            // Handing one band to the pool costs more than it saves.
+            let expanded: Vec<_> = if planned.plans.len() == 1 {
+                planned.plans.into_iter().filter(is_wanted).map(expand).collect()
             } else {
-                // Bands may be many or slow, so they go to all cores.
-                let plans = planned.plans.into_par_iter().filter(|_| !run.budget.is_over() && !held.is_over());
-                let expand = |plan| band::finish(run, &held, band::begin(run, &held, plan, source), source);
-                self.gather(recipe, family, plans.map(expand).collect::<Vec<_>>(), &held);
+                planned.plans.into_par_iter().filter(is_wanted).map(expand).collect()
+            };
+            self.gather(recipe, empty(planned.recipe, planned.variant), expanded, &held);
+            if held.is_over() || run.budget.is_over() {
+                break;
             }
         }
     }
@@ -114,10 +120,22 @@ impl<'a, 'p, T, Each: Fn(Family<'p>) -> T> Share<'a, 'p, T, Each> {
         (self.results, diagnostic::merge(self.diagnostics))
     }
 
+    fn begin(&mut self, recipe: Recipe, family: Family<'p>, plan: Plan<'p>) {
+        // The plan's table waits too, with every statement whether or not it wins.
+        let statements = |layer: &&Layer| 1 + layer.body.assignments.len() + layer.body.guards.len();
+        let table_bytes = ENTRY_BYTES * plan.layers.iter().map(statements).sum::<usize>();
+        let held = Meter::for_family();
+        let begun = band::begin(self.run, &held, plan, family.source);
+        let bytes = begun.only_job().filter(|_| held.is_empty()).map(|job| job_bytes(job) + table_bytes);
+        if self.to_check.add(Unchecked { recipe, family, held, begun }, bytes) {
+            self.check_waiting();
+        }
+    }
+
     fn check_waiting(&mut self) {
-        for Unchecked { recipe, family, held, plan } in take(&mut self.to_check).families {
-            if self.too_large != Some(recipe.layer) {
-                let expanded = band::finish(self.run, &held, plan, family.source);
+        for Unchecked { recipe, family, held, begun } in take(&mut self.to_check).families {
+            if !self.run.budget.is_over() {
+                let expanded = band::finish(self.run, &held, begun, family.source);
                 self.gather(recipe, family, [expanded], &held);
             }
         }
@@ -127,26 +145,24 @@ impl<'a, 'p, T, Each: Fn(Family<'p>) -> T> Share<'a, 'p, T, Each> {
         &mut self,
         recipe: Recipe,
         mut family: Family<'p>,
-        plans: impl IntoIterator<Item = Expanded<'p>>,
+        of_plans: impl IntoIterator<Item = Expanded<'p>>,
         held: &Meter,
     ) {
         if let Some(fault) = held.fault(family.recipe.span) {
             for plan in self.run.program.families(recipe, &mut Vec::new()).iter().flat_map(|family| &family.plans) {
                 unused::mark_used(plan, false);
             }
-            self.diagnostics.push(fault);
-            self.too_large = Some(recipe.layer);
-            return;
+            return self.diagnostics.push(fault);
         }
-        for mut plan in plans {
-            family.is_sound &= plan.is_sound;
-            family.bands.append(&mut plan.bands);
-            family.diagnostics.append(&mut plan.diagnostics);
+        for mut expanded in of_plans {
+            family.is_sound &= expanded.is_sound;
+            family.bands.append(&mut expanded.bands);
+            family.diagnostics.append(&mut expanded.diagnostics);
         }
         self.diagnostics.extend(family.diagnostics.iter().cloned());
         merge_if_many(&mut self.diagnostics, &mut self.merged);
-        let entries = family_entries(&family).filter(|_| held.is_empty());
-        if !self.run.budget.is_over() && self.to_write.add(family, entries) {
+        let bytes = family_bytes(&family).filter(|_| held.is_empty());
+        if !self.run.budget.is_over() && self.to_write.add(family, bytes) {
             self.write_waiting();
         }
     }
@@ -156,19 +172,27 @@ impl<'a, 'p, T, Each: Fn(Family<'p>) -> T> Share<'a, 'p, T, Each> {
     }
 }
 
-/// A measure of the memory that a job takes, if its values are small.
-fn entries(job: &Job) -> usize {
-    OTHER_ENTRIES + job.roles.iter().map(|role| role.flags.len() + role.env.len()).sum::<usize>()
+/// No meter counts the names of flags and variables, which may be long.
+fn job_bytes(job: &Job) -> usize {
+    let mut bytes = JOB_BYTES;
+    for role in &job.roles {
+        for map in [&role.flags, &role.env] {
+            for entry in map {
+                bytes += ENTRY_BYTES + entry.key.len();
+            }
+        }
+    }
+    bytes
 }
 
 /// Each segment may hold a script with a copy of its job's flags. `None` if there are messages, which may be huge.
-fn family_entries(family: &Family) -> Option<usize> {
+fn family_bytes(family: &Family) -> Option<usize> {
     if !family.diagnostics.is_empty() || family.bands.iter().any(|band| !band.skipped.is_empty()) {
         return None;
     }
     let of_band = |band: &Band| {
-        let largest = band.jobs.iter().map(|job| entries(job)).max().unwrap_or(OTHER_ENTRIES);
+        let largest = band.jobs.iter().map(|job| job_bytes(job)).max().unwrap_or(JOB_BYTES);
         largest * (1 + band.points.len().max(band.segments.len()))
     };
-    Some(OTHER_ENTRIES + family.bands.iter().map(of_band).sum::<usize>())
+    Some(JOB_BYTES + family.bands.iter().map(of_band).sum::<usize>())
 }
