@@ -63,7 +63,10 @@ impl<F> Waiting<F> {
     }
 }
 
-impl<'a, 'p, T, Each: Fn(Family<'p>) -> T> Share<'a, 'p, T, Each> {
+impl<'a, 'p, T, Each> Share<'a, 'p, T, Each>
+where
+    Each: Fn(Family<'p>) -> T,
+{
     pub(super) fn new(run: &'a Run<'p, 'a>, each: &'a Each) -> Self {
         let (to_check, to_write, results, diagnostics) = Default::default();
         Self { run, each, to_check, to_write, results, diagnostics, merged: 0 }
