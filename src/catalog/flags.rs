@@ -176,7 +176,6 @@ pub(crate) struct DynamoCatalog {
 }
 
 impl DynamoCatalog {
-    #[inline]
     pub(crate) fn get() -> &'static DynamoCatalog {
         #[derive(Deserialize)]
         #[serde(bound(deserialize = "'de: 'static"))]

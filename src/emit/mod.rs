@@ -103,19 +103,13 @@ pub(crate) fn place(
         "has a control character or a backslash"
     } else if inside.as_os_str().len() > LONGEST_NAME && inside.iter().any(|part| part.len() > LONGEST_NAME) {
         "has a part longer than 255 bytes"
-    } else if has_hidden_part(name) {
+    } else if normalize(name).iter().any(|part| part != ".." && part.as_encoded_bytes().starts_with(b".")) {
         "has an empty or hidden name"
     } else {
         return Ok(output_folder.join(inside));
     };
     let shown: String = spelt.chars().take(LONGEST_NAME).collect();
     Err(RuleId::OutputPath.error(span, format!("the path `{shown}` {fault}")))
-}
-
-fn has_hidden_part(name: &Path) -> bool {
-    let is_hidden = |part: &OsStr| part != ".." && part.as_encoded_bytes().first() == Some(&b'.');
-    // Only a name that may have one is normalized, since `.old/../a` has none.
-    name.iter().any(is_hidden) && normalize(name).iter().any(is_hidden)
 }
 
 /// A path as macOS and Windows compare it.

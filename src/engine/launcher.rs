@@ -55,7 +55,6 @@ impl Transfer {
     }
 
     /// The flag, and whether it chooses Mooncake.
-    #[inline]
     pub(crate) fn stated(self, flags: &Map) -> Option<(&Entry, bool)> {
         match self {
             Self::Backend => stated(flags, ["disaggregation-transfer-backend", "disaggregation_transfer_backend"])

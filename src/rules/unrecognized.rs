@@ -27,9 +27,6 @@ impl Unrecognized {
     }
 
     pub(crate) fn append(&mut self, other: &mut Self) {
-        if other.models.is_empty() && other.gpus.is_empty() {
-            return;
-        }
         // A set's own `append` builds it anew, and this runs for each recipe.
         self.models.extend(std::mem::take(&mut other.models));
         self.gpus.extend(std::mem::take(&mut other.gpus));

@@ -1,5 +1,7 @@
 //! The srt-slurm fields that source's typed settings stand for, and what its `srt` block may not replace.
 
+use compact_str::{CompactStringExt, ToCompactString};
+
 use crate::base::diagnostic::{Diagnostic, RuleId};
 use crate::base::source::Span;
 use crate::base::value::{Entry, Map, Node, Text, Value};
@@ -105,12 +107,7 @@ impl Labels {
         if self.concurrencies
             && let Some(blank) = fields.get_at_mut(&CONCURRENCIES)
         {
-            let mut text = Text::default();
-            for point in points {
-                text.push_str(if text.is_empty() { "" } else { "x" });
-                text.push_str(itoa::Buffer::new().format(*point));
-            }
-            blank.value = text.into();
+            blank.value = points.iter().map(ToCompactString::to_compact_string).join_compact("x").into();
         }
     }
 }

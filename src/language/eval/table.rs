@@ -51,7 +51,7 @@ pub(crate) struct Tables<'p> {
 impl<'p> Tables<'p> {
     pub(crate) fn sorted(&mut self, plan: &Plan<'p>) -> Arc<Sorted<'p>> {
         if plan.layers.iter().all(|layer| layer.bindings.is_empty()) {
-            return Sorted::new(plan, None, &Kept::default()).into();
+            return Sorted::unshared(plan, None);
         }
         if self.kept.is_full() {
             *self = Self::default();
@@ -64,7 +64,7 @@ impl<'p> Tables<'p> {
 impl<'p> Table<'p> {
     /// `accuracy` comes from [`accuracy_context`], and makes this the table of an accuracy job.
     pub(crate) fn new(plan: &'p Plan<'p>, accuracy: Option<&'p Assignment>) -> Self {
-        Self { plan, accuracy: accuracy.is_some(), sorted: Sorted::new(plan, accuracy, &Kept::default()).into() }
+        Self { plan, accuracy: accuracy.is_some(), sorted: Sorted::unshared(plan, accuracy) }
     }
 
     /// `sorted` is what [`Tables::sorted`] gave for this plan.
@@ -114,6 +114,11 @@ impl<'p> Table<'p> {
 }
 
 impl<'p> Sorted<'p> {
+    /// For one plan alone, so its memory counts for no core.
+    fn unshared(plan: &Plan<'p>, accuracy: Option<&'p Assignment>) -> Arc<Self> {
+        Self::new(plan, accuracy, &Kept::default()).into()
+    }
+
     fn new(plan: &Plan<'p>, accuracy: Option<&'p Assignment>, kept: &Kept) -> Self {
         let of_layer = |(at, layer): (usize, &&'p Layer)| layer.body.assignments.iter().map(move |it| (at, it));
         let stated = plan.layers.iter().enumerate().flat_map(of_layer);
