@@ -23,7 +23,8 @@ use crate::rewrite::mtp::{self, Accepted, KeyPlan, Plan, Request, Twin};
   recipec mtp --steps 2 --batch-divisor 4 --memory 0.75 h200/1k1k/*.yaml
   recipec mtp --method eagle3 --draft my-org/my-eagle3-draft minimax.recipe")]
 pub(super) struct Args {
-    /// srt-slurm YAML or .recipe files that do not speculate. With --key, the InferenceX tree [default: the current folder]
+    /// srt-slurm YAML or .recipe files that do not speculate. With --key, the InferenceX tree
+    /// [default: the current folder]
     #[arg(value_name = "FILE", required_unless_present = "keys")]
     files: Vec<PathBuf>,
     /// Add the key KEY-mtp to its master, with its recipes; `*` stands for any text. May be repeated

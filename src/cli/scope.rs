@@ -19,7 +19,8 @@ pub(super) enum Format {
 
 #[derive(clap::Args)]
 pub(super) struct Scope {
-    /// .recipe files, srt-slurm YAML, InferenceX trees and folders. FILE.yaml:SELECTOR picks variants [default: the current folder]
+    /// .recipe files, srt-slurm YAML, InferenceX trees and folders. FILE.yaml:SELECTOR picks variants
+    /// [default: the current folder]
     #[arg(value_name = "PATH")]
     pub(super) paths: Vec<PathBuf>,
     /// The InferenceX key, in a tree or in source; `*` stands for any text. May be repeated

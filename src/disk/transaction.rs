@@ -79,7 +79,8 @@ impl Transaction {
         if self.records.has(path, &Disk) {
             let path = path.display();
             return Err(Failure::Message(format!(
-                "{path} would lie among srtctl's records of a past run; nothing was changed\nwrite it elsewhere with `-o`"
+                "{path} would lie among srtctl's records of a past run; nothing was changed\n\
+                 write it elsewhere with `-o`"
             )));
         }
         let file = self.stage(path, bytes, false).and_then(|file| file.as_file().sync_data().map(|()| file));

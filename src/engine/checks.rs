@@ -112,7 +112,7 @@ pub(crate) trait EngineChecks {
         Some(Connectors::default())
     }
 
-    /// Whether the catalog has every key of the worker's release, so that it is worth saying when one is unlike them all.
+    /// Whether the catalog has every key of the worker's release, so that one unlike them all is worth a finding.
     fn lists_every_key(&self, _: &Worker) -> bool {
         true
     }

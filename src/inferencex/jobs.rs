@@ -14,8 +14,8 @@ pub(crate) struct RowJob<'a> {
     /// Its `id` names the key as the recipe, and its `points` are the row's.
     ///
     /// In a tree with fragments its origin is `Completed`, and each value that the launcher adds has its span in the
-    /// master, in `runners.yaml` or in a shared block, and is marked as not editable. In an older tree its fields are the
-    /// recipe's, and the row only tells the model and the release where the recipe names them by an alias.
+    /// master, in `runners.yaml` or in a shared block, and is marked as not editable. In an older tree its fields are
+    /// the recipe's, and the row only tells the model and the release where the recipe names them by an alias.
     pub(crate) job: Job,
     /// The variant as its file has it.
     pub(crate) variant: &'a Job,
@@ -39,8 +39,8 @@ impl RowJob<'_> {
 impl Tree {
     /// The jobs of a key, in the order of its rows and their points. [`Tree::read_references`] must have run.
     ///
-    /// A row gives none if it runs a script, or if its recipe is missing or cannot be read. Nor does a point that matches
-    /// no variant or several. `check` reports each of these that is a fault.
+    /// A row gives none if it runs a script, or if its recipe is missing or cannot be read. Nor does a point that
+    /// matches no variant or several. `check` reports each of these that is a fault.
     pub(crate) fn jobs<'a>(&'a self, key: Key<'a>) -> Vec<RowJob<'a>> {
         let mut jobs = Vec::new();
         for (at, row) in key.rows().enumerate() {

@@ -210,7 +210,9 @@ impl Engine for Sglang {
     }
 
     fn speculation_inputs(&self) -> &'static [&'static str] {
-        const { &[ALGORITHM[0], DRAFT[0], STEPS[0], TOPK[0], DRAFT_TOKENS[0], DSPARK_BLOCK[0], DFLASH_BLOCK[0], CAPTURE[0]] }
+        const INPUTS: &[&str] =
+            &[ALGORITHM[0], DRAFT[0], STEPS[0], TOPK[0], DRAFT_TOKENS[0], DSPARK_BLOCK[0], DFLASH_BLOCK[0], CAPTURE[0]];
+        INPUTS
     }
 
     fn read_layout(&self, flags: &Flags) -> Layout {

@@ -136,7 +136,7 @@ fn joined(units: &[Unit], jobs: &[Recipe]) -> Option<Vec<Setting>> {
     Some(settings)
 }
 
-/// Takes out of the bands what all of them state for their accuracy jobs, unless a band's own setting would win over it.
+/// Takes out of the bands what all of them state for their accuracy jobs, unless a band's own setting would win.
 pub(super) fn take_common_for_accuracy(bands: &mut [Recipe]) -> Vec<Setting> {
     let is_safe = |wanted: &Setting| {
         let overlaps = |own: &Setting| {

@@ -50,7 +50,7 @@ pub(crate) struct ImportedKeys<'a> {
 
 /// Imports the chosen keys, and any other that runs one of their recipe files.
 ///
-/// `findings` are those of the tree as it is, and `taken` are the stems of the source files that the folder has already.
+/// `findings` are those of the tree as it is, and `taken` are the stems of the folder's existing source files.
 pub(crate) fn import<'a>(
     tree: &'a Tree,
     sources: &Sources,
